@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <stop_token>
+
+namespace busway {
+
+using Clock = std::chrono::steady_clock;
+using Deadline = Clock::time_point;
+
+/// Safe for "for ever" spelled as milliseconds::max().
+inline Deadline deadline_after(std::chrono::milliseconds timeout) {
+  return Clock::now() + std::min<std::chrono::milliseconds>(timeout, std::chrono::years(100));
+}
+
+/// False when the token fired first.
+inline bool sleep_until(Deadline deadline, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_until(lock, stop, deadline, [] { return false; });
+  return !stop.stop_requested();
+}
+
+/// How long a call may take, with all its retries.
+struct Patience {
+  Deadline deadline;
+  std::stop_token stop{};
+
+  [[nodiscard]] bool spent() const { return stop.stop_requested() || Clock::now() >= deadline; }
+
+  /// Waits before another try. False when there is no time for one.
+  [[nodiscard]] bool pause(std::chrono::milliseconds time) const {
+    return sleep_until(std::min(deadline, Clock::now() + time), stop) && !spent();
+  }
+};
+
+}  // namespace busway

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace busway {
+
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+namespace detail {
+
+constexpr std::uint64_t in_every_byte(std::uint8_t value) { return 0x0101010101010101U * value; }
+
+template <class Word>
+Word load(const char* bytes) {
+  Word word;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+// ORs `test` over the text, eight bytes at a time. Bytes may be seen twice, and none is made up.
+template <class Test>
+std::uint64_t fold_words(std::string_view text, Test test) {
+  const char* data = text.data();
+  const std::size_t size = text.size();
+  if (size >= 8) {
+    std::uint64_t result = test(load<std::uint64_t>(data + size - 8));
+    for (std::size_t i = 0; i + 8 < size; i += 8) result |= test(load<std::uint64_t>(data + i));
+    return result;
+  }
+  if (size >= 4) {
+    return test(load<std::uint32_t>(data) |
+                std::uint64_t{load<std::uint32_t>(data + size - 4)} << 32U);
+  }
+  std::uint64_t result = 0;
+  for (const char c : text) result |= test(in_every_byte(static_cast<std::uint8_t>(c)));
+  return result;
+}
+
+bool is_long_or_foreign_utf8(std::string_view text);
+bool is_foreign_label(std::string_view text);
+
+}  // namespace detail
+
+inline bool is_utf8(std::string_view text) {
+  const auto bits = [](std::uint64_t word) { return word; };
+  return (text.size() <= 64 &&
+          (detail::fold_words(text, bits) & detail::in_every_byte(0x80)) == 0) ||
+         detail::is_long_or_foreign_utf8(text);
+}
+
+/// UTF-8 without control characters.
+inline bool is_label(std::string_view text) {
+  const auto outside_printable_ascii = [](std::uint64_t word) {
+    return word | (word - detail::in_every_byte(0x20)) | (word + detail::in_every_byte(1));
+  };
+  return (detail::fold_words(text, outside_printable_ascii) & detail::in_every_byte(0x80)) == 0 ||
+         detail::is_foreign_label(text);
+}
+
+constexpr char lower_case(char c) {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+}
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_lower_or_digit(char c) { return (c >= 'a' && c <= 'z') || is_digit(c); }
+
+std::string lower_case(std::string_view text);
+
+inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  return std::ranges::equal(a, b, [](char x, char y) { return lower_case(x) == lower_case(y); });
+}
+
+/// Without the spaces, tabs and line ends around it.
+constexpr std::string_view trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// Removes and returns what comes before the first separator, or everything.
+constexpr std::string_view take_until(std::string_view& text, char separator) {
+  const std::size_t end = std::min(text.find(separator), text.size());
+  const std::string_view head = text.substr(0, end);
+  text.remove_prefix(std::min(end + 1, text.size()));
+  return head;
+}
+
+/// The pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Text that is safe on a terminal and in a log: valid UTF-8, on one line, cut at `max_bytes`.
+std::string printable(std::string_view text, std::size_t max_bytes = 200);
+
+/// The same in double quotes, for naming a user's text in a message.
+std::string quote(std::string_view text);
+
+/// Replaces each byte for which `keep` is false with the marker and two hex digits.
+std::string escape(std::string_view text, char marker, bool (*keep)(char));
+/// The reverse. A marker without two hex digits after it stands for itself.
+std::string unescape(std::string_view text, char marker);
+
+std::string base64_encode(std::string_view bytes);
+/// Empty unless the text is standard, padded base64.
+std::optional<std::string> base64_decode(std::string_view text);
+
+/// Lets a hash table of strings be searched with a view.
+struct TextHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
+
+}  // namespace busway

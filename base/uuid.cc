@@ -1,0 +1,69 @@
+#include "base/uuid.h"
+
+#include <fmt/format.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <array>
+#include <system_error>
+
+namespace busway {
+namespace {
+
+std::uint64_t random_word() {
+  std::uint64_t word = 0;
+  if (getentropy(&word, sizeof word) != 0) throw std::system_error(errno, std::generic_category());
+  return word;
+}
+
+// RFC 9562's "monotonic random" method: 74 bits are drawn once a millisecond and then counted up.
+class UuidSequence {
+ public:
+  std::string_view next(std::int64_t millisecond) {
+    if (millisecond != millisecond_) {
+      restart(millisecond);
+    } else {
+      count_up();
+    }
+    return {text_.data(), text_.size()};
+  }
+
+  void forget() { millisecond_ = -1; }
+
+ private:
+  [[gnu::noinline]] void restart(std::int64_t millisecond);
+
+  void count_up() {
+    std::size_t place = text_.size() - 1;
+    while (text_[place] == 'f') text_[place--] = '0';
+    text_[place] = text_[place] == '9' ? 'a' : static_cast<char>(text_[place] + 1);
+  }
+
+  std::int64_t millisecond_ = -1;
+  std::array<char, 36> text_{};
+};
+
+constinit thread_local UuidSequence sequence;
+
+void UuidSequence::restart(std::int64_t millisecond) {
+  // A child must not carry on its parent's count.
+  [[maybe_unused]] static const int once =
+      pthread_atfork(nullptr, nullptr, [] { sequence.forget(); });
+  millisecond_ = millisecond;
+  const auto time = static_cast<std::uint64_t>(millisecond);
+  const std::uint64_t high = random_word();
+  // The counter's top bit starts clear, so that counting never carries out of its field.
+  const std::uint64_t counter = random_word() >> 17U;
+  fmt::format_to_n(text_.data(), text_.size(), "{:08x}-{:04x}-7{:03x}-{:04x}-{:012x}", time >> 16U,
+                   time & 0xFFFFU, high & 0xFFFU, 0x8000U | high >> 50U, counter);
+}
+
+}  // namespace
+
+std::string_view next_uuid(Time now) {
+  return sequence.next(now.seconds() * 1000 + now.nanos() / 1'000'000);
+}
+
+std::string random_token() { return fmt::format("{:016x}", random_word()); }
+
+}  // namespace busway

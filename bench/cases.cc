@@ -1,0 +1,79 @@
+#include <fmt/format.h>
+
+#include <memory>
+#include <optional>
+
+#include "bench/harness.h"
+#include "bench/runs.h"
+#include "tests/support/nats_server.h"
+
+namespace busway::bench {
+namespace {
+
+class Catalog {
+ public:
+  explicit Catalog(Settings settings) : settings_(std::move(settings)) {}
+
+  std::vector<Case> all() {
+    for (const auto& [publishers, subscribers] : {std::pair(1, 1), {1, 4}, {4, 1}}) {
+      against_go({.publishers = publishers, .subscribers = subscribers});
+    }
+    against_natsc("jetstream/one-channel", {});
+    against_natsc("jetstream/mixed", {.mixed = true});
+    cases_.push_back({"inproc/vs-jetstream",
+                      "events/s",
+                      [load = sized({}, 5e6)] { return run_busway("inproc://", load); },
+                      {{"Busway on JetStream", [address = server(), load = sized({}, 2e6)] {
+                          return run_busway(address(), load);
+                        }}}});
+    return std::move(cases_);
+  }
+
+ private:
+  // The faster side gets more events, so that each run lasts long enough to time.
+  [[nodiscard]] Load sized(Load load, double events) const {
+    load.events = std::max<std::int64_t>(std::int64_t(events * settings_.scale), load.publishers);
+    return load;
+  }
+
+  // The server starts when a case first needs it.
+  [[nodiscard]] std::function<std::string()> server() const {
+    return [given = settings_.nats, own = server_] {
+      if (!given.empty()) return given.ends_with('/') ? given : given + '/';
+      return (*own ? **own : own->emplace()).address();
+    };
+  }
+
+  void against_go(const Load& shape) {
+    Case benchmark{fmt::format("inproc/go/{}-to-{}", shape.publishers, shape.subscribers),
+                   "events/s",
+                   [load = sized(shape, 5e6)] { return run_busway("inproc://", load); },
+                   {}};
+    for (const char* variant : {"value", "pointer"}) {
+      benchmark.baselines.push_back(
+          {fmt::format("Go channels by {}", variant),
+           [variant, load = sized(shape, 1.5e6)] { return run_go_channels(variant, load); }});
+    }
+    cases_.push_back(std::move(benchmark));
+  }
+
+  void against_natsc(const std::string& name, const Load& shape) {
+    const auto address = server();
+    cases_.push_back(
+        {name,
+         "events/s",
+         [address, load = sized(shape, 3e6)] { return run_busway(address(), load); },
+         {{"nats.c", [address, load = sized(shape, 3e5)] { return run_natsc(address(), load); }}}});
+  }
+
+  Settings settings_;
+  std::shared_ptr<std::optional<rig::NatsServer>> server_ =
+      std::make_shared<std::optional<rig::NatsServer>>();
+  std::vector<Case> cases_;
+};
+
+}  // namespace
+
+std::vector<Case> all_cases(const Settings& settings) { return Catalog(settings).all(); }
+
+}  // namespace busway::bench

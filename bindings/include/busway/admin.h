@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <busway/options.h>
+#include <busway/time.h>
+
+namespace busway {
+
+struct StreamStatus {
+  std::string name;
+  std::uint64_t bytes;
+  std::uint64_t max_bytes;
+  std::uint64_t messages;
+  std::uint64_t first_sequence;
+  std::uint64_t last_sequence;
+  int replicas;
+};
+
+struct NameStatus {
+  std::string name;
+  /// A durable consumer that some other NATS client made.
+  bool foreign = false;
+  std::string tenant{};
+  bool exclusive = false;
+  std::vector<std::string> channels{};
+  /// Events not yet handled, those of every tenant included.
+  std::uint64_t backlog = 0;
+  /// When the oldest of them was stored.
+  Time oldest{};
+  /// How much of the stream's capacity it keeps from being trimmed, from 0 to 1.
+  double stream_share = 0;
+};
+
+/// Looks at and changes what a namespace keeps in JetStream. Thread-safe. Every call throws Error.
+class Admin {
+ public:
+  enum class Stream : std::uint8_t { events, dead_letters };
+
+  /// Takes a `nats://` or `tls://` address, as `open` does.
+  explicit Admin(std::string_view address, BusOptions options = {});
+  Admin(const Admin&) = delete;
+  Admin& operator=(const Admin&) = delete;
+  ~Admin();
+
+  /// Those of events, of dead letters and of state, in that order.
+  [[nodiscard]] std::vector<StreamStatus> streams();
+  [[nodiscard]] std::vector<NameStatus> names();
+
+  /// A name's backlog; with a channel, the part that dropping the channel would discard.
+  [[nodiscard]] std::uint64_t owed(std::string_view name, std::string_view channel = {});
+
+  // Each of these returns how many events the name will now never get.
+
+  /// Refuses while a member is running. The name's dead letters stay.
+  std::uint64_t delete_name(std::string_view name);
+  /// Takes a channel or pattern exactly as members listed it. A member that lists it and joins
+  /// later brings it back.
+  std::uint64_t drop_channel(std::string_view name, std::string_view channel);
+  std::uint64_t skip_backlog(std::string_view name);
+
+  /// Refuses a size so small that the server might discard something.
+  void resize(std::uint64_t bytes, Stream which = Stream::events);
+
+  /// Deletes the three streams, with every event, name and dead letter. A bus that is still
+  /// connected creates them again, empty.
+  void erase_namespace();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace busway

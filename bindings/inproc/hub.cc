@@ -1,0 +1,265 @@
+#include "bindings/inproc/hub.h"
+
+#include <algorithm>
+
+#include "bindings/inproc/member.h"
+#include "bus/delivery/wait_graph.h"
+#include "bus/event/event_wire.h"
+#include "base/fail.h"
+#include "base/pattern.h"
+
+namespace busway::inproc {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t max_remembered_routes = 65'536;
+// Blocked publishers are woken when a queue is half empty, so that they come back to real room.
+// They also look this often, so that a slow subscriber lets them in as soon as it can.
+constexpr auto room_poll_interval = 5ms;
+
+std::size_t queued_size(const Event& event) {
+  return event.protobuf().size() + sizeof(Segment::Size);
+}
+
+std::vector<Lane*> lanes_for(Name& name, std::string_view channel) {
+  std::vector<Lane*> lanes;
+  for (Lane& lane : name.lanes) {
+    if (lane.open && matches_any(lane.channels, channel)) lanes.push_back(&lane);
+  }
+  return lanes;
+}
+
+Lane* least_loaded(const std::vector<Lane*>& lanes) {
+  if (lanes.size() == 1 || lanes[0]->name.exclusive) return lanes[0];
+  return *std::ranges::min_element(lanes, {}, &Lane::events);
+}
+
+Lane* choose(const std::vector<Lane*>& lanes, const Event& event) {
+  const std::string& tenant = lanes[0]->name.tenant;
+  return tenant.empty() || tenant == event.tenant() ? least_loaded(lanes) : nullptr;
+}
+
+void count_in(Lane& lane, const Event& event) {
+  ++lane.events;
+  lane.bytes += queued_size(event);
+}
+
+void wake_all(Name& name) {
+  for (Member* member : name.members) member->notify();
+}
+
+}  // namespace
+
+Lane::Lane(Name& owner, const SubscriberPlan& plan, BlockPool& pool)
+    : queue(pool),
+      max_events(plan.options.queue_events),
+      max_bytes(plan.options.queue_bytes),
+      drops(plan.options.when_full == WhenFull::drop),
+      name(owner),
+      channels(plan.channels) {}
+
+Hub::Hub(std::shared_ptr<const BusOptions> options)
+    : options_(std::move(options)),
+      dead_letters_(options_->dead_letter_bytes.value_or(64 * mebibyte),
+                    options_->evict_dead_letters) {}
+
+void Hub::publish(const Event& event, const std::stop_token& stop) {
+  const std::string_view wire = event.protobuf();
+  std::optional<Segment> shared;
+  if (wire.size() > EventQueue::max_copied_bytes) shared = Segment::alone(wire);
+  Woken woken;
+  {
+    Lock lock(lock_);
+    if (blocking_lane(event) != nullptr && !wait_for_room(lock, event, stop)) {
+      draw_on_reserve(event);
+    }
+    if (closed()) fail(ErrorCode::closed, "the bus is closed");
+    for (const Route& route : routes_for(event.type())) {
+      Lane* lane = choose(route, event);
+      if (lane == nullptr) continue;
+      if (lane->drops && lane->full()) {
+        lane->members.front()->count_dropped();
+        continue;
+      }
+      if (shared) {
+        lane->queue.push(*shared);
+      } else {
+        lane->queue.push(wire);
+      }
+      count_in(*lane, event);
+      if (!lane->sleepers.empty()) {
+        woken.push_back(std::move(lane->sleepers.back()));
+        lane->sleepers.pop_back();
+      }
+    }
+  }
+  for (const auto& member : woken) member->notify();
+}
+
+Lane* Hub::blocking_lane(const Event& event) {
+  for (const Route& route : routes_for(event.type())) {
+    Lane* lane = choose(route, event);
+    if (lane != nullptr && lane->full() && !lane->drops) return lane;
+  }
+  return nullptr;
+}
+
+// Returns false when every lane that is still full waits for the calling handler.
+bool Hub::wait_for_room(Lock& lock, const Event& event, const std::stop_token& stop) {
+  const Deadline deadline = deadline_after(options_->publish_timeout);
+  for (bool waited = true; waited && !closed();) {
+    waited = false;
+    for (const Route& route : routes_for(event.type())) {
+      Lane* lane = choose(route, event);
+      if (lane == nullptr || !lane->full() || lane->drops) continue;
+      const Waiting waiting({lane->members.begin(), lane->members.end()});
+      if (waiting.deadlocks()) continue;
+      const std::shared_ptr<Subscriber> slow = lane->members.front()->shared_from_this();
+      const auto start = Clock::now();
+      if (stop.stop_requested()) fail(ErrorCode::cancelled, "the publish was cancelled");
+      if (start >= deadline) {
+        fail(ErrorCode::full, "the queue of subscriber {} stayed full for {} ms",
+             quote(slow->plan().name), options_->publish_timeout.count());
+      }
+      lane->publishers_wait = true;
+      room_.wait_until(lock, std::min(deadline, start + room_poll_interval));
+      slow->count_blocked(Clock::now() - start);
+      // The routes may have changed meanwhile.
+      waited = true;
+      break;
+    }
+  }
+  return closed() || blocking_lane(event) == nullptr;
+}
+
+void Hub::draw_on_reserve(const Event& event) {
+  std::vector<Lane*> drawn;
+  for (const Route& route : routes_for(event.type())) {
+    Lane* lane = choose(route, event);
+    if (lane == nullptr || !lane->full() || lane->drops) continue;
+    if (lane->reserve_used + queued_size(event) > options_->reserve_bytes) {
+      fail(ErrorCode::would_deadlock,
+           "the queue and the reserve of subscriber {} are full, and it is waiting for this handler",
+           quote(lane->members.front()->plan().name));
+    }
+    drawn.push_back(lane);
+  }
+  for (Lane* lane : drawn) lane->reserve_used += queued_size(event);
+}
+
+void Hub::redrive(const Event& event, const std::string& name) {
+  const Lock lock(lock_);
+  const auto found = names_.find(name);
+  const Route route = found == names_.end() ? Route() : lanes_for(found->second, event.type());
+  Lane* lane = route.empty() ? nullptr : choose(route, event);
+  if (lane == nullptr) {
+    fail(ErrorCode::not_found, "no subscriber {} takes {} now, so its dead letter stays",
+         quote(name), event.type());
+  }
+  lane->queue.push(Segment::alone(event.protobuf()));
+  count_in(*lane, event);
+  wake_all(lane->name);
+}
+
+void Hub::admit(Admission admission) {
+  const Lock lock(lock_);
+  admission_ = admission;
+}
+
+const std::vector<Hub::Route>& Hub::look_up_routes(std::string_view channel) {
+  auto found = routes_.find(channel);
+  if (found == routes_.end()) {
+    if (routes_.size() >= max_remembered_routes) forget_routes();
+    std::vector<Route> routes;
+    for (auto& [_, name] : names_) {
+      if (Route route = lanes_for(name, channel); !route.empty()) {
+        routes.push_back(std::move(route));
+      }
+    }
+    found = routes_.emplace(channel, std::move(routes)).first;
+  }
+  last_routes_ = &*found;
+  return found->second;
+}
+
+void Hub::forget_routes() {
+  last_routes_ = nullptr;
+  routes_.clear();
+}
+
+Lane& Hub::join(Member& member) {
+  const SubscriberPlan& plan = member.plan();
+  const auto [entry, is_new] = names_.try_emplace(plan.name);
+  Name& name = entry->second;
+  if (is_new) {
+    name.tenant = plan.options.tenant;
+    name.exclusive = plan.options.exclusive;
+  }
+  check_members_agree(plan, name.tenant, name.exclusive);
+  auto lane = std::ranges::find(name.lanes, plan.channels, &Lane::channels);
+  if (lane == name.lanes.end()) lane = name.lanes.emplace(name.lanes.end(), name, plan, pool_);
+  lane->open = true;
+  lane->members.push_back(&member);
+  name.members.push_back(&member);
+  forget_routes();
+  return *lane;
+}
+
+void Hub::shut(Lane& lane) {
+  lane.open = false;
+  forget_routes();
+}
+
+std::vector<Event> Hub::leave(Member& member, Lane& lane) {
+  Name& name = lane.name;
+  std::erase(name.members, &member);
+  std::erase(lane.members, &member);
+  std::vector<Event> orphans;
+  if (lane.members.empty()) {
+    shut(lane);
+    std::vector<std::pair<Lane*, Segment>> passed_on;
+    while (!lane.queue.empty()) {
+      const Segment segment = lane.queue.take(1);
+      const Event event = EventWire::view(Segment(segment).pop());
+      const Route route = lanes_for(name, event.type());
+      if (route.empty()) {
+        orphans.push_back(event);
+      } else {
+        passed_on.emplace_back(least_loaded(route), segment);
+        count_in(*passed_on.back().first, event);
+      }
+    }
+    for (; !passed_on.empty(); passed_on.pop_back()) {
+      passed_on.back().first->queue.push_front(passed_on.back().second);
+    }
+    name.lanes.remove_if([&](const Lane& other) { return &other == &lane; });
+  }
+  wake_all(name);
+  if (name.members.empty()) names_.erase(member.plan().name);
+  return orphans;
+}
+
+void Hub::release(Lane& lane, Segment& segment) {
+  lane.events -= segment.events;
+  lane.bytes -= segment.bytes();
+  lane.reserve_used -= std::min(lane.reserve_used, segment.bytes());
+  pool_.recycle(segment);
+  if (lane.publishers_wait && lane.events <= lane.max_events / 2 &&
+      lane.bytes <= lane.max_bytes / 2) {
+    lane.publishers_wait = false;
+    room_.notify_all();
+  }
+}
+
+void Hub::wait_for_progress(Lock& lock, Deadline deadline) {
+  ++progress_waiters_;
+  progress_.wait_until(lock, deadline);
+  --progress_waiters_;
+}
+
+void Hub::announce_progress() {
+  if (progress_waiters_ > 0) progress_.notify_all();
+}
+
+}  // namespace busway::inproc

@@ -1,0 +1,214 @@
+#include "bindings/inproc/member.h"
+
+#include <algorithm>
+
+#include "bus/event/event_wire.h"
+#include "bus/log.h"
+
+namespace busway::inproc {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A member takes about this much work at a time, and leaves the rest to the others of its name.
+constexpr auto horizon = 1ms;
+constexpr std::size_t max_events_at_a_time = 1024;
+
+}  // namespace
+
+Member::Member(SubscriberPlan plan, std::shared_ptr<Hub> hub)
+    : Subscriber(std::move(plan), hub->dead_letters(), /*queues_itself=*/true),
+      hub_(std::move(hub)) {}
+
+void Member::attach() {
+  const Hub::Lock lock = hub_->lock();
+  lane_ = &hub_->join(*this);
+}
+
+void Member::run() {
+  Hub::Lock lock = hub_->lock();
+  while (!dispatcher().halted()) {
+    const std::size_t room = room_for_work();
+    if (room > 0 && !lane_->queue.empty()) {
+      Work& work = take_work(room);
+      lock.unlock();
+      for (const Segment& segment : work.segments) {
+        Segment unread{.block = {}, .begin = segment.begin, .events = segment.events};
+        while (unread.events > 0) work.batch.events.push_back(EventWire::view(unread.pop()));
+      }
+      work.batch.begin();
+      work.begun = true;
+      dispatcher().dispatch(work.batch);
+      lock.lock();
+    } else {
+      sleep(lock);
+    }
+    if (!dispatcher().halted()) retire_finished_work();
+  }
+}
+
+std::size_t Member::room_for_work() {
+  const Name& name = lane_->name;
+  const bool is_standby = name.exclusive && name.members.front() != this;
+  const bool others_stay = leaving_ && lane_->open;
+  const std::size_t appetite = dispatcher().appetite(horizon);
+  if (is_standby || others_stay || events_in_hand_ >= appetite) return 0;
+  return std::min(appetite - events_in_hand_, max_events_at_a_time);
+}
+
+Member::Work& Member::take_work(std::size_t max_events) {
+  if (spare_.empty()) spare_.emplace_back();
+  in_hand_.splice(in_hand_.end(), spare_, spare_.begin());
+  Work& work = in_hand_.back();
+  do {
+    work.segments.push_back(lane_->queue.take(max_events));
+    max_events -= work.segments.back().events;
+    events_in_hand_ += work.segments.back().events;
+    // One block at a time stays in the cache, but a batch handler is better off with more.
+  } while (plan().handlers[0].many && max_events > 0 && !lane_->queue.empty());
+  return work;
+}
+
+void Member::sleep(Hub::Lock& lock) {
+  if (room_for_work() > 0) {
+    lane_->sleepers.push_back(std::static_pointer_cast<Member>(shared_from_this()));
+  }
+  wake_.wait(lock);
+  std::erase_if(lane_->sleepers, [&](const auto& sleeper) { return sleeper.get() == this; });
+  // A publisher wakes one member. If this one will not work after all, another must.
+  if (leaving_ && !lane_->sleepers.empty()) lane_->sleepers.back()->notify();
+}
+
+void Member::retire_finished_work() {
+  for (auto work = in_hand_.begin(); work != in_hand_.end();) {
+    const auto current = work++;
+    // Only a halt, or the end of `stop_after`, leaves events unsettled. `leave` sees to those.
+    const bool may_be_cut_short = dispatcher().has_workers();
+    if (!current->batch.running() && !(may_be_cut_short && current->batch.unsettled() > 0)) {
+      retire(current);
+    }
+  }
+}
+
+void Member::retire(std::list<Work>::iterator work) {
+  for (Segment& segment : work->segments) {
+    events_in_hand_ -= segment.events;
+    hub_->release(*lane_, segment);
+  }
+  work->segments.clear();
+  work->batch.events.clear();
+  work->begun = false;
+  spare_.splice(spare_.begin(), in_hand_, work);
+  hub_->announce_progress();
+}
+
+void Member::leave() {
+  Hub::Lock lock = hub_->lock();
+  while (!in_hand_.empty()) {
+    const Work& work = in_hand_.back();
+    for (std::size_t i = work.batch.events.size(); i-- > 0;) {
+      if (work.batch.is_settled(i)) continue;
+      Segment segment = Segment::alone(work.batch.events[i].protobuf());
+      segment.since = work.segments.front().since;
+      lane_->events += segment.events;
+      lane_->bytes += segment.bytes();
+      lane_->queue.push_front(std::move(segment));
+    }
+    retire(std::prev(in_hand_.end()));
+  }
+  std::vector<Event> orphans = hub_->leave(*this, *std::exchange(lane_, nullptr));
+  orphaned_ = orphans.size();
+  lock.unlock();
+  keep_as_dead_letters(std::move(orphans));
+  lock.lock();
+  left_for_good_ = true;
+  hub_->announce_progress();
+}
+
+void Member::keep_as_dead_letters(std::vector<Event> orphans) {
+  const Time now = Time::now();
+  for (std::size_t kept = 0; kept < orphans.size(); ++kept) {
+    DeadLetter letter{.event = std::move(orphans[kept]),
+                      .subscriber = plan().name,
+                      .reason = "the subscriber ended before it had handled the event",
+                      .first_failure = now,
+                      .last_failure = now};
+    try {
+      hub_->dead_letters().add(letter, {});
+    } catch (const Error& error) {
+      log(*plan().bus, LogLevel::error, "subscriber {} ended, and {} of its events are lost: {}",
+          quote(plan().name), orphans.size() - kept, error.what());
+      return;
+    }
+  }
+}
+
+void Member::wake() {
+  const Hub::Lock lock = hub_->lock();
+  notify();
+}
+
+bool Member::wait_caught_up(Deadline deadline, bool /*with_other_buses*/) {
+  Hub::Lock lock = hub_->lock();
+  if (lane_ != nullptr) {
+    for (Lane& lane : lane_->name.lanes) lane.queue.seal();
+  }
+  const auto start = Clock::now();
+  while (lane_ == nullptr ? !left_for_good_ : oldest_of_name() <= start) {
+    if (Clock::now() >= deadline) return false;
+    hub_->wait_for_progress(lock, deadline);
+  }
+  return true;
+}
+
+void Member::finish_accepted(Deadline deadline) {
+  Hub::Lock lock = hub_->lock();
+  if (lane_ == nullptr) return;
+  leaving_ = true;
+  if (std::ranges::all_of(lane_->members, &Member::leaving_)) hub_->shut(*lane_);
+  for (Member* member : lane_->members) member->notify();
+  const auto has_work = [&] {
+    const bool is_standby = lane_->name.exclusive && lane_->name.members.front() != this;
+    return !in_hand_.empty() || (!lane_->open && !is_standby && !lane_->queue.empty());
+  };
+  while (lane_ != nullptr && has_work() && Clock::now() < deadline) {
+    hub_->wait_for_progress(lock, deadline);
+  }
+}
+
+std::size_t Member::unsettled_in_hand() const {
+  std::size_t count = events_in_hand_;
+  for (const Work& work : in_hand_) {
+    if (work.begun) count -= work.batch.events.size() - work.batch.unsettled();
+  }
+  return count;
+}
+
+Clock::time_point Member::oldest_of_name() const {
+  auto oldest = Clock::time_point::max();
+  for (const Lane& lane : lane_->name.lanes) {
+    if (!lane.queue.empty()) oldest = std::min(oldest, lane.queue.oldest());
+  }
+  for (const Member* member : lane_->name.members) {
+    for (const Work& work : member->in_hand_) oldest = std::min(oldest, work.segments[0].since);
+  }
+  return oldest;
+}
+
+std::uint64_t Member::unfinished() {
+  const Hub::Lock lock = hub_->lock();
+  if (lane_ == nullptr) return orphaned_;
+  return unsettled_in_hand() + (lane_->members.size() == 1 ? lane_->events - events_in_hand_ : 0);
+}
+
+void Member::report(SubscriberStats& stats) {
+  const Hub::Lock lock = hub_->lock();
+  if (lane_ == nullptr) return;
+  for (const Lane& lane : lane_->name.lanes) stats.backlog += lane.events;
+  for (const Member* member : lane_->name.members) {
+    stats.backlog -= member->events_in_hand_ - member->unsettled_in_hand();
+  }
+  if (stats.backlog > 0) stats.oldest_age = Clock::now() - oldest_of_name();
+}
+
+}  // namespace busway::inproc

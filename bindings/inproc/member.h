@@ -1,0 +1,65 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <vector>
+
+#include "bindings/inproc/hub.h"
+#include "bus/delivery/subscriber.h"
+
+namespace busway::inproc {
+
+/// Moves events from a lane to its handlers, a run at a time.
+class Member final : public Subscriber {
+ public:
+  Member(SubscriberPlan plan, std::shared_ptr<Hub> hub);
+
+  /// Joins its name. Throws Error when it disagrees with the members there.
+  void attach();
+
+  bool wait_caught_up(Deadline deadline, bool with_other_buses) override;
+  void wake() override;
+
+  /// As `wake`, for a caller that has held the hub's lock since the reason arose.
+  void notify() { wake_.notify_one(); }
+  void count_dropped() { dispatcher().count_dropped(1); }
+
+ private:
+  struct Work {
+    std::vector<Segment> segments;
+    Batch batch;
+    /// False while the batch is being filled, outside the lock.
+    std::atomic<bool> begun = false;
+  };
+
+  void run() override;
+  void leave() override;
+  void finish_accepted(Deadline deadline) override;
+  std::uint64_t unfinished() override;
+  void report(SubscriberStats& stats) override;
+
+  // These need the hub's lock, and a lane.
+  [[nodiscard]] std::size_t room_for_work();
+  Work& take_work(std::size_t max_events);
+  void sleep(Hub::Lock& lock);
+  void retire_finished_work();
+  void retire(std::list<Work>::iterator work);
+  [[nodiscard]] std::size_t unsettled_in_hand() const;
+  [[nodiscard]] Clock::time_point oldest_of_name() const;
+
+  void keep_as_dead_letters(std::vector<Event> orphans);
+
+  const std::shared_ptr<Hub> hub_;
+  std::condition_variable_any wake_;
+  /// Null once the member has left.
+  Lane* lane_ = nullptr;
+  bool leaving_ = false;
+  bool left_for_good_ = false;
+  std::list<Work> in_hand_;
+  std::list<Work> spare_;
+  std::size_t events_in_hand_ = 0;
+  std::uint64_t orphaned_ = 0;
+};
+
+}  // namespace busway::inproc

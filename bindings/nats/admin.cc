@@ -1,0 +1,152 @@
+#include <busway/admin.h>
+
+#include "base/fail.h"
+#include "base/pattern.h"
+#include "bindings/nats/backlog.h"
+#include "bindings/nats/names.h"
+#include "bindings/nats/presence.h"
+#include "bindings/nats/trimming.h"
+#include "jetstream/history.h"
+
+namespace busway {
+
+using nats::escape_name;
+
+struct Admin::State {
+  State(std::string_view address, const std::shared_ptr<const BusOptions>& options)
+      : place(nats::parse_address(address, options->jetstream.credentials), options),
+        presence(place) {}
+
+  jetstream::ConsumerInfo consumer_of(std::string_view name, const jetstream::Api& api) {
+    const auto stream = api.stream(place.layout().events_stream);
+    for (auto& consumer : nats::all_consumers(place, api, stream)) {
+      if (consumer.config.durable && nats::unescape_name(consumer.config.name) == name) {
+        return consumer;
+      }
+    }
+    fail(ErrorCode::not_found, "there is no subscriber named {}", quote(name));
+  }
+
+  /// With a channel, only what the name would no longer be owed without it.
+  std::uint64_t count(std::string_view name, std::string_view channel, std::uint64_t through) {
+    const jetstream::Api api = place.api();
+    const jetstream::ConsumerInfo consumer = consumer_of(name, api);
+    const auto record = nats::Names(place, api).find(consumer.config.name);
+    nats::BacklogQuery query{.name = record ? &*record : nullptr, .through = through};
+    if (record && !channel.empty()) {
+      query.counts = [&](std::string_view owed) {
+        return std::ranges::none_of(record->channels(), [&](const auto& other) {
+          return other.pattern() != channel && matches(other.pattern(), owed);
+        });
+      };
+    }
+    return nats::measure_backlog(place, api, consumer, query).events;
+  }
+
+  nats::Place place;
+  nats::Presence presence;
+};
+
+Admin::Admin(std::string_view address, BusOptions options)
+    : state_(std::make_unique<State>(address,
+                                     std::make_shared<const BusOptions>(std::move(options)))) {}
+
+Admin::~Admin() = default;
+
+std::vector<StreamStatus> Admin::streams() {
+  std::vector<StreamStatus> streams;
+  for (const std::string& name : state_->place.layout().streams()) {
+    const jetstream::StreamInfo info = state_->place.api().stream(name);
+    streams.push_back({name, info.bytes, info.max_bytes.value_or(0), info.messages, info.first,
+                       info.last, info.replicas});
+  }
+  return streams;
+}
+
+std::vector<NameStatus> Admin::names() {
+  nats::Place& place = state_->place;
+  const std::string& events = place.layout().events_stream;
+  const jetstream::StreamInfo stream = place.api().stream(events);
+  std::vector<NameStatus> names;
+  for (const jetstream::ConsumerInfo& consumer : nats::all_consumers(place, place.api(), stream)) {
+    if (!consumer.config.durable) continue;
+    const jetstream::Api api = place.api();
+    const auto record = nats::Names(place, api).find(consumer.config.name);
+    const nats::Backlog backlog =
+        nats::measure_backlog(place, api, consumer, {.name = record ? &*record : nullptr});
+    NameStatus status{.name = nats::unescape_name(consumer.config.name),
+                      .foreign = !record,
+                      .backlog = backlog.events,
+                      .oldest = backlog.oldest};
+    if (record) {
+      status.tenant = record->tenant();
+      status.exclusive = record->exclusive();
+      for (const auto& channel : record->channels()) status.channels.push_back(channel.pattern());
+    } else {
+      for (const std::string& filter : consumer.config.filters) {
+        status.channels.push_back(place.layout().channel_of(filter));
+      }
+    }
+    if (const auto owed = jetstream::oldest_owed(api, events, consumer)) {
+      status.stream_share = nats::owed_share(stream, owed->sequence);
+    }
+    names.push_back(std::move(status));
+  }
+  std::ranges::sort(names, {}, &NameStatus::name);
+  return names;
+}
+
+std::uint64_t Admin::owed(std::string_view name, std::string_view channel) {
+  return state_->count(name, channel, std::numeric_limits<std::uint64_t>::max());
+}
+
+std::uint64_t Admin::delete_name(std::string_view name) {
+  const std::string consumer = state_->consumer_of(name, state_->place.api()).config.name;
+  if (state_->presence.anyone_runs(consumer)) {
+    fail(ErrorCode::conflict, "{} has a running member, which would create it again; stop it first",
+         quote(name));
+  }
+  const std::uint64_t discarded = owed(name);
+  nats::Names(state_->place, state_->place.api()).remove(consumer);
+  return discarded;
+}
+
+std::uint64_t Admin::drop_channel(std::string_view name, std::string_view channel) {
+  const std::uint64_t discarded = owed(name, channel);
+  nats::Names(state_->place, state_->place.api()).drop_channel(escape_name(name), channel);
+  state_->presence.announce_change(escape_name(name));
+  return discarded;
+}
+
+std::uint64_t Admin::skip_backlog(std::string_view name) {
+  nats::Place& place = state_->place;
+  const std::uint64_t through = place.api().stream(place.layout().events_stream).last;
+  const std::uint64_t discarded = state_->count(name, {}, through);
+  nats::Names(place, place.api()).skip_through(escape_name(name), through);
+  return discarded;
+}
+
+void Admin::resize(std::uint64_t bytes, Stream which) {
+  const nats::Layout& layout = state_->place.layout();
+  const std::string& stream = which == Stream::events ? layout.events_stream : layout.dead_stream;
+  const jetstream::Api api = state_->place.api();
+  const jetstream::StreamInfo info = api.stream(stream);
+  // The server meets a smaller limit by discarding the oldest, and publishers may add meanwhile.
+  const std::uint64_t least =
+      std::max<std::uint64_t>(mebibyte, bytes < info.max_bytes.value_or(bytes + 1)
+                                            ? 2 * info.bytes + info.max_bytes.value_or(0) / 64
+                                            : 0);
+  if (bytes < least) {
+    refuse("{} holds {} bytes now, so it cannot safely be made smaller than {}", stream, info.bytes,
+           least);
+  }
+  api.resize_stream(stream, bytes);
+}
+
+void Admin::erase_namespace() {
+  for (const std::string& stream : state_->place.layout().streams()) {
+    state_->place.api().delete_stream(stream);
+  }
+}
+
+}  // namespace busway

@@ -1,0 +1,52 @@
+#include "bindings/nats/arrival.h"
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "bus/event/channel_name.h"
+#include "bus/event/event_json.h"
+
+namespace busway::nats {
+namespace {
+
+Event read_plain(const jetstream::Delivered& delivered) {
+  // Every subscriber, on every delivery, must see the same ID and time.
+  const jetstream::Stamp& stamp = delivered.stamp;
+  const std::string id = fmt::format("nats-{}-{}", stamp.time.to_string(), stamp.sequence);
+  std::string_view text = delivered.message.data();
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  const Event event = read_json_envelope(text, [&](Envelope& envelope) {
+    if (envelope.id.empty()) envelope.id = id;
+    if (!envelope.time.is_set()) envelope.time = stamp.time;
+  });
+  return {event};
+}
+
+}  // namespace
+
+Arrival::Arrival(jetstream::Delivered message, const Layout& layout)
+    : delivered(std::move(message)),
+      channel(layout.channel_of(delivered.message.subject())),
+      recipient(delivered.message.header(recipient_header)) {
+  try {
+    refuse_if_durable(channel);
+    if (delivered.message.header(events_header).empty()) {
+      content.events.push_back(read_plain(delivered));
+    } else {
+      content = read_frame(delivered.message.data());
+    }
+    for (const Event& event : content.events) {
+      if (event.type() != channel) {
+        refuse("Type {} is not the channel of the subject, {}", quote(event.type()), quote(channel));
+      }
+    }
+  } catch (const Error& error) {
+    content = {};
+    problem = error.what();
+  }
+}
+
+std::string Arrival::raw() const {
+  return jetstream::format_headers(delivered.message.headers()).append(delivered.message.data());
+}
+
+}  // namespace busway::nats

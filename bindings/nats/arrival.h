@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "bindings/nats/frame.h"
+#include "bindings/nats/layout.h"
+#include "jetstream/puller.h"
+
+namespace busway::nats {
+
+/// A message of the event stream, read: a frame of ours, or one event from a plain NATS client.
+struct Arrival {
+  Arrival(jetstream::Delivered message, const Layout& layout);
+
+  [[nodiscard]] const jetstream::Stamp& stamp() const { return delivered.stamp; }
+  /// The whole message, for a dead letter.
+  [[nodiscard]] std::string raw() const;
+
+  jetstream::Delivered delivered;
+  std::string channel;
+  /// The one consumer that it is for, or empty.
+  std::string recipient;
+  FrameContent content;
+  /// Why it cannot be delivered. It then has no events.
+  std::string problem;
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,61 @@
+#include "bindings/nats/assembler.h"
+
+#include <algorithm>
+
+namespace busway::nats {
+
+void Assembler::add(Arrival arrival) {
+  events_ += arrival.content.events.size();
+  bytes_ += arrival.delivered.message.data().size();
+  const FrameContent& frame = arrival.content;
+  auto own = open_.end();
+  for (auto open = open_.begin(); open != open_.end();) {
+    const Arrival& latest = open->frames.back();
+    const bool same_publisher = latest.content.publisher == frame.publisher;
+    if (same_publisher && latest.content.group == frame.group) {
+      own = open++;
+    } else if (same_publisher ||
+               arrival.stamp().time.to_chrono() > latest.stamp().time.to_chrono() + longest_stall) {
+      open = release(open);
+    } else {
+      ++open;
+    }
+  }
+  if (own == open_.end()) own = open_.emplace(open_.end());
+  own->awaited = static_cast<std::size_t>(std::ranges::count_if(frame.channels_after, expects_));
+  own->frames.push_back(std::move(arrival));
+  if (own->awaited == 0) release(own);
+}
+
+std::list<Assembler::Open>::iterator Assembler::release(std::list<Open>::iterator open) {
+  ready_.push_back(std::move(open->frames));
+  return open_.erase(open);
+}
+
+void Assembler::release_all() {
+  while (!open_.empty()) release(open_.begin());
+}
+
+Group Assembler::take() {
+  Group group = std::move(ready_.front());
+  ready_.pop_front();
+  for (const Arrival& arrival : group) {
+    events_ -= arrival.content.events.size();
+    bytes_ -= arrival.delivered.message.data().size();
+  }
+  return group;
+}
+
+void Assembler::clear() {
+  open_.clear();
+  ready_.clear();
+  events_ = bytes_ = 0;
+}
+
+std::size_t Assembler::awaited() const {
+  std::size_t frames = 0;
+  for (const Open& open : open_) frames += open.awaited;
+  return frames;
+}
+
+}  // namespace busway::nats

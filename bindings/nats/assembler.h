@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <vector>
+
+#include "base/clock.h"
+#include "bindings/nats/arrival.h"
+
+namespace busway::nats {
+
+/// The frames of one group that a member has, in order of arrival.
+using Group = std::vector<Arrival>;
+
+/// Puts frames that left a publisher together back together, so that their events can be merged.
+/// Groups come out in the order in which they become whole. That keeps every promise of order,
+/// since a publish returns only when its whole group is stored, and one stalled publisher holds up
+/// no other.
+class Assembler {
+ public:
+  /// `expects` tells whether frames of a channel come to this member.
+  explicit Assembler(std::function<bool(std::string_view)> expects)
+      : expects_(std::move(expects)) {}
+
+  void add(Arrival arrival);
+
+  /// Stops waiting for frames. They went to another member, or were never stored.
+  void release_all();
+
+  [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
+  [[nodiscard]] const Group& peek() const { return ready_.front(); }
+  Group take();
+  void clear();
+
+  /// The frames that unfinished groups still wait for.
+  [[nodiscard]] std::size_t awaited() const;
+  /// Of all that it holds.
+  [[nodiscard]] std::size_t events() const { return events_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  /// How long a publisher may pause inside a group.
+  static constexpr std::chrono::seconds longest_stall{5};
+
+ private:
+  struct Open {
+    Group frames;
+    std::size_t awaited = 0;
+  };
+
+  std::list<Open>::iterator release(std::list<Open>::iterator open);
+
+  std::function<bool(std::string_view)> expects_;
+  std::list<Open> open_;
+  std::deque<Group> ready_;
+  std::size_t events_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace busway::nats

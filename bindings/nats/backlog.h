@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <string>
+
+#include "bindings/nats/place.h"
+#include "bindings/nats/records.pb.h"
+
+namespace busway::nats {
+
+struct Backlog {
+  std::uint64_t events = 0;
+  /// Unset when there are none.
+  Time oldest{};
+};
+
+struct BacklogQuery {
+  /// Null for a consumer that is not one of ours.
+  const records::Name* name = nullptr;
+  /// Only channels for which this is true, when it is set.
+  std::function<bool(std::string_view)> counts{};
+  std::uint64_t through = std::numeric_limits<std::uint64_t>::max();
+  /// Events settled in frames that the caller has in hand, by sequence.
+  std::map<std::uint64_t, std::size_t> settled{};
+};
+
+/// Counts the events that a consumer is owed. The server counts only messages, so this reads their
+/// headers: exactly up to 20,000 messages, and by their average past that. Throws Error.
+Backlog measure_backlog(Place& place, const jetstream::Api& api,
+                        const jetstream::ConsumerInfo& consumer, const BacklogQuery& query);
+
+}  // namespace busway::nats

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <busway/event.h>
+
+#include "jetstream/message.h"
+
+namespace busway::nats {
+
+/// Marks a message as a frame, and holds its number of events.
+inline constexpr const char* events_header = "Busway-Events";
+/// On a redriven message: the one consumer that it is for.
+inline constexpr const char* recipient_header = "Busway-For";
+
+/// Builds one busway.v1.Frame.
+class FrameWriter {
+ public:
+  explicit FrameWriter(std::string_view channel);
+
+  void add(const Event& event, std::uint32_t position);
+  /// For a frame that is one of several. Call it after the last `add`.
+  void join_group(std::string_view publisher, std::uint64_t group,
+                  std::span<const FrameWriter> frames_after);
+
+  [[nodiscard]] const std::string& channel() const { return channel_; }
+  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  [[nodiscard]] std::span<const std::uint32_t> positions() const { return positions_; }
+  [[nodiscard]] jetstream::Headers headers() const;
+
+ private:
+  std::string channel_;
+  std::string bytes_;
+  std::vector<std::uint32_t> positions_;
+};
+
+/// A frame as read. It borrows the bytes that it was read from.
+struct FrameContent {
+  std::vector<Event> events;
+  /// Empty when the frame stands alone.
+  std::string_view publisher{};
+  std::uint64_t group = 0;
+  /// One for each event, or none when the frame stands alone.
+  std::vector<std::uint32_t> positions{};
+  std::vector<std::string_view> channels_after{};
+};
+
+/// Throws Error unless the bytes are a frame of a known format.
+FrameContent read_frame(std::string_view bytes);
+
+}  // namespace busway::nats

@@ -1,0 +1,298 @@
+#include "bindings/nats/names.h"
+
+#include <algorithm>
+
+#include "base/pattern.h"
+#include "base/uuid.h"
+#include "bindings/nats/record_codec.h"
+#include "jetstream/history.h"
+
+namespace busway::nats {
+namespace {
+
+using namespace std::chrono_literals;
+
+// After this long, whoever was changing a name is taken to have died.
+constexpr auto longest_change = 10s;
+
+// Returns whether it added any.
+bool widen(records::Name& name, const std::vector<std::string>& patterns,
+           const records::Mark& after) {
+  const int known = name.channels_size();
+  for (const std::string& pattern : patterns) {
+    const auto first = name.channels().begin();
+    if (std::any_of(first, first + known,
+                    [&](const auto& channel) { return covers(channel.pattern(), pattern); })) {
+      continue;
+    }
+    records::Name::Channel& channel = *name.add_channels();
+    channel.set_pattern(pattern);
+    *channel.mutable_after() = after;
+  }
+  return name.channels_size() > known;
+}
+
+[[noreturn]] void refuse_unknown(const std::string& consumer) {
+  fail(ErrorCode::not_found, "there is no subscriber named {}", quote(unescape_name(consumer)));
+}
+
+}  // namespace
+
+bool owes(const records::Name& name, std::string_view channel,
+          const std::optional<jetstream::Stamp>& stamp) {
+  return std::ranges::any_of(name.channels(), [&](const records::Name::Channel& entry) {
+    return matches(entry.pattern(), channel) &&
+           (!stamp || stamp->sequence > entry.after().sequence() ||
+            unix_nanos(stamp->time) > entry.after().unix_nanos());
+  });
+}
+
+records::Mark mark_at(std::uint64_t sequence, const jetstream::StreamInfo& stream) {
+  records::Mark mark;
+  mark.set_sequence(std::min(sequence, stream.last));
+  mark.set_unix_nanos(unix_nanos(std::max(stream.last_time, stream.created)));
+  return mark;
+}
+
+std::uint64_t sequence_after(const records::Mark& mark, const jetstream::StreamInfo& stream) {
+  const bool is_from_this_stream =
+      mark.sequence() <= stream.last && mark.unix_nanos() >= unix_nanos(stream.created);
+  return is_from_this_stream ? mark.sequence() + 1 : 1;
+}
+
+std::vector<std::string> disjoint_cover(std::vector<std::string> patterns, bool only_one) {
+  std::vector<std::string> cover;
+  while (!patterns.empty()) {
+    std::string pattern = std::move(patterns.back());
+    patterns.pop_back();
+    const auto clash = std::ranges::find_if(
+        cover, [&](const std::string& other) { return only_one || overlap(other, pattern); });
+    if (clash == cover.end()) {
+      cover.push_back(std::move(pattern));
+    } else {
+      patterns.push_back(generalize(*clash, pattern));
+      cover.erase(clash);
+    }
+  }
+  std::ranges::sort(cover);
+  return cover;
+}
+
+Names::Names(Place& place, jetstream::Api api)
+    : place_(place),
+      layout_(place.layout()),
+      api_(std::move(api)),
+      records_(place.records(api_)),
+      token_(random_token()) {}
+
+Membership Names::join(const SubscriberPlan& plan, const records::Mark& known_floor) {
+  if (!plan.named()) return join_unnamed(plan, known_floor);
+  return change(escape_name(plan.name), [&](State& state) {
+    const bool is_new = !state.name;
+    if (is_new) state.name = new_name(plan, state);
+    records::Name& name = *state.name;
+    check_members_agree(plan, name.tenant(), name.exclusive());
+    const bool widened = widen(name, plan.channels, mark_at(state.stream.last, state.stream));
+    if (state.consumer) {
+      return is_new || widened || !consumer_takes_all(state) ? Change::filters : Change::none;
+    }
+    const bool floor_is_later = sequence_after(known_floor, state.stream) >
+                                sequence_after(name.resume_after(), state.stream);
+    // A member that was running before knows better than `start` where the name had got to.
+    if (floor_is_later || (is_new && known_floor.unix_nanos() != 0)) {
+      *name.mutable_resume_after() = known_floor;
+    }
+    return Change::restart;
+  });
+}
+
+Membership Names::join_unnamed(const SubscriberPlan& plan, const records::Mark& known_floor) {
+  const jetstream::StreamInfo stream = place_.ensure_streams(api_);
+  records::Name name = new_name(plan, {.stream = stream});
+  if (known_floor.unix_nanos() != 0) *name.mutable_resume_after() = known_floor;
+  const auto ack_wait = plan.bus->jetstream.ack_wait;
+  api_.put_consumer(layout_.events_stream, {.name = plan.name,
+                                            .filters = filters_for(name),
+                                            .start = sequence_after(name.resume_after(), stream),
+                                            .ack_wait = ack_wait});
+  return {std::move(name), ack_wait};
+}
+
+records::Name Names::new_name(const SubscriberPlan& plan, const State& state) const {
+  records::Name name;
+  name.set_incarnation(random_token());
+  name.set_tenant(plan.options.tenant);
+  name.set_exclusive(plan.options.exclusive);
+  *name.mutable_resume_after() = start_of(plan, state.stream);
+  widen(name, plan.channels, {});
+  if (state.consumer) {
+    // Its record is lost. Narrowing it would lose what it is owed.
+    std::vector<std::string> taken;
+    for (const std::string& filter : state.consumer->config.filters) {
+      taken.push_back(layout_.channel_of(filter));
+    }
+    widen(name, taken, {});
+    *name.mutable_resume_after() = mark_at(state.consumer->floor, state.stream);
+  }
+  return name;
+}
+
+records::Mark Names::start_of(const SubscriberPlan& plan,
+                              const jetstream::StreamInfo& stream) const {
+  const Start::Point& start = plan.options.start;
+  std::uint64_t first = stream.last + 1;
+  if (const auto* sequence = std::get_if<Start::Sequence>(&start)) {
+    first = sequence->value;
+  } else if (const auto* time = std::get_if<Time>(&start)) {
+    first = jetstream::sequence_at(api_, layout_.events_stream, stream, *time);
+  } else if (std::holds_alternative<Start::Oldest>(start) ||
+             (std::holds_alternative<std::monostate>(start) && plan.named())) {
+    first = stream.first;
+  }
+  return mark_at(std::max<std::uint64_t>(first, 1) - 1, stream);
+}
+
+// The record is written first, and locked, so that a crash at any point leaves what the next member
+// needs to finish the change, and trimming knows what a missing consumer is owed.
+Membership Names::change(const std::string& consumer, const Edit& edit) {
+  while (true) {
+    State state = read_unlocked(consumer);
+    Change change = edit(state);
+    if (!state.name) refuse_unknown(consumer);
+    records::Name& name = *state.name;
+    if (change == Change::none && name.changing().empty()) return {name, state.ack_wait};
+
+    jetstream::ConsumerConfig config{consumer, true, filters_for(name), 1, state.ack_wait};
+    if (state.consumer && change != Change::restart) {
+      config.start = state.consumer->config.start;
+      std::ranges::sort(state.consumer->config.filters);
+      change = config.filters == state.consumer->config.filters ? Change::none : Change::filters;
+    }
+    if (state.consumer && change == Change::filters && !has_filter_lists()) {
+      // nats-server 2.9 takes a new filter, and goes on delivering by the old one.
+      change = Change::restart;
+      *name.mutable_resume_after() = mark_at(state.consumer->floor, state.stream);
+      name.set_delivered_before(state.consumer->delivered);
+    }
+    name.set_changing(token_);
+    const auto locked = write(consumer, state.revision, name);
+    if (!locked) continue;
+
+    if (!state.consumer || change == Change::restart) {
+      config.start = sequence_after(name.resume_after(), state.stream);
+      if (state.consumer) api_.delete_consumer(layout_.events_stream, consumer);
+    }
+    if (!state.consumer || change != Change::none) api_.put_consumer(layout_.events_stream, config);
+    name.clear_changing();
+    if (write(consumer, *locked, name)) return {name, state.ack_wait};
+  }
+}
+
+Names::State Names::read_unlocked(const std::string& consumer) {
+  State state{.stream = place_.ensure_streams(api_)};
+  for (auto unchanged_since = Clock::now();;) {
+    const auto stored = records_.get(layout_.state_subject("name", consumer));
+    const std::uint64_t revision = stored ? stored->sequence : 0;
+    if (std::exchange(state.revision, revision) != revision) unchanged_since = Clock::now();
+    state.name = stored ? std::optional(decode_record<records::Name>(*stored)) : std::nullopt;
+    if (!state.name || state.name->changing().empty() || state.name->changing() == token_ ||
+        Clock::now() - unchanged_since > longest_change) {
+      break;
+    }
+    if (!api_.patience().pause(10ms)) {
+      fail(ErrorCode::timeout, "another process is still changing the subscriber {}",
+           quote(unescape_name(consumer)));
+    }
+  }
+  state.consumer = api_.find_consumer(layout_.events_stream, consumer);
+  state.ack_wait =
+      state.consumer ? state.consumer->config.ack_wait : place_.options().jetstream.ack_wait;
+  // Read last, so that no mark in the record and no floor lies past its end.
+  state.stream = api_.stream(layout_.events_stream);
+  return state;
+}
+
+std::optional<std::uint64_t> Names::write(const std::string& consumer, std::uint64_t revision,
+                                          const records::Name& name) {
+  if (api_.patience().spent()) fail(ErrorCode::timeout, "the subscriber's record keeps changing");
+  return records_.replace(layout_.state_subject("name", consumer), revision, encode_record(name));
+}
+
+std::vector<std::string> Names::filters_for(const records::Name& name) {
+  std::vector<std::string> filters;
+  for (const auto& channel : name.channels()) {
+    filters.push_back(layout_.event_filter(channel.pattern()));
+  }
+  const bool only_one = filters.size() > 1 && !has_filter_lists();
+  return disjoint_cover(std::move(filters), only_one);
+}
+
+bool Names::consumer_takes_all(const State& state) const {
+  return state.name && state.consumer &&
+         std::ranges::all_of(state.name->channels(), [&](const auto& channel) {
+           const std::string wanted = layout_.event_filter(channel.pattern());
+           return std::ranges::any_of(state.consumer->config.filters,
+                                      [&](const auto& filter) { return covers(filter, wanted); });
+         });
+}
+
+bool Names::has_filter_lists() {
+  if (!has_filter_lists_) {
+    has_filter_lists_ = api_.has_filter_lists(layout_.events_stream, layout_.event_filter(">"));
+  }
+  return *has_filter_lists_;
+}
+
+std::optional<records::Name> Names::find(const std::string& consumer) const {
+  const auto stored = records_.get(layout_.state_subject("name", consumer));
+  if (!stored) return {};
+  return decode_record<records::Name>(*stored);
+}
+
+std::vector<std::pair<std::string, records::Name>> Names::all() const {
+  std::vector<std::pair<std::string, records::Name>> names;
+  for (const auto& stored : records_.list(layout_.state_subject("name", "*"))) {
+    names.emplace_back(stored.subject.substr(stored.subject.rfind('.') + 1),
+                       decode_record<records::Name>(stored));
+  }
+  return names;
+}
+
+void Names::drop_channel(const std::string& consumer, std::string_view pattern) {
+  bool dropped = false;
+  change(consumer, [&](State& state) {
+    if (!state.name) refuse_unknown(consumer);
+    auto& channels = *state.name->mutable_channels();
+    const auto entry = std::ranges::find(channels, pattern, &records::Name::Channel::pattern);
+    if (entry == channels.end() && !dropped) {
+      fail(ErrorCode::not_found, "{} does not list {}; a pattern is dropped as it was listed",
+           quote(unescape_name(consumer)), quote(pattern));
+    }
+    if (entry == channels.end()) return Change::filters;
+    if (channels.size() == 1) refuse("that is the name's only channel; delete the name instead");
+    channels.erase(entry);
+    dropped = true;
+    return Change::filters;
+  });
+}
+
+void Names::skip_through(const std::string& consumer, std::uint64_t sequence) {
+  change(consumer, [&](State& state) {
+    if (!state.name) refuse_unknown(consumer);
+    if (state.consumer && state.consumer->floor >= sequence) return Change::none;
+    *state.name->mutable_resume_after() = mark_at(sequence, state.stream);
+    return Change::restart;
+  });
+}
+
+void Names::remove(const std::string& consumer) {
+  // The record goes first. Left without its consumer, it would claim all since the name began.
+  records_.erase(layout_.state_subject("name", consumer));
+  api_.delete_consumer(layout_.events_stream, consumer);
+  records_.erase(layout_.state_subject("lease", consumer));
+  for (const auto& position : records_.list(layout_.state_subject("position", consumer + ".*"))) {
+    records_.erase(position);
+  }
+}
+
+}  // namespace busway::nats

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bindings/nats/place.h"
+#include "bindings/nats/records.pb.h"
+#include "bus/delivery/plan.h"
+#include "jetstream/puller.h"
+
+namespace busway::nats {
+
+/// Whether the name is owed a message of the channel. Without a stamp: whether a new one would be.
+bool owes(const records::Name& name, std::string_view channel,
+          const std::optional<jetstream::Stamp>& stamp = {});
+
+records::Mark mark_at(std::uint64_t sequence, const jetstream::StreamInfo& stream);
+/// The first sequence after a mark: the very first, when the stream is newer than the mark.
+std::uint64_t sequence_after(const records::Mark& mark, const jetstream::StreamInfo& stream);
+
+/// Filters that take at least these patterns and do not overlap, as a consumer's must not.
+std::vector<std::string> disjoint_cover(std::vector<std::string> patterns, bool only_one);
+
+struct Membership {
+  records::Name name;
+  std::chrono::milliseconds ack_wait;
+};
+
+/// Keeps each name's record and its consumer in step. Every call throws Error.
+class Names {
+ public:
+  Names(Place& place, jetstream::Api api);
+
+  /// Creates or widens the name, and makes its consumer if that is missing. Such a consumer starts
+  /// after `known_floor`, when that is later than the record says.
+  Membership join(const SubscriberPlan& plan, const records::Mark& known_floor = {});
+
+  [[nodiscard]] std::optional<records::Name> find(const std::string& consumer) const;
+  /// By consumer.
+  [[nodiscard]] std::vector<std::pair<std::string, records::Name>> all() const;
+
+  void drop_channel(const std::string& consumer, std::string_view pattern);
+  /// Moves the name past everything up to the sequence.
+  void skip_through(const std::string& consumer, std::uint64_t sequence);
+  void remove(const std::string& consumer);
+
+ private:
+  struct State {
+    std::optional<records::Name> name{};
+    std::uint64_t revision = 0;
+    std::optional<jetstream::ConsumerInfo> consumer{};
+    std::chrono::milliseconds ack_wait{};
+    jetstream::StreamInfo stream;
+  };
+  enum class Change : std::uint8_t { none, filters, restart };
+  /// Edits the record, and says what the consumer needs.
+  using Edit = std::function<Change(State&)>;
+
+  Membership join_unnamed(const SubscriberPlan& plan, const records::Mark& known_floor);
+  Membership change(const std::string& consumer, const Edit& edit);
+  State read_unlocked(const std::string& consumer);
+  std::optional<std::uint64_t> write(const std::string& consumer, std::uint64_t revision,
+                                     const records::Name& name);
+  [[nodiscard]] records::Name new_name(const SubscriberPlan& plan, const State& state) const;
+  [[nodiscard]] records::Mark start_of(const SubscriberPlan& plan,
+                                       const jetstream::StreamInfo& stream) const;
+  [[nodiscard]] std::vector<std::string> filters_for(const records::Name& name);
+  [[nodiscard]] bool consumer_takes_all(const State& state) const;
+  bool has_filter_lists();
+
+  Place& place_;
+  const Layout& layout_;
+  const jetstream::Api api_;
+  const jetstream::Records records_;
+  const std::string token_;
+  std::optional<bool> has_filter_lists_;
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,85 @@
+#include "bindings/nats/outgoing_group.h"
+
+#include <algorithm>
+
+namespace busway::nats {
+namespace {
+
+// Each frame names the channels after it, so this cannot grow freely.
+constexpr std::size_t max_channels = 64;
+constexpr std::size_t max_events = 8192;
+constexpr std::size_t max_bytes = mebibyte;
+// Headers, the subject, and what the server adds.
+constexpr std::size_t bytes_around_a_frame = 256;
+constexpr std::size_t bytes_around_an_event = 6;
+
+}  // namespace
+
+bool OutgoingGroup::add(const Event& event, const GroupLimits& limits) {
+  const std::size_t size = event.protobuf().size() + bytes_around_an_event;
+  if (events_ > 0 && (events_ == max_events || bytes_ + size > max_bytes)) return false;
+  auto frame = std::ranges::find(frames_, event.type(), &FrameWriter::channel);
+  if (frame == frames_.end()) {
+    if (frames_.size() == max_channels) return false;
+    bytes_ += bytes_around_a_frame + frames_.size() * event.type().size();
+    frame = frames_.emplace(frames_.end(), event.type());
+  } else if (frame->positions().size() >= limits.events_per_frame ||
+             frame->bytes().size() + size > limits.bytes_per_frame) {
+    return false;
+  }
+  frame->add(event, events_++);
+  bytes_ += size;
+  return true;
+}
+
+void OutgoingGroup::note_async(std::thread::id thread) {
+  if (async_runs_.empty() || async_runs_.back().thread != thread ||
+      async_runs_.back().last != events_ - 1) {
+    async_runs_.push_back({events_ - 1, events_, thread});
+  }
+  async_runs_.back().last = events_;
+}
+
+void OutgoingGroup::finish(std::string_view publisher) {
+  if (frames_.size() == 1) return;
+  for (std::size_t i = 0; i < frames_.size(); ++i) {
+    frames_[i].join_group(publisher, number_, std::span(frames_).subspan(i + 1));
+  }
+}
+
+bool OutgoingGroup::conclude(std::size_t frame, const jetstream::PublishResult& result) {
+  if (result.sequence == 0) failed_.emplace_back(frame, result);
+  ++concluded_;
+  return done();
+}
+
+void OutgoingGroup::collect_failures(std::span<const Run> runs,
+                                     std::vector<PublishFailure>& failures) const {
+  struct Lost {
+    std::uint32_t position;
+    Event event;
+    const jetstream::PublishResult* result;
+  };
+  std::vector<Lost> lost;
+  for (const auto& [index, result] : failed_) {
+    const FrameContent content = read_frame(frames_[index].bytes());
+    for (std::size_t i = 0; i < content.events.size(); ++i) {
+      const std::uint32_t position = frames_[index].positions()[i];
+      const auto run = std::ranges::upper_bound(runs, position, {}, &Run::last);
+      if (run != runs.end() && run->first <= position) {
+        lost.push_back({position, content.events[i], &result});
+      }
+    }
+  }
+  // In the order of publishing, so that publishing them again keeps it.
+  std::ranges::sort(lost, {}, &Lost::position);
+  for (Lost& entry : lost) {
+    if (failures.empty() || failures.back().code != entry.result->code ||
+        failures.back().message != entry.result->reason) {
+      failures.push_back({entry.result->code, entry.result->reason, {}});
+    }
+    failures.back().events.push_back(std::move(entry.event));
+  }
+}
+
+}  // namespace busway::nats

@@ -1,0 +1,99 @@
+#include "bindings/nats/place.h"
+
+#include "base/fail.h"
+#include "bus/log.h"
+#include "jetstream/provision.h"
+
+namespace busway::nats {
+namespace {
+
+constexpr std::uint64_t default_stream_bytes = 4096 * mebibyte;
+constexpr std::uint64_t state_bytes = 8 * mebibyte;
+constexpr std::uint64_t least_default_dead_bytes = 4 * mebibyte;
+
+std::shared_ptr<const BusOptions> checked(std::shared_ptr<const BusOptions> options) {
+  const JetStreamOptions& settings = options->jetstream;
+  if (settings.events_per_frame == 0) refuse("events_per_frame must be at least 1");
+  if (settings.ack_wait < std::chrono::seconds(1)) refuse("ack_wait must be at least a second");
+  if (settings.replicas && (*settings.replicas < 1 || *settings.replicas > 5)) {
+    refuse("replicas must be from 1 to 5");
+  }
+  if (settings.stream_bytes.value_or(mebibyte) < mebibyte) {
+    refuse("stream_bytes must be at least 1 MiB");
+  }
+  if (options->dead_letter_bytes == 0) refuse("dead_letter_bytes cannot be 0 on JetStream");
+  return options;
+}
+
+}  // namespace
+
+Place::Place(Address address, const std::shared_ptr<const BusOptions>& options)
+    : Place(std::move(address), checked(options),
+            deadline_after(options->jetstream.connect_timeout)) {}
+
+Place::Place(Address address, std::shared_ptr<const BusOptions> options, Deadline deadline)
+    : options_(std::move(options)),
+      layout_(address.name_space),
+      connection_(std::move(address.connect), deadline,
+                  [this](bool connected, const std::string& detail) {
+                    log(*options_, connected ? LogLevel::info : LogLevel::warning, "{}", detail);
+                    tell(connected ? ConnectionState::connected : ConnectionState::reconnecting);
+                  }) {
+  // A server that is up may still be electing a leader.
+  const jetstream::Api patient(connection_, {std::max(deadline, deadline_after(api_timeout / 2))});
+  patient.require_jetstream();
+  const jetstream::StreamInfo events = ensure_streams(patient);
+  const JetStreamOptions& settings = options_->jetstream;
+  if ((settings.stream_bytes && settings.stream_bytes != events.max_bytes) ||
+      settings.replicas.value_or(events.replicas) != events.replicas) {
+    log(*options_, LogLevel::warning,
+        "the stream {} exists with {} bytes and {} replicas, unlike the settings, and stays so",
+        layout_.events_stream, events.max_bytes.value_or(0), events.replicas);
+  }
+}
+
+jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
+  const JetStreamOptions& settings = options_->jetstream;
+  const auto ensure = [&](const std::string& name, std::string_view kind,
+                          std::optional<std::uint64_t> chosen_bytes, std::uint64_t default_bytes,
+                          std::string_view setting) {
+    return jetstream::ensure_stream(
+        api,
+        {{.name = name,
+          .subjects = fmt::format("{}.{}.>", layout_.name_space, kind),
+          .description = fmt::format("Busway {}, format 1", kind),
+          .max_bytes = chosen_bytes.value_or(default_bytes),
+          .replicas = settings.replicas.value_or(3),
+          .newest_only = kind == "state"},
+         chosen_bytes ? setting : "",
+         settings.replicas.has_value()},
+        [&](std::uint64_t bytes) {
+          log(*options_, LogLevel::warning,
+              "the server has little room, so the stream {} holds {} KiB and not {}", name,
+              bytes / 1024, default_bytes / 1024);
+        });
+  };
+  ensure(layout_.state_stream, "state", {}, state_bytes, "");
+  jetstream::StreamInfo events = ensure(layout_.events_stream, "events", settings.stream_bytes,
+                                        default_stream_bytes, "stream_bytes");
+  ensure(layout_.dead_stream, "dead", options_->dead_letter_bytes,
+         std::max(events.max_bytes.value_or(default_stream_bytes) / 8, least_default_dead_bytes),
+         "dead_letter_bytes");
+  return events;
+}
+
+void Place::close() {
+  if (connection_.closed()) return;
+  connection_.close();
+  tell(ConnectionState::closed);
+}
+
+void Place::tell(ConnectionState state) const {
+  try {
+    if (options_->jetstream.on_state_change) options_->jetstream.on_state_change(state);
+  } catch (...) {
+    log(*options_, LogLevel::error, "on_state_change threw");
+  }
+}
+
+}  // namespace busway::nats

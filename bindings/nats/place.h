@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <stop_token>
+
+#include <busway/options.h>
+
+#include "bindings/nats/address.h"
+#include "bindings/nats/layout.h"
+#include "jetstream/api.h"
+#include "jetstream/records.h"
+
+namespace busway::nats {
+
+/// How long a call to the server may take. A failover takes up to about ten seconds.
+inline constexpr std::chrono::seconds api_timeout{30};
+
+/// One namespace on one NATS system: the connection, and the three streams. Thread-safe.
+class Place {
+ public:
+  /// Connects, and creates the streams that are missing. Throws Error.
+  Place(Address address, const std::shared_ptr<const BusOptions>& options);
+
+  [[nodiscard]] const BusOptions& options() const { return *options_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] jetstream::Connection& connection() { return connection_; }
+
+  [[nodiscard]] jetstream::Api api(std::chrono::milliseconds timeout = api_timeout,
+                                   std::stop_token stop = {}) {
+    return {connection_, {deadline_after(timeout), std::move(stop)}};
+  }
+  [[nodiscard]] jetstream::Records records(const jetstream::Api& api) const {
+    return {api, layout_.state_stream};
+  }
+
+  /// Creates the streams that are missing, and returns the one of events.
+  jetstream::StreamInfo ensure_streams(const jetstream::Api& api) const;
+
+  void close();
+
+ private:
+  Place(Address address, std::shared_ptr<const BusOptions> options, Deadline deadline);
+  void tell(ConnectionState state) const;
+
+  const std::shared_ptr<const BusOptions> options_;
+  const Layout layout_;
+  jetstream::Connection connection_;
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,65 @@
+#include "bindings/nats/session.h"
+
+#include "bindings/nats/member.h"
+
+namespace busway::nats {
+
+using namespace std::chrono_literals;
+
+Session::Session(Address address, const std::shared_ptr<const BusOptions>& options)
+    : place(std::move(address), options),
+      presence(place),
+      dead_letters(place),
+      keeper(place, presence),
+      publisher(place, {[this] { keeper.poke(); },
+                        [this](const std::string& name) {
+                          std::vector<std::shared_ptr<Subscriber>> found;
+                          for (const auto& member : members()) {
+                            if (member->plan().name == name) found.push_back(member);
+                          }
+                          return found;
+                        }}),
+      ticker_([this](const std::stop_token& stop) { tick(stop); }) {
+  keeper.start(publisher);
+}
+
+Session::~Session() { keeper.stop(); }
+
+void Session::tick(const std::stop_token& stop) {
+  while (sleep_until(Clock::now() + 100ms, stop)) {
+    publisher.tick();
+    for (const auto& member : members()) member->tick();
+  }
+}
+
+std::vector<std::shared_ptr<Member>> Session::members() {
+  const std::scoped_lock lock(mutex_);
+  return members_;
+}
+
+void Session::enter(const std::shared_ptr<Member>& member) {
+  const std::scoped_lock lock(mutex_);
+  members_.push_back(member);
+}
+
+void Session::exit(const Member& member) {
+  std::unique_lock lock(mutex_);
+  std::erase_if(members_, [&](const auto& known) { return known.get() == &member; });
+  const bool was_last = closed_ && members_.empty();
+  lock.unlock();
+  if (was_last) place.close();
+}
+
+std::uint64_t Session::close() {
+  const std::uint64_t unpublished = publisher.close();
+  ticker_ = {};
+  keeper.stop();
+  std::unique_lock lock(mutex_);
+  closed_ = true;
+  const bool is_last = members_.empty();
+  lock.unlock();
+  if (is_last) place.close();
+  return unpublished;
+}
+
+}  // namespace busway::nats

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "bindings/nats/arrival.h"
+#include "bindings/nats/names.h"
+#include "bindings/nats/positions.h"
+#include "bindings/nats/presence.h"
+
+namespace busway::nats {
+
+/// A member's standing in its name: what the name is owed, whether its consumer is still there, and
+/// who else is. Only the member's thread uses it, except where a call says otherwise.
+class Standing {
+ public:
+  enum class Claim : std::uint8_t {
+    mine,
+    nobodys,  ///< The name is not owed it.
+    others,   ///< Another member should take it.
+    overdue,  ///< No member has listed its channel for too long.
+  };
+
+  /// Joins the name. Throws Error.
+  Standing(Place& place, Presence& presence, const SubscriberPlan& plan);
+
+  /// Throws Error when it needs the server and cannot reach it.
+  Claim judge(const Arrival& arrival, const jetstream::Api& api);
+  /// Whether new frames of the channel come to this member.
+  [[nodiscard]] bool expects(std::string_view channel) const;
+  /// Whether another member works too. It asks, and the answer counts from a later call.
+  bool is_shared();
+  void note_delivered(std::uint64_t sequence) { newest_ = std::max(newest_, sequence); }
+
+  struct Checked {
+    /// The consumer was gone, and has been made again.
+    bool recreated = false;
+    /// An unnamed subscriber may have missed events before this sequence.
+    std::uint64_t gap_before = 0;
+  };
+  /// Makes sure that the consumer exists, and notes where it has got to. Throws Error.
+  Checked check(const jetstream::Api& api);
+  void reload(const jetstream::Api& api);
+
+  [[nodiscard]] bool may_have_position(const Arrival& arrival) const;
+
+  // Any thread.
+  [[nodiscard]] const std::string& consumer() const { return consumer_; }
+  [[nodiscard]] std::chrono::milliseconds ack_wait() const { return ack_wait_; }
+  [[nodiscard]] Presence::Seat& seat() const { return *seat_; }
+  [[nodiscard]] records::Name name() const;
+  [[nodiscard]] Positions positions() const;
+
+  /// Stops answering for the name.
+  void rise();
+
+ private:
+  struct Unclaimed {
+    Clock::time_point since;
+    Clock::time_point last_seen;
+    Clock::time_point asked_at;
+  };
+
+  Standing(Place& place, Presence& presence, const SubscriberPlan& plan, Membership membership);
+  void set_name(records::Name name);
+  bool is_overdue(const Arrival& arrival);
+
+  Place& place_;
+  Presence& presence_;
+  const SubscriberPlan& plan_;
+  const std::string consumer_;
+  const std::chrono::milliseconds ack_wait_;
+  const std::shared_ptr<Presence::Seat> seat_;
+
+  mutable std::mutex name_mutex_;
+  records::Name name_;
+  /// The record was read after every message up to this one had been stored.
+  std::uint64_t name_valid_through_ = 0;
+  std::uint64_t newest_ = 0;
+  records::Mark floor_;
+  std::uint64_t seen_through_ = 0;
+  std::uint64_t generation_;
+  Clock::time_point asked_at_;
+  std::map<std::string, Unclaimed> unclaimed_;
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "bindings/nats/place.h"
+#include "bus/delivery/dead_letter_store.h"
+
+namespace busway::nats {
+
+/// Dead letters in a stream of their own. A letter's ID is its sequence.
+class StoredDeadLetters final : public DeadLetterStore {
+ public:
+  explicit StoredDeadLetters(Place& place) : place_(place) {}
+
+  void add(DeadLetter& letter, std::string_view token) override;
+  std::optional<DeadLetter> next(std::uint64_t after, std::string_view subscriber) override;
+  std::uint64_t last_id() override;
+  bool remove(std::uint64_t id) override;
+
+ private:
+  Place& place_;
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,65 @@
+#include "bindings/nats/work.h"
+
+#include <algorithm>
+
+#include "bindings/nats/positions.h"
+
+namespace busway::nats {
+
+void Work::add_group(std::vector<Frame> group) {
+  const auto group_start = std::ssize(origins_);
+  for (Frame& frame : group) {
+    const FrameContent& content = frame.arrival.content;
+    const auto frame_start = std::ssize(origins_);
+    const auto index = static_cast<std::uint32_t>(frames.size());
+    for (std::uint32_t i = 0; i < content.events.size(); ++i) {
+      origins_.push_back({index, i, content.positions.empty() ? i : content.positions[i]});
+    }
+    std::ranges::inplace_merge(origins_.begin() + group_start, origins_.begin() + frame_start,
+                               origins_.end(), {}, &Origin::position);
+    careful = careful || frame.position.unfinished_visit();
+    bytes_ += frame.arrival.delivered.message.data().size();
+    frame.group = groups_;
+    frames.push_back(std::move(frame));
+  }
+  ++groups_;
+}
+
+void Work::begin() {
+  if (frames.size() == 1) {
+    batch.events = std::move(frames[0].arrival.content.events);
+  } else {
+    batch.events.reserve(origins_.size());
+    for (const Origin& origin : origins_) {
+      batch.events.push_back(std::move(frames[origin.frame].arrival.content.events[origin.event]));
+    }
+  }
+  batch.begin();
+  if (std::ranges::none_of(frames, &Frame::recorded)) return;
+  for (std::size_t i = 0; i < origins_.size(); ++i) {
+    if (is_settled(frames[origins_[i].frame].position, origins_[i].event)) batch.settle(i);
+  }
+}
+
+std::vector<Work::Frame*> Work::note_progress() {
+  std::vector<Frame*> changed;
+  std::vector<bool> listed(frames.size());
+  for (std::size_t i = 0; i < origins_.size(); ++i) {
+    const auto [frame, event, position] = origins_[i];
+    if (!batch.is_settled(i) || is_settled(frames[frame].position, event)) continue;
+    set_settled(frames[frame].position, event);
+    if (!listed[frame]) changed.push_back(&frames[frame]);
+    listed[frame] = true;
+  }
+  return changed;
+}
+
+std::vector<bool> Work::finished_groups() const {
+  std::vector<bool> finished(groups_, true);
+  for (std::size_t i = 0; i < origins_.size(); ++i) {
+    if (!batch.is_settled(i)) finished[frames[origins_[i].frame].group] = false;
+  }
+  return finished;
+}
+
+}  // namespace busway::nats

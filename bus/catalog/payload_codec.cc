@@ -1,0 +1,110 @@
+#include "bus/catalog/payload_codec.h"
+
+#include <algorithm>
+#include <array>
+
+#include "bus/catalog/payload_json.h"
+#include "bus/catalog/payload_wire.h"
+#include "bus/catalog/rules.h"
+#include "bus/event/event_wire.h"
+
+namespace busway {
+namespace {
+
+template <class T>
+struct Codec {
+  static constexpr const PayloadSpec& spec = Declared<T>::spec;
+
+  static T& scratch() {
+    thread_local T value;
+    return value;
+  }
+
+  static void check(std::string_view channel, const void* value) {
+    check_fields({channel}, *static_cast<const T*>(value));
+  }
+
+  static const void* check_json(std::string_view channel, std::string_view text,
+                                std::string& unknown) {
+    T& value = scratch();
+    clear_fields(value);
+    read_payload_json(channel, text, spec, slots_of(value), &unknown);
+    check(channel, &value);
+    return &value;
+  }
+
+  static void from_json(std::string_view text, void* value) {
+    T& object = *static_cast<T*>(value);
+    clear_fields(object);
+    read_payload_json(spec.name, text, spec, slots_of(object), nullptr);
+  }
+
+  static void to_json(std::string& out, const void* value) {
+    // Slots can write, but appending only reads through them.
+    append_fields_json(out, spec, slots_of(*static_cast<T*>(const_cast<void*>(value))));
+  }
+
+  static bool append_natural_key(std::string& out, const Event& event) {
+    if (std::ranges::none_of(spec.fields, &FieldSpec::key)) return false;
+    event.decode(scratch());
+    append_fields_json(out, spec, slots_of(scratch()), /*only_key=*/true);
+    return true;
+  }
+
+  static void to_wire(WireWriter& writer, const void* value) {
+    write_wire_fields(writer, *static_cast<const T*>(value));
+  }
+
+  static void from_wire(std::string_view bytes, void* value) {
+    read_wire_fields(bytes, *static_cast<T*>(value));
+  }
+
+  static void wire_to_json(std::string& out, std::string_view bytes) {
+    from_wire(bytes, &scratch());
+    to_json(out, &scratch());
+  }
+
+  static constexpr PayloadCodec table() {
+    PayloadCodec codec{T::catalog_index,   &spec,   check,   check_json, from_json, to_json,
+                       append_natural_key, nullptr, nullptr, nullptr};
+    if constexpr (first_typed_field + T::catalog_index <= last_typed_field) {
+      codec.to_wire = to_wire;
+      codec.from_wire = from_wire;
+      codec.wire_to_json = wire_to_json;
+    }
+    return codec;
+  }
+};
+
+constexpr auto codecs = []<class... T>(const std::tuple<T...>*) {
+  return std::array{Codec<T>::table()...};
+}(static_cast<const CatalogPayloads*>(nullptr));
+
+// The forms of a channel's payload are told apart by their `command`.
+const PayloadSpec& form_of(const ChannelSpec& channel, std::string_view text) {
+  if (channel.other_payload == nullptr) return *channel.payload;
+  static constexpr std::array command_field{FieldSpec{
+      "command", 1, FieldKind::text, false, {}, {}, {}, {}, {}, 0, {}, false, nullptr, {}}};
+  std::string command;
+  read_payload_json(channel.name, text, {channel.payload->name, false, command_field, {}},
+                    std::array{FieldSlot(&command)}, nullptr);
+  const auto first = std::ranges::find(channel.payload->fields, "command", &FieldSpec::name);
+  return first->one_of == command ? *channel.payload : *channel.other_payload;
+}
+
+}  // namespace
+
+const PayloadCodec& payload_codec(std::size_t index) { return codecs.at(index); }
+
+const PayloadCodec& payload_codec(const PayloadSpec& spec) {
+  return *std::ranges::find(codecs, &spec, &PayloadCodec::spec);
+}
+
+CheckedPayload check_payload_json(const ChannelSpec& channel, std::string_view text) {
+  thread_local std::string unknown;
+  const PayloadCodec& codec = payload_codec(form_of(channel, text));
+  const void* value = codec.check_json(channel.name, text, unknown);
+  return {&codec, value, unknown};
+}
+
+}  // namespace busway

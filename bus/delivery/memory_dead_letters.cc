@@ -1,0 +1,57 @@
+#include "bus/delivery/memory_dead_letters.h"
+
+#include "base/fail.h"
+
+namespace busway {
+namespace {
+
+std::uint64_t size_of(const DeadLetter& letter) {
+  return sizeof letter + (letter.event ? letter.event->protobuf().size() : 0) +
+         letter.subscriber.size() + letter.reason.size() + letter.original_subject.size();
+}
+
+}  // namespace
+
+void MemoryDeadLetters::add(DeadLetter& letter, std::string_view /*token*/) {
+  if (letter.event) letter.original_subject = letter.event->type();
+  const std::uint64_t size = size_of(letter);
+  const std::scoped_lock lock(mutex_);
+  while (evict_oldest_ && size <= max_bytes_ && bytes_ + size > max_bytes_) erase(letters_.begin());
+  if (bytes_ + size > max_bytes_) {
+    fail(ErrorCode::full,
+         "the dead letters fill their {} bytes; redrive or purge some, or raise dead_letter_bytes",
+         max_bytes_);
+  }
+  letter.id = ++last_id_;
+  bytes_ += size;
+  letters_.emplace(letter.id, letter);
+}
+
+std::optional<DeadLetter> MemoryDeadLetters::next(std::uint64_t after,
+                                                  std::string_view subscriber) {
+  const std::scoped_lock lock(mutex_);
+  for (auto entry = letters_.upper_bound(after); entry != letters_.end(); ++entry) {
+    if (subscriber.empty() || entry->second.subscriber == subscriber) return entry->second;
+  }
+  return {};
+}
+
+std::uint64_t MemoryDeadLetters::last_id() {
+  const std::scoped_lock lock(mutex_);
+  return last_id_;
+}
+
+bool MemoryDeadLetters::remove(std::uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = letters_.find(id);
+  if (entry == letters_.end()) return false;
+  erase(entry);
+  return true;
+}
+
+void MemoryDeadLetters::erase(Letters::iterator letter) {
+  bytes_ -= size_of(letter->second);
+  letters_.erase(letter);
+}
+
+}  // namespace busway

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "bus/delivery/dead_letter_store.h"
+
+namespace busway {
+
+class MemoryDeadLetters final : public DeadLetterStore {
+ public:
+  MemoryDeadLetters(std::uint64_t max_bytes, bool evict_oldest)
+      : max_bytes_(max_bytes), evict_oldest_(evict_oldest) {}
+
+  void add(DeadLetter& letter, std::string_view token) override;
+  std::optional<DeadLetter> next(std::uint64_t after, std::string_view subscriber) override;
+  std::uint64_t last_id() override;
+  bool remove(std::uint64_t id) override;
+
+ private:
+  using Letters = std::map<std::uint64_t, DeadLetter>;
+  void erase(Letters::iterator letter);
+
+  const std::uint64_t max_bytes_;
+  const bool evict_oldest_;
+  std::mutex mutex_;
+  Letters letters_;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t last_id_ = 0;
+};
+
+}  // namespace busway

@@ -1,0 +1,83 @@
+#include "bus/delivery/subscriber.h"
+
+#include <pthread.h>
+
+#include "bus/delivery/wait_graph.h"
+
+namespace busway {
+
+using namespace std::chrono_literals;
+
+Subscriber::Subscriber(SubscriberPlan plan, DeadLetterStore& dead_letters, bool queues_itself)
+    : plan_(std::move(plan)), dispatcher_(*this, dead_letters, !queues_itself && plan_.options.when_full == WhenFull::drop) {}
+
+Subscriber::~Subscriber() {
+  // The thread holds a reference, so it is at its last step, and may be the one that is here.
+  if (thread_.joinable()) thread_.detach();
+}
+
+void Subscriber::start() {
+  const std::scoped_lock starting(mutex_);
+  thread_ = std::thread([this, self = shared_from_this()] {
+    pthread_setname_np(pthread_self(), "busway-sub");
+    set_current_subscriber(this);
+    run();
+    dispatcher_.finish();
+    leave();
+    // What the handlers captured goes now, even if it includes this subscription.
+    plan_.handlers.clear();
+    const std::scoped_lock lock(mutex_);
+    ended_ = true;
+    ended_signal_.notify_all();
+  });
+}
+
+std::uint64_t Subscriber::unsubscribe(Deadline deadline) {
+  if (const Waiting waiting({this}); !waiting.deadlocks() && !dispatcher_.halted()) {
+    finish_accepted(deadline);
+  }
+  halt();
+  return await_end(deadline);
+}
+
+void Subscriber::halt() {
+  dispatcher_.halt();
+  if (!ended_) wake();
+}
+
+std::uint64_t Subscriber::await_end(Deadline deadline) {
+  if (const Waiting waiting({this}); !waiting.deadlocks()) {
+    // A stuck handler is given up on at the deadline. Handing back events is worth a little more.
+    std::unique_lock lock(mutex_);
+    const auto has_ended = [&] { return ended(); };
+    if (!ended_signal_.wait_until(lock, std::max(deadline, Clock::now() + 100ms), has_ended) &&
+        !dispatcher_.busy()) {
+      ended_signal_.wait_for(lock, 5s, has_ended);
+    }
+  }
+  const std::uint64_t left = unfinished();
+  const bool own_event_is_among_them = current_subscriber() == this && dispatcher_.busy();
+  return own_event_is_among_them && left > 0 ? left - 1 : left;
+}
+
+void Subscriber::join() {
+  const Waiting waiting({this});
+  if (waiting.deadlocks()) return;
+  std::unique_lock lock(mutex_);
+  ended_signal_.wait(lock, [&] { return ended(); });
+  if (thread_.joinable()) thread_.join();
+}
+
+SubscriberStats Subscriber::stats() {
+  SubscriberStats stats;
+  report(stats);
+  dispatcher_.report(stats);
+  stats.publishers_blocked = std::chrono::nanoseconds(blocked_nanos_);
+  return stats;
+}
+
+bool in_handler_of(const BusOptions& bus) {
+  return current_subscriber() != nullptr && current_subscriber()->plan().bus.get() == &bus;
+}
+
+}  // namespace busway

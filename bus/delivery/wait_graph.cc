@@ -1,0 +1,45 @@
+#include "bus/delivery/wait_graph.h"
+
+#include <mutex>
+#include <set>
+
+namespace busway {
+namespace {
+
+struct Graph {
+  std::mutex mutex;
+  std::vector<const Waiting*> waits;
+};
+
+// Never destroyed: a bus may be a static, and close after this file's statics have gone.
+Graph& graph() {
+  static auto* const instance = new Graph;
+  return *instance;
+}
+
+}  // namespace
+
+Waiting::Waiting(std::vector<const Subscriber*> awaited) : awaited_(std::move(awaited)) {
+  if (waiter_ == nullptr) return;
+  const std::scoped_lock lock(graph().mutex);
+  std::set<const Subscriber*> reached;
+  for (std::vector<const Subscriber*> frontier = awaited_; !frontier.empty();) {
+    const Subscriber* subscriber = frontier.back();
+    frontier.pop_back();
+    if (!reached.insert(subscriber).second) continue;
+    for (const Waiting* wait : graph().waits) {
+      if (wait->waiter_ != subscriber) continue;
+      frontier.insert(frontier.end(), wait->awaited_.begin(), wait->awaited_.end());
+    }
+  }
+  deadlocks_ = reached.contains(waiter_);
+  if (!deadlocks_) graph().waits.push_back(this);
+}
+
+Waiting::~Waiting() {
+  if (waiter_ == nullptr) return;
+  const std::scoped_lock lock(graph().mutex);
+  std::erase(graph().waits, this);
+}
+
+}  // namespace busway

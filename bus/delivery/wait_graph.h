@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+namespace busway {
+
+class Subscriber;
+
+namespace detail {
+inline constinit thread_local const Subscriber* current_subscriber = nullptr;
+}
+
+/// The subscriber whose handlers this thread runs, on any bus, or null.
+inline const Subscriber* current_subscriber() { return detail::current_subscriber; }
+inline void set_current_subscriber(const Subscriber* subscriber) {
+  detail::current_subscriber = subscriber;
+}
+
+/// Declares, for as long as it lives, that this thread waits for some subscribers to get on. The
+/// graph spans the process, since handlers may publish from one bus to another.
+class Waiting {
+ public:
+  explicit Waiting(std::vector<const Subscriber*> awaited);
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting();
+
+  /// True when they are waiting for this thread's own subscriber, directly or through others.
+  /// The caller must then not wait.
+  [[nodiscard]] bool deadlocks() const { return deadlocks_; }
+
+ private:
+  const Subscriber* waiter_ = current_subscriber();
+  std::vector<const Subscriber*> awaited_;
+  bool deadlocks_ = false;
+};
+
+}  // namespace busway

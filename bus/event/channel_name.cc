@@ -1,0 +1,46 @@
+#include "bus/event/channel_name.h"
+
+#include <array>
+
+namespace busway {
+namespace {
+
+const ChannelSpec* check_unseen(std::string_view type) {
+  if (const ChannelSpec* channel = find_channel(type)) return channel;
+  for (const ChannelSpec& channel : catalog()) {
+    if (equal_ignoring_case(trim(type), channel.name)) {
+      refuse("Type {} differs from the built-in channel {} only by case or space", quote(type),
+             channel.name);
+    }
+  }
+  check_label("Type", type, max_channel_bytes);
+  if (type.empty() || type.ends_with('.')) refuse("Type {} has an empty token", quote(type));
+  for (std::string_view rest = type; !rest.empty();) {
+    const std::string_view token = take_until(rest, '.');
+    if (token.empty()) refuse("Type {} has an empty token", quote(type));
+    if (token == "*" || token == ">") {
+      refuse("Type {} has a wildcard token, which only a pattern may", quote(type));
+    }
+  }
+  return nullptr;
+}
+
+struct CheckedName {
+  std::array<char, max_channel_bytes> text;
+  std::size_t size;
+  const ChannelSpec* channel;
+};
+
+}  // namespace
+
+const ChannelSpec* check_channel_name(std::string_view type) {
+  // Publishers repeat themselves.
+  constinit thread_local CheckedName last{};
+  if (type.empty() || type != std::string_view(last.text.data(), last.size)) {
+    last.channel = check_unseen(type);
+    last.size = type.copy(last.text.data(), last.text.size());
+  }
+  return last.channel;
+}
+
+}  // namespace busway

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include <busway/dead_letter.h>
+
+namespace busway {
+
+/// One JSON object. The event is its envelope; an unreadable message is base64.
+std::string dead_letter_json(const DeadLetter& letter);
+
+}  // namespace busway

@@ -1,0 +1,182 @@
+// The one place where an event is checked and takes its encoded form.
+
+#include <google/protobuf/message.h>
+
+#include <memory>
+
+#include "bus/catalog/payload_codec.h"
+#include "bus/event/channel_name.h"
+#include "bus/event/event_wire.h"
+#include "bus/event/json_text.h"
+#include "base/uuid.h"
+#include "bus/event/wire_writer.h"
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace busway {
+namespace {
+
+char* thread_memory() {
+  // Pages that no event reaches are never touched, so this costs what the largest event did.
+  thread_local const auto memory = std::make_unique_for_overwrite<char[]>(  // NOLINT(*-c-arrays)
+      max_event_bytes + WireWriter::slack_bytes);
+  return memory.get();
+}
+
+void check_text(std::string_view key, std::string_view text) {
+  if (!is_utf8(text)) refuse("{} must be UTF-8", key);
+}
+
+std::string_view channel_of(const Envelope& envelope, const Payload& payload) {
+  if (!envelope.type.empty()) return envelope.type;
+  if (const auto* built_in = std::get_if<Payload::Catalog>(&payload.value())) {
+    if (!built_in->channel.empty()) return built_in->channel;
+  } else if (!envelope.subject.empty()) {
+    return untyped_channel;
+  }
+  refuse("the event has no Type; only one with a Subject and no built-in payload may go without");
+}
+
+}  // namespace
+
+class EventWire::Encoder {
+ public:
+  Encoder(Event& event, const ChannelSpec* channel)
+      : event_(event), channel_(channel), writer_(thread_memory()) {}
+
+  void write_head(const Envelope& envelope, std::string_view type) {
+    const bool needs_clock = envelope.id.empty() || !envelope.time.is_set();
+    if (needs_clock && channel_ != nullptr && channel_->transport == Transport::durable) {
+      refuse("{}: {} is required on a durable channel", type, envelope.id.empty() ? "ID" : "Time");
+    }
+    const Time now = needs_clock ? Time::now() : Time();
+    if (!envelope.id.empty()) check_label("ID", envelope.id, 200);
+    check_label("Tenant", envelope.tenant, max_tenant_bytes);
+    check_text("Source", envelope.source);
+    event_.id_ = writer_.text(id_field, envelope.id.empty() ? next_uuid(now) : envelope.id);
+    event_.type_ = writer_.text(type_field, type);
+    event_.tenant_ =
+        writer_.text(tenant_field, envelope.tenant.empty() ? "default" : envelope.tenant);
+    event_.source_ = writer_.text(source_field, envelope.source);
+    event_.time_ = envelope.time.is_set() ? envelope.time : now;
+    writer_.time(time_field, event_.time_);
+  }
+
+  void operator()(const Payload::Catalog& payload) {
+    const PayloadCodec& codec = payload_codec(payload.index);
+    if (channel_ != nullptr && channel_->payload != codec.spec &&
+        channel_->other_payload != codec.spec) {
+      refuse_payload();
+    }
+    codec.check(event_.type_, payload.value);
+    if (channel_ != nullptr && channel_->transport == Transport::typed) {
+      write_typed(codec, payload.value);
+    } else {
+      thread_local std::string text;
+      text.clear();
+      codec.to_json(text, payload.value);
+      write_payload(json_field, text);
+    }
+  }
+
+  void operator()(const Json& payload) {
+    if (channel_ == nullptr) {
+      write_payload(json_field, compact_json("Payload", payload.text));
+      return;
+    }
+    const CheckedPayload checked = check_payload_json(*channel_, payload.text);
+    if (channel_->transport == Transport::typed) {
+      write_typed(*checked.codec, checked.value);
+      write_rare(unknown_json_field, "Payload", checked.unknown_json);
+    } else {
+      write_payload(json_field, minify_json(payload.text));
+    }
+  }
+
+  void operator()(const Bytes& payload) {
+    if (payload.content_type.empty() ||
+        equal_ignoring_case(payload.content_type, "application/json")) {
+      (*this)(Json{payload.data});
+      return;
+    }
+    if (channel_ != nullptr) refuse_payload();
+    check_label("ContentType", payload.content_type, 1024);
+    write_payload(data_field, payload.data);
+    write_rare(content_type_field, "ContentType", payload.content_type);
+  }
+
+  void operator()(const google::protobuf::Message* message) {
+    if (channel_ != nullptr) refuse_payload();
+    if (!message->IsInitialized()) {
+      refuse("the {} lacks required fields: {}", message->GetTypeName(),
+             message->InitializationErrorString());
+    }
+    const std::span<char> bytes = writer_.blank(data_field, message->ByteSizeLong());
+    message->SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(bytes.data()));
+    event_.payload_field_ = data_field;
+    event_.payload_ = {bytes.data(), bytes.size()};
+    thread_local std::string content_type;
+    content_type.assign(protobuf_content_type).append(message->GetDescriptor()->full_name());
+    write_rare(content_type_field, "ContentType", content_type);
+  }
+
+  void write_tail(const Envelope& envelope) {
+    write_rare(subject_field, "Subject", envelope.subject);
+    write_rare(category_field, "Category", envelope.category);
+    write_rare(summary_field, "Summary", envelope.summary);
+    if (envelope.version != 0) {
+      writer_.integer(version_field, envelope.version);
+      event_.has_rare_fields_ = true;
+    }
+    if (!envelope.metadata.empty()) {
+      for (const auto& [key, value] : envelope.metadata) {
+        check_text("Metadata", key);
+        check_text("Metadata", value);
+      }
+      writer_.text_map(metadata_field, envelope.metadata);
+      event_.has_rare_fields_ = true;
+    }
+    event_.wire_ = writer_.finish();
+  }
+
+ private:
+  [[noreturn]] void refuse_payload() const {
+    refuse("{}: Payload must be a {}, or its JSON form", channel_->name, channel_->payload->name);
+  }
+
+  void write_typed(const PayloadCodec& codec, const void* value) {
+    event_.payload_field_ = static_cast<std::uint8_t>(first_typed_field + codec.index);
+    event_.payload_ =
+        writer_.message(event_.payload_field_, [&] { codec.to_wire(writer_, value); });
+  }
+
+  void write_payload(EventField field, std::string_view bytes) {
+    event_.payload_field_ = field;
+    event_.payload_ = writer_.text(field, bytes);
+  }
+
+  void write_rare(EventField field, std::string_view key, std::string_view text) {
+    if (text.empty()) return;
+    check_text(key, text);
+    writer_.text(field, text);
+    event_.has_rare_fields_ = true;
+  }
+
+  Event& event_;
+  const ChannelSpec* channel_;
+  WireWriter writer_;
+};
+
+Event EventWire::encode(const Envelope& envelope, const Payload& payload, Destination destination) {
+  const std::string_view type = channel_of(envelope, payload);
+  const ChannelSpec* channel = check_channel_name(type);
+  if (destination == Destination::bus) refuse_if_durable(type);
+  Event event;
+  Encoder encoder(event, channel);
+  encoder.write_head(envelope, type);
+  std::visit(encoder, payload.value());
+  encoder.write_tail(envelope);
+  return event;
+}
+
+}  // namespace busway

@@ -1,0 +1,134 @@
+#include "bus/event/json_reader.h"
+
+#include <charconv>
+
+#include "bus/event/wire_writer.h"
+#include "base/text.h"
+
+namespace busway {
+namespace {
+
+std::string_view token_of(JsonValue value) { return trim(value.raw_json_token()); }
+
+// simdjson would refuse numbers that no C++ type holds. They are valid JSON, and must pass.
+bool is_json_number(std::string_view text) {
+  const auto skip_any = [&](std::string_view characters) {
+    if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;
+    text.remove_prefix(1);
+    return true;
+  };
+  const auto skip_digits = [&] {
+    const std::size_t before = text.size();
+    while (!text.empty() && is_digit(text.front())) text.remove_prefix(1);
+    return text.size() < before;
+  };
+  skip_any("-");
+  if (!skip_any("0") && !skip_digits()) return false;
+  if (skip_any(".") && !skip_digits()) return false;
+  if (skip_any("eE")) {
+    skip_any("+-");
+    if (!skip_digits()) return false;
+  }
+  return text.empty();
+}
+
+}  // namespace
+
+simdjson::ondemand::document JsonReader::open(std::string_view what, std::string_view text) {
+  if (text.size() > max_json_text_bytes) refuse_oversized_event();
+  // In brackets, a lone scalar is a value like any other.
+  const std::size_t size = text.size() + 2;
+  if (padded_.size() < size + simdjson::SIMDJSON_PADDING) {
+    padded_.resize(size + simdjson::SIMDJSON_PADDING);
+  }
+  padded_[0] = '[';
+  text.copy(&padded_[1], text.size());
+  padded_[size - 1] = ']';
+  simdjson::ondemand::document document;
+  const auto error = parser_.iterate(padded_.data(), size, padded_.size()).get(document);
+  if (error != simdjson::SUCCESS) refuse_syntax(what, error);
+  return document;
+}
+
+void JsonReader::refuse_syntax(std::string_view what, simdjson::error_code error) {
+  switch (error) {
+    case simdjson::UTF8_ERROR: refuse("{} is not UTF-8", what);
+    case simdjson::UNCLOSED_STRING: refuse("{} is not valid JSON: a string is not closed", what);
+    case simdjson::UNESCAPED_CHARS:
+      refuse("{} is not valid JSON: a string holds a raw line end or control character", what);
+    case simdjson::STRING_ERROR: refuse("{} is not valid JSON: a string has a bad escape", what);
+    case simdjson::NUMBER_ERROR: refuse("{} is not valid JSON: a number is malformed", what);
+    default:
+      refuse("{} is not valid JSON: a comma, colon, bracket, quote or value is missing or extra",
+             what);
+  }
+}
+
+std::string_view check_json(JsonValue value, int depth) {  // NOLINT(misc-no-recursion)
+  const std::string_view token = token_of(value);
+  const JsonType type = value.type();
+  if (type == JsonType::string) {
+    (void)value.get_string().value();
+  } else if (type == JsonType::number) {
+    if (!is_json_number(token)) throw simdjson::simdjson_error(simdjson::NUMBER_ERROR);
+  } else if (type == JsonType::object || type == JsonType::array) {
+    if (depth == max_json_depth) {
+      fail(ErrorCode::too_large, "the JSON nests deeper than the limit of {}", max_json_depth);
+    }
+    if (type == JsonType::object) {
+      for_each_member(value, [&](std::string_view, JsonValue member) {  // NOLINT(misc-no-recursion)
+        check_json(member, depth + 1);
+      });
+    } else {
+      for (const JsonValue element : value.get_array()) check_json(element, depth + 1);
+    }
+    return trim({token.data(), value.current_location().value()});
+  } else if (token != "true" && token != "false" && token != "null") {
+    throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
+  }
+  return token;
+}
+
+std::string_view skip_json(JsonValue value) {
+  const std::string_view token = token_of(value);
+  const JsonType type = value.type();
+  if (type != JsonType::object && type != JsonType::array) return token;
+  (void)simdjson::to_json_string(value).value();
+  return trim({token.data(), value.current_location().value()});
+}
+
+bool is_blank(JsonValue value) {
+  const std::string_view token = token_of(value);
+  return token == "null" || token == "\"\"";
+}
+
+std::optional<std::string_view> json_string(JsonValue value) {
+  if (value.type().value() != JsonType::string) return {};
+  return value.get_string().value();
+}
+
+std::optional<std::int64_t> json_integer(JsonValue value) {
+  const std::string_view token = token_of(value);
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(token.begin(), token.end(), number);
+  if (error != std::errc() || end != token.end() || !is_json_number(token)) return {};
+  return number;
+}
+
+std::optional<bool> json_boolean(JsonValue value) {
+  const std::string_view token = token_of(value);
+  if (token != "true" && token != "false") return {};
+  return token == "true";
+}
+
+bool read_json_map(JsonValue value, TextMap& map) {
+  if (value.type().value() != JsonType::object) return false;
+  bool all_strings = true;
+  for_each_member(value, [&](std::string_view key, JsonValue member) {
+    const auto text = json_string(member);
+    if (!text || !map.emplace(key, *text).second) all_strings = false;
+  });
+  return all_strings;
+}
+
+}  // namespace busway

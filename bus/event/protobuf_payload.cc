@@ -1,0 +1,54 @@
+#include <google/protobuf/message.h>
+#include <google/protobuf/util/json_util.h>
+
+#include <busway/event.h>
+
+#include "bus/event/event_wire.h"
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace busway {
+namespace {
+
+// The `type` parameter of application/protobuf, however the header is spaced or quoted.
+std::string_view message_name_in(std::string_view content_type) {
+  if (!equal_ignoring_case(trim(take_until(content_type, ';')), "application/protobuf")) return {};
+  while (!content_type.empty()) {
+    std::string_view parameter = take_until(content_type, ';');
+    if (!equal_ignoring_case(trim(take_until(parameter, '=')), "type")) continue;
+    parameter = trim(parameter);
+    const bool quoted = parameter.size() > 1 && parameter.front() == '"' && parameter.back() == '"';
+    return quoted ? parameter.substr(1, parameter.size() - 2) : parameter;
+  }
+  return {};
+}
+
+}  // namespace
+
+void Event::decode(google::protobuf::Message& value) const {
+  const std::string& wanted = value.GetDescriptor()->full_name();
+  if (payload_field_ == data_field) {
+    if (message_name_in(content_type()) != wanted) {
+      refuse("the payload is {}, not a {}", quote(content_type()), wanted);
+    }
+    if (!value.ParseFromArray(payload_.data(), static_cast<int>(payload_.size()))) {
+      refuse("the payload's bytes are not a valid {}", wanted);
+    }
+    return;
+  }
+  // JSON names no message. Fields from a newer publisher are tolerated, but JSON that shares no
+  // field with the message is some other message, and would read as all defaults.
+  const std::string json = payload_json();
+  google::protobuf::util::JsonParseOptions options;
+  for (const bool tolerant : {false, true}) {
+    options.ignore_unknown_fields = tolerant;
+    value.Clear();
+    if (google::protobuf::util::JsonStringToMessage(json, &value, options).ok() &&
+        (!tolerant || value.ByteSizeLong() > 0)) {
+      return;
+    }
+  }
+  refuse("the payload is not the JSON form of a {}", wanted);
+}
+
+}  // namespace busway

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <concepts>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <busway/dead_letter.h>
+#include <busway/error.h>
+#include <busway/event.h>
+#include <busway/handler.h>
+#include <busway/options.h>
+#include <busway/subscription.h>
+
+namespace busway {
+
+struct PublishFailure {
+  ErrorCode code;
+  std::string message;
+  /// Ready to publish again, under the same IDs.
+  std::vector<Event> events;
+};
+
+/// Valid events that did not make it. Its own code and message are those of the first failure.
+class PublishError : public Error {
+ public:
+  explicit PublishError(std::vector<PublishFailure> failures);
+
+  [[nodiscard]] const std::vector<PublishFailure>& failures() const noexcept { return *failures_; }
+
+ private:
+  std::shared_ptr<const std::vector<PublishFailure>> failures_;
+};
+
+struct SubscriberPlan;
+class DeadLetterStore;
+
+/// An event bus that delivers at least once. `open` makes one. Every call is thread-safe, may come
+/// from a handler unless it says otherwise, and reports failure by throwing Error.
+///
+/// What one thread publishes reaches each subscriber in that order, across channels, and no event
+/// overtakes one whose `publish` has returned. docs/guarantees.md has the exceptions.
+class Bus {
+ public:
+  Bus(const Bus&) = delete;
+  Bus(Bus&&) = delete;
+  Bus& operator=(const Bus&) = delete;
+  Bus& operator=(Bus&&) = delete;
+
+  /// Closes the bus, logs what is left, and waits until running handlers have returned.
+  virtual ~Bus();
+
+  /// Returns once the events are queued for every matching subscriber, or stored by JetStream.
+  /// Blocks while there is no room, until `publish_timeout` or `stop`.
+  ///
+  /// Invalid events throw Error before anything is sent. Any other failure throws PublishError,
+  /// which lists the events concerned; those that it does not list are published.
+  void publish(const Envelope& envelope, const Payload& payload, const std::stop_token& stop = {});
+  void publish(const Event& event, const std::stop_token& stop = {});
+  void publish(std::span<const Event> events, const std::stop_token& stop = {});
+
+  /// As `publish`, but returns once the events are in a bounded buffer. `flush` reports the rest.
+  void publish_async(const Envelope& envelope, const Payload& payload,
+                     const std::stop_token& stop = {});
+  void publish_async(const Event& event, const std::stop_token& stop = {});
+  void publish_async(std::span<const Event> events, const std::stop_token& stop = {});
+
+  /// Waits for every earlier `publish_async`. Throws PublishError with the failures that nobody has
+  /// been told of, and with those of this thread's own events.
+  virtual void flush(const std::stop_token& stop) = 0;
+  void flush() { flush({}); }
+
+  /// Starts a subscriber on a thread that the bus owns. It gets every matching event published
+  /// after this returns. An event goes to the first of the handlers whose channel matches, and is
+  /// done when that returns. When it throws, `options.retry` applies.
+  Subscription subscribe(SubscribeOptions options, std::vector<Handler> handlers);
+
+  template <std::same_as<Handler>... More>
+  Subscription subscribe(SubscribeOptions options, Handler first, More... more) {
+    return subscribe(std::move(options), std::vector{std::move(first), std::move(more)...});
+  }
+
+  /// One handler, `(const Event&)`, for `options.channels`.
+  template <class Function>
+    requires std::invocable<Function&, const Event&> ||
+             std::invocable<Function&, const Event&, const Delivery&>
+  Subscription subscribe(SubscribeOptions options, Function function) {
+    return subscribe(std::move(options), on({}, std::move(function)));
+  }
+
+  /// One handler, `(const Event&, const T&)`, for `options.channels` or a built-in payload's own.
+  template <class T, class Function>
+    requires CatalogPayload<T> || ProtobufPayload<T>
+  Subscription subscribe(SubscribeOptions options, Function function) {
+    if constexpr (CatalogPayload<T>) {
+      if (options.channels.empty()) {
+        return subscribe(std::move(options), on<T>(std::move(function)));
+      }
+    }
+    return subscribe(std::move(options), on<T>({}, std::move(function)));
+  }
+
+  /// Returns once this bus's subscribers have handled or dead-lettered all that it accepted, what
+  /// their handlers published included. Throws on a timeout, and at once when a handler calls it.
+  void wait_idle(std::chrono::milliseconds timeout = std::chrono::seconds(30));
+
+  /// Refuses new events except from its own handlers, finishes what was accepted for up to
+  /// `timeout` (by default `close_timeout`), and ends every subscriber. Idempotent.
+  Unfinished close(std::optional<std::chrono::milliseconds> timeout = {});
+
+  /// Dead letters, oldest first. They stay until they are redriven or purged.
+  [[nodiscard]] std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query = {});
+  /// Gives dead letters back to the subscriber that failed them and to no other, and returns how
+  /// many. Throws at a letter whose subscriber no longer takes its channel, and keeps that letter.
+  std::size_t redrive(const DeadLetterQuery& query = {});
+  /// Discards dead letters, and returns how many.
+  std::size_t purge_dead_letters(const DeadLetterQuery& query = {});
+
+  [[nodiscard]] virtual ConnectionState state() const = 0;
+
+ protected:
+  using Deadline = std::chrono::steady_clock::time_point;
+  enum class Confirm : std::uint8_t { now, at_flush };
+
+  explicit Bus(BusOptions options);
+
+  /// What a binding's destructor calls first.
+  void shut_down() noexcept;
+  [[nodiscard]] const std::shared_ptr<const BusOptions>& options() const { return options_; }
+
+ private:
+  virtual void send(std::span<const Event> events, Confirm confirm,
+                    const std::stop_token& stop) = 0;
+  virtual std::shared_ptr<Subscriber> attach(SubscriberPlan plan) = 0;
+  /// From now on `send` accepts nothing, but from this bus's handlers. It fails with `closed`.
+  virtual void refuse_others() = 0;
+  /// Waits until what was given to `send` is published or has failed.
+  virtual bool wait_sent(Deadline deadline) = 0;
+  /// Ends publishing, and returns how many events are not known to be stored.
+  virtual std::uint64_t disconnect() = 0;
+  virtual DeadLetterStore& dead_letter_store() = 0;
+  virtual void resend(const DeadLetter& letter) = 0;
+
+  void admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop);
+  void require_open() const;
+  [[nodiscard]] std::vector<std::shared_ptr<Subscriber>> subscribers();
+  bool drain(Deadline deadline, bool with_other_buses);
+
+  std::shared_ptr<const BusOptions> options_;
+  std::atomic<bool> closing_ = false;
+  std::atomic<std::uint64_t> publishes_by_handlers_ = 0;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Subscriber>> subscribers_;
+  std::mutex close_mutex_;
+  std::optional<Unfinished> closed_;
+};
+
+}  // namespace busway

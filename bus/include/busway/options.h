@@ -1,0 +1,141 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <busway/dead_letter.h>
+#include <busway/event.h>
+
+namespace busway {
+
+inline constexpr std::size_t mebibyte = std::size_t{1024} * 1024;
+
+struct RetryPolicy {
+  /// 0 tries for ever.
+  int max_attempts = 6;
+  /// The wait after the first failure. It doubles after each further one.
+  std::chrono::milliseconds backoff{100};
+  std::chrono::milliseconds max_backoff{30'000};
+};
+
+/// Where a subscriber begins on JetStream. A name that exists resumes where it stopped, whatever
+/// this says. In process there is no history, and every subscriber begins now.
+struct Start {
+  struct Oldest {};
+  struct Now {};
+  /// A position in the stream, as `busway status` shows them.
+  struct Sequence {
+    std::uint64_t value;
+  };
+  /// Unset is Oldest for a name, and Now without one. A Time is the server's time of storing.
+  using Point = std::variant<std::monostate, Oldest, Now, Time, Sequence>;
+};
+
+enum class Repeats : std::uint8_t { deliver, drop_by_id, drop_by_natural_key };
+enum class WhenFull : std::uint8_t { block, drop };
+
+struct SubscribeOptions {
+  /// Up to 64 bytes. Subscribers of one name share its events. On JetStream a name outlives its
+  /// process, and is owed what is published while it is away.
+  std::string name{};
+  /// Channels or patterns, for the handler that names none. Empty means every event.
+  std::vector<std::string> channels{};
+  /// Only this tenant's events. Empty means every tenant's. Members of a name must agree.
+  std::string tenant{};
+  Start::Point start{};
+  RetryPolicy retry{};
+
+  /// The queue is full at either bound.
+  std::size_t queue_events = 16'384;
+  std::size_t queue_bytes = 16 * mebibyte;
+  /// `drop` discards and counts what arrives at a full queue, instead of holding anyone back.
+  WhenFull when_full = WhenFull::block;
+
+  /// Threads that run the handlers. Events with the same key keep their order.
+  int workers = 1;
+  /// The key of an event; its subject by default. Events with an empty key go to any worker.
+  std::function<std::string(const Event&)> key{};
+  /// One member of the name works at a time, and a standby takes over in order. Members must agree.
+  bool exclusive = false;
+
+  /// Drops an event whose ID or natural key is among the last `repeat_window` that this member saw.
+  Repeats repeats = Repeats::deliver;
+  std::size_t repeat_window = 100'000;
+
+  /// Unsubscribes after this many events, exactly.
+  std::optional<std::uint64_t> stop_after{};
+};
+
+enum class LogLevel : std::uint8_t { info, warning, error };
+
+/// Called from any of the bus's threads. It must not call the bus.
+using Logger = std::function<void(LogLevel, std::string_view message)>;
+
+/// The default Logger: warnings and errors go to standard error.
+void log_to_stderr(LogLevel level, std::string_view message);
+
+enum class ConnectionState : std::uint8_t { connected, reconnecting, closed };
+
+/// How to prove who we are to NATS, and to check who it is.
+struct Credentials {
+  std::string token{};
+  std::string user{};
+  std::string password{};
+  /// A `.creds` file: a JWT and its NKey seed.
+  std::string credentials_file{};
+  /// PEM files. Setting any of them turns TLS on, as `tls://` does.
+  std::string ca_file{};
+  std::string certificate_file{};
+  std::string key_file{};
+};
+
+/// The in-process binding ignores these. Stream settings apply only when a stream is created.
+struct JetStreamOptions {
+  Credentials credentials{};
+  /// How long `open` waits for a server that is not up yet.
+  std::chrono::milliseconds connect_timeout{30'000};
+  /// Unset is 3 on a cluster, and otherwise 1.
+  std::optional<int> replicas{};
+  /// Unset is 4 GiB, or what the server can spare.
+  std::optional<std::uint64_t> stream_bytes{};
+  /// How long history that no name is owed is kept while there is room.
+  std::chrono::milliseconds history = std::chrono::days(7);
+  /// 1 lets members share slow jobs one by one.
+  std::size_t events_per_frame = 1024;
+  /// What `publish_async` may hold before it blocks.
+  std::size_t buffer_bytes = 8 * mebibyte;
+  /// How long a silent member keeps its work. Fixed for a name when the name is created.
+  std::chrono::milliseconds ack_wait{8'000};
+  /// How long an event waits for a member that lists its channel, before it is a dead letter.
+  std::chrono::milliseconds unclaimed_timeout = std::chrono::minutes(10);
+  /// Called from one of the bus's threads after each change. It must not call the bus.
+  std::function<void(ConnectionState)> on_state_change{};
+};
+
+struct BusOptions {
+  /// The longest that a publisher waits for room, or for the server.
+  std::chrono::milliseconds publish_timeout{30'000};
+  /// How long destructors give subscribers to finish.
+  std::chrono::milliseconds close_timeout{10'000};
+  /// In process: what a handler may add to a full queue that it would otherwise wait on for ever.
+  /// On JetStream the reserve is a thirty-second of the stream.
+  std::size_t reserve_bytes = 16 * mebibyte;
+  /// The room for dead letters. Unset is 64 MiB in process, and an eighth of the stream's size on
+  /// JetStream.
+  std::optional<std::uint64_t> dead_letter_bytes{};
+  /// In process: make room for a dead letter by discarding the oldest, instead of stopping.
+  bool evict_dead_letters = false;
+  /// Called on the subscriber's thread after a dead letter is stored.
+  std::function<void(const DeadLetter&)> on_dead_letter{};
+  Logger logger = log_to_stderr;
+  JetStreamOptions jetstream{};
+};
+
+}  // namespace busway

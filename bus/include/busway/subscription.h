@@ -1,0 +1,77 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace busway {
+
+struct SubscriberStats {
+  std::uint64_t handled = 0;
+  /// Attempts after an event's first.
+  std::uint64_t retried = 0;
+  std::uint64_t dead = 0;
+  /// Repeats, and events that met a full queue, where the subscriber asked to drop those.
+  std::uint64_t dropped = 0;
+  /// Times that trimming overtook this unnamed subscriber.
+  std::uint64_t gaps = 0;
+  /// Events not yet handled, for all members of the name together.
+  std::uint64_t backlog = 0;
+  std::chrono::nanoseconds oldest_age{};
+  /// Time that this bus's publishers spent blocked by this subscriber.
+  std::chrono::nanoseconds publishers_blocked{};
+  std::string last_error{};
+};
+
+/// What was accepted and not finished when the time ran out.
+struct Unfinished {
+  /// Events that no handler finished. In process they become dead letters. On JetStream a name gets
+  /// them on its next run.
+  std::uint64_t unhandled = 0;
+  /// Events given to `publish_async` that are not known to be stored.
+  std::uint64_t unpublished = 0;
+
+  [[nodiscard]] bool empty() const { return unhandled == 0 && unpublished == 0; }
+};
+
+class Subscriber;
+
+/// Keeps a subscriber running. Thread-safe. It may outlive its bus.
+class [[nodiscard]] Subscription {
+ public:
+  Subscription() = default;
+  Subscription(Subscription&& other) noexcept = default;
+  Subscription& operator=(Subscription&& other) noexcept;
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+
+  /// Unsubscribes, then waits until the handler has returned, so that what it refers to can go.
+  ~Subscription();
+
+  /// Finishes what this bus has accepted for the subscriber, for up to `timeout` (by default the
+  /// bus's `close_timeout`), and then starts no more. Idempotent. From the subscriber's own handler
+  /// it returns at once, and the current event is the last. It never deletes a name on JetStream.
+  Unfinished unsubscribe(std::optional<std::chrono::milliseconds> timeout = {});
+
+  /// False once the subscriber has ended, by whatever means.
+  [[nodiscard]] bool active() const;
+
+  /// The name that was given, or the one made up for an unnamed subscriber.
+  [[nodiscard]] std::string name() const;
+
+  /// On JetStream this asks the server for the backlog. While that fails, the backlog is only what
+  /// the subscriber has in hand.
+  [[nodiscard]] SubscriberStats stats() const;
+
+ private:
+  friend class Bus;
+  explicit Subscription(std::shared_ptr<Subscriber> subscriber);
+  void release() noexcept;
+  [[nodiscard]] Subscriber& subscriber() const;
+
+  std::shared_ptr<Subscriber> subscriber_;
+};
+
+}  // namespace busway

@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+
+#include <boost/json/object.hpp>
+
+#include <busway/busway.h>
+
+#include "bus/event/dead_letter_json.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+namespace busway::cli {
+namespace {
+
+// A page at a time, since letters may be many and large.
+template <class Function>
+void for_each_letter(Bus& bus, DeadLetterQuery query, Function visit) {
+  constexpr std::size_t page_size = 32;
+  std::size_t wanted = query.limit.value_or(std::numeric_limits<std::size_t>::max());
+  while (wanted > 0) {
+    query.limit = std::min(wanted, page_size);
+    const std::vector<DeadLetter> page = bus.dead_letters(query);
+    if (page.empty()) return;
+    for (const DeadLetter& letter : page) visit(letter);
+    wanted -= page.size();
+    query.after = page.back().id;
+  }
+}
+
+void report(const DeadLetterQuery& query, const Manner& manner, const char* verb,
+            std::size_t count) {
+  if (query.id && count == 0) {
+    throw std::runtime_error(fmt::format("there is no dead letter {}", *query.id));
+  }
+  if (manner.json) {
+    print_json(boost::json::object{{verb, count}});
+  } else {
+    write_out(fmt::format("{} {}\n", counted(count, "dead letter"), verb));
+  }
+}
+
+}  // namespace
+
+void list_dead_letters(const Target& target, const DeadLetterQuery& query, const Manner& manner) {
+  const auto bus = open(target.address(), target.options());
+  if (manner.json) {
+    const char* separator = "";
+    write_out("[");
+    for_each_letter(*bus, query, [&](const DeadLetter& letter) {
+      write_out(std::exchange(separator, ",\n") + dead_letter_json(letter));
+    });
+    write_out("]\n");
+    return;
+  }
+  std::vector<std::vector<std::string>> rows{
+      {"ID", "SUBSCRIBER", "CHANNEL", "EVENT", "ATTEMPTS", "AGE", "REASON"}};
+  for_each_letter(*bus, query, [&](const DeadLetter& letter) {
+    rows.push_back({std::to_string(letter.id), letter.subscriber,
+                    letter.event ? std::string(letter.event->type()) : letter.original_subject,
+                    letter.event ? std::string(letter.event->id()) : "(unreadable)",
+                    std::to_string(letter.attempts), human_age(letter.last_failure),
+                    letter.reason});
+  });
+  if (rows.size() == 1) {
+    write_out("No dead letters.\n");
+  } else {
+    print_table(rows);
+  }
+}
+
+void redrive_dead_letters(const Target& target, const DeadLetterQuery& query,
+                          const Manner& manner) {
+  report(query, manner, "redriven", open(target.address(), target.options())->redrive(query));
+}
+
+void purge_dead_letters(const Target& target, const DeadLetterQuery& query, const Manner& manner) {
+  const auto bus = open(target.address(), target.options());
+  DeadLetterQuery agreed = query;
+  if (!manner.yes) {
+    std::size_t count = 0;
+    for_each_letter(*bus, query, [&](const DeadLetter&) { ++count; });
+    if (count > 0) confirm(fmt::format("Discard {} for good?", counted(count, "dead letter")));
+    // Those that arrive while the question is open were not agreed to.
+    agreed.limit = count;
+  }
+  report(query, manner, "purged", bus->purge_dead_letters(agreed));
+}
+
+}  // namespace busway::cli

@@ -1,0 +1,51 @@
+#include <fmt/format.h>
+
+#include <boost/json/object.hpp>
+
+#include <busway/admin.h>
+
+#include "cli/commands.h"
+#include "cli/name_report.h"
+#include "cli/output.h"
+
+namespace busway::cli {
+
+void status(const Target& target, const StatusArguments& arguments, const Manner& manner) {
+  Admin admin(target.address(), target.options());
+  if (arguments.resize) admin.resize(*arguments.resize);
+  if (arguments.resize_dead) admin.resize(*arguments.resize_dead, Admin::Stream::dead_letters);
+  const std::vector<StreamStatus> streams = admin.streams();
+  const std::uint64_t dead_letters = streams.at(1).messages;
+  if (manner.json) {
+    boost::json::array list;
+    for (const StreamStatus& stream : streams) {
+      list.push_back(boost::json::object{{"name", stream.name},
+                                         {"bytes", stream.bytes},
+                                         {"max_bytes", stream.max_bytes},
+                                         {"messages", stream.messages},
+                                         {"first_sequence", stream.first_sequence},
+                                         {"last_sequence", stream.last_sequence},
+                                         {"replicas", stream.replicas}});
+    }
+    print_json(boost::json::object{{"streams", list},
+                                   {"subscribers", names_as_json(admin.names())},
+                                   {"dead_letters", dead_letters}});
+    return;
+  }
+  std::vector<std::vector<std::string>> rows{
+      {"STREAM", "USED", "SIZE", "MESSAGES", "SEQUENCES", "REPLICAS"}};
+  for (const StreamStatus& stream : streams) {
+    rows.push_back({stream.name, human_bytes(stream.bytes), human_bytes(stream.max_bytes),
+                    std::to_string(stream.messages),
+                    stream.messages == 0
+                        ? "-"
+                        : fmt::format("{}-{}", stream.first_sequence, stream.last_sequence),
+                    std::to_string(stream.replicas)});
+  }
+  print_table(rows);
+  write_out("\n");
+  print_names(admin.names());
+  write_out(fmt::format("\n{}\n", counted(dead_letters, "dead letter")));
+}
+
+}  // namespace busway::cli

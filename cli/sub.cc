@@ -1,0 +1,89 @@
+#include <atomic>
+#include <charconv>
+#include <exception>
+#include <thread>
+
+#include <busway/busway.h>
+
+#include "base/time_text.h"
+#include "bus/event/event_json.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/stop_signals.h"
+
+namespace busway::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+Start::Point start_of(const SubArguments& arguments) {
+  const std::string_view from = arguments.from;
+  if (arguments.from_start) return Start::Oldest{};
+  if (from.empty()) return {};
+  if (from == "now") return Start::Now{};
+  if (const auto time = try_parse_time(from)) return *time;
+  std::uint64_t sequence = 0;
+  const auto [end, error] = std::from_chars(from.begin(), from.end(), sequence);
+  if (error == std::errc() && end == from.end()) return Start::Sequence{sequence};
+  throw WrongCall("--from takes now, a sequence, or a time such as 2026-06-01T12:00:00Z");
+}
+
+// Prints a batch. Events are acknowledged when this returns, so it writes past every buffer.
+class Printer {
+ public:
+  void print(std::span<const Event> events) {
+    text_.clear();
+    try {
+      for (const Event& event : events) {
+        append_json_envelope(text_, event);
+        text_ += '\n';
+      }
+    } catch (const Error& unreadable_payload) {
+      throw Reject(unreadable_payload.what());
+    }
+    try {
+      if (!failed_) write_out(text_);
+    } catch (const std::system_error&) {
+      failure_ = std::current_exception();
+      failed_ = true;
+    }
+    if (failed_) throw RetryAfter(1h, "standard output is closed");
+  }
+
+  [[nodiscard]] bool failed() const { return failed_; }
+  void rethrow_failure() const {
+    if (failed_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::string text_;
+  std::exception_ptr failure_;
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace
+
+void sub(const Target& target, const SubArguments& arguments) {
+  SubscribeOptions options{.name = arguments.name,
+                           .channels = arguments.channels,
+                           .tenant = arguments.tenant,
+                           .start = start_of(arguments),
+                           .retry = {.max_attempts = 0},
+                           .exclusive = arguments.exclusive,
+                           .stop_after = arguments.count};
+  Printer printer;
+  const auto bus = open(target.address(), target.options());
+  const StopSignals signals;
+  Subscription subscription = bus->subscribe(
+      std::move(options), on_batch([&](std::span<const Event> events) { printer.print(events); }));
+  while (subscription.active() && !printer.failed() && !signals.received()) {
+    std::this_thread::sleep_for(10ms);
+  }
+  subscription.unsubscribe();
+  printer.rethrow_failure();
+  if (arguments.count && subscription.stats().handled < *arguments.count && signals.received()) {
+    throw std::runtime_error("stopped before --count was reached");
+  }
+}
+
+}  // namespace busway::cli

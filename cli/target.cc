@@ -1,0 +1,39 @@
+#include "cli/target.h"
+
+#include <cstdlib>
+
+#include "cli/commands.h"
+
+namespace busway::cli {
+namespace {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  return value == nullptr ? "" : value;
+}
+
+std::chrono::milliseconds from_seconds(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+}  // namespace
+
+const std::string& Target::address() const {
+  if (nats.empty()) throw WrongCall("say where the bus is, as in --nats nats://localhost:4222");
+  if (nats.starts_with("inproc:")) {
+    throw WrongCall("an in-process bus ends with this command; --nats needs a NATS server");
+  }
+  return nats;
+}
+
+BusOptions Target::options() const {
+  BusOptions options{.publish_timeout = from_seconds(timeout_seconds), .jetstream = jetstream};
+  options.jetstream.connect_timeout = from_seconds(wait_seconds);
+  Credentials& credentials = options.jetstream.credentials;
+  credentials.token = environment("BUSWAY_NATS_TOKEN");
+  credentials.user = environment("BUSWAY_NATS_USER");
+  credentials.password = environment("BUSWAY_NATS_PASSWORD");
+  return options;
+}
+
+}  // namespace busway::cli

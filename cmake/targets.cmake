@@ -1,0 +1,42 @@
+# What every target of the project shares. Private headers are included by their path from the root.
+function(busway_settings target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_include_directories(${target} SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor
+    -Woverloaded-virtual $<$<BOOL:${BUSWAY_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # GCC 12 sees overlapping copies inside std::string where there are none (its bug 105329).
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
+  target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
+endfunction()
+
+function(busway_library target)
+  add_library(${target} STATIC ${ARGN})
+  busway_settings(${target})
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/include")
+    target_include_directories(${target} PUBLIC
+      "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+  endif()
+endfunction()
+
+function(busway_program target)
+  add_executable(${target} ${ARGN})
+  busway_settings(${target})
+endfunction()
+
+# Compiles .proto files, given by their path from `root`, into the target.
+function(busway_protobuf target root)
+  set(out "${PROJECT_BINARY_DIR}/generated")
+  file(MAKE_DIRECTORY "${out}")
+  foreach(proto IN LISTS ARGN)
+    string(REGEX REPLACE "proto$" "pb" stem "${out}/${proto}")
+    add_custom_command(OUTPUT "${stem}.cc" "${stem}.h"
+      COMMAND protobuf::protoc "-I${root}" "--cpp_out=${out}" "${root}/${proto}"
+      DEPENDS "${root}/${proto}" VERBATIM)
+    set_source_files_properties("${stem}.cc" PROPERTIES COMPILE_OPTIONS -w)
+    target_sources(${target} PRIVATE "${stem}.cc" "${stem}.h")
+  endforeach()
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+endfunction()

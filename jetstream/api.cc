@@ -1,0 +1,349 @@
+#include "jetstream/api.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/json.hpp>
+#include <set>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "base/time_text.h"
+#include "base/uuid.h"
+
+namespace busway::jetstream {
+namespace {
+
+namespace json = boost::json;
+using namespace std::chrono_literals;
+
+constexpr auto unnamed_consumer_lifetime = 30s;
+
+// The server leaves out what is zero or empty.
+const json::value& at(const json::value& value, std::string_view pointer) {
+  static const json::value nothing;
+  boost::system::error_code error;
+  const json::value* found = value.find_pointer(pointer, error);
+  return found == nullptr ? nothing : *found;
+}
+
+std::uint64_t count_at(const json::value& value, std::string_view pointer) {
+  boost::system::error_code negative_or_absent;
+  const auto count = at(value, pointer).to_number<std::uint64_t>(negative_or_absent);
+  return negative_or_absent ? 0 : count;
+}
+
+std::string text_at(const json::value& value, std::string_view pointer) {
+  const json::string* text = at(value, pointer).if_string();
+  return text == nullptr ? "" : std::string(*text);
+}
+
+Time time_at(const json::value& value, std::string_view pointer) {
+  return try_parse_time(text_at(value, pointer)).value_or(Time());
+}
+
+const json::array& list_at(const json::value& value, std::string_view pointer) {
+  static const json::array none;
+  const json::array* list = at(value, pointer).if_array();
+  return list == nullptr ? none : *list;
+}
+
+json::value read_answer(std::string_view text) {
+  boost::system::error_code error;
+  json::value answer = json::parse(text, error);
+  if (error || !answer.is_object()) {
+    throw ApiError(cluster_not_available, "the answer was not JetStream's");
+  }
+  if (at(answer, "/error").is_object()) {
+    throw ApiError(static_cast<int>(count_at(answer, "/error/err_code")),
+                   text_at(answer, "/error/description"));
+  }
+  return answer;
+}
+
+// During an election, a server without the answer may still give one.
+json::value from_leader(json::value answer) {
+  if (at(answer, "/cluster").is_object() && text_at(answer, "/cluster/leader").empty()) {
+    throw ApiError(cluster_not_available, "there is no leader");
+  }
+  return answer;
+}
+
+/// Sends until `read` accepts an answer, or throws something that will not pass.
+template <class Read>
+auto exchange(const Api& api, const Outgoing& outgoing, Read read) {
+  const Patience& patience = api.patience();
+  for (auto wait = 1000ms;;) {
+    const auto start = Clock::now();
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(patience.deadline - start);
+    const Reply reply = api.connection().request(outgoing, std::min(wait, left));
+    std::string reason = api.connection().explain_silence();
+    try {
+      if (reply.message) return read(reply.message->data());
+    } catch (const ApiError& error) {
+      if (!error.is_passing()) throw;
+      reason = error.what();
+    }
+    if (Clock::now() - start >= wait) wait = std::min(wait * 3 / 2, 4000ms);
+    if (api.connection().closed()) fail(ErrorCode::closed, "the bus is closed");
+    if (!patience.pause(50ms)) fail(ErrorCode::unavailable, "{}", reason);
+  }
+}
+
+json::value call(const Api& api, const std::string& route, const json::object& request = {}) {
+  const std::string body = request.empty() ? "" : json::serialize(request);
+  return exchange(api, {"$JS.API." + route, body}, read_answer);
+}
+
+json::value ask_leader(const Api& api, const std::string& route) {
+  return exchange(api, {"$JS.API." + route},
+                  [](std::string_view text) { return from_leader(read_answer(text)); });
+}
+
+template <class Function>
+auto unless(std::initializer_list<int> absences, Function function)
+    -> std::optional<decltype(function())> {
+  try {
+    return function();
+  } catch (const ApiError& error) {
+    if (std::ranges::count(absences, error.api_code()) == 0) throw;
+    return {};
+  }
+}
+
+std::vector<json::value> all_pages(const Api& api, const std::string& route) {
+  std::vector<json::value> items;
+  while (true) {
+    const json::value page = call(api, route, {{"offset", items.size()}});
+    const json::array& more = list_at(page, "/consumers");
+    items.insert(items.end(), more.begin(), more.end());
+    if (more.empty() || items.size() >= count_at(page, "/total")) return items;
+  }
+}
+
+std::string lossy_setting_of(const json::value& config) {
+  if (text_at(config, "/retention") != "limits") return "a retention other than limits";
+  if (text_at(config, "/discard") != "new") return "discard: old";
+  if (text_at(config, "/storage") != "file") return "memory storage";
+  if (count_at(config, "/max_age") > 0) return "a max_age";
+  if (count_at(config, "/max_msgs_per_subject") > 0) return "a max_msgs_per_subject";
+  return {};
+}
+
+ConsumerInfo read_consumer(const json::value& info) {
+  ConsumerConfig config{
+      .name = text_at(info, "/name"),
+      .durable = !text_at(info, "/config/durable_name").empty(),
+      .filters = {},
+      .start = std::max<std::uint64_t>(count_at(info, "/config/opt_start_seq"), 1),
+      .ack_wait = std::chrono::milliseconds(count_at(info, "/config/ack_wait") / 1'000'000)};
+  for (const json::value& filter : list_at(info, "/config/filter_subjects")) {
+    config.filters.push_back(text_at(filter, ""));
+  }
+  if (config.filters.empty()) config.filters = {text_at(info, "/config/filter_subject")};
+  if (config.filters.front().empty()) config.filters = {">"};
+  const std::uint64_t before_start = config.start - 1;
+  return {std::move(config), std::max(count_at(info, "/ack_floor/stream_seq"), before_start),
+          std::max(count_at(info, "/delivered/stream_seq"), before_start),
+          count_at(info, "/num_pending"), count_at(info, "/num_ack_pending")};
+}
+
+std::optional<StoredMessage> get_message(const Api& api, const std::string& stream,
+                                         const json::object& request) {
+  return unless({message_not_found}, [&] {
+    const json::value answer = call(api, "STREAM.MSG.GET." + stream, request);
+    return StoredMessage{text_at(answer, "/message/subject"), count_at(answer, "/message/seq"),
+                         time_at(answer, "/message/time"),
+                         base64_decode(text_at(answer, "/message/data")).value_or("")};
+  });
+}
+
+std::int64_t nanos(std::chrono::nanoseconds time) { return time.count(); }
+
+}  // namespace
+
+ApiError::ApiError(int api_code, const std::string& description)
+    : Error(api_code == message_too_large ? ErrorCode::too_large : ErrorCode::unavailable,
+            fmt::format("JetStream says: {} (error {})", printable(description), api_code)),
+      api_code_(api_code) {}
+
+bool ApiError::is_passing() const {
+  return std::ranges::count(std::array{cluster_incomplete, cluster_not_available, not_cluster_leader,
+                                       stream_offline, consumer_offline, duplicate_in_flight,
+                                       too_many_requests},
+                            api_code_) > 0;
+}
+
+std::uint64_t read_publish_ack(std::string_view json) {
+  // Clustered 2.10 answers a repeat with sequence 0 before it knows the first one's fate.
+  return count_at(read_answer(json), "/seq");
+}
+
+void Api::require_jetstream() const {
+  // A server that is starting has no responders for a moment too.
+  const Patience briefly{std::min(patience_.deadline, Clock::now() + 2s), patience_.stop};
+  bool absent = false;
+  while (!absent && connection_->request({"$JS.API.INFO"}, 1s).no_responders) {
+    absent = !briefly.pause(100ms);
+  }
+  if (absent || !unless({not_enabled_for_account, jetstream_not_enabled},
+                         [&] { return call(*this, "INFO"); })) {
+    fail(ErrorCode::unavailable,
+         "the NATS server has no JetStream; start it with -js, or enable JetStream for the account");
+  }
+}
+
+std::optional<StreamInfo> Api::find_stream(const std::string& name) const {
+  return unless({stream_not_found}, [&] { return stream(name); });
+}
+
+StreamInfo Api::stream(const std::string& stream) const {
+  const json::value info = ask_leader(*this, "STREAM.INFO." + stream);
+  const std::uint64_t max_bytes = count_at(info, "/config/max_bytes");
+  return {text_at(info, "/config/description"),
+          max_bytes == 0 ? std::nullopt : std::optional(max_bytes),
+          static_cast<int>(count_at(info, "/config/num_replicas")),
+          lossy_setting_of(at(info, "/config")),
+          count_at(info, "/state/bytes"),
+          count_at(info, "/state/messages"),
+          count_at(info, "/state/first_seq"),
+          count_at(info, "/state/last_seq"),
+          time_at(info, "/created"),
+          time_at(info, "/state/first_ts"),
+          time_at(info, "/state/last_ts")};
+}
+
+void Api::create_stream(const StreamConfig& config) const {
+  unless({stream_name_in_use}, [&] {
+    return call(*this, "STREAM.CREATE." + config.name,
+                {{"name", config.name},
+                 {"description", config.description},
+                 {"subjects", json::array{config.subjects}},
+                 {"retention", "limits"},
+                 {"storage", "file"},
+                 {"discard", "new"},
+                 {"max_bytes", config.max_bytes},
+                 {"max_msgs_per_subject", config.newest_only ? 1 : -1},
+                 // From 2.15 only a positive number lifts the default of 1,000.
+                 {"max_consumers", 1'000'000},
+                 {"num_replicas", config.replicas}});
+  });
+}
+
+void Api::resize_stream(const std::string& stream, std::uint64_t max_bytes) const {
+  // An update replaces every setting, those that this version does not know included.
+  json::object config = at(ask_leader(*this, "STREAM.INFO." + stream), "/config").as_object();
+  config["max_bytes"] = max_bytes;
+  call(*this, "STREAM.UPDATE." + stream, config);
+}
+
+void Api::delete_stream(const std::string& stream) const {
+  unless({stream_not_found}, [&] { return call(*this, "STREAM.DELETE." + stream); });
+}
+
+void Api::purge_before(const std::string& stream, std::uint64_t sequence) const {
+  // The server takes 0 and 1 to mean everything.
+  if (sequence <= 1) return;
+  const std::string body = json::serialize(json::object{{"seq", sequence}});
+  const Reply reply = connection_->request({"$JS.API.STREAM.PURGE." + stream, body}, 5s);
+  if (!reply.message) fail(ErrorCode::unavailable, "{}", connection_->explain_silence());
+  read_answer(reply.message->data());
+}
+
+std::uint64_t Api::publish(const Outgoing& outgoing) const {
+  return exchange(*this, outgoing, [](std::string_view answer) {
+    const std::uint64_t sequence = read_publish_ack(answer);
+    if (sequence == 0) throw ApiError(duplicate_in_flight, "an earlier try is still undecided");
+    return sequence;
+  });
+}
+
+std::optional<StoredMessage> Api::next_message(const std::string& stream, std::uint64_t sequence,
+                                               const std::string& filter) const {
+  return get_message(*this, stream,
+                     {{"seq", std::max<std::uint64_t>(sequence, 1)}, {"next_by_subj", filter}});
+}
+
+std::optional<StoredMessage> Api::last_message(const std::string& stream,
+                                               const std::string& subject) const {
+  return get_message(*this, stream, {{"last_by_subj", subject}});
+}
+
+bool Api::delete_message(const std::string& stream, std::uint64_t sequence) const {
+  return unless({message_not_found, sequence_not_found, delete_failed},
+                [&] {
+                  return call(*this, "STREAM.MSG.DELETE." + stream,
+                              {{"seq", sequence}, {"no_erase", true}});
+                })
+      .has_value();
+}
+
+std::optional<ConsumerInfo> Api::find_consumer(const std::string& stream,
+                                               const std::string& name) const {
+  return unless({consumer_not_found}, [&] {
+    return read_consumer(ask_leader(*this, fmt::format("CONSUMER.INFO.{}.{}", stream, name)));
+  });
+}
+
+std::vector<ConsumerInfo> Api::consumers(const std::string& stream) const {
+  // The names come from the cluster's own records. The list has only those whose leader answered.
+  std::set<std::string> unseen;
+  for (const json::value& name : all_pages(*this, "CONSUMER.NAMES." + stream)) {
+    unseen.insert(text_at(name, ""));
+  }
+  std::vector<ConsumerInfo> found;
+  for (const json::value& info : all_pages(*this, "CONSUMER.LIST." + stream)) {
+    if (unseen.erase(text_at(info, "/name")) > 0) found.push_back(read_consumer(from_leader(info)));
+  }
+  for (const std::string& name : unseen) {
+    if (auto info = find_consumer(stream, name)) found.push_back(*std::move(info));
+  }
+  return found;
+}
+
+void Api::put_consumer(const std::string& stream, const ConsumerConfig& config) const {
+  json::object settings{{"name", config.name},
+                        {"deliver_policy", "by_start_sequence"},
+                        {"opt_start_seq", config.start},
+                        {"ack_policy", "explicit"},
+                        {"ack_wait", nanos(config.ack_wait)},
+                        {"max_deliver", -1},
+                        {"max_ack_pending", -1},
+                        {"headers_only", config.headers_only}};
+  if (config.filters.size() == 1) {
+    settings["filter_subject"] = config.filters.front();
+  } else {
+    settings["filter_subjects"] = json::array(config.filters.begin(), config.filters.end());
+  }
+  if (config.durable) {
+    settings["durable_name"] = config.name;
+  } else {
+    settings["inactive_threshold"] = nanos(unnamed_consumer_lifetime);
+    if (config.headers_only) settings["mem_storage"] = true;
+  }
+  call(*this, fmt::format("CONSUMER.CREATE.{}.{}", stream, config.name),
+       {{"stream_name", stream}, {"config", settings}});
+}
+
+void Api::delete_consumer(const std::string& stream, const std::string& name) const {
+  unless({consumer_not_found, stream_not_found},
+         [&] { return call(*this, fmt::format("CONSUMER.DELETE.{}.{}", stream, name)); });
+}
+
+bool Api::has_filter_lists(const std::string& stream, const std::string& filter) const {
+  // A server that knows lists refuses one beside a single filter. An older one ignores it.
+  const std::string name = "probe-" + random_token();
+  const json::object settings{{"name", name},
+                              {"deliver_policy", "new"},
+                              {"ack_policy", "explicit"},
+                              {"filter_subject", filter},
+                              {"filter_subjects", json::array{filter}}};
+  const auto created = unless({both_filter_kinds}, [&] {
+    return call(*this, fmt::format("CONSUMER.CREATE.{}.{}", stream, name),
+                {{"stream_name", stream}, {"config", settings}});
+  });
+  if (created) delete_consumer(stream, name);
+  return !created;
+}
+
+}  // namespace busway::jetstream

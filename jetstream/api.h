@@ -1,0 +1,163 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <busway/error.h>
+#include <busway/time.h>
+
+#include "jetstream/connection.h"
+
+namespace busway::jetstream {
+
+/// JetStream's `err_code`s, as in the server's errors.json.
+enum ApiCode : std::uint16_t {
+  cluster_incomplete = 10004,
+  no_suitable_peers = 10005,
+  cluster_not_available = 10008,
+  not_cluster_leader = 10009,
+  consumer_not_found = 10014,
+  insufficient_resources = 10023,
+  message_not_found = 10037,
+  not_enabled_for_account = 10039,
+  sequence_not_found = 10043,
+  insufficient_storage = 10047,
+  message_too_large = 10054,
+  delete_failed = 10057,
+  stream_name_in_use = 10058,
+  stream_not_found = 10059,
+  wrong_last_sequence = 10071,
+  replicas_need_cluster = 10074,
+  jetstream_not_enabled = 10076,
+  store_failed = 10077,
+  stream_offline = 10118,
+  consumer_offline = 10119,
+  both_filter_kinds = 10136,
+  duplicate_in_flight = 10158,
+  wrong_last_sequence_in_flight = 10164,
+  too_many_requests = 10167,
+};
+
+/// A refusal by the server.
+class ApiError : public Error {
+ public:
+  ApiError(int api_code, const std::string& description);
+
+  [[nodiscard]] int api_code() const { return api_code_; }
+  /// Whether the same request may succeed shortly.
+  [[nodiscard]] bool is_passing() const;
+
+ private:
+  int api_code_;
+};
+
+/// The sequence in the server's answer to a publish; 0 when that says nothing definite yet.
+/// Throws ApiError.
+std::uint64_t read_publish_ack(std::string_view json);
+
+struct StreamConfig {
+  std::string name;
+  std::string subjects;
+  std::string description;
+  std::uint64_t max_bytes;
+  int replicas;
+  /// Only a subject's newest message is kept.
+  bool newest_only = false;
+};
+
+struct StreamInfo {
+  std::string description;
+  /// Empty when the stream is unbounded.
+  std::optional<std::uint64_t> max_bytes;
+  int replicas = 1;
+  /// A setting under which the server discards messages by itself, if there is one.
+  std::string lossy_setting;
+  std::uint64_t bytes = 0;
+  std::uint64_t messages = 0;
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  Time created;
+  Time first_time;
+  Time last_time;
+};
+
+struct ConsumerConfig {
+  std::string name;
+  bool durable = false;
+  /// More than one needs Api::has_filter_lists.
+  std::vector<std::string> filters;
+  std::uint64_t start = 1;
+  std::chrono::milliseconds ack_wait{30'000};
+  bool headers_only = false;
+};
+
+struct ConsumerInfo {
+  ConsumerConfig config;
+  /// Nothing at or below this stream sequence is owed. What is above may not be owed either.
+  std::uint64_t floor = 0;
+  /// The highest stream sequence given out.
+  std::uint64_t delivered = 0;
+  std::uint64_t undelivered = 0;
+  std::uint64_t unacknowledged = 0;
+};
+
+struct StoredMessage {
+  std::string subject;
+  std::uint64_t sequence = 0;
+  Time time;
+  std::string data;
+};
+
+/// The JetStream API. A call tries again through elections and reconnections for as long as its
+/// patience lasts, and then throws Error. A refusal is an ApiError. Cheap to copy; thread-safe.
+class Api {
+ public:
+  Api(Connection& connection, Patience patience)
+      : connection_(&connection), patience_(std::move(patience)) {}
+
+  [[nodiscard]] Connection& connection() const { return *connection_; }
+  [[nodiscard]] const Patience& patience() const { return patience_; }
+
+  /// Throws unless the server offers JetStream to this account.
+  void require_jetstream() const;
+
+  [[nodiscard]] std::optional<StreamInfo> find_stream(const std::string& stream) const;
+  [[nodiscard]] StreamInfo stream(const std::string& stream) const;
+  /// File storage that refuses new messages when full, and discards nothing by itself.
+  void create_stream(const StreamConfig& config) const;
+  void resize_stream(const std::string& stream, std::uint64_t max_bytes) const;
+  void delete_stream(const std::string& stream) const;
+  /// Discards every message before the sequence. One try only, since the answer may be stale later.
+  void purge_before(const std::string& stream, std::uint64_t sequence) const;
+
+  /// Stores a message, and returns its sequence. Give it a Nats-Msg-Id, or a retry may store two.
+  [[nodiscard]] std::uint64_t publish(const Outgoing& outgoing) const;
+  /// The first message at or after the sequence whose subject fits the filter.
+  [[nodiscard]] std::optional<StoredMessage> next_message(const std::string& stream,
+                                                          std::uint64_t sequence,
+                                                          const std::string& filter) const;
+  [[nodiscard]] std::optional<StoredMessage> last_message(const std::string& stream,
+                                                          const std::string& subject) const;
+  /// False when it was not there.
+  [[nodiscard]] bool delete_message(const std::string& stream, std::uint64_t sequence) const;
+
+  [[nodiscard]] std::optional<ConsumerInfo> find_consumer(const std::string& stream,
+                                                          const std::string& name) const;
+  /// Every consumer, or an Error: a list with one missing could lose its messages.
+  [[nodiscard]] std::vector<ConsumerInfo> consumers(const std::string& stream) const;
+  /// Creates or updates a pull consumer with explicit acknowledgement and endless redelivery.
+  void put_consumer(const std::string& stream, const ConsumerConfig& config) const;
+  void delete_consumer(const std::string& stream, const std::string& name) const;
+  /// Whether consumers can have several filters and change them, as from nats-server 2.10.
+  [[nodiscard]] bool has_filter_lists(const std::string& stream, const std::string& filter) const;
+
+ private:
+  Connection* connection_;
+  Patience patience_;
+};
+
+}  // namespace busway::jetstream

@@ -1,0 +1,189 @@
+#include "jetstream/connection.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <random>
+
+#include "base/fail.h"
+#include "base/uuid.h"
+#include "jetstream/link.h"
+
+namespace busway::jetstream {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Before nats.c 3.8, one NKey signature in 256 is sent wrong and refused.
+constexpr int tries_of_refused_credentials = 4;
+
+void attach(Link& link, const std::shared_ptr<Listener::State>& state) {
+  link.listen(state->subject, [state](Message message) {
+    const std::scoped_lock lock(state->mutex);
+    if (state->deliver) state->deliver(std::move(message));
+  });
+}
+
+}  // namespace
+
+struct Connection::Alarm {
+  std::mutex mutex;
+  std::condition_variable_any rung;
+};
+
+Connection::Connection(ConnectOptions options, Deadline deadline, OnChange on_change)
+    : options_(std::move(options)),
+      on_change_(std::move(on_change)),
+      alarm_(std::make_shared<Alarm>()),
+      servers_(options_.servers) {
+  std::ranges::shuffle(servers_, std::random_device());
+  connect_first(deadline);
+  supervisor_ = std::jthread([this](const std::stop_token& stop) { supervise(stop); });
+}
+
+Connection::~Connection() {
+  close();
+  supervisor_ = {};
+}
+
+void Connection::connect_first(Deadline deadline) {
+  const Patience patience{deadline};
+  for (int refusals = 0;;) {
+    try {
+      dial_any();
+      return;
+    } catch (const Error& error) {
+      const bool hopeless =
+          error.code() == ErrorCode::invalid && ++refusals == tries_of_refused_credentials;
+      if (hopeless || !patience.pause(100ms)) throw;
+    }
+  }
+}
+
+void Connection::dial_any() {
+  std::optional<Error> failure;
+  for (std::size_t tried = 0; tried < servers_.size() && !closed_; ++tried) {
+    std::ranges::rotate(servers_, servers_.begin() + 1);
+    try {
+      adopt(Link::dial(servers_.back(), options_, [alarm = alarm_] {
+        const std::scoped_lock lock(alarm->mutex);
+        alarm->rung.notify_all();
+      }));
+      return;
+    } catch (const Error& error) {
+      if (failure && failure->code() == ErrorCode::invalid) continue;
+      failure.emplace(error.code(), fmt::format("cannot connect to NATS at {}: {}", servers_.back(),
+                                                error.what()));
+    }
+  }
+  throw failure.value_or(Error(ErrorCode::closed, "the connection is closed"));
+}
+
+void Connection::adopt(std::shared_ptr<Link> link) {
+  const std::scoped_lock lock(mutex_);
+  if (closed_) return;
+  std::erase_if(listeners_, [](const auto& listener) { return listener.expired(); });
+  for (const auto& listener : listeners_) {
+    if (const auto state = listener.lock()) attach(*link, state);
+  }
+  max_payload_ = natsConnection_GetMaxPayload(link->get());
+  link_ = std::move(link);
+  ++generation_;
+}
+
+void Connection::supervise(const std::stop_token& stop) {
+  const Patience patience{Deadline::max(), stop};
+  while (!stop.stop_requested()) {
+    // Only this thread replaces the link.
+    const std::shared_ptr<Link> current = link_;
+    {
+      std::unique_lock lock(alarm_->mutex);
+      alarm_->rung.wait(lock, stop, [&] { return current->closed(); });
+    }
+    if (closed_) return;
+    on_change_(false, fmt::format("lost the connection to NATS at {}", servers_.back()));
+    // A cluster announces its members by address, which a certificate seldom names.
+    for (std::string& server : current->discovered_servers()) {
+      if (!options_.tls && std::ranges::count(servers_, server) == 0) {
+        servers_.insert(servers_.end() - 1, std::move(server));
+      }
+    }
+    std::string reported;
+    for (auto wait = 20ms; !connected() && !closed_; wait = std::min(wait * 2, 500ms)) {
+      try {
+        dial_any();
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::invalid && reported != error.what()) {
+          reported = error.what();
+          on_change_(false, reported);
+        }
+        std::ignore = patience.pause(wait);
+      }
+    }
+    if (!closed_) on_change_(true, fmt::format("connected to NATS at {}", servers_.back()));
+  }
+}
+
+void Connection::close() {
+  std::shared_ptr<Link> last;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (closed_.exchange(true)) return;
+    last = link_;
+  }
+  supervisor_.request_stop();
+  // Closing a socket with unread data resets it, which can take the last writes along.
+  if (!last->closed()) natsConnection_FlushTimeout(last->get(), 1000);
+  last->close();
+}
+
+std::shared_ptr<Link> Connection::link() const {
+  const std::scoped_lock lock(mutex_);
+  return link_->closed() ? nullptr : link_;
+}
+
+bool Connection::publish(const Outgoing& outgoing) {
+  const std::shared_ptr<Link> current = link();
+  if (!current) return false;
+  const natsStatus status = natsConnection_PublishMsg(current->get(), make_message(outgoing).get());
+  if (status == NATS_CONNECTION_CLOSED || status == NATS_MAX_PAYLOAD) return false;
+  // After a failed write, the rest of the stream would be read as part of this message.
+  if (status != NATS_OK) current->close();
+  return true;
+}
+
+Reply Connection::request(const Outgoing& outgoing, std::chrono::milliseconds timeout) {
+  const std::shared_ptr<Link> current = link();
+  if (!current) return {};
+  natsMsg* answer = nullptr;
+  const natsStatus status = natsConnection_RequestMsg(
+      &answer, current->get(), make_message(outgoing).get(), std::max(timeout, 1ms).count());
+  if (status == NATS_MAX_PAYLOAD) {
+    fail(ErrorCode::too_large, "the message is larger than the server's max_payload of {} bytes",
+         max_payload());
+  }
+  if (status == NATS_OK) return {.message = Message(answer)};
+  return {.no_responders = status == NATS_NO_RESPONDERS};
+}
+
+Listener Connection::listen(std::string subject, std::function<void(Message)> deliver) {
+  const auto state = std::make_shared<Listener::State>();
+  state->subject = std::move(subject);
+  state->deliver = std::move(deliver);
+  const std::scoped_lock lock(mutex_);
+  listeners_.push_back(state);
+  attach(*link_, state);
+  return Listener(state);
+}
+
+std::string Connection::explain_silence() const {
+  const std::shared_ptr<Link> current = link();
+  if (!current) return "there is no connection to NATS";
+  if (current->saw_denial()) return "the NATS server denied this user a subject that it needs";
+  return "JetStream did not answer";
+}
+
+std::string new_inbox_subject() { return "_INBOX." + random_token(); }
+
+}  // namespace busway::jetstream

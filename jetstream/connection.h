@@ -1,0 +1,129 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/clock.h"
+#include "jetstream/message.h"
+
+namespace busway::jetstream {
+
+struct ConnectOptions {
+  /// Each is host:port.
+  std::vector<std::string> servers;
+  bool tls = false;
+  std::string token{};
+  std::string user{};
+  std::string password{};
+  std::string credentials_file{};
+  std::string ca_file{};
+  std::string certificate_file{};
+  std::string key_file{};
+};
+
+struct Outgoing {
+  std::string subject;
+  std::string_view data{};
+  Headers headers{};
+  std::string reply{};
+};
+
+struct Reply {
+  /// Empty when nothing came.
+  std::optional<Message> message{};
+  /// The server said that nobody listens on the subject, so the request had no effect.
+  bool no_responders = false;
+};
+
+class Link;
+
+/// Calls a function with each message on a subject, across reconnections, until it is destroyed.
+class Listener {
+ public:
+  struct State {
+    std::string subject;
+    std::mutex mutex{};
+    std::function<void(Message)> deliver{};
+  };
+
+  explicit Listener(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  /// Waits for a call that is under way.
+  ~Listener() {
+    const std::scoped_lock lock(state_->mutex);
+    state_->deliver = nullptr;
+  }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+/// A core NATS connection that keeps redialling until it is closed. Nothing is buffered while it
+/// is down. Thread-safe.
+class Connection {
+ public:
+  /// Told of each loss and recovery, with words for a log.
+  using OnChange = std::function<void(bool connected, const std::string& detail)>;
+
+  /// Keeps trying until the deadline while no server answers. Throws Error.
+  Connection(ConnectOptions options, Deadline deadline, OnChange on_change);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  void close();
+
+  /// False when the message was certainly not sent.
+  bool publish(const Outgoing& outgoing);
+  /// One try.
+  Reply request(const Outgoing& outgoing, std::chrono::milliseconds timeout);
+  Listener listen(std::string subject, std::function<void(Message)> deliver);
+
+  [[nodiscard]] bool connected() const { return link() != nullptr; }
+  [[nodiscard]] bool closed() const { return closed_; }
+  /// Rises with each new socket.
+  [[nodiscard]] std::uint64_t generation() const { return generation_; }
+  [[nodiscard]] std::size_t max_payload() const { return max_payload_; }
+  /// A likely reason why a request got no answer.
+  [[nodiscard]] std::string explain_silence() const;
+
+  /// Null while the connection is down.
+  [[nodiscard]] std::shared_ptr<Link> link() const;
+
+ private:
+  struct Alarm;
+
+  void connect_first(Deadline deadline);
+  /// Tries each server once, and throws the most telling failure.
+  void dial_any();
+  void adopt(std::shared_ptr<Link> link);
+  void supervise(const std::stop_token& stop);
+
+  const ConnectOptions options_;
+  const OnChange on_change_;
+  const std::shared_ptr<Alarm> alarm_;
+  /// The one in use is last.
+  std::vector<std::string> servers_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<Link> link_;
+  std::vector<std::weak_ptr<Listener::State>> listeners_;
+  std::atomic<std::uint64_t> generation_ = 0;
+  std::atomic<std::size_t> max_payload_ = 0;
+  std::atomic<bool> closed_ = false;
+  std::jthread supervisor_;
+};
+
+/// A subject that only this process listens on.
+std::string new_inbox_subject();
+
+}  // namespace busway::jetstream

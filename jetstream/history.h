@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jetstream/api.h"
+
+namespace busway::jetstream {
+
+/// The oldest message that a consumer may not have acknowledged. Its floor alone does not tell:
+/// that stays behind while nothing fits its filters.
+std::optional<StoredMessage> oldest_owed(const Api& api, const std::string& stream,
+                                         const ConsumerInfo& consumer);
+
+/// The first sequence stored at or after the time, or one past the last.
+std::uint64_t sequence_at(const Api& api, const std::string& stream, const StreamInfo& info,
+                          Time time);
+
+}  // namespace busway::jetstream

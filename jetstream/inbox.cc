@@ -1,0 +1,33 @@
+#include "jetstream/inbox.h"
+
+#include "jetstream/link.h"
+
+namespace busway::jetstream {
+
+bool Inbox::renew() {
+  if (subscription_ != nullptr && !link_->closed()) return false;
+  close();
+  link_ = connection_.link();
+  if (link_) subscription_ = link_->subscribe(prefix_ + '*');
+  return subscription_ != nullptr;
+}
+
+void Inbox::close() {
+  if (subscription_ != nullptr) link_->retire(std::exchange(subscription_, nullptr));
+  link_.reset();
+}
+
+Reply Inbox::next(std::chrono::milliseconds timeout) {
+  using namespace std::chrono_literals;
+  natsMsg* message = nullptr;
+  const natsStatus status = subscription_ == nullptr
+                                ? NATS_CONNECTION_CLOSED
+                                : natsSubscription_NextMsg(&message, subscription_, timeout.count());
+  if (status == NATS_OK) return {.message = Message(message)};
+  if (status != NATS_TIMEOUT && status != NATS_NO_RESPONDERS) {
+    std::this_thread::sleep_for(std::min(timeout, 50ms));
+  }
+  return {.no_responders = status == NATS_NO_RESPONDERS};
+}
+
+}  // namespace busway::jetstream

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <nats/nats.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "jetstream/connection.h"
+
+namespace busway::jetstream {
+
+/// One socket to one server. nats.c's own reconnection is off: it gives up for good on some errors,
+/// and replays messages that were already reported as failed. Connection dials a new Link instead.
+class Link {
+ public:
+  /// Throws Error: `invalid` when trying again cannot help, and otherwise `unavailable`.
+  /// `on_closed` is called from any thread, possibly after the Link has gone.
+  static std::shared_ptr<Link> dial(const std::string& server, const ConnectOptions& options,
+                                    std::function<void()> on_closed);
+
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  ~Link();
+
+  [[nodiscard]] natsConnection* get() const { return connection_; }
+  [[nodiscard]] bool closed() const { return signals_->closed; }
+  /// Whether the server has refused a subject for lack of permission.
+  [[nodiscard]] bool saw_denial() const { return signals_->denied; }
+  [[nodiscard]] std::vector<std::string> discovered_servers() const;
+  void close();
+
+  /// Calls `deliver` on a thread of nats.c's until the link closes.
+  void listen(const std::string& subject, std::function<void(Message)> deliver);
+  /// Null when the link has closed. Give the result to `retire`.
+  natsSubscription* subscribe(const std::string& subject);
+  void retire(natsSubscription* subscription);
+
+ private:
+  struct Signals {
+    std::function<void()> on_closed;
+    std::atomic<bool> closed = false;
+    std::atomic<bool> denied = false;
+  };
+
+  Link() = default;
+  void connect(const std::string& server, const ConnectOptions& options);
+
+  std::shared_ptr<Signals> signals_ = std::make_shared<Signals>();
+  natsConnection* connection_ = nullptr;
+  std::mutex mutex_;
+  /// Before nats.c 3.6.1, destroying a subscription races with a message that arrives for it.
+  std::vector<natsSubscription*> destroy_after_close_;
+};
+
+using OwnedNatsMessage = std::unique_ptr<natsMsg, void (*)(natsMsg*)>;
+
+OwnedNatsMessage make_message(const Outgoing& outgoing);
+
+}  // namespace busway::jetstream

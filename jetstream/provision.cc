@@ -1,0 +1,75 @@
+#include "jetstream/provision.h"
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace busway::jetstream {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t smallest_stream = std::uint64_t{512} * 1024;
+
+// A cluster gives the same code for want of room and for want of servers.
+bool is_about_room(const ApiError& error) {
+  return error.api_code() == insufficient_storage || error.api_code() == insufficient_resources ||
+         (error.api_code() == no_suitable_peers &&
+          std::string_view(error.what()).find("storage") != std::string_view::npos);
+}
+
+// Changes the request after a refusal, or throws when nothing can be done.
+void give_way(const Api& api, StreamRequest& request, const ApiError& error) {
+  StreamConfig& config = request.config;
+  if (error.api_code() == replicas_need_cluster && !request.replicas_chosen) {
+    config.replicas = 1;
+  } else if (is_about_room(error)) {
+    if (!request.size_setting.empty()) {
+      fail(ErrorCode::full, "the server has no room for a stream of {} bytes; lower {}",
+           config.max_bytes, request.size_setting);
+    }
+    config.max_bytes /= 2;
+    if (config.max_bytes < smallest_stream) {
+      fail(ErrorCode::full, "the server has no room for the stream {}; raise its max_file_store",
+           config.name);
+    }
+  } else if (error.api_code() != no_suitable_peers || !api.patience().pause(250ms)) {
+    const bool about_replicas =
+        error.api_code() == no_suitable_peers || error.api_code() == replicas_need_cluster;
+    fail(ErrorCode::unavailable, "cannot create the stream {}{}: {}", config.name,
+         about_replicas ? fmt::format(" with replicas set to {}", config.replicas) : "",
+         error.what());
+  }
+}
+
+}  // namespace
+
+StreamInfo ensure_stream(const Api& api, StreamRequest request, const std::function<void(std::uint64_t)>& on_shrunk) {
+  const StreamConfig& config = request.config;
+  const std::uint64_t asked_bytes = config.max_bytes;
+  std::optional<StreamInfo> info = api.find_stream(config.name);
+  while (!info) {
+    try {
+      api.create_stream(config);
+      info = api.find_stream(config.name);
+      if (!info && !api.patience().pause(50ms)) {
+        fail(ErrorCode::unavailable, "the stream {} did not appear", config.name);
+      }
+    } catch (const ApiError& error) {
+      // Another process may have taken the room, for this very stream.
+      info = api.find_stream(config.name);
+      if (!info) give_way(api, request, error);
+    }
+  }
+  if (info->description != config.description) {
+    fail(ErrorCode::conflict, "the stream {} is described as {}, and this version needs {}",
+         config.name, quote(info->description), quote(config.description));
+  }
+  if (!info->lossy_setting.empty() && !config.newest_only) {
+    fail(ErrorCode::conflict, "the stream {} has {}, under which the server would discard events",
+         config.name, info->lossy_setting);
+  }
+  if (config.max_bytes < asked_bytes) on_shrunk(info->max_bytes.value_or(0));
+  return *info;
+}
+
+}  // namespace busway::jetstream

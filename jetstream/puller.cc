@@ -1,0 +1,248 @@
+#include "jetstream/puller.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "base/text.h"
+
+namespace busway::jetstream {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A pull cannot be cancelled. While messages flow, pulls are brief, so that a clean stop can wait
+// one out. An idle pull is long and for one message, so that the first arrival ends it.
+constexpr auto brief_expiry = 100ms;
+constexpr auto idle_expiry = 3s;
+constexpr auto grace_after_expiry = 1s;
+constexpr std::size_t bytes_per_pull = std::size_t{2} * 1024 * 1024;
+constexpr std::size_t redeliveries_per_pull = 16;
+constexpr std::size_t most_to_reorder = 16'384;
+
+std::uint64_t number_of(std::string_view token) {
+  std::uint64_t number = 0;
+  std::from_chars(token.begin(), token.end(), number);
+  return number;
+}
+
+}  // namespace
+
+Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer)
+    : connection_(connection),
+      pull_subject_(fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream, consumer)),
+      inbox_(connection) {}
+
+void Puller::want(std::size_t messages) {
+  const std::scoped_lock lock(inbox_mutex_);
+  const auto now = Clock::now();
+  if (inbox_.renew()) pull_.reset();
+  if (pull_ && now >= pull_->give_up_at) {
+    // The answer may only be waiting to be read.
+    while (receive(0ms)) {
+    }
+    // A killed server sends no status, and neither may a missing consumer.
+    if (pull_) suspicion_ = true;
+    pull_.reset();
+  }
+  if (pull_ || now < pull_again_at_ || !arrived_.empty()) return;
+  const bool flowing = now - last_arrival_ < 1s || [&] {
+    const std::scoped_lock held_lock(held_mutex_);
+    return !held_.empty();
+  }();
+  pull(flowing ? messages : 1, flowing ? brief_expiry : idle_expiry);
+}
+
+void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
+  // nats-server 2.9.10 loses its place when a redelivery does not fit max_bytes, so those are
+  // bounded by count. A message larger than max_bytes would never be delivered.
+  const bool by_count = in_redeliveries_.value_or(true);
+  if (by_count) messages = std::min(messages, redeliveries_per_pull);
+  const std::size_t max_bytes =
+      by_count ? 0 : std::max(bytes_per_pull, 2 * connection_.max_payload());
+  const std::string request =
+      fmt::format(R"({{"batch":{},"max_bytes":{},{}}})", messages, max_bytes,
+                  expiry == 0ms ? R"("no_wait":true)"
+                                : fmt::format(R"("expires":{})", expiry.count() * 1'000'000));
+  std::string reply = fmt::format("{}{}", inbox_.prefix(), ++pulls_);
+  if (!connection_.publish({pull_subject_, request, {}, reply})) return;
+  const auto now = Clock::now();
+  pull_ = {std::move(reply), messages, now + expiry + grace_after_expiry, expiry <= brief_expiry};
+  last_pull_at_ = now;
+  if (!quiet_since_) quiet_since_ = now;
+}
+
+std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
+  const std::scoped_lock lock(inbox_mutex_);
+  if (const auto now = Clock::now(); now < pull_again_at_) {
+    timeout = std::min(timeout, std::chrono::ceil<std::chrono::milliseconds>(pull_again_at_ - now));
+  }
+  if (arrived_.empty()) receive(timeout);
+  if (arrived_.empty()) return {};
+  std::optional<Delivered> delivered = std::move(arrived_.front());
+  arrived_.pop_front();
+  return delivered;
+}
+
+Clock::duration Puller::quiet_for() const {
+  const std::scoped_lock lock(inbox_mutex_);
+  return quiet_since_ ? Clock::now() - *quiet_since_ : Clock::duration::zero();
+}
+
+bool Puller::receive(std::chrono::milliseconds timeout) {
+  Reply reply = inbox_.next(timeout);
+  if (reply.no_responders) {
+    pull_.reset();
+    pull_again_at_ = Clock::now() + 100ms;
+    suspicion_ = true;
+  } else if (!reply.message) {
+    return false;
+  } else if (reply.message->reply().starts_with("$JS.ACK.")) {
+    on_delivery(*std::move(reply.message));
+  } else {
+    on_status(*reply.message);
+  }
+  return true;
+}
+
+void Puller::on_status(const Message& status) {
+  if (!pull_ || status.subject() != pull_->reply) return;
+  pull_.reset();
+  const std::string_view code = status.header("Status");
+  const std::string description = lower_case(status.header("Description"));
+  const bool ran_its_course = code == "404" || code == "408" ||
+                              description.find("maxbytes") != std::string::npos ||
+                              description == "batch completed";
+  if (!ran_its_course) {
+    pull_again_at_ = Clock::now() + 100ms;
+    suspicion_ = true;
+  }
+}
+
+void Puller::on_delivery(Message message) {
+  // $JS.ACK.[domain.account.]stream.consumer.deliveries.sequence.consumer_sequence.time.pending
+  const auto tokens = split(message.reply(), '.');
+  if (tokens.size() < 9) return;
+  const std::size_t first = tokens.size() >= 11 ? 6 : 4;
+  const std::uint64_t deliveries = number_of(tokens[first]);
+  const std::chrono::nanoseconds since_1970(number_of(tokens[first + 3]));
+  const Stamp stamp{number_of(tokens[first + 1]), std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
+  const std::uint64_t pending = number_of(tokens[first + 4]);
+
+  last_arrival_ = Clock::now();
+  quiet_since_.reset();
+  in_redeliveries_ = deliveries > 1;
+  if (pull_) pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
+  if (pull_ && --pull_->remaining == 0) pull_.reset();
+  const std::scoped_lock lock(held_mutex_);
+  if (held_.insert_or_assign(stamp, Held{std::string(message.reply()), last_arrival_}).second) {
+    arrived_.push_back({std::move(message), stamp, deliveries, pending});
+  }
+}
+
+std::optional<std::string> Puller::release(const Stamp& stamp) {
+  const std::scoped_lock lock(held_mutex_);
+  auto entry = held_.extract(stamp);
+  if (!entry) return {};
+  return std::move(entry.mapped().reply);
+}
+
+void Puller::settle(std::string reply, std::string verb) {
+  if (connection_.publish({reply, verb})) return;
+  const std::scoped_lock lock(held_mutex_);
+  unsent_.emplace_back(std::move(reply), std::move(verb));
+}
+
+void Puller::acknowledge(const Stamp& stamp) {
+  if (auto reply = release(stamp)) {
+    last_acknowledged_ = *reply;
+    settle(*std::move(reply), "+ACK");
+  }
+}
+
+void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
+  if (auto reply = release(stamp)) {
+    settle(*std::move(reply), fmt::format(R"(-NAK {{"delay":{}}})", delay.count() * 1'000'000));
+  }
+}
+
+void Puller::finish_pull(Deadline deadline) {
+  while (pull_ && pull_->brief && connection_.connected() &&
+         Clock::now() < std::min(deadline, pull_->give_up_at)) {
+    receive(20ms);
+    arrived_.clear();
+  }
+}
+
+void Puller::give_back_all(Deadline deadline) {
+  keep_alive(std::chrono::hours(1));
+  const std::scoped_lock lock(inbox_mutex_);
+  finish_pull(deadline);
+  // The server redelivers in the order of giving back, so what is still in its queue from an
+  // earlier stop would come first. Fetch that too.
+  for (std::size_t fetched = 0; in_redeliveries_ == true && !pull_ && fetched < most_to_reorder;
+       fetched += redeliveries_per_pull) {
+    in_redeliveries_.reset();
+    pull(redeliveries_per_pull, 0ms);
+    finish_pull(deadline);
+  }
+  while (receive(0ms)) {
+  }
+  // With nobody listening, the server drops an open idle pull.
+  inbox_.close();
+  pull_.reset();
+  arrived_.clear();
+
+  std::unique_lock held_lock(held_mutex_);
+  const std::map<Stamp, Held> held = std::exchange(held_, {});
+  held_lock.unlock();
+  Outgoing last{std::exchange(last_acknowledged_, {}), "+ACK"};
+  for (const auto& [stamp, entry] : held) {
+    if (last.data != "+ACK") connection_.publish(last);
+    last = {entry.reply, "-NAK"};
+  }
+  // The server takes these in order, and answers one that asks when it has got that far.
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  if (!last.subject.empty()) connection_.request(last, left);
+}
+
+void Puller::forget_all() {
+  const std::scoped_lock lock(inbox_mutex_, held_mutex_);
+  arrived_.clear();
+  held_.clear();
+  unsent_.clear();
+  pull_.reset();
+  last_acknowledged_.clear();
+}
+
+void Puller::keep_alive(std::chrono::milliseconds interval) {
+  // What arrives while a handler runs must be kept alive too.
+  if (const std::unique_lock lock(inbox_mutex_, std::try_to_lock); lock && pull_) {
+    while (receive(0ms)) {
+    }
+  }
+  std::unique_lock lock(held_mutex_);
+  if ((held_.empty() && unsent_.empty()) || !connection_.connected()) return;
+  auto unsent = std::exchange(unsent_, {});
+  const auto now = Clock::now();
+  // Under the lock, since an in-progress after a delayed give-back would cancel the delay.
+  for (auto& [stamp, held] : held_) {
+    if (now - held.touched >= interval && connection_.publish({held.reply, "+WPI"})) {
+      held.touched = now;
+    }
+  }
+  lock.unlock();
+  for (auto& [reply, verb] : unsent) settle(std::move(reply), std::move(verb));
+}
+
+void Puller::keep_consumer() {
+  // Only pulls count as activity. No message fits this one.
+  if (Clock::now() - last_pull_at_.load() < 10s) return;
+  last_pull_at_ = Clock::now();
+  connection_.publish({pull_subject_, R"({"batch":1,"max_bytes":1,"expires":1000000})", {},
+                       inbox_.prefix() + "keep"});
+}
+
+void Puller::interrupt() { connection_.publish({inbox_.prefix() + "wake"}); }
+
+}  // namespace busway::jetstream

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <busway/time.h>
+
+#include "jetstream/inbox.h"
+
+namespace busway::jetstream {
+
+/// Identifies a stored message. The sequence alone does not: a recreated stream counts from 1.
+struct Stamp {
+  std::uint64_t sequence = 0;
+  /// When the server stored it.
+  Time time{};
+
+  auto operator<=>(const Stamp&) const = default;
+};
+
+/// A message of a stream, as a consumer delivered it.
+struct Delivered {
+  Message message;
+  Stamp stamp;
+  /// 1 the first time.
+  std::uint64_t deliveries;
+  /// How many more the consumer had to deliver.
+  std::uint64_t pending;
+};
+
+/// Pulls from one consumer, and holds each message until it is acknowledged or given back.
+/// One thread drives it; the calls that say so may come from others.
+class Puller {
+ public:
+  Puller(Connection& connection, const std::string& stream, const std::string& consumer);
+
+  /// Asks for up to this many messages, unless a request is still open.
+  void want(std::size_t messages);
+  /// The next message, in order of arrival. A second delivery of one that is held is left out.
+  /// It may return early, empty.
+  std::optional<Delivered> next(std::chrono::milliseconds timeout);
+  /// How long the open request has found nothing to deliver.
+  [[nodiscard]] Clock::duration quiet_for() const;
+
+  void acknowledge(const Stamp& stamp);
+  void give_back(const Stamp& stamp, std::chrono::milliseconds delay);
+  /// Ends the open request, and gives back all that is held, so that the next puller gets it in
+  /// order. Returns once the server has processed that and every earlier acknowledgement.
+  void give_back_all(Deadline deadline);
+  /// Drops all that is held, when the consumer that delivered it is gone.
+  void forget_all();
+
+  /// Whether the consumer has lately seemed to be gone. Asking clears it.
+  bool take_suspicion() { return suspicion_.exchange(false); }
+
+  /// Any thread: tells the server that messages held for longer than `interval` are in progress.
+  void keep_alive(std::chrono::milliseconds interval);
+  /// Any thread: keeps a consumer that is not durable from expiring while nothing is pulled.
+  void keep_consumer();
+  /// Any thread: makes `next` return.
+  void interrupt();
+
+ private:
+  struct Held {
+    std::string reply;
+    Clock::time_point touched;
+  };
+  struct Pull {
+    std::string reply;
+    std::size_t remaining;
+    Deadline give_up_at;
+    bool brief;
+  };
+
+  // These need inbox_mutex_.
+  void pull(std::size_t messages, std::chrono::milliseconds expiry);
+  bool receive(std::chrono::milliseconds timeout);
+  void on_status(const Message& status);
+  void on_delivery(Message message);
+  void finish_pull(Deadline deadline);
+
+  std::optional<std::string> release(const Stamp& stamp);
+  void settle(std::string reply, std::string verb);
+
+  Connection& connection_;
+  const std::string pull_subject_;
+  std::atomic<bool> suspicion_ = false;
+
+  mutable std::mutex inbox_mutex_;
+  Inbox inbox_;
+  std::deque<Delivered> arrived_;
+  std::optional<Pull> pull_;
+  std::uint64_t pulls_ = 0;
+  Clock::time_point last_arrival_;
+  std::optional<Clock::time_point> quiet_since_;
+  Clock::time_point pull_again_at_;
+  /// Unknown at first.
+  std::optional<bool> in_redeliveries_;
+  std::atomic<Clock::time_point> last_pull_at_ = Clock::now();
+
+  std::mutex held_mutex_;
+  std::map<Stamp, Held> held_;
+  std::vector<std::pair<std::string, std::string>> unsent_;
+  std::string last_acknowledged_;
+};
+
+}  // namespace busway::jetstream

@@ -1,0 +1,45 @@
+# shellcheck shell=bash disable=SC2034
+# What ./dev installs, and how.
+
+build_packages=(
+  g++ cmake ninja-build ccache pkg-config
+  libboost-json1.81-dev libcli11-dev libfmt-dev libnats-dev libprotobuf-dev protobuf-compiler
+  libprotozero-dev libsimdjson-dev libssl-dev
+)
+test_packages=(doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring golang-go)
+bench_packages=(jq)
+lint_packages=(clang-format-19 clang-tidy-19 git golang-go shellcheck)
+chaos_packages=(iproute2 nftables)
+
+# Debian installs nats-server there, which is not on a user's PATH.
+PATH=$PATH:/usr/sbin
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+need() {
+  local package missing=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "./dev installs with apt. Elsewhere, get these and use CMake: ${missing[*]}" >&2
+    return 1
+  fi
+  echo "Installing: ${missing[*]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_node_modules() {
+  command -v npm >/dev/null || need nodejs npm
+  if [[ ! tests/node/node_modules/.package-lock.json -nt tests/node/package-lock.json ]]; then
+    echo "Installing the npm packages in tests/node/package.json" >&2
+    npm --prefix tests/node ci --silent --ignore-scripts --no-audit --no-fund >&2
+  fi
+}

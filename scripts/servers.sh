@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2034
+# Getting and running nats-server.
+
+# Debian's releases, which have nats-server 2.9, 2.10 and 2.15.
+server_suites=(bookworm trixie sid)
+cluster_suites=(trixie sid)
+
+# Prints the path of that release's nats-server. It unpacks the package under build/, with an apt
+# state of its own, and changes nothing on the system.
+nats_server_from() {
+  local root=$PWD/build/servers/$1 mirror
+  if [[ ! -x $root/usr/sbin/nats-server ]]; then
+    echo "Downloading nats-server from Debian $1 into $root" >&2
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' |
+      grep -m1 '/debian/$' || true)
+    mkdir -p "$root"/{lists/partial,cache/archives/partial,sources}
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" \
+      >"$root/sources/debian.list"
+    local apt=(apt-get -qq -o "Dir::State::lists=$root/lists" -o "Dir::Cache=$root/cache"
+      -o Dir::State::status=/dev/null -o Dir::Etc::sourcelist=/dev/null
+      -o "Dir::Etc::sourceparts=$root/sources" -o "APT::Sandbox::User=$(id -un)"
+      -o Acquire::Languages=none)
+    (cd "$root" && "${apt[@]}" update && "${apt[@]}" download nats-server &&
+      dpkg-deb -x nats-server_*.deb . && rm -r lists cache) >&2 || return
+  fi
+  echo "$root/usr/sbin/nats-server"
+}
+
+# Runs a command with the address of a fresh server on loopback as its last argument.
+with_nats_server() (
+  store=$(mktemp -d)
+  "${NATS_SERVER:-nats-server}" -js -sd "$store" -a 127.0.0.1 -p -1 -l "$store/log" &
+  trap 'kill $! && wait $!; rm -r "$store"' EXIT
+  until grep -qs 'Server is ready' "$store/log"; do
+    kill -0 $!
+    sleep 0.05
+  done
+  "$@" "nats://$(sed -n 's/.*Listening for client connections on //p' "$store/log")"
+)

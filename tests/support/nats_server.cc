@@ -1,0 +1,97 @@
+#include "tests/support/nats_server.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "tests/support/waiting.h"
+
+namespace busway::rig {
+
+std::string default_server_program() { return environment("NATS_SERVER", "nats-server"); }
+
+int minor_version_of(const std::string& program) {
+  const Outcome outcome = run({{program, "--version"}});
+  const std::size_t start = outcome.output.find("v2.");
+  if (start == std::string::npos) throw std::runtime_error("no nats-server: " + outcome.errors);
+  return std::stoi(outcome.output.substr(start + 3));
+}
+
+std::string cluster_server_program() {
+  if (minor_version_of(default_server_program()) >= 10) return default_server_program();
+  std::string program = environment("NATS_CLUSTER_SERVER");
+  if (program.empty()) {
+    throw std::runtime_error("this needs nats-server 2.10 or later: set NATS_CLUSTER_SERVER");
+  }
+  return program;
+}
+
+NatsServer::NatsServer(ServerSettings settings) : settings_(std::move(settings)) {
+  const std::string jetstream =
+      fmt::format("jetstream {{\nstore_dir: \"{}\"\n{}\n}}", store(), settings_.jetstream_lines);
+  scratch_.write("nats.conf", fmt::format("listen: \"{}\"\n{}\n{}\n", host_and_port(),
+                                          settings_.jetstream ? jetstream : "", settings_.lines));
+  start();
+}
+
+std::string NatsServer::host_and_port() const {
+  return fmt::format("{}:{}", settings_.host, settings_.port);
+}
+
+std::string NatsServer::address(std::string_view name_space) const {
+  return fmt::format("nats://{}/{}", host_and_port(), name_space);
+}
+
+void NatsServer::start() {
+  Command command{settings_.launcher};
+  command.arguments.insert(command.arguments.end(),
+                           {settings_.program, "-c", scratch_.path("nats.conf")});
+  Process& process = process_.emplace(command);
+  const auto is_ready = [&] { return log().find("Server is ready") != std::string::npos; };
+  if (!eventually([&] { return is_ready() || !process.running(); }, std::chrono::minutes(1)) ||
+      !is_ready()) {
+    throw std::runtime_error("nats-server did not start: " + log());
+  }
+}
+
+void NatsServer::stop() {
+  signal(SIGINT);
+  if (process_) process_->wait();
+}
+
+void NatsServer::signal(int number) const {
+  if (process_) process_->signal(number);
+}
+
+void NatsServer::wipe_store() const { std::filesystem::remove_all(store()); }
+
+std::vector<ServerSettings> NatsCluster::on_loopback(const std::string& more_jetstream_lines) {
+  std::vector<ServerSettings> members(3, {.program = cluster_server_program()});
+  for (ServerSettings& member : members) {
+    member.port = free_port();
+    member.jetstream_lines += "\n" + more_jetstream_lines;
+  }
+  return members;
+}
+
+NatsCluster::NatsCluster(std::vector<ServerSettings> members) {
+  std::vector<std::string> routes;
+  routes.reserve(members.size());
+  for (const ServerSettings& member : members) {
+    routes.push_back(fmt::format("{}:{}", member.host, free_port()));
+  }
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    members[i].lines += fmt::format(
+        "\nserver_name: n{}\ncluster {{\nname: test\nlisten: \"{}\"\nroutes: [\"nats://{}\"]\n}}",
+        i, routes[i], fmt::join(routes, "\", \"nats://"));
+    servers_.emplace_back(members[i]);
+  }
+}
+
+std::string NatsCluster::address(std::string_view name_space) const {
+  std::vector<std::string> hosts;
+  for (const NatsServer& server : servers_) hosts.push_back(server.host_and_port());
+  return fmt::format("nats://{}/{}", fmt::join(hosts, ","), name_space);
+}
+
+}  // namespace busway::rig

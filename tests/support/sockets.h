@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+
+namespace busway::rig {
+
+/// A loopback port that nothing uses, and that no other test will take while this process lives.
+std::uint16_t free_port();
+
+/// A TCP socket on loopback.
+class Socket {
+ public:
+  static Socket listen(std::uint16_t port);
+  /// Not open when nothing listens there.
+  static Socket connect(std::uint16_t port);
+
+  Socket(Socket&& other) noexcept;
+  Socket& operator=(Socket&&) = delete;
+  ~Socket();
+
+  [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
+  /// Not open after `shut`.
+  [[nodiscard]] Socket accept() const;
+  /// Empty at the end.
+  [[nodiscard]] std::string read() const;
+  bool write(std::string_view bytes) const;  // NOLINT(*-nodiscard)
+  /// Ends every call that waits on it.
+  void shut() const;
+
+ private:
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  int descriptor_;
+};
+
+/// Forwards a loopback port to another, and breaks the path on request.
+class Proxy {
+ public:
+  explicit Proxy(std::uint16_t target);
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
+  ~Proxy();
+
+  [[nodiscard]] std::uint16_t port() const { return port_; }
+
+  /// Discards what the server sends, on the connections that are open now.
+  void drop_replies();
+  /// Closes every connection, and each new one, until `heal`.
+  void cut();
+  void heal() { refusing_ = false; }
+  /// Everything that clients have sent.
+  [[nodiscard]] std::string sent();
+
+ private:
+  struct Pair {
+    Pair(Socket from, Socket to) : client(std::move(from)), server(std::move(to)) {}
+
+    Socket client;
+    Socket server;
+    std::atomic<bool> deaf = false;
+    std::jthread upward;
+    std::jthread downward;
+  };
+  void forward(Pair& pair, bool upward);
+
+  const std::uint16_t port_ = free_port();
+  const Socket listener_ = Socket::listen(port_);
+  std::atomic<bool> refusing_ = false;
+  std::mutex mutex_;
+  std::string sent_;
+  std::list<Pair> pairs_;
+  std::jthread acceptor_;
+};
+
+}  // namespace busway::rig
