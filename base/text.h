@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/bytes.h"
 
 namespace busway {
 
@@ -16,16 +17,9 @@ namespace detail {
 
 constexpr std::uint64_t in_every_byte(std::uint8_t value) { return 0x0101010101010101U * value; }
 
-template <class Word>
-Word load(const char* bytes) {
-  Word word;
-  std::memcpy(&word, bytes, sizeof word);
-  return word;
-}
-
 // ORs `test` over the text, eight bytes at a time. Bytes may be seen twice, and none is made up.
 template <class Test>
-std::uint64_t fold_words(std::string_view text, Test test) {
+[[gnu::always_inline]] inline std::uint64_t fold_words(std::string_view text, Test test) {
   const char* data = text.data();
   const std::size_t size = text.size();
   if (size >= 8) {
@@ -47,7 +41,7 @@ bool is_foreign_label(std::string_view text);
 
 }  // namespace detail
 
-inline bool is_utf8(std::string_view text) {
+[[gnu::always_inline]] inline bool is_utf8(std::string_view text) {
   const auto bits = [](std::uint64_t word) { return word; };
   return (text.size() <= 64 &&
           (detail::fold_words(text, bits) & detail::in_every_byte(0x80)) == 0) ||
@@ -55,7 +49,7 @@ inline bool is_utf8(std::string_view text) {
 }
 
 /// UTF-8 without control characters.
-inline bool is_label(std::string_view text) {
+[[gnu::always_inline]] inline bool is_label(std::string_view text) {
   const auto outside_printable_ascii = [](std::uint64_t word) {
     return word | (word - detail::in_every_byte(0x20)) | (word + detail::in_every_byte(1));
   };

@@ -7,6 +7,5 @@ busway_library(busway
   nats/presence.cc nats/publisher.cc nats/session.cc nats/standing.cc nats/stored_dead_letters.cc
   nats/trimming.cc nats/work.cc)
 busway_protobuf(busway "${PROJECT_SOURCE_DIR}" bindings/nats/records.proto)
-target_include_directories(busway SYSTEM PRIVATE "${BUSWAY_PROTOZERO_INCLUDE_DIR}")
 target_link_libraries(busway PUBLIC busway_bus PRIVATE busway_jetstream)
 add_library(busway::busway ALIAS busway)

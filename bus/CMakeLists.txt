@@ -22,8 +22,8 @@ busway_library(busway_bus "${payloads_h}" "${declared_h}"
   catalog/catalog.cc catalog/payload_codec.cc catalog/payload_json.cc catalog/rules.cc
   delivery/attempts.cc delivery/dispatcher.cc delivery/memory_dead_letters.cc delivery/plan.cc
   delivery/repeat_window.cc delivery/subscriber.cc delivery/wait_graph.cc
-  event/channel_name.cc event/dead_letter_json.cc event/encode.cc event/event.cc event/event_json.cc event/json_reader.cc
+  event/channel_name.cc event/dead_letter_json.cc event/encode.cc event/event.cc event/event_clock.cc
+  event/event_json.cc event/json_reader.cc
   event/json_stream.cc event/json_text.cc event/protobuf_payload.cc)
 target_include_directories(busway_bus PUBLIC "$<BUILD_INTERFACE:${generated}/include>")
-target_include_directories(busway_bus SYSTEM PRIVATE "${BUSWAY_PROTOZERO_INCLUDE_DIR}")
 target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf PRIVATE simdjson::simdjson)

@@ -5,6 +5,8 @@ function(busway_settings target)
   target_include_directories(${target} SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor
     -Woverloaded-virtual $<$<BOOL:${BUSWAY_WERROR}>:-Werror>)
+  # Pairing two small loads into one vector load stalls on the stores just before them.
+  target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # GCC 12 sees overlapping copies inside std::string where there are none (its bug 105329).
     target_compile_options(${target} PRIVATE -Wno-restrict)

@@ -4,7 +4,7 @@
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
   libboost-json1.81-dev libcli11-dev libfmt-dev libnats-dev libprotobuf-dev protobuf-compiler
-  libprotozero-dev libsimdjson-dev libssl-dev
+  libsimdjson-dev libssl-dev
 )
 test_packages=(doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring golang-go)
 bench_packages=(jq)

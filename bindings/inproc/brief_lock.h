@@ -7,7 +7,7 @@
 namespace busway::inproc {
 
 /// A lock for sections of nanoseconds. Unlike std::mutex, releasing it is a plain store and never
-/// a system call, and a waiter stays away long enough for the holder to keep its cache lines.
+/// a system call.
 class BriefLock {
  public:
   void lock() {
@@ -18,18 +18,25 @@ class BriefLock {
 
  private:
   [[gnu::noinline]] void lock_contended() {
-    for (int round = 0;; ++round) {
-      if (round < 6) {
-        for (int i = 0; i < 4 << round; ++i) relax();
-      } else if (round < 32) {
+    using namespace std::chrono_literals;
+    constinit thread_local std::chrono::steady_clock::time_point first_collision;
+    constinit thread_local int collisions = 0;
+    if (const auto now = std::chrono::steady_clock::now(); now - first_collision > 20us) {
+      first_collision = now;
+      collisions = 0;
+    }
+    // Threads that collide all the time get more done by taking turns.
+    if (++collisions > 4) std::this_thread::sleep_for(150us);
+    for (int round = 0;
+         held_.load(std::memory_order_relaxed) || held_.exchange(true, std::memory_order_acquire);
+         ++round) {
+      if (round < 256) {
+        relax();
+      } else if (round < 272) {
         std::this_thread::yield();
       } else {
         // Yielding never reaches a holder of lower priority.
-        std::this_thread::sleep_for(std::chrono::microseconds(50));
-      }
-      if (!held_.load(std::memory_order_relaxed) &&
-          !held_.exchange(true, std::memory_order_acquire)) {
-        return;
+        std::this_thread::sleep_for(50us);
       }
     }
   }

@@ -65,6 +65,7 @@ void EventQueue::start_block() {
   tail_ = {.block = pool_.take(), .from_pool = true};
   tail_.begin = tail_.end = tail_.block.get();
   limit_ = tail_.begin + BlockPool::block_bytes;
+  for (int ahead = 0; ahead < 1024; ahead += 64) prefetch_to_write(tail_.begin + ahead);
 }
 
 }  // namespace busway::inproc

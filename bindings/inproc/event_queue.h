@@ -77,6 +77,10 @@ class EventQueue {
     }
     if (tail_.events == 0) tail_.since = Clock::now();
     tail_.push(wire);
+    // A reader's core had these lines last, and the next lock would wait for stores to them.
+    if (limit_ - tail_.end > 1024) {
+      for (const int ahead : {768, 832, 896}) prefetch_to_write(tail_.end + ahead);
+    }
   }
 
   void push(Segment segment);
@@ -95,6 +99,15 @@ class EventQueue {
   }
 
  private:
+  static void prefetch_to_write(const char* line) {
+#if defined(__x86_64__)
+    // The builtin would fetch it only for reading, unless the compiler is told of a newer CPU.
+    asm volatile("prefetchw %0" : : "m"(*line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+  }
+
   void start_block();
 
   BlockPool& pool_;

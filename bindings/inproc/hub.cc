@@ -31,13 +31,20 @@ std::vector<Lane*> lanes_for(Name& name, std::string_view channel) {
 }
 
 Lane* least_loaded(const std::vector<Lane*>& lanes) {
-  if (lanes.size() == 1 || lanes[0]->name.exclusive) return lanes[0];
+  if (lanes[0]->name.exclusive) return lanes[0];
   return *std::ranges::min_element(lanes, {}, &Lane::events);
 }
 
-Lane* choose(const std::vector<Lane*>& lanes, const Event& event) {
+[[gnu::always_inline]] inline Lane* choose(const std::vector<Lane*>& lanes, const Event& event) {
   const std::string& tenant = lanes[0]->name.tenant;
-  return tenant.empty() || tenant == event.tenant() ? least_loaded(lanes) : nullptr;
+  return tenant.empty() || tenant == event.tenant() ? (lanes.size() == 1 ? lanes[0] : least_loaded(lanes)) : nullptr;
+}
+
+// The lane that the event would go to, if it must wait for that.
+[[gnu::always_inline]] inline Lane* blocked(const std::vector<Lane*>& lanes, const Event& event) {
+  if (lanes.size() == 1 && !lanes[0]->full()) return nullptr;
+  Lane* lane = choose(lanes, event);
+  return lane != nullptr && lane->full() && !lane->drops ? lane : nullptr;
 }
 
 void count_in(Lane& lane, const Event& event) {
@@ -66,53 +73,49 @@ Hub::Hub(std::shared_ptr<const BusOptions> options)
 
 void Hub::publish(const Event& event, const std::stop_token& stop) {
   const std::string_view wire = event.protobuf();
-  std::optional<Segment> shared;
-  if (wire.size() > EventQueue::max_copied_bytes) shared = Segment::alone(wire);
+  std::unique_ptr<Segment> shared;
+  if (wire.size() > EventQueue::max_copied_bytes) {
+    shared = std::make_unique<Segment>(Segment::alone(wire));
+  }
   Woken woken;
-  {
-    Lock lock(lock_);
-    if (blocking_lane(event) != nullptr && !wait_for_room(lock, event, stop)) {
-      draw_on_reserve(event);
+  Lock lock(lock_);
+  const std::vector<Route>* routes = &routes_for(event.type());
+  if (std::ranges::any_of(*routes, [&](const Route& route) { return blocked(route, event); })) {
+    make_room(lock, event, stop);
+    routes = &routes_for(event.type());
+  }
+  if (closed()) fail(ErrorCode::closed, "the bus is closed");
+  for (const Route& route : *routes) {
+    Lane* lane = choose(route, event);
+    if (lane == nullptr) continue;
+    if (lane->drops && lane->full()) {
+      lane->members.front()->count_dropped();
+      continue;
     }
-    if (closed()) fail(ErrorCode::closed, "the bus is closed");
-    for (const Route& route : routes_for(event.type())) {
-      Lane* lane = choose(route, event);
-      if (lane == nullptr) continue;
-      if (lane->drops && lane->full()) {
-        lane->members.front()->count_dropped();
-        continue;
-      }
-      if (shared) {
-        lane->queue.push(*shared);
-      } else {
-        lane->queue.push(wire);
-      }
-      count_in(*lane, event);
-      if (!lane->sleepers.empty()) {
-        woken.push_back(std::move(lane->sleepers.back()));
-        lane->sleepers.pop_back();
-      }
+    if (shared) {
+      lane->queue.push(*shared);
+    } else {
+      lane->queue.push(wire);
+    }
+    count_in(*lane, event);
+    if (!lane->sleepers.empty()) {
+      woken.push_back(std::move(lane->sleepers.back()));
+      lane->sleepers.pop_back();
     }
   }
+  lock.unlock();
   for (const auto& member : woken) member->notify();
 }
 
-Lane* Hub::blocking_lane(const Event& event) {
-  for (const Route& route : routes_for(event.type())) {
-    Lane* lane = choose(route, event);
-    if (lane != nullptr && lane->full() && !lane->drops) return lane;
-  }
-  return nullptr;
-}
-
-// Returns false when every lane that is still full waits for the calling handler.
-bool Hub::wait_for_room(Lock& lock, const Event& event, const std::stop_token& stop) {
+// Returns when every lane that is still full waits for the calling handler.
+void Hub::make_room(Lock& lock, const Event& event, const std::stop_token& stop) {
   const Deadline deadline = deadline_after(options_->publish_timeout);
-  for (bool waited = true; waited && !closed();) {
+  for (bool waited = true; waited;) {
+    if (closed()) return;
     waited = false;
     for (const Route& route : routes_for(event.type())) {
-      Lane* lane = choose(route, event);
-      if (lane == nullptr || !lane->full() || lane->drops) continue;
+      Lane* lane = blocked(route, event);
+      if (lane == nullptr) continue;
       const Waiting waiting({lane->members.begin(), lane->members.end()});
       if (waiting.deadlocks()) continue;
       const std::shared_ptr<Subscriber> slow = lane->members.front()->shared_from_this();
@@ -130,14 +133,14 @@ bool Hub::wait_for_room(Lock& lock, const Event& event, const std::stop_token& s
       break;
     }
   }
-  return closed() || blocking_lane(event) == nullptr;
+  draw_on_reserve(event);
 }
 
 void Hub::draw_on_reserve(const Event& event) {
   std::vector<Lane*> drawn;
   for (const Route& route : routes_for(event.type())) {
-    Lane* lane = choose(route, event);
-    if (lane == nullptr || !lane->full() || lane->drops) continue;
+    Lane* lane = blocked(route, event);
+    if (lane == nullptr) continue;
     if (lane->reserve_used + queued_size(event) > options_->reserve_bytes) {
       fail(ErrorCode::would_deadlock,
            "the queue and the reserve of subscriber {} are full, and it is waiting for this handler",

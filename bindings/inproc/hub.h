@@ -93,14 +93,13 @@ class Hub {
   using Route = std::vector<Lane*>;
 
   const std::vector<Route>& routes_for(std::string_view channel) {
-    return last_routes_ != nullptr && last_routes_->first == channel ? last_routes_->second
+    return last_routes_ != nullptr && same_bytes(last_routes_->first, channel) ? last_routes_->second
                                                                      : look_up_routes(channel);
   }
   const std::vector<Route>& look_up_routes(std::string_view channel);
   void forget_routes();
   [[nodiscard]] bool closed() const { return !admits_caller(admission_, *options_); }
-  Lane* blocking_lane(const Event& event);
-  bool wait_for_room(Lock& lock, const Event& event, const std::stop_token& stop);
+  void make_room(Lock& lock, const Event& event, const std::stop_token& stop);
   void draw_on_reserve(const Event& event);
 
   const std::shared_ptr<const BusOptions> options_;

@@ -12,7 +12,11 @@ using namespace std::chrono_literals;
 
 // A member takes about this much work at a time, and leaves the rest to the others of its name.
 constexpr auto horizon = 1ms;
-constexpr std::size_t max_events_at_a_time = 1024;
+constexpr std::size_t max_events_at_a_time = 2048;
+// After this many events without a pause, a member pauses when less than a worthwhile run waits.
+constexpr std::size_t events_in_a_rush = 32;
+constexpr std::size_t worthwhile_run = 256;
+constexpr auto fill_time = 30us;
 
 }  // namespace
 
@@ -25,19 +29,33 @@ void Member::attach() {
   lane_ = &hub_->join(*this);
 }
 
+void Member::Work::begin() {
+  std::size_t count = 0;
+  for (const Segment& segment : segments) count += segment.events;
+  // The events of the last run are overwritten, which is cheaper than making new ones.
+  while (batch.events.size() < count) batch.events.push_back(EventWire::blank());
+  batch.events.erase(batch.events.begin() + static_cast<std::ptrdiff_t>(count), batch.events.end());
+  Event* event = batch.events.data();
+  for (const Segment& segment : segments) {
+    Segment unread{.block = {}, .begin = segment.begin, .events = segment.events};
+    while (unread.events > 0) EventWire::point_at(unread.pop(), *event++);
+  }
+  batch.begin();
+  begun = true;
+}
+
 void Member::run() {
   Hub::Lock lock = hub_->lock();
   while (!dispatcher().halted()) {
     const std::size_t room = room_for_work();
-    if (room > 0 && !lane_->queue.empty()) {
+    if (should_let_queue_fill(room)) {
+      lock.unlock();
+      std::this_thread::sleep_for(fill_time);
+      lock.lock();
+    } else if (room > 0 && !lane_->queue.empty()) {
       Work& work = take_work(room);
       lock.unlock();
-      for (const Segment& segment : work.segments) {
-        Segment unread{.block = {}, .begin = segment.begin, .events = segment.events};
-        while (unread.events > 0) work.batch.events.push_back(EventWire::view(unread.pop()));
-      }
-      work.batch.begin();
-      work.begun = true;
+      work.begin();
       dispatcher().dispatch(work.batch);
       lock.lock();
     } else {
@@ -56,6 +74,18 @@ std::size_t Member::room_for_work() {
   return std::min(appetite - events_in_hand_, max_events_at_a_time);
 }
 
+// A member that keeps up with a fast publisher would take events one or two at a time, and the two
+// would spend their time passing the lock's cache line back and forth.
+bool Member::should_let_queue_fill(std::size_t room) {
+  const std::size_t queued = lane_->events - events_in_hand_;
+  if (taken_since_pause_ < events_in_a_rush || queued >= worthwhile_run || room < worthwhile_run ||
+      lane_->max_events < 16 * worthwhile_run) {
+    return false;
+  }
+  taken_since_pause_ = 0;
+  return true;
+}
+
 Member::Work& Member::take_work(std::size_t max_events) {
   if (spare_.empty()) spare_.emplace_back();
   in_hand_.splice(in_hand_.end(), spare_, spare_.begin());
@@ -64,8 +94,8 @@ Member::Work& Member::take_work(std::size_t max_events) {
     work.segments.push_back(lane_->queue.take(max_events));
     max_events -= work.segments.back().events;
     events_in_hand_ += work.segments.back().events;
-    // One block at a time stays in the cache, but a batch handler is better off with more.
-  } while (plan().handlers[0].many && max_events > 0 && !lane_->queue.empty());
+    taken_since_pause_ += work.segments.back().events;
+  } while (max_events > 0 && !lane_->queue.empty());
   return work;
 }
 
@@ -74,6 +104,7 @@ void Member::sleep(Hub::Lock& lock) {
     lane_->sleepers.push_back(std::static_pointer_cast<Member>(shared_from_this()));
   }
   wake_.wait(lock);
+  taken_since_pause_ = 0;
   std::erase_if(lane_->sleepers, [&](const auto& sleeper) { return sleeper.get() == this; });
   // A publisher wakes one member. If this one will not work after all, another must.
   if (leaving_ && !lane_->sleepers.empty()) lane_->sleepers.back()->notify();
@@ -96,7 +127,6 @@ void Member::retire(std::list<Work>::iterator work) {
     hub_->release(*lane_, segment);
   }
   work->segments.clear();
-  work->batch.events.clear();
   work->begun = false;
   spare_.splice(spare_.begin(), in_hand_, work);
   hub_->announce_progress();

@@ -27,6 +27,9 @@ class Member final : public Subscriber {
 
  private:
   struct Work {
+    /// Fills the batch from the segments.
+    void begin();
+
     std::vector<Segment> segments;
     Batch batch;
     /// False while the batch is being filled, outside the lock.
@@ -41,6 +44,7 @@ class Member final : public Subscriber {
 
   // These need the hub's lock, and a lane.
   [[nodiscard]] std::size_t room_for_work();
+  bool should_let_queue_fill(std::size_t room);
   Work& take_work(std::size_t max_events);
   void sleep(Hub::Lock& lock);
   void retire_finished_work();
@@ -59,6 +63,7 @@ class Member final : public Subscriber {
   std::list<Work> in_hand_;
   std::list<Work> spare_;
   std::size_t events_in_hand_ = 0;
+  std::size_t taken_since_pause_ = 0;
   std::uint64_t orphaned_ = 0;
 };
 

@@ -1,10 +1,11 @@
 #include "bindings/nats/frame.h"
 
-#include <protozero/pbf_writer.hpp>
+#include <array>
 
 #include "base/fail.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/wire_reader.h"
+#include "bus/event/wire_writer.h"
 
 namespace busway::nats {
 namespace {
@@ -20,51 +21,69 @@ enum FrameField : std::uint8_t {
   channels_after_field = 6,
 };
 
+void append_varints(std::string& out, std::uint32_t key, std::uint64_t value) {
+  std::array<char, 16> bytes{};
+  out.append(bytes.data(), write_varint(write_varint(bytes.data(), key), value));
+}
+
+void append_text(std::string& out, FrameField field, std::string_view text) {
+  append_varints(out, text_key(field), text.size());
+  out += text;
+}
+
 void check_format(std::string_view bytes) {
-  WireReader reader = read_wire(bytes);
-  const std::uint32_t format =
-      reader.next(format_field, protozero::pbf_wire_type::varint) ? reader.get_uint32() : 0;
+  std::uint64_t format = 0;
+  for (WireReader reader(bytes); format == 0 && !reader.at_end();) {
+    if (const std::uint32_t key = reader.key(); key == integer_key(format_field)) {
+      format = reader.integer();
+    } else {
+      reader.skip(key);
+    }
+  }
   if (format != frame_format) {
     refuse("the frame has format {}, and this version reads only {}", format, frame_format);
   }
 }
 
 void read_field(WireReader& reader, FrameContent& frame) {
-  switch (reader.tag_and_type()) {
-    case text_key(events_field): frame.events.push_back(EventWire::view(read_text(reader))); break;
-    case text_key(publisher_field): frame.publisher = read_text(reader); break;
-    case integer_key(group_field): frame.group = reader.get_uint64(); break;
+  switch (const std::uint32_t key = reader.key()) {
+    case text_key(events_field):
+      EventWire::point_at(reader.text(), frame.events.emplace_back(EventWire::blank()));
+      break;
+    case text_key(publisher_field): frame.publisher = reader.text(); break;
+    case integer_key(group_field): frame.group = reader.integer(); break;
     case text_key(positions_field):
       frame.positions.reserve(frame.events.size());
-      for (const std::uint32_t position : reader.get_packed_uint32()) {
-        frame.positions.push_back(position);
+      for (WireReader packed(reader.text()); !packed.at_end();) {
+        frame.positions.push_back(static_cast<std::uint32_t>(packed.integer()));
       }
       break;
-    case text_key(channels_after_field): frame.channels_after.push_back(read_text(reader)); break;
-    default: reader.skip();
+    case text_key(channels_after_field): frame.channels_after.push_back(reader.text()); break;
+    default: reader.skip(key);
   }
 }
 
 }  // namespace
 
 FrameWriter::FrameWriter(std::string_view channel) : channel_(channel) {
-  protozero::pbf_writer(bytes_).add_uint32(format_field, frame_format);
+  append_varints(bytes_, integer_key(format_field), frame_format);
 }
 
 void FrameWriter::add(const Event& event, std::uint32_t position) {
-  const std::string_view wire = event.protobuf();
-  protozero::pbf_writer(bytes_).add_message(events_field, wire.data(), wire.size());
+  append_text(bytes_, events_field, event.protobuf());
   positions_.push_back(position);
 }
 
 void FrameWriter::join_group(std::string_view publisher, std::uint64_t group,
                              std::span<const FrameWriter> frames_after) {
-  protozero::pbf_writer writer(bytes_);
-  writer.add_string(publisher_field, publisher.data(), publisher.size());
-  writer.add_uint64(group_field, group);
-  writer.add_packed_uint32(positions_field, positions_.begin(), positions_.end());
+  append_text(bytes_, publisher_field, publisher);
+  append_varints(bytes_, integer_key(group_field), group);
+  std::string packed(5 * positions_.size(), '\0');
+  char* end = packed.data();
+  for (const std::uint32_t position : positions_) end = write_varint(end, position);
+  append_text(bytes_, positions_field, {packed.data(), end});
   for (const FrameWriter& frame : frames_after) {
-    writer.add_string(channels_after_field, frame.channel_);
+    append_text(bytes_, channels_after_field, frame.channel_);
   }
 }
 
@@ -74,13 +93,9 @@ jetstream::Headers FrameWriter::headers() const {
 
 FrameContent read_frame(std::string_view bytes) {
   FrameContent frame;
-  try {
-    check_format(bytes);
-    frame.events.reserve(bytes.size() / 128);
-    for (WireReader reader = read_wire(bytes); reader.next();) read_field(reader, frame);
-  } catch (const protozero::exception&) {
-    refuse("the message is marked as a frame, and is not one");
-  }
+  check_format(bytes);
+  frame.events.reserve(bytes.size() / 128);
+  for (WireReader reader(bytes); !reader.at_end();) read_field(reader, frame);
   if (frame.positions.size() != (frame.publisher.empty() ? 0 : frame.events.size())) {
     refuse("the frame's positions do not match its events");
   }

@@ -15,14 +15,26 @@ namespace busway {
 template <class T>
 concept DeclaredObject = requires { Declared<T>::spec; };
 
-/// Calls `visit(spec, member)` for each field of a payload struct, unrolled.
+/// A field as a type, so that its spec is known at compile time.
+template <class T, std::size_t index>
+struct Field {
+  static constexpr const FieldSpec& spec = std::get<index>(Declared<T>::fields);
+  static constexpr auto member = std::get<index>(Declared<T>::members);
+};
+
+template <class T, class Function, std::size_t... index>
+[[gnu::always_inline]] inline void visit_fields(T& object, Function& visit,
+                                                std::index_sequence<index...> /*unused*/) {
+  using Plain = std::remove_const_t<T>;
+  (visit(Field<Plain, index>(), object.*Field<Plain, index>::member), ...);
+}
+
+/// Calls `visit(field, member)` for each field of a payload struct. It is unrolled, so that the
+/// rules that a field does not have cost nothing.
 template <class T, class Function>
 [[gnu::always_inline]] inline void for_each_field(T& object, Function visit) {
-  using Declaration = Declared<std::remove_const_t<T>>;
-  [&]<std::size_t... index>(std::index_sequence<index...>) {
-    (visit(std::get<index>(Declaration::fields), object.*std::get<index>(Declaration::members)),
-     ...);
-  }(std::make_index_sequence<Declaration::fields.size()>());
+  visit_fields(object, visit,
+               std::make_index_sequence<Declared<std::remove_const_t<T>>::fields.size()>());
 }
 
 /// Whether a member holds anything. A required number or object always does.
@@ -54,16 +66,19 @@ auto& fill(T& member) {
   }
 }
 
-/// Empties every field, and keeps the strings' memory.
+/// Empties a member, and keeps a string's memory.
+template <class T>
+void clear(T& member) {
+  if constexpr (requires { member.clear(); }) {
+    member.clear();
+  } else {
+    member = T{};
+  }
+}
+
 template <class T>
 void clear_fields(T& object) {
-  for_each_field(object, []<class Member>(const FieldSpec&, Member& member) {
-    if constexpr (requires { member.clear(); }) {
-      member.clear();
-    } else {
-      member = Member{};
-    }
-  });
+  for_each_field(object, [](auto /*field*/, auto& member) { clear(member); });
 }
 
 }  // namespace busway

@@ -51,8 +51,9 @@ struct Codec {
     return true;
   }
 
-  static void to_wire(WireWriter& writer, const void* value) {
+  static WireWriter to_wire(WireWriter writer, const void* value) {
     write_wire_fields(writer, *static_cast<const T*>(value));
+    return writer;
   }
 
   static void from_wire(std::string_view bytes, void* value) {
@@ -65,8 +66,11 @@ struct Codec {
   }
 
   static constexpr PayloadCodec table() {
-    PayloadCodec codec{T::catalog_index,   &spec,   check,   check_json, from_json, to_json,
+    PayloadCodec codec{T::catalog_index, &spec, nullptr, check,   check_json, from_json, to_json,
                        append_natural_key, nullptr, nullptr, nullptr};
+    if constexpr (!T::channel.empty()) {
+      codec.channel = std::ranges::find(declared_channels, T::channel, &ChannelSpec::name);
+    }
     if constexpr (first_typed_field + T::catalog_index <= last_typed_field) {
       codec.to_wire = to_wire;
       codec.from_wire = from_wire;
@@ -94,7 +98,7 @@ const PayloadSpec& form_of(const ChannelSpec& channel, std::string_view text) {
 
 }  // namespace
 
-const PayloadCodec& payload_codec(std::size_t index) { return codecs.at(index); }
+constinit const std::span<const PayloadCodec> detail::payload_codecs = codecs;
 
 const PayloadCodec& payload_codec(const PayloadSpec& spec) {
   return *std::ranges::find(codecs, &spec, &PayloadCodec::spec);

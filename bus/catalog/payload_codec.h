@@ -1,21 +1,24 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include <busway/catalog.h>
 #include <busway/event.h>
 
-namespace busway {
+#include "bus/event/wire_writer.h"
 
-class WireWriter;
+namespace busway {
 
 /// Everything that can be done with one built-in payload. `value` points at its struct. Every
 /// function throws Error.
 struct PayloadCodec {
   std::size_t index;
   const PayloadSpec* spec;
+  /// Null unless exactly one channel carries it.
+  const ChannelSpec* channel;
 
   /// Applies the catalog's rules. A refusal names `channel`, the field and the rule.
   void (*check)(std::string_view channel, const void* value);
@@ -29,13 +32,17 @@ struct PayloadCodec {
   bool (*append_natural_key)(std::string& out, const Event& event);
 
   // Only the typed payloads have these.
-  void (*to_wire)(WireWriter& writer, const void* value);
+  WireWriter (*to_wire)(WireWriter writer, const void* value);
   void (*from_wire)(std::string_view bytes, void* value);
   void (*wire_to_json)(std::string& out, std::string_view bytes);
 };
 
+namespace detail {
+extern const std::span<const PayloadCodec> payload_codecs;
+}
+
 /// By a payload's catalog_index.
-const PayloadCodec& payload_codec(std::size_t index);
+inline const PayloadCodec& payload_codec(std::size_t index) { return detail::payload_codecs[index]; }
 const PayloadCodec& payload_codec(const PayloadSpec& spec);
 
 struct CheckedPayload {

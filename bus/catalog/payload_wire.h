@@ -7,64 +7,81 @@
 namespace busway {
 
 template <class T>
-void write_wire_fields(WireWriter& destination, const T& object) {
-  // A local writer stays in registers: stores through char* could alias one in memory.
-  WireWriter writer = destination;
-  for_each_field(object, [&](const FieldSpec& spec, const auto& member)
-                             __attribute__((always_inline)) {
-    if (!is_present(member)) return;
+[[gnu::always_inline]] inline void write_wire_fields(WireWriter& writer, const T& object) {
+  for_each_field(object, [&]<class F>(F /*field*/, const auto& member) __attribute__((always_inline)) {
+    constexpr std::uint32_t number = F::spec.number;
+    if (__builtin_expect(!is_present(member), F::spec.optional)) return;
     const auto& value = value_of(member);
     using Value = std::remove_cvref_t<decltype(value)>;
     if constexpr (std::is_same_v<Value, std::string>) {
-      writer.text(spec.number, value);
+      writer.text(number, value);
     } else if constexpr (std::is_same_v<Value, Time>) {
-      writer.time(spec.number, value);
+      writer.time(number, value);
     } else if constexpr (std::is_same_v<Value, TextMap>) {
-      writer.text_map(spec.number, value);
-    } else if constexpr (std::is_integral_v<Value>) {
-      writer.integer(spec.number, value);
+      writer.text_map(number, value);
+    } else if constexpr (std::is_same_v<Value, bool>) {
+      writer.integer(number, value);
+    } else if constexpr (std::is_same_v<Value, std::int64_t>) {
+      writer.fixed64(number, value);
     } else {
-      for (const std::string& text : value) writer.text(spec.number, text);
+      for (const std::string& text : value) writer.text(number, text);
     }
   });
-  destination = writer;
 }
 
-inline void read_value(WireReader& reader, std::string& text) { text = read_text(reader); }
-inline void read_value(WireReader& reader, std::int64_t& number) { number = reader.get_int64(); }
-inline void read_value(WireReader& reader, bool& flag) { flag = reader.get_uint64() != 0; }
-inline void read_value(WireReader& reader, Time& time) { time = read_time(reader); }
-inline void read_value(WireReader& reader, TextMap& map) { read_map_entry(reader, map); }
-inline void read_value(WireReader& reader, std::vector<std::string>& list) {
-  list.emplace_back(read_text(reader));
+constexpr std::uint32_t key_of(const FieldSpec& spec) {
+  if (spec.kind == FieldKind::integer) return wire_key(spec.number, fixed64_type);
+  return spec.kind == FieldKind::boolean ? integer_key(spec.number) : text_key(spec.number);
+}
+
+template <class Value>
+[[gnu::always_inline]] inline void read_wire_value(WireReader& reader, Value& value) {
+  if constexpr (std::is_same_v<Value, std::string>) {
+    const std::string_view text = reader.text();
+    if (value.size() != text.size()) [[unlikely]] value.resize(text.size());
+    copy_bytes(text, value.data());
+  } else if constexpr (std::is_same_v<Value, Time>) {
+    value = reader.time();
+  } else if constexpr (std::is_same_v<Value, TextMap>) {
+    reader.map_entry(value);
+  } else if constexpr (std::is_same_v<Value, bool>) {
+    value = reader.integer() != 0;
+  } else if constexpr (std::is_same_v<Value, std::int64_t>) {
+    value = reader.fixed64();
+  } else {
+    value.emplace_back(reader.text());
+  }
+}
+
+template <class T>
+[[gnu::noinline]] void read_stray_fields(WireReader reader, T& object) {
+  while (!reader.at_end()) {
+    const std::uint32_t key = reader.key();
+    bool known = false;
+    for_each_field(object, [&]<class F>(F /*field*/, auto& member) {
+      if (key != key_of(F::spec)) return;
+      read_wire_value(reader, fill(member));
+      known = true;
+    });
+    if (!known) reader.skip(key);
+  }
 }
 
 template <class T>
 void read_wire_fields(std::string_view bytes, T& object) {
-  clear_fields(object);
-  try {
-    WireReader reader = read_wire(bytes);
-    const auto next_key = [&] { return reader.next() ? reader.tag_and_type() : 0; };
-    // Fields come in their declared order, as a rule, so that one pass takes them all.
-    for (std::uint32_t key = next_key(); key != 0;) {
-      bool known = false;
-      for_each_field(object, [&](const FieldSpec& spec, auto& member)
-                                 __attribute__((always_inline)) {
-        const bool is_number = spec.kind == FieldKind::integer || spec.kind == FieldKind::boolean;
-        while (key == (is_number ? integer_key(spec.number) : text_key(spec.number))) {
-          read_value(reader, fill(member));
-          key = next_key();
-          known = true;
-        }
-      });
-      if (!known) {
-        reader.skip();
-        key = next_key();
-      }
+  WireReader reader(bytes);
+  // Every encoder writes fields in their declared order, though none must.
+  for_each_field(object, [&]<class F>(F /*field*/, auto& member) __attribute__((always_inline)) {
+    constexpr std::uint32_t key = key_of(F::spec);
+    if constexpr (F::spec.kind == FieldKind::text_list || F::spec.kind == FieldKind::text_map) {
+      for (clear(member); reader.take(key);) read_wire_value(reader, fill(member));
+    } else if (__builtin_expect(reader.take(key), !F::spec.optional)) {
+      read_wire_value(reader, fill(member));
+    } else if (is_present(member)) [[unlikely]] {
+      clear(member);
     }
-  } catch (const protozero::exception&) {
-    refuse("the payload's bytes are not a valid {}", Declared<T>::spec.name);
-  }
+  });
+  if (!reader.at_end()) read_stray_fields(reader, object);
 }
 
 }  // namespace busway

@@ -36,7 +36,7 @@ struct CheckedName {
 const ChannelSpec* check_channel_name(std::string_view type) {
   // Publishers repeat themselves.
   constinit thread_local CheckedName last{};
-  if (type.empty() || type != std::string_view(last.text.data(), last.size)) {
+  if (type.empty() || !same_bytes(type, {last.text.data(), last.size})) {
     last.channel = check_unseen(type);
     last.size = type.copy(last.text.data(), last.text.size());
   }

@@ -14,7 +14,7 @@ inline constexpr std::size_t max_channel_bytes = 200;
 inline constexpr std::size_t max_tenant_bytes = 64;
 
 /// Throws unless the text fits, and is UTF-8 without control characters. `what` names it.
-inline void check_label(std::string_view what, std::string_view text, std::size_t max_bytes) {
+[[gnu::always_inline]] inline void check_label(std::string_view what, std::string_view text, std::size_t max_bytes) {
   if (text.size() > max_bytes) refuse("{} is longer than {} bytes", what, max_bytes);
   if (!is_label(text)) refuse("{} must be UTF-8 without control characters", what);
 }
@@ -24,7 +24,8 @@ const ChannelSpec* check_channel_name(std::string_view type);
 
 /// Whether the channel enters only through the service's intake.
 inline bool is_durable(std::string_view type) {
-  return type.starts_with("work.") || type == "audit.recorded";
+  return (type.size() >= 5 && std::memcmp(type.data(), "work.", 5) == 0) ||
+         same_bytes(type, "audit.recorded");
 }
 
 inline void refuse_if_durable(std::string_view type) {

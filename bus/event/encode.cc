@@ -6,6 +6,7 @@
 
 #include "bus/catalog/payload_codec.h"
 #include "bus/event/channel_name.h"
+#include "bus/event/event_clock.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/json_text.h"
 #include "base/uuid.h"
@@ -16,23 +17,29 @@
 namespace busway {
 namespace {
 
-char* thread_memory() {
-  // Pages that no event reaches are never touched, so this costs what the largest event did.
+// Pages that no event reaches are never touched, so this costs what the largest event did.
+[[gnu::noinline]] char* allocate_thread_memory() {
   thread_local const auto memory = std::make_unique_for_overwrite<char[]>(  // NOLINT(*-c-arrays)
       max_event_bytes + WireWriter::slack_bytes);
   return memory.get();
 }
 
-void check_text(std::string_view key, std::string_view text) {
+char* thread_memory() {
+  constinit thread_local char* memory = nullptr;
+  if (memory == nullptr) memory = allocate_thread_memory();
+  return memory;
+}
+
+[[gnu::always_inline]] inline void check_text(std::string_view key, std::string_view text) {
   if (!is_utf8(text)) refuse("{} must be UTF-8", key);
 }
 
-std::string_view channel_of(const Envelope& envelope, const Payload& payload) {
-  if (!envelope.type.empty()) return envelope.type;
+// For an envelope without a type. Null means untyped.
+const ChannelSpec* implied_channel(const Envelope& envelope, const Payload& payload) {
   if (const auto* built_in = std::get_if<Payload::Catalog>(&payload.value())) {
-    if (!built_in->channel.empty()) return built_in->channel;
+    if (const ChannelSpec* own = payload_codec(built_in->index).channel) return own;
   } else if (!envelope.subject.empty()) {
-    return untyped_channel;
+    return nullptr;
   }
   refuse("the event has no Type; only one with a Subject and no built-in payload may go without");
 }
@@ -44,25 +51,27 @@ class EventWire::Encoder {
   Encoder(Event& event, const ChannelSpec* channel)
       : event_(event), channel_(channel), writer_(thread_memory()) {}
 
-  void write_head(const Envelope& envelope, std::string_view type) {
+  [[gnu::always_inline]] void write_head(const Envelope& envelope, std::string_view type) {
     const bool needs_clock = envelope.id.empty() || !envelope.time.is_set();
     if (needs_clock && channel_ != nullptr && channel_->transport == Transport::durable) {
       refuse("{}: {} is required on a durable channel", type, envelope.id.empty() ? "ID" : "Time");
     }
-    const Time now = needs_clock ? Time::now() : Time();
+    const Time now = needs_clock ? event_clock_now() : Time();
     if (!envelope.id.empty()) check_label("ID", envelope.id, 200);
     check_label("Tenant", envelope.tenant, max_tenant_bytes);
     check_text("Source", envelope.source);
-    event_.id_ = writer_.text(id_field, envelope.id.empty() ? next_uuid(now) : envelope.id);
-    event_.type_ = writer_.text(type_field, type);
-    event_.tenant_ =
-        writer_.text(tenant_field, envelope.tenant.empty() ? "default" : envelope.tenant);
-    event_.source_ = writer_.text(source_field, envelope.source);
+    const std::string_view id = envelope.id.empty() ? next_uuid(now) : envelope.id;
+    WireWriter writer = writer_;
+    event_.id_ = writer.text(id_field, id);
+    event_.type_ = writer.text(type_field, type);
+    event_.tenant_ = writer.text(tenant_field, envelope.tenant.empty() ? "default" : envelope.tenant);
+    event_.source_ = writer.text(source_field, envelope.source);
     event_.time_ = envelope.time.is_set() ? envelope.time : now;
-    writer_.time(time_field, event_.time_);
+    writer.time(time_field, event_.time_);
+    writer_ = writer;
   }
 
-  void operator()(const Payload::Catalog& payload) {
+  [[gnu::always_inline]] void operator()(const Payload::Catalog& payload) {
     const PayloadCodec& codec = payload_codec(payload.index);
     if (channel_ != nullptr && channel_->payload != codec.spec &&
         channel_->other_payload != codec.spec) {
@@ -111,16 +120,26 @@ class EventWire::Encoder {
       refuse("the {} lacks required fields: {}", message->GetTypeName(),
              message->InitializationErrorString());
     }
-    const std::span<char> bytes = writer_.blank(data_field, message->ByteSizeLong());
-    message->SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(bytes.data()));
+    const std::size_t size = message->ByteSizeLong();
+    char* bytes = writer_.blank(data_field, size);
+    message->SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(bytes));
     event_.payload_field_ = data_field;
-    event_.payload_ = {bytes.data(), bytes.size()};
+    event_.payload_ = {bytes, size};
     thread_local std::string content_type;
     content_type.assign(protobuf_content_type).append(message->GetDescriptor()->full_name());
     write_rare(content_type_field, "ContentType", content_type);
   }
 
-  void write_tail(const Envelope& envelope) {
+  [[gnu::always_inline]] void write_tail(const Envelope& envelope) {
+    if (envelope.subject.size() + envelope.category.size() + envelope.summary.size() +
+            envelope.version + envelope.metadata.size() > 0) {
+      write_rare_fields(envelope);
+    }
+    event_.wire_ = writer_.finish();
+  }
+
+ private:
+  void write_rare_fields(const Envelope& envelope) {
     write_rare(subject_field, "Subject", envelope.subject);
     write_rare(category_field, "Category", envelope.category);
     write_rare(summary_field, "Summary", envelope.summary);
@@ -136,18 +155,19 @@ class EventWire::Encoder {
       writer_.text_map(metadata_field, envelope.metadata);
       event_.has_rare_fields_ = true;
     }
-    event_.wire_ = writer_.finish();
   }
 
- private:
   [[noreturn]] void refuse_payload() const {
     refuse("{}: Payload must be a {}, or its JSON form", channel_->name, channel_->payload->name);
   }
 
-  void write_typed(const PayloadCodec& codec, const void* value) {
+  [[gnu::always_inline]] void write_typed(const PayloadCodec& codec, const void* value) {
     event_.payload_field_ = static_cast<std::uint8_t>(first_typed_field + codec.index);
-    event_.payload_ =
-        writer_.message(event_.payload_field_, [&] { codec.to_wire(writer_, value); });
+    WireWriter writer = writer_;
+    char* start = writer.open_message(event_.payload_field_);
+    writer = codec.to_wire(writer, value);
+    event_.payload_ = writer.close_message(start);
+    writer_ = writer;
   }
 
   void write_payload(EventField field, std::string_view bytes) {
@@ -168,9 +188,11 @@ class EventWire::Encoder {
 };
 
 Event EventWire::encode(const Envelope& envelope, const Payload& payload, Destination destination) {
-  const std::string_view type = channel_of(envelope, payload);
-  const ChannelSpec* channel = check_channel_name(type);
-  if (destination == Destination::bus) refuse_if_durable(type);
+  std::string_view type = envelope.type;
+  const ChannelSpec* channel = type.empty() ? implied_channel(envelope, payload) : check_channel_name(type);
+  if (type.empty()) type = channel == nullptr ? untyped_channel : channel->name;
+  const bool is_live = channel != nullptr && channel->transport != Transport::durable;
+  if (destination == Destination::bus && !is_live) refuse_if_durable(type);
   Event event;
   Encoder encoder(event, channel);
   encoder.write_head(envelope, type);

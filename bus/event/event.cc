@@ -14,55 +14,71 @@ namespace {
 template <class Function>
 void for_each_rare(const Event& event, std::uint32_t key, Function read) {
   if (!EventWire::has_rare_fields(event)) return;
-  for (WireReader reader = read_wire(event.protobuf()); reader.next();) {
-    if (reader.tag_and_type() == key) {
+  for (WireReader reader(event.protobuf()); !reader.at_end();) {
+    if (const std::uint32_t found = reader.key(); found == key) {
       read(reader);
     } else {
-      reader.skip();
+      reader.skip(found);
     }
   }
 }
 
-// Map entries are read here too, so that no accessor can meet bad bytes later.
-void check_rare(WireReader& reader) {
-  if (reader.tag_and_type() == text_key(metadata_field)) {
-    for (WireReader entry = reader.get_message(); entry.next();) entry.skip();
-  } else {
-    reader.skip();
-  }
+bool is_payload(std::uint32_t key) {
+  return (key & 7U) == bytes_type && key >= text_key(json_field) && key <= text_key(last_typed_field);
 }
 
 }  // namespace
 
-Event EventWire::view(std::string_view wire) {
-  Event event;
-  event.wire_ = wire;
-  event.payload_ = "null";
-  event.payload_field_ = json_field;
-  try {
-    for (WireReader reader = read_wire(wire); reader.next();) {
-      const std::uint32_t field = reader.tag();
-      if (reader.wire_type() != protozero::pbf_wire_type::length_delimited ||
-          field > last_typed_field) {
-        event.has_rare_fields_ = true;
-        check_rare(reader);
-        continue;
-      }
-      switch (field) {
-        case id_field: event.id_ = read_text(reader); break;
-        case type_field: event.type_ = read_text(reader); break;
-        case tenant_field: event.tenant_ = read_text(reader); break;
-        case source_field: event.source_ = read_text(reader); break;
-        case time_field: event.time_ = read_time(reader); break;
-        default:
-          event.payload_field_ = static_cast<std::uint8_t>(field);
-          event.payload_ = read_text(reader);
-      }
+void EventWire::read_other_fields(WireReader reader, Event& event) {
+  while (!reader.at_end()) {
+    const std::uint32_t key = reader.key();
+    if (key == text_key(id_field)) {
+      event.id_ = reader.text();
+    } else if (key == text_key(type_field)) {
+      event.type_ = reader.text();
+    } else if (key == text_key(tenant_field)) {
+      event.tenant_ = reader.text();
+    } else if (key == text_key(source_field)) {
+      event.source_ = reader.text();
+    } else if (key == text_key(time_field)) {
+      event.time_ = reader.time();
+    } else if (is_payload(key)) {
+      event.payload_field_ = static_cast<std::uint8_t>(key >> 3U);
+      event.payload_ = reader.text();
+    } else if (key == text_key(metadata_field)) {
+      // Checked now, so that no accessor can meet bad bytes later.
+      for (WireReader entry(reader.text()); !entry.at_end();) entry.skip(entry.key());
+      event.has_rare_fields_ = true;
+    } else {
+      reader.skip(key);
+      event.has_rare_fields_ = true;
     }
-  } catch (const protozero::exception&) {
-    refuse("the bytes are not a busway.v1.Event");
   }
-  return event;
+}
+
+void EventWire::point_at(std::string_view wire, Event& event) {
+  WireReader reader(wire);
+  const auto text = [&](EventField field) __attribute__((always_inline)) {
+    return __builtin_expect(reader.take(text_key(field)), 1) ? reader.text() : std::string_view();
+  };
+  event.wire_ = wire;
+  event.id_ = text(id_field);
+  event.type_ = text(type_field);
+  event.tenant_ = text(tenant_field);
+  event.source_ = text(source_field);
+  event.time_ = reader.take(text_key(time_field)) ? reader.time() : Time();
+  event.has_rare_fields_ = false;
+  event.payload_field_ = json_field;
+  if (WireReader ahead = reader; !ahead.at_end()) [[likely]] {
+    if (const std::uint32_t key = ahead.key(); is_payload(key)) [[likely]] {
+      event.payload_field_ = static_cast<std::uint8_t>(key >> 3U);
+      event.payload_ = ahead.text();
+      if (!ahead.at_end()) read_other_fields(ahead, event);
+      return;
+    }
+  }
+  event.payload_ = "null";
+  read_other_fields(reader, event);
 }
 
 Event EventWire::borrow(const Event& event) {
@@ -81,14 +97,14 @@ Event EventWire::borrow(const Event& event) {
 
 std::string_view EventWire::rare_text(const Event& event, EventField field) {
   std::string_view text;
-  for_each_rare(event, text_key(field), [&](WireReader& reader) { text = read_text(reader); });
+  for_each_rare(event, text_key(field), [&](WireReader& reader) { text = reader.text(); });
   return text;
 }
 
 std::uint32_t EventWire::stated_version(const Event& event) {
   std::uint32_t version = 0;
   for_each_rare(event, integer_key(version_field),
-                [&](WireReader& reader) { version = reader.get_uint32(); });
+                [&](WireReader& reader) { version = static_cast<std::uint32_t>(reader.integer()); });
   return version;
 }
 
@@ -137,7 +153,7 @@ std::string_view Event::payload_bytes() const {
 TextMap Event::metadata() const {
   TextMap map;
   for_each_rare(*this, text_key(metadata_field),
-                [&](WireReader& reader) { read_map_entry(reader, map); });
+                [&](WireReader& reader) { reader.map_entry(map); });
   return map;
 }
 
@@ -155,7 +171,7 @@ std::string Event::payload_json() const {
 
 void Event::decode_catalog(std::size_t index, void* value) const {
   const PayloadCodec& codec = payload_codec(index);
-  if (payload_field_ == first_typed_field + index) {
+  if (payload_field_ == first_typed_field + index) [[likely]] {
     codec.from_wire(payload_, value);
   } else if (payload_field_ == json_field) {
     codec.from_json(payload_, value);

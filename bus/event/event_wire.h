@@ -7,6 +7,8 @@
 
 namespace busway {
 
+class WireReader;
+
 /// The field numbers of busway.v1.Event.
 enum EventField : std::uint8_t {
   id_field = 1,
@@ -39,7 +41,14 @@ class EventWire {
   static Event encode(const Envelope& envelope, const Payload& payload, Destination destination);
 
   /// Borrows `wire`. Checks its structure and none of the rules. Throws Error.
-  static Event view(std::string_view wire);
+  static Event view(std::string_view wire) {
+    Event event;
+    point_at(wire, event);
+    return event;
+  }
+  /// The same, into an event that is borrowed or blank.
+  static void point_at(std::string_view wire, Event& event);
+  static Event blank() { return {}; }
 
   /// Borrows what `event` points at.
   static Event borrow(const Event& event);
@@ -59,6 +68,8 @@ class EventWire {
 
  private:
   class Encoder;
+
+  static void read_other_fields(WireReader reader, Event& event);
 };
 
 /// An event with this envelope and the payload of `event`.

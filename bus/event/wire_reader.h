@@ -1,63 +1,122 @@
 #pragma once
 
-#include <protozero/exception.hpp>
-#include <protozero/pbf_reader.hpp>
-
+#include <cstdint>
 #include <string_view>
 
 #include <busway/text_map.h>
 #include <busway/time.h>
 
+#include "base/bytes.h"
+#include "base/fail.h"
+#include "bus/event/wire_key.h"
+
 namespace busway {
 
-/// Throws protozero::exception on bytes that are not Protocol Buffers.
-using WireReader = protozero::pbf_reader;
+/// Reads the fields of one message in place. It throws Error on malformed bytes, and never reads
+/// past the end.
+class WireReader {
+ public:
+  explicit WireReader(std::string_view bytes) : next_(bytes.begin()), end_(bytes.end()) {}
 
-/// What WireReader::tag_and_type() gives for a field of each kind.
-template <class Field>
-constexpr std::uint32_t text_key(Field field) {
-  return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
-}
-template <class Field>
-constexpr std::uint32_t integer_key(Field field) {
-  return protozero::tag_and_type(field, protozero::pbf_wire_type::varint);
-}
+  [[nodiscard]] bool at_end() const { return next_ == end_; }
 
-inline WireReader read_wire(std::string_view bytes) { return {bytes.data(), bytes.size()}; }
+  /// The next field's key. Its value must be read or skipped before the next.
+  [[gnu::always_inline]] std::uint32_t key() {
+    const std::uint64_t key = integer();
+    if (key < 8 || key > UINT32_MAX) refuse_malformed();
+    return static_cast<std::uint32_t>(key);
+  }
 
-inline std::string_view read_text(WireReader& reader) {
-  const auto view = reader.get_view();
-  return {view.data(), view.size()};
-}
+  /// Reads the next key only if it is this one, in its usual spelling.
+  [[gnu::always_inline]] bool take(std::uint32_t key) {
+    if (key < 0x80) {
+      if (next_ == end_ || load<std::uint8_t>(next_) != key) return false;
+      ++next_;
+    } else {
+      if (end_ - next_ < 2 || load<std::uint16_t>(next_) != ((key & 0x7FU) | 0x80U | key >> 7U << 8U)) {
+        return false;
+      }
+      next_ += 2;
+    }
+    return true;
+  }
 
-inline Time read_time(WireReader& reader) {
-  std::int64_t seconds = 0;
-  std::uint32_t nanos = 0;
-  for (WireReader time = reader.get_message(); time.next();) {
-    switch (time.tag_and_type()) {
-      case protozero::tag_and_type(1, protozero::pbf_wire_type::fixed64):
-        seconds = time.get_sfixed64();
-        break;
-      case protozero::tag_and_type(2, protozero::pbf_wire_type::fixed32):
-        nanos = time.get_fixed32();
-        break;
-      default: time.skip();
+  [[gnu::always_inline]] std::uint64_t integer() {
+    std::uint64_t value = load<std::uint8_t>(advance(1));
+    if (value < 0x80) [[likely]] return value;
+    value &= 0x7FU;
+    for (unsigned shift = 7; shift < 70; shift += 7) {
+      const std::uint64_t byte = load<std::uint8_t>(advance(1));
+      value |= (byte & 0x7FU) << shift;
+      if (byte < 0x80) return value;
+    }
+    refuse_malformed();
+  }
+
+  [[gnu::always_inline]] std::string_view text() {
+    const std::uint64_t size = integer();
+    return {advance(size), size};
+  }
+
+  [[gnu::always_inline]] std::int64_t fixed64() { return load<std::int64_t>(advance(8)); }
+
+  [[gnu::always_inline]] Time time() {
+    const std::string_view bytes = text();
+    if (bytes.size() == time_bytes && bytes[0] == seconds_key && bytes[9] == nanos_key) [[likely]] {
+      return {load<std::int64_t>(&bytes[1]), load<std::uint32_t>(&bytes[10])};
+    }
+    return time_in_any_layout(bytes);
+  }
+
+  void map_entry(TextMap& map) {
+    std::string_view name;
+    std::string_view value;
+    for (WireReader entry(text()); !entry.at_end();) {
+      switch (const std::uint32_t key = entry.key()) {
+        case text_key(1): name = entry.text(); break;
+        case text_key(2): value = entry.text(); break;
+        default: entry.skip(key);
+      }
+    }
+    map.insert_or_assign(std::string(name), value);
+  }
+
+  [[gnu::always_inline]] void skip(std::uint32_t key) {
+    switch (key & 7U) {
+      case varint_type: integer(); break;
+      case fixed64_type: advance(8); break;
+      case bytes_type: text(); break;
+      case fixed32_type: advance(4); break;
+      default: refuse_malformed();
     }
   }
-  return {seconds, nanos};
-}
 
-inline void read_map_entry(WireReader& reader, TextMap& map) {
-  std::string_view key;
-  std::string_view value;
-  for (WireReader entry = reader.get_message(); entry.next();) {
-    switch (entry.tag_and_type()) {
-      case text_key(1): key = read_text(entry); break;
-      case text_key(2): value = read_text(entry); break;
-      default: entry.skip();
+ private:
+  [[gnu::noinline]] static Time time_in_any_layout(std::string_view bytes) {
+    std::int64_t seconds = 0;
+    std::uint32_t nanos = 0;
+    for (WireReader fields(bytes); !fields.at_end();) {
+      switch (const std::uint32_t key = fields.key()) {
+        case seconds_key: seconds = fields.fixed64(); break;
+        case nanos_key: nanos = load<std::uint32_t>(fields.advance(4)); break;
+        default: fields.skip(key);
+      }
     }
+    return {seconds, nanos};
   }
-  map.insert_or_assign(std::string(key), value);
-}
+
+  [[gnu::always_inline]] const char* advance(std::uint64_t size) {
+    if (size > static_cast<std::uint64_t>(end_ - next_)) refuse_malformed();
+    next_ += size;
+    return next_ - size;
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_malformed() {
+    refuse("the bytes are not valid Protocol Buffers");
+  }
+
+  const char* next_;
+  const char* end_;
+};
 
 }  // namespace busway

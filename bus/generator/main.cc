@@ -57,7 +57,7 @@ FieldType type_of(const pb::FieldDescriptor& field) {
   if (field.is_map()) return {"text_map", "TextMap"};
   if (field.is_repeated()) return {"text_list", "std::vector<std::string>"};
   if (field.type() == pb::FieldDescriptor::TYPE_STRING) return {"text", "std::string"};
-  if (field.type() == pb::FieldDescriptor::TYPE_INT64) return {"integer", maybe("std::int64_t")};
+  if (field.type() == pb::FieldDescriptor::TYPE_SFIXED64) return {"integer", maybe("std::int64_t")};
   if (field.type() == pb::FieldDescriptor::TYPE_BOOL) return {"boolean", maybe("bool")};
   if (field.message_type()->name() == "Time") return {"time", "Time"};
   return {"object", maybe(field.message_type()->name())};

@@ -56,7 +56,7 @@ class Time {
   static constexpr std::int64_t unset_seconds = -62'135'596'800;
   static constexpr std::int64_t latest_seconds = 253'402'300'799;
 
-  [[noreturn]] static void refuse_out_of_range();
+  [[noreturn, gnu::cold]] static void refuse_out_of_range();
 
   std::int64_t seconds_ = unset_seconds;
   std::uint32_t nanos_ = 0;

@@ -109,7 +109,8 @@ class Event {
  private:
   friend class EventWire;
 
-  Event() = default;
+  // Not defaulted: the compiler would clear the whole object first, which is slow.
+  Event() {}  // NOLINT(modernize-use-equals-default)
   void decode_catalog(std::size_t index, void* value) const;
 
   // An event is its Protocol Buffers form. Within the bus it only points at that, in reused memory.

@@ -35,7 +35,6 @@ class Payload {
  public:
   struct Catalog {
     std::size_t index;
-    std::string_view channel;
     const void* value;
   };
   using Value = std::variant<Json, Bytes, Catalog, const google::protobuf::Message*>;
@@ -45,7 +44,7 @@ class Payload {
   Payload(Bytes bytes) : value_(bytes) {}
   Payload(const google::protobuf::Message& message) : value_(&message) {}
   template <CatalogPayload T>
-  Payload(const T& value) : value_(Catalog{T::catalog_index, T::channel, &value}) {}
+  Payload(const T& value) : value_(Catalog{T::catalog_index, &value}) {}
   // NOLINTEND(*-explicit-*)
 
   [[nodiscard]] const Value& value() const { return value_; }

@@ -1,0 +1,65 @@
+#include "bus/event/event_clock.h"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace busway {
+
+#if defined(__x86_64__)
+
+namespace {
+
+// Some microseconds at any clock rate. It bounds the error, whatever the counter does.
+constexpr std::uint64_t cycles_between_readings = 8192;
+constexpr std::uint64_t scale = 1024;
+
+struct Reading {
+  std::uint64_t cycles;
+  Time time;
+  /// Times `scale`, between the last two readings. 0 when those were too far apart to tell.
+  std::uint64_t nanos_per_cycle;
+  Time last_answer;
+};
+
+constinit thread_local Reading last{};
+
+[[gnu::noinline]] Time read_clock() {
+  const Time now = Time::now();
+  const std::uint64_t cycles = __builtin_ia32_rdtsc();
+  const std::uint64_t elapsed = cycles - last.cycles;
+  const bool is_close = elapsed >= cycles_between_readings && elapsed < 4 * cycles_between_readings &&
+                        now.seconds() == last.time.seconds() && now > last.time;
+  const std::uint64_t rate = is_close ? (now.nanos() - last.time.nanos()) * scale / elapsed : 0;
+  // Without a rate, keep the older reading until there is a span to measure one over.
+  if (elapsed >= cycles_between_readings) {
+    last.cycles = cycles;
+    last.time = now;
+    last.nanos_per_cycle = rate <= scale ? rate : 0;
+  }
+  // An estimate may have run a little ahead. A thread's events must not seem to go back for that.
+  const bool ran_ahead = now < last.last_answer && now.seconds() == last.last_answer.seconds() &&
+                         last.last_answer.nanos() - now.nanos() < cycles_between_readings;
+  if (!ran_ahead) last.last_answer = now;
+  return last.last_answer;
+}
+
+}  // namespace
+
+Time event_clock_now() {
+  const std::uint64_t elapsed = __builtin_ia32_rdtsc() - last.cycles;
+  if (elapsed >= cycles_between_readings || last.nanos_per_cycle == 0) return read_clock();
+  const std::uint64_t nanos = last.time.nanos() + elapsed * last.nanos_per_cycle / scale;
+  if (nanos > 999'999'999 || last.last_answer.seconds() != last.time.seconds()) return read_clock();
+  const Time now(last.last_answer.seconds(),
+                 std::max(last.last_answer.nanos(), static_cast<std::uint32_t>(nanos)));
+  last.last_answer = now;
+  return now;
+}
+
+#else
+
+Time event_clock_now() { return Time::now(); }
+
+#endif
+
+}  // namespace busway
