@@ -12,6 +12,10 @@ bool Inbox::renew() {
   return subscription_ != nullptr;
 }
 
+void Inbox::drain() {
+  if (subscription_ != nullptr) natsSubscription_DrainTimeout(subscription_, 2000);
+}
+
 void Inbox::close() {
   if (subscription_ != nullptr) link_->retire(std::exchange(subscription_, nullptr));
   link_.reset();
@@ -24,7 +28,7 @@ Reply Inbox::next(std::chrono::milliseconds timeout) {
                                 ? NATS_CONNECTION_CLOSED
                                 : natsSubscription_NextMsg(&message, subscription_, timeout.count());
   if (status == NATS_OK) return {.message = Message(message)};
-  if (status != NATS_TIMEOUT && status != NATS_NO_RESPONDERS) {
+  if (status == NATS_CONNECTION_CLOSED) {
     std::this_thread::sleep_for(std::min(timeout, 50ms));
   }
   return {.no_responders = status == NATS_NO_RESPONDERS};

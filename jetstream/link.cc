@@ -1,5 +1,6 @@
 #include "jetstream/link.h"
 
+#include <boost/json/serialize.hpp>
 #include <cstdlib>
 #include <future>
 #include <span>
@@ -33,6 +34,12 @@ void require(natsStatus status, std::string_view what) {
   if (status != NATS_OK) refuse("cannot use {}: {}", what, last_error(status));
 }
 
+// nats.c puts these between quotes in its JSON as they are.
+std::string json_escaped(const std::string& text) {
+  const std::string quoted = boost::json::serialize(boost::json::string_view(text));
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 void set_security(natsOptions* nats, const ConnectOptions& options) {
   // Before nats.c 3.13, tls:// alone does not insist on TLS.
   if (options.tls) require(natsOptions_SetSecure(nats, true), "TLS");
@@ -44,9 +51,9 @@ void set_security(natsOptions* nats, const ConnectOptions& options) {
                                               options.key_file.c_str()),
             "the client certificate and its key");
   }
-  if (!options.token.empty()) require(natsOptions_SetToken(nats, options.token.c_str()), "a token");
+  if (!options.token.empty()) require(natsOptions_SetToken(nats, json_escaped(options.token).c_str()), "a token");
   if (!options.user.empty()) {
-    require(natsOptions_SetUserInfo(nats, options.user.c_str(), options.password.c_str()),
+    require(natsOptions_SetUserInfo(nats, json_escaped(options.user).c_str(), json_escaped(options.password).c_str()),
             "the user and password");
   }
   if (!options.credentials_file.empty()) {

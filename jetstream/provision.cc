@@ -43,10 +43,10 @@ void give_way(const Api& api, StreamRequest& request, const ApiError& error) {
 
 }  // namespace
 
-StreamInfo ensure_stream(const Api& api, StreamRequest request, const std::function<void(std::uint64_t)>& on_shrunk) {
+StreamInfo ensure_stream(const Api& api, StreamRequest request, const std::function<void(std::uint64_t)>& on_created) {
   const StreamConfig& config = request.config;
-  const std::uint64_t asked_bytes = config.max_bytes;
   std::optional<StreamInfo> info = api.find_stream(config.name);
+  const bool was_missing = !info;
   while (!info) {
     try {
       api.create_stream(config);
@@ -68,7 +68,7 @@ StreamInfo ensure_stream(const Api& api, StreamRequest request, const std::funct
     fail(ErrorCode::conflict, "the stream {} has {}, under which the server would discard events",
          config.name, info->lossy_setting);
   }
-  if (config.max_bytes < asked_bytes) on_shrunk(info->max_bytes.value_or(0));
+  if (was_missing) on_created(info->max_bytes.value_or(0));
   return *info;
 }
 

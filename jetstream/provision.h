@@ -18,8 +18,8 @@ struct StreamRequest {
 
 /// Creates the stream unless it exists, safely beside others that do the same. Returns it as it is:
 /// an existing one is never changed. Throws Error when that is not the kind of stream asked for.
-/// `on_shrunk` is told the size when it had to be smaller.
+/// `on_created` is told the size when the stream was missing.
 StreamInfo ensure_stream(const Api& api, StreamRequest request,
- const std::function<void(std::uint64_t)>& on_shrunk);
+ const std::function<void(std::uint64_t)>& on_created);
 
 }  // namespace busway::jetstream

@@ -186,9 +186,10 @@ void Puller::give_back_all(Deadline deadline) {
     pull(redeliveries_per_pull, 0ms);
     finish_pull(deadline);
   }
-  while (receive(0ms)) {
-  }
   // With nobody listening, the server drops an open idle pull.
+  if (pull_) inbox_.drain();
+  while (receive(pull_ ? 1s : 0s)) {
+  }
   inbox_.close();
   pull_.reset();
   arrived_.clear();

@@ -64,7 +64,6 @@ bool Keeper::round(Publisher& publisher, const jetstream::Api& api) {
   const std::string& events = place_.layout().events_stream;
   const Publisher::Demand demand = publisher.take_demand();
   std::optional<jetstream::StreamInfo> found = api.find_stream(events);
-  if (!found) log(place_.options(), LogLevel::error, "the stream {} is gone; recreating it", events);
   const jetstream::StreamInfo stream =
       !found || is_due(next_full_check_, 6s) ? place_.ensure_streams(api) : *std::move(found);
   if (fullness(stream, demand.blocked_bytes) < 0.5) behind_.clear();

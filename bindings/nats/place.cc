@@ -43,6 +43,7 @@ Place::Place(Address address, std::shared_ptr<const BusOptions> options, Deadlin
   const jetstream::Api patient(connection_, {std::max(deadline, deadline_after(api_timeout / 2))});
   patient.require_jetstream();
   const jetstream::StreamInfo events = ensure_streams(patient);
+  opened_ = true;
   const JetStreamOptions& settings = options_->jetstream;
   if ((settings.stream_bytes && settings.stream_bytes != events.max_bytes) ||
       settings.replicas.value_or(events.replicas) != events.replicas) {
@@ -68,9 +69,14 @@ jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
          chosen_bytes ? setting : "",
          settings.replicas.has_value()},
         [&](std::uint64_t bytes) {
-          log(*options_, LogLevel::warning,
-              "the server has little room, so the stream {} holds {} KiB and not {}", name,
-              bytes / 1024, default_bytes / 1024);
+          if (opened_) {
+            log(*options_, LogLevel::error, "the stream {} was gone, with all that it held; made it again", name);
+          }
+          if (bytes < default_bytes && !chosen_bytes) {
+            log(*options_, LogLevel::warning,
+                "the server has little room, so the stream {} holds {} KiB and not {}", name,
+                bytes / 1024, default_bytes / 1024);
+          }
         });
   };
   ensure(layout_.state_stream, "state", {}, state_bytes, "");

@@ -45,6 +45,7 @@ class Place {
 
   const std::shared_ptr<const BusOptions> options_;
   const Layout layout_;
+  bool opened_ = false;
   jetstream::Connection connection_;
 };
 

@@ -92,8 +92,13 @@ const PayloadSpec& form_of(const ChannelSpec& channel, std::string_view text) {
   std::string command;
   read_payload_json(channel.name, text, {channel.payload->name, false, command_field, {}},
                     std::array{FieldSlot(&command)}, nullptr);
-  const auto first = std::ranges::find(channel.payload->fields, "command", &FieldSpec::name);
-  return first->one_of == command ? *channel.payload : *channel.other_payload;
+  std::string allowed;
+  for (const PayloadSpec* form : {channel.payload, channel.other_payload}) {
+    const auto rule = std::ranges::find(form->fields, "command", &FieldSpec::name);
+    if (is_among(command, rule->one_of)) return *form;
+    allowed.append(allowed.empty() ? "" : " ").append(rule->one_of);
+  }
+  refuse_unlisted({channel.name}, "command", allowed);
 }
 
 }  // namespace

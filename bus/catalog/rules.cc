@@ -43,13 +43,6 @@ std::string_view broken_format(TextFormat format, std::string_view text) {
   return "";
 }
 
-bool is_among(std::string_view text, std::string_view words) {
-  while (!words.empty()) {
-    if (take_until(words, ' ') == text) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 void refuse_field(const Place& place, std::string_view field, std::string_view rule) {
@@ -57,15 +50,25 @@ void refuse_field(const Place& place, std::string_view field, std::string_view r
          printable(field), rule);
 }
 
+bool is_among(std::string_view text, std::string_view words) {
+  while (!words.empty()) {
+    if (take_until(words, ' ') == text) return true;
+  }
+  return false;
+}
+
+void refuse_unlisted(const Place& place, std::string_view field, std::string_view allowed) {
+  const auto values = split(allowed, ' ');
+  refuse_field(place, field,
+               fmt::format("must be {}{}", values.size() > 1 ? "one of " : "", fmt::join(values, ", ")));
+}
+
 void check_text_rules(const Place& place, const FieldSpec& spec, std::string_view text) {
   if (spec.max_bytes != 0 && text.size() > spec.max_bytes) {
     refuse_field(place, spec.name, fmt::format("must be at most {} bytes", spec.max_bytes));
   }
   if (!spec.one_of.empty() && !is_among(text, spec.one_of)) {
-    const auto values = split(spec.one_of, ' ');
-    refuse_field(
-        place, spec.name,
-        fmt::format("must be {}{}", values.size() > 1 ? "one of " : "", fmt::join(values, ", ")));
+    refuse_unlisted(place, spec.name, spec.one_of);
   }
   if (const auto rule = broken_format(spec.format, text); !rule.empty()) {
     refuse_field(place, spec.name, rule);

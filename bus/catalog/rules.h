@@ -17,6 +17,10 @@ struct Place {
 
 [[noreturn, gnu::cold]] void refuse_field(const Place& place, std::string_view field, std::string_view rule);
 
+/// `words` and `allowed` are separated by spaces.
+bool is_among(std::string_view text, std::string_view words);
+[[noreturn]] void refuse_unlisted(const Place& place, std::string_view field, std::string_view allowed);
+
 void check_text_rules(const Place& place, const FieldSpec& spec, std::string_view text);
 void check_bounds(const Place& place, const FieldSpec& spec, std::int64_t value);
 

@@ -1,0 +1,2 @@
+busway_program(busway_example_billing billing.cc)
+target_link_libraries(busway_example_billing PRIVATE busway::busway)

@@ -1,0 +1,43 @@
+find_package(doctest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(doctest)
+
+busway_library(busway_test_main common/main.cc common/world.cc)
+busway_protobuf(busway_test_main "${PROJECT_SOURCE_DIR}" tests/common/shop.proto)
+target_link_libraries(busway_test_main PUBLIC busway_rig busway_jetstream doctest::doctest)
+target_compile_definitions(busway_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  BUSWAY_SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUSWAY_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+# Each case is a test of its own, in its own process and with its own servers.
+function(busway_tests folder label)
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cc")
+  busway_program(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE busway_test_main ${ARGN})
+  if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    # Tests are many, and their own code need not be fast.
+    target_compile_options(${folder}_tests PRIVATE -O0)
+  endif()
+  doctest_discover_tests(${folder}_tests TEST_PREFIX "${folder}: "
+    PROPERTIES LABELS ${label} TIMEOUT 300 SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()
+
+# What protoc makes of the published .proto files, to hold our own codec to.
+busway_library(busway_reference_proto)
+busway_protobuf(busway_reference_proto "${PROJECT_SOURCE_DIR}/bus/proto"
+  busway/catalog.proto busway/wire.proto)
+target_link_libraries(busway_reference_proto PUBLIC busway_rules_proto)
+
+busway_program(busway_test_member common/member_main.cc)
+target_link_libraries(busway_test_member PRIVATE busway)
+
+busway_tests(unit unit busway_reference_proto rapidcheck Boost::json)
+busway_tests(conformance concurrent)
+busway_tests(jetstream concurrent Boost::json)
+add_dependencies(jetstream_tests busway_test_member)
+add_custom_target(sanitized_tests DEPENDS conformance_tests jetstream_tests)
+
+if(BUSWAY_PROGRAM)
+  busway_tests(cli program Boost::json)
+  add_dependencies(cli_tests busway_cli busway_example_billing)
+  add_subdirectory(chaos)
+endif()

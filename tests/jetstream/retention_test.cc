@@ -1,0 +1,113 @@
+#include "tests/jetstream/jetstream_world.h"
+
+namespace busway::test {
+namespace {
+
+// Publishes until the stream is full, and returns how many events that took.
+int fill(Bus& bus, std::size_t bytes, std::string_view behind) {
+  int count = 0;
+  const auto error = thrown_by<PublishError>([&] {
+    for (; count < 100'000; ++count) bus.publish(numbered(count, "a", bytes));
+  });
+  CHECK(error.code() == ErrorCode::full);
+  check_mentions(error.what(), {behind});
+  return count;
+}
+
+const BusOptions impatient{.publish_timeout = 2s};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(JetStreamWorld, "a stream of 64 MiB carries 1 GiB beside an idle narrow name") {
+  const auto bus = open({.jetstream = {.stream_bytes = 64 * mebibyte}});
+  run({.name = "narrow", .channels = {"rare"}});
+  Record seen;
+  const auto subscription = bus->subscribe({.name = "wide", .channels = {"bulk"}}, seen.ids());
+  constexpr int count = 16'384;
+  for (int i = 0; i < count; ++i) bus->publish_async(numbered(i, "bulk", 65'536));
+  bus->publish(numbered(-1, "rare"));
+  bus->flush();
+  bus->wait_idle(2min);
+  CHECK(seen.entries() == ids_of(0, count));
+  CHECK(run({.name = "narrow", .channels = {"rare"}}) == Strings{"-1"});
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "an absent name keeps every confirmed event and is named early") {
+  const auto bus = open_cramped(impatient);
+  run({.name = "absent"});
+  const int count = fill(*bus, 100, "\"absent\"");
+  CHECK(log.has("\"absent\" is behind"));
+  const NameStatus status = Admin(address()).names().at(0);
+  CHECK(status.stream_share > 0.85);
+  CHECK(status.backlog == count);
+  CHECK(plain.api().stream(events_stream).first == 1);
+  CHECK(run({.name = "absent"}) == ids_of(0, count));
+  bus->publish(numbered(0, "a", 500'000));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "one old event owed to a narrow name is not trimmed") {
+  const auto bus = open_cramped(impatient);
+  run({.name = "narrow", .channels = {"rare", "other.*"}});
+  bus->publish(numbered(0, "a"));
+  bus->publish(numbered(-1, "rare"));
+  fill(*bus, 10'000, "\"narrow\"");
+  CHECK(run({.name = "narrow", .channels = {"rare", "other.*"}}) == Strings{"-1"});
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "a plain client's durable consumer holds back trimming") {
+  const auto bus = open_cramped(impatient);
+  plain.api().put_consumer(events_stream, {"theirs", true, {"busway.events.a"}});
+  const int count = fill(*bus, 10'000, "\"theirs\"");
+  Admin admin(address());
+  CHECK(admin.names().at(0).foreign);
+  CHECK(admin.delete_name("theirs") == count);
+  bus->publish(numbered(0, "a", 100'000));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "a name whose consumer was deleted behind its back is still owed") {
+  const auto bus = open_cramped(impatient);
+  run({.name = "n"});
+  plain.api().delete_consumer(events_stream, "n");
+  const int count = fill(*bus, 10'000, "\"n\"");
+  CHECK(run({.name = "n"}) == ids_of(0, count));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed but for what a name is owed") {
+  const auto publisher = open();
+  for (int i = 0; i < 6; ++i) publisher->publish(numbered(i));
+  run({.name = "n", .stop_after = 4});
+  const auto trimmer = open({.jetstream = {.history = 500ms}});
+  REQUIRE(eventually([&] { return plain.api().stream(events_stream).first == 5; }));
+  CHECK(run({.name = "n"}) == ids_of(4, 6));
+  CHECK(eventually([&] { return plain.api().stream(events_stream).messages == 0; }));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber that trimming overtakes is told") {
+  const auto bus = open_cramped();
+  Gate gate;
+  Record seen;
+  Record rare;
+  const auto slow = bus->subscribe({}, gate.before(seen));
+  const auto idle = bus->subscribe({.channels = {"rare"}}, rare.ids());
+  for (int i = 0; i < 300; ++i) bus->publish(numbered(i, "a", 10'000));
+  gate.open();
+  bus->wait_idle();
+  CHECK(seen.size() < 300);
+  CHECK(seen.entries().back() == "299");
+  CHECK(eventually([&] { return slow.stats().gaps > 0; }));
+  check_mentions(slow.stats().last_error, {"missed events"});
+  CHECK(idle.stats().gaps == 0);
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "a full stream can be enlarged and is never shrunk below its events") {
+  const auto bus = open_cramped(impatient);
+  run({.name = "absent"});
+  const int count = fill(*bus, 10'000, "\"absent\"");
+  Admin admin(address());
+  admin.resize(8 * mebibyte);
+  bus->publish(numbered(count, "a", 500'000));
+  check_mentions(refusal_of([&] { admin.resize(mebibyte); }), {"cannot safely"});
+  CHECK(run({.name = "absent"}) == ids_of(0, count + 1));
+}
+
+}  // namespace busway::test

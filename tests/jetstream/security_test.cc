@@ -1,0 +1,111 @@
+#include <fmt/format.h>
+
+#include "tests/common/certificates.h"
+#include "tests/jetstream/jetstream_world.h"
+
+namespace busway::test {
+namespace {
+
+BusOptions with(const Credentials& credentials) {
+  return {.jetstream = {.credentials = credentials, .connect_timeout = 1s}};
+}
+
+void check_works(const std::string& address, const Credentials& credentials) {
+  const auto bus = open(address, with(credentials));
+  Record seen;
+  const auto subscription = bus->subscribe({}, seen.ids());
+  bus->publish(numbered(0));
+  bus->wait_idle();
+  CHECK(seen.size() == 1);
+}
+
+std::string refusal(const std::string& address, const Credentials& credentials) {
+  return refusal_of([&] { std::ignore = open(address, with(credentials)); });
+}
+
+std::string tls_lines(const TestAuthority::Issued& own, const std::string& more = {}) {
+  return fmt::format("tls {{\ncert_file: \"{}\"\nkey_file: \"{}\"\n{}\n}}", own.certificate, own.key, more);
+}
+
+std::string tls_address(std::string_view host, const rig::NatsServer& server) {
+  return fmt::format("tls://{}:{}", host, server.port());
+}
+
+}  // namespace
+
+TEST_CASE("a token or a password lets a bus in and a wrong one is named without being shown") {
+  const rig::NatsServer by_token({.lines = "authorization { token: s3cret }"});
+  check_works(by_token.address(), {.token = "s3cret"});
+  check_works("nats://s3cret@" + by_token.host_and_port(), {});
+  const std::string message = refusal(by_token.address(), {.token = "guess"});
+  check_mentions(message, {"credentials"});
+  CHECK(!contains(message, "guess"));
+
+  const rig::NatsServer by_password({.lines = R"(authorization { user: me, password: "p@ss/,\"w" })"});
+  check_works(by_password.address(), {.user = "me", .password = "p@ss/,\"w"});
+  check_works("nats://me:p%40ss%2F%2C%22w@" + by_password.host_and_port() + "/staging", {});
+  check_mentions(refusal(by_password.address(), {}), {"credentials"});
+}
+
+TEST_CASE("TLS checks the authority and the host name") {
+  TestAuthority authority;
+  const TestAuthority stranger;
+  const Credentials trusting{.ca_file = authority.certificate()};
+  const rig::NatsServer named({.lines = tls_lines(authority.issue("named", "DNS:localhost"))});
+  check_works(tls_address("localhost", named), trusting);
+  check_mentions(refusal(tls_address("127.0.0.1", named), trusting), {"TLS"});
+  check_mentions(refusal(tls_address("localhost", named), {.ca_file = stranger.certificate()}), {"TLS"});
+  check_mentions(refusal(tls_address("localhost", named), {}), {"TLS"});
+  check_mentions(refusal(tls_address("localhost", named), {.ca_file = "missing.pem"}), {"CA file"});
+
+  const rig::NatsServer other({.lines = tls_lines(authority.issue("other", "DNS:other.test"))});
+  check_mentions(refusal(tls_address("localhost", other), trusting), {"TLS"});
+}
+
+TEST_CASE("a client certificate lets a bus in") {
+  TestAuthority authority;
+  const rig::NatsServer server(
+      {.lines = tls_lines(authority.issue("server", "DNS:localhost"),
+                          fmt::format("ca_file: \"{}\"\nverify: true", authority.certificate()))});
+  const auto own = authority.issue("client", "DNS:client.test");
+  check_works(tls_address("localhost", server),
+              {.ca_file = authority.certificate(), .certificate_file = own.certificate, .key_file = own.key});
+  check_mentions(refusal(tls_address("localhost", server), {.ca_file = authority.certificate()}),
+                 {"cannot connect"});
+}
+
+TEST_CASE("tls never falls back to plaintext") {
+  const rig::NatsServer server({.lines = "authorization { token: s3cret }"});
+  rig::Proxy proxy(server.port());
+  const std::string host = "127.0.0.1:" + std::to_string(proxy.port());
+  for (const std::string& address : {"tls://" + host, "nats://" + host + ",tls://" + host}) {
+    check_mentions(refusal(address, {.token = "s3cret"}), {"TLS"});
+  }
+  CHECK(!contains(proxy.sent(), "s3cret"));
+}
+
+TEST_CASE("a server that stalls the TLS handshake does not hang open") {
+  const std::uint16_t port = rig::free_port();
+  const rig::Socket listener = rig::Socket::listen(port);
+  std::string message;
+  std::jthread opener([&] { message = refusal("tls://localhost:" + std::to_string(port), {}); });
+  const rig::Socket client = listener.accept();
+  client.write("INFO {\"tls_required\":true,\"max_payload\":1048576}\r\n");
+  opener.join();
+  check_mentions(message, {"cannot connect"});
+}
+
+TEST_CASE("TLS under full load in both directions loses nothing") {
+  TestAuthority authority;
+  const rig::NatsServer server({.lines = tls_lines(authority.issue("server", "DNS:localhost"))});
+  const auto bus = open(tls_address("localhost", server), with({.ca_file = authority.certificate()}));
+  Record seen;
+  const auto subscription = bus->subscribe({.name = "n"}, seen.ids());
+  constexpr int count = 100'000;
+  for (int i = 0; i < count; ++i) bus->publish_async(numbered(i, i % 2 == 0 ? "a" : "b", 1000));
+  bus->flush();
+  bus->wait_idle(2min);
+  CHECK(seen.entries() == ids_of(0, count));
+}
+
+}  // namespace busway::test
