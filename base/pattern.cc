@@ -12,7 +12,8 @@ void check_pattern(std::string_view pattern) {
     if (token.empty()) refuse("the pattern {} has an empty token", quote(pattern));
     const bool is_wildcard = token == "*" || (token == ">" && &token == &tokens.back());
     if (!is_wildcard && has_wildcard(token)) {
-      refuse("in the pattern {}, * must be a whole token, and > the whole last one", quote(pattern));
+      refuse("in the pattern {}, * must be a whole token, and > the whole last one",
+             quote(pattern));
     }
   }
 }

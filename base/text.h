@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,8 +29,8 @@ template <class Test>
     return result;
   }
   if (size >= 4) {
-    return test(load<std::uint32_t>(data) |
-                std::uint64_t{load<std::uint32_t>(data + size - 4)} << 32U);
+    return test(load<std::uint32_t>(data) | std::uint64_t{load<std::uint32_t>(data + size - 4)}
+                                                << 32U);
   }
   std::uint64_t result = 0;
   for (const char c : text) result |= test(in_every_byte(static_cast<std::uint8_t>(c)));
@@ -48,13 +49,29 @@ bool is_foreign_label(std::string_view text);
          detail::is_long_or_foreign_utf8(text);
 }
 
-/// UTF-8 without control characters.
-[[gnu::always_inline]] inline bool is_label(std::string_view text) {
+[[gnu::always_inline]] inline bool is_printable_ascii(std::string_view text) {
   const auto outside_printable_ascii = [](std::uint64_t word) {
     return word | (word - detail::in_every_byte(0x20)) | (word + detail::in_every_byte(1));
   };
-  return (detail::fold_words(text, outside_printable_ascii) & detail::in_every_byte(0x80)) == 0 ||
-         detail::is_foreign_label(text);
+  return (detail::fold_words(text, outside_printable_ascii) & detail::in_every_byte(0x80)) == 0;
+}
+
+/// UTF-8 without control characters.
+[[gnu::always_inline]] inline bool is_label(std::string_view text) {
+  return is_printable_ascii(text) || detail::is_foreign_label(text);
+}
+
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+/// Empty unless the whole text is a decimal number that fits.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) return {};
+  return number;
 }
 
 constexpr char lower_case(char c) {

@@ -2,9 +2,9 @@
 
 #include <busway/time.h>
 
-#include "base/time_text.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "base/time_text.h"
 
 namespace busway {
 namespace {

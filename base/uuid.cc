@@ -1,6 +1,7 @@
 #include "base/uuid.h"
 
 #include <fmt/format.h>
+#include <openssl/sha.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -62,6 +63,18 @@ void UuidSequence::restart(std::int64_t millisecond) {
 
 std::string_view next_uuid(Time now) {
   return sequence.next(now.seconds() * 1000 + now.nanos() / 1'000'000);
+}
+
+std::string derived_uuid(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) text += fmt::format("{}:{}", part.size(), part);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data());
+  hash[6] = 0x80U | (hash[6] & 0x0FU);
+  hash[8] = 0x80U | (hash[8] & 0x3FU);
+  std::string uuid = fmt::format("{:02x}", fmt::join(hash.begin(), hash.begin() + 16, ""));
+  for (const std::size_t place : {8, 13, 18, 23}) uuid.insert(place, "-");
+  return uuid;
 }
 
 std::string random_token() { return fmt::format("{:016x}", random_word()); }

@@ -9,7 +9,7 @@ add_custom_command(OUTPUT "${go_baselines}"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/go" DEPENDS ${go_sources} VERBATIM)
 
 busway_program(busway_bench "${go_baselines}"
-  busway_runs.cc cases.cc harness.cc main.cc natsc_runs.cc program_runs.cc)
+  busway_runs.cc cases.cc harness.cc main.cc natsc_runs.cc program_runs.cc routing_runs.cc)
 target_link_libraries(busway_bench PRIVATE busway_rig Boost::json CLI11::CLI11 PkgConfig::nats)
 add_dependencies(busway_bench busway_cli)
 set_target_properties(busway_bench PROPERTIES OUTPUT_NAME busway-bench)

@@ -1,8 +1,8 @@
 #include <deque>
-#include <optional>
 
 #include <busway/admin.h>
 #include <busway/busway.h>
+#include <busway/schemas.h>
 
 #include "base/uuid.h"
 #include "bench/runs.h"
@@ -18,9 +18,16 @@ Subscription subscribe(Bus& bus, const Load& load, int number, Checker& checker)
       options, [&](const Event& event, const CostSample& cost) { checker.take(event, cost); });
 }
 
-double run_on(const std::string& address, const Load& load) {
+std::shared_ptr<SchemaRegistry> hundred_schemas() {
+  auto schemas = std::make_shared<SchemaRegistry>();
+  for (int i = 0; i < 100; ++i)
+    schemas->add({.type = "order." + std::to_string(i), .required = {"id"}});
+  return schemas;
+}
+
+double run_on(const std::string& address, const Load& load, bool with_schemas) {
   std::deque<Checker> checkers(load.subscribers, Checker(load));
-  const auto bus = open(address);
+  const auto bus = open(address, {.schemas = with_schemas ? hundred_schemas() : nullptr});
   std::vector<Subscription> subscriptions;
   subscriptions.reserve(load.subscribers);
   for (int i = 0; i < load.subscribers; ++i) {
@@ -42,10 +49,10 @@ double run_on(const std::string& address, const Load& load) {
 
 }  // namespace
 
-double run_busway(const std::string& address, const Load& load) {
-  if (address == "inproc://") return run_on(address, load);
+double run_busway(const std::string& address, const Load& load, bool with_schemas) {
+  if (address == "inproc://") return run_on(address, load, with_schemas);
   const std::string own = address + "bench-" + random_token();
-  const double rate = run_on(own, load);
+  const double rate = run_on(own, load, with_schemas);
   Admin(own).erase_namespace();
   return rate;
 }

@@ -1,9 +1,9 @@
 #include "bench/harness.h"
 
+#include <boost/json.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/json.hpp>
 
 namespace busway::bench {
 namespace {

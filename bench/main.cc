@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
 #include "bench/harness.h"
 
@@ -15,7 +14,9 @@ int run(int argc, char** argv) {
   CLI::App app("Compares Busway with its baselines, in alternating pairs", "busway-bench");
   app.add_option("--only", only, "Only the cases whose names begin so");
   app.add_flag("--json", json, "Print JSON");
-  app.add_option("--pairs", pairs, "Runs of each side")->capture_default_str()->check(CLI::Range(1, 99));
+  app.add_option("--pairs", pairs, "Runs of each side")
+      ->capture_default_str()
+      ->check(CLI::Range(1, 99));
   app.add_option("--scale", settings.scale, "Multiplies the number of events")
       ->check(CLI::Range(0.0001, 100.0));
   app.add_option("--nats", settings.nats, "Use this server, as nats://host:4222");

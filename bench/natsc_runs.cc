@@ -21,7 +21,8 @@ constexpr int messages_per_pull = 1000;
 constexpr std::int64_t timeout_ms = 60'000;
 
 void require(natsStatus status) {
-  if (status != NATS_OK) throw std::runtime_error(std::string("nats.c: ") + nats_GetLastError(nullptr));
+  if (status != NATS_OK)
+    throw std::runtime_error(std::string("nats.c: ") + nats_GetLastError(nullptr));
 }
 
 class Client {
@@ -109,7 +110,8 @@ class Client {
             {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))}));
       }
       natsMsg* last = list.Msgs[list.Count - 1];
-      require(checker.has_all() ? natsMsg_AckSync(last, nullptr, nullptr) : natsMsg_Ack(last, nullptr));
+      require(checker.has_all() ? natsMsg_AckSync(last, nullptr, nullptr)
+                                : natsMsg_Ack(last, nullptr));
       natsMsgList_Destroy(&list);
     }
   }

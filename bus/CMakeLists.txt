@@ -19,11 +19,21 @@ add_custom_command(OUTPUT "${payloads_h}" "${declared_h}"
 
 busway_library(busway_bus "${payloads_h}" "${declared_h}"
   bus.cc log.cc subscription.cc
-  catalog/catalog.cc catalog/payload_codec.cc catalog/payload_json.cc catalog/rules.cc
-  delivery/attempts.cc delivery/dispatcher.cc delivery/memory_dead_letters.cc delivery/plan.cc
-  delivery/repeat_window.cc delivery/subscriber.cc delivery/wait_graph.cc
-  event/channel_name.cc event/dead_letter_json.cc event/encode.cc event/event.cc event/event_clock.cc
-  event/event_json.cc event/json_reader.cc
-  event/json_stream.cc event/json_text.cc event/protobuf_payload.cc)
+  catalog/asyncapi.cc catalog/catalog.cc catalog/payload_codec.cc catalog/payload_json.cc
+  catalog/reference.cc catalog/rules.cc
+  cloudevents/assemble.cc cloudevents/cloudevents.cc cloudevents/reader.cc cloudevents/syntax.cc
+  cloudevents/writer.cc
+  delivery/attempts.cc delivery/dispatcher.cc delivery/graveyard.cc delivery/memory_dead_letters.cc
+  delivery/plan.cc delivery/repeat_window.cc delivery/subscriber.cc delivery/wait_graph.cc
+  event/channel_name.cc event/dead_letter_json.cc event/encode.cc event/event.cc
+  event/event_clock.cc event/event_json.cc event/json_reader.cc event/json_stream.cc
+  event/json_text.cc event/protobuf_payload.cc
+  routing/broker.cc routing/sinks.cc routing/trigger_index.cc
+  schema/json_schema.cc schema/prepare.cc schema/registry.cc)
+set_source_files_properties(catalog/asyncapi.cc PROPERTIES
+  COMPILE_DEFINITIONS BUSWAY_VERSION="${PROJECT_VERSION}")
 target_include_directories(busway_bus PUBLIC "$<BUILD_INTERFACE:${generated}/include>")
-target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf PRIVATE simdjson::simdjson)
+target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf
+  PRIVATE Boost::json PkgConfig::re2 simdjson::simdjson)
+target_include_directories(busway_bus SYSTEM PRIVATE "${BUSWAY_VALIJSON_INCLUDE_DIR}")
+target_compile_definitions(busway_bus PRIVATE VALIJSON_USE_EXCEPTIONS=1)

@@ -1,6 +1,7 @@
 #include <busway/bus.h>
 
-#include "bus/delivery/dead_letter_store.h"
+#include "bus/admission.h"
+#include "bus/delivery/graveyard.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
 #include "bus/event/channel_name.h"
@@ -70,7 +71,7 @@ void Bus::publish_async(std::span<const Event> events, const std::stop_token& st
 }
 
 void Bus::admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop) {
-  for (const Event& event : events) refuse_if_durable(event.type());
+  for (const Event& event : events) check_for_bus(event, *options_);
   if (current_subscriber() == nullptr) {
     send(events, confirm, stop);
     return;
@@ -151,9 +152,15 @@ void Bus::shut_down() noexcept {
   for (const auto& subscriber : subscribers()) subscriber->join();
 }
 
+Graveyard& graveyard_of(Bus& bus) { return bus.graveyard(); }
+
+void Bus::on_dead_letter(std::function<void(const DeadLetter&)> listener) {
+  graveyard().listen(std::move(listener));
+}
+
 std::vector<DeadLetter> Bus::dead_letters(const DeadLetterQuery& query) {
   std::vector<DeadLetter> letters;
-  for_each_letter(dead_letter_store(), query, [&](DeadLetter letter) {
+  for_each_letter(graveyard().store(), query, [&](DeadLetter letter) {
     letters.push_back(std::move(letter));
     return true;
   });
@@ -162,17 +169,29 @@ std::vector<DeadLetter> Bus::dead_letters(const DeadLetterQuery& query) {
 
 std::size_t Bus::redrive(const DeadLetterQuery& query) {
   require_open();
-  return for_each_letter(dead_letter_store(), query, [&](const DeadLetter& letter) {
-    resend(letter);
-    ++publishes_by_handlers_;
-    dead_letter_store().remove(letter.id);
-    return true;
-  });
+  std::string first_refusal;
+  std::size_t refused = 0;
+  const std::size_t redriven =
+      for_each_letter(graveyard().store(), query, [&](const DeadLetter& letter) {
+        try {
+          resend(letter);
+        } catch (const Error& error) {
+          if (error.code() != ErrorCode::not_found) throw;
+          if (refused++ == 0) first_refusal = error.what();
+          return false;
+        }
+        ++publishes_by_handlers_;
+        graveyard().store().remove(letter.id);
+        return true;
+      });
+  if (refused > 0)
+    fail(ErrorCode::not_found, "{} ({} redriven, {} kept)", first_refusal, redriven, refused);
+  return redriven;
 }
 
 std::size_t Bus::purge_dead_letters(const DeadLetterQuery& query) {
-  return for_each_letter(dead_letter_store(), query, [&](const DeadLetter& letter) {
-    return dead_letter_store().remove(letter.id);
+  return for_each_letter(graveyard().store(), query, [&](const DeadLetter& letter) {
+    return graveyard().store().remove(letter.id);
   });
 }
 

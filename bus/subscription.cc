@@ -1,9 +1,9 @@
 #include <busway/subscription.h>
 
-#include "bus/delivery/subscriber.h"
 #include "base/fail.h"
-#include "bus/log.h"
 #include "base/text.h"
+#include "bus/delivery/subscriber.h"
+#include "bus/log.h"
 
 namespace busway {
 

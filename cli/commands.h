@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include <busway/dead_letter.h>
+#include <busway/error.h>
+
 #include "cli/target.h"
 
 // Each command throws on failure. main.cc turns that into a message and an exit status.
@@ -16,6 +19,16 @@ class WrongCall : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// Runs a check of the arguments, and turns its Error into a WrongCall.
+template <class Function>
+void check_call(Function check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    throw WrongCall(error.what());
+  }
+}
 
 void demo(const Target& target);
 
@@ -46,6 +59,17 @@ struct Manner {
   /// Skips the question before events are discarded.
   bool yes = false;
 };
+
+struct CatalogArguments {
+  std::string channel;
+  bool markdown = false;
+};
+void show_catalog(const CatalogArguments& arguments, const Manner& manner);
+void show_asyncapi();
+
+void validate(const std::vector<std::string>& files, const Manner& manner);
+/// `format` is cloudevents, a3s or envelope.
+void convert(const std::vector<std::string>& files, const std::string& format);
 
 struct StatusArguments {
   std::optional<std::uint64_t> resize;

@@ -37,10 +37,10 @@ void show_order(Bus& bus) {
       on<ApprovalResolution>([](const Event&, const ApprovalResolution& resolution) {
         say("   approvals: {} was {}", resolution.approval_id, resolution.outcome);
       }));
-  bus.publish_async({.source = "demo"}, ApprovalRequest{.approval_id = "A-17",
-                                                        .action = "deploy",
-                                                        .risk_tier = "high",
-                                                        .required_approvals = 2});
+  bus.publish_async(
+      {.source = "demo"},
+      ApprovalRequest{
+          .approval_id = "A-17", .action = "deploy", .risk_tier = "high", .required_approvals = 2});
   bus.publish_async(
       {.source = "demo"},
       ApprovalResolution{.approval_id = "A-17", .action = "deploy", .outcome = "approved"});
@@ -51,15 +51,15 @@ void show_order(Bus& bus) {
 void show_failures(Bus& bus) {
   say("\n2. A retry, a dead letter and a redrive");
   std::atomic<bool> mended = false;
-  const Subscription shipping = bus.subscribe(
-      {.name = "shipping", .channels = {"order.*"}, .retry = {.max_attempts = 3}},
-      [&](const Event& event, const Delivery& delivery) {
-        const bool fails = (event.id() == "order-1" && delivery.attempt == 1) ||
-                           (event.id() == "order-2" && !mended);
-        say("   shipping: {} {} on attempt {}", event.id(), fails ? "failed" : "shipped",
-            delivery.attempt);
-        if (fails) throw std::runtime_error("the warehouse does not answer");
-      });
+  const Subscription shipping =
+      bus.subscribe({.name = "shipping", .channels = {"order.*"}, .retry = {.max_attempts = 3}},
+                    [&](const Event& event, const Delivery& delivery) {
+                      const bool fails = (event.id() == "order-1" && delivery.attempt == 1) ||
+                                         (event.id() == "order-2" && !mended);
+                      say("   shipping: {} {} on attempt {}", event.id(),
+                          fails ? "failed" : "shipped", delivery.attempt);
+                      if (fails) throw std::runtime_error("the warehouse does not answer");
+                    });
   for (const char* id : {"order-1", "order-2", "order-3"}) {
     bus.publish({.id = id, .type = "order.paid", .source = "demo"}, Json{R"({"items":2})"});
   }

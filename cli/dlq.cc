@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <boost/json/object.hpp>
+#include <fmt/format.h>
 
 #include <busway/busway.h>
 

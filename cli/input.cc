@@ -37,12 +37,12 @@ void check_readable(const std::vector<std::string>& files) {
 }
 
 void read_events(const std::vector<std::string>& files, const JsonStream::Parser& parser,
-                 const std::function<void(const Event&)>& take,
-                 const std::function<void(const std::string& place, const Error&)>& on_error) {
+                 const EventListener& listener) {
   for (const std::string& name : files.empty() ? std::vector<std::string>{"-"} : files) {
     const File file = open_file(name);
     // Unlike fread, read returns what a pipe has, so that a line is published when it is written.
     const auto read_some = [&](std::span<char> buffer) {
+      if (listener.before_waiting) listener.before_waiting();
       const ssize_t size = read(fileno(file.get()), buffer.data(), buffer.size());
       if (size < 0) fail_to_read(name);
       return static_cast<std::size_t>(size);
@@ -52,10 +52,11 @@ void read_events(const std::vector<std::string>& files, const JsonStream::Parser
       try {
         const std::optional<Event> event = stream.next();
         if (!event) break;
-        take(*event);
+        listener.take(*event);
       } catch (const Error& error) {
-        on_error(fmt::format("{}:{}", name == "-" ? "standard input" : printable(name), stream.line()),
-                 error);
+        listener.on_error(
+            fmt::format("{}:{}", name == "-" ? "standard input" : printable(name), stream.line()),
+            error);
       }
     }
   }

@@ -13,11 +13,18 @@ namespace busway::cli {
 /// Throws unless each file can be read, so that a mistyped name stops a command before it begins.
 void check_readable(const std::vector<std::string>& files);
 
-/// Reads the files, or standard input for none or for "-". `take` gets each event, which lasts only
-/// for that call. An Error from the parser or from `take` goes to `on_error` with its file and
-/// line, and reading goes on unless that throws.
+struct EventListener {
+  /// The event lasts only for the call.
+  std::function<void(const Event&)> take;
+  /// For an Error from the parser or from `take`, with its file and line. Reading goes on unless
+  /// this throws.
+  std::function<void(const std::string& place, const Error&)> on_error;
+  /// Called before each read, which may wait for a pipe.
+  std::function<void()> before_waiting{};
+};
+
+/// Reads the files, or standard input for none or for "-".
 void read_events(const std::vector<std::string>& files, const JsonStream::Parser& parser,
-                 const std::function<void(const Event&)>& take,
-                 const std::function<void(const std::string& place, const Error&)>& on_error);
+                 const EventListener& listener);
 
 }  // namespace busway::cli

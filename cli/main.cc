@@ -1,9 +1,9 @@
 // The command line: its grammar, and its exit statuses. CLI11 is slow to compile, so only this file
 // includes it.
 
+#include <CLI/CLI.hpp>
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
 #include <csignal>
 
 #include "base/text.h"
@@ -24,6 +24,8 @@ class Grammar {
     add_status(app);
     add_subscribers(app);
     add_dlq(app);
+    add_catalog(app);
+    add_file_commands(app);
   }
 
  private:
@@ -49,9 +51,11 @@ class Grammar {
         ->check(CLI::Range(0.0, 1e9).description(""));
     Credentials& credentials = jetstream.credentials;
     for (CLI::Option* file : {
-             add("--nats-creds", credentials.credentials_file, "BUSWAY_NATS_CREDS", "A .creds file"),
+             add("--nats-creds", credentials.credentials_file, "BUSWAY_NATS_CREDS",
+                 "A .creds file"),
              add("--nats-ca", credentials.ca_file, "BUSWAY_NATS_CA", "The CA to trust"),
-             add("--nats-cert", credentials.certificate_file, "BUSWAY_NATS_CERT", "Our certificate"),
+             add("--nats-cert", credentials.certificate_file, "BUSWAY_NATS_CERT",
+                 "Our certificate"),
              add("--nats-key", credentials.key_file, "BUSWAY_NATS_KEY", "Its private key"),
          }) {
       file->type_name("FILE");
@@ -61,8 +65,9 @@ class Grammar {
     add("--stream-size", jetstream.stream_bytes, "BUSWAY_STREAM_SIZE", "For a new stream; 4GiB")
         ->type_name("SIZE")
         ->transform(size());
-    command.footer("Secrets come from BUSWAY_NATS_TOKEN, or BUSWAY_NATS_USER and "
-                   "BUSWAY_NATS_PASSWORD.");
+    command.footer(
+        "Secrets come from BUSWAY_NATS_TOKEN, or BUSWAY_NATS_USER and "
+        "BUSWAY_NATS_PASSWORD.");
     return command;
   }
 
@@ -85,13 +90,14 @@ class Grammar {
   }
 
   void add_pub(CLI::App& app) {
-    CLI::App& command =
-        add_bus_command(app, "pub", "Publish events: one JSON object, an array, or JSON Lines");
+    CLI::App& command = add_bus_command(
+        app, "pub", "Publish envelopes or CloudEvents: one, an array, or JSON Lines");
     command.add_option("FILE", pub_.files, "Standard input by default");
     command.add_option("--type", pub_.type, "Read bare payloads, and publish them on this channel");
     command.add_option("--tenant", pub_.tenant, "For events that name none");
     command.add_option("--source", pub_.source, "For events that name none");
-    command.add_option("--timeout", target_.timeout_seconds, "How long to wait for room or an answer")
+    command
+        .add_option("--timeout", target_.timeout_seconds, "How long to wait for room or an answer")
         ->type_name("SECONDS")
         ->capture_default_str()
         ->check(CLI::Range(0.001, 1e9).description(""));
@@ -109,7 +115,8 @@ class Grammar {
     command.add_option("--tenant", sub_.tenant, "Only this tenant's events");
     command.add_option("--count", sub_.count, "Stop after this many")->check(whole_number());
     auto* from = command.add_option("--from", sub_.from, "Begin at: now, a sequence or a time");
-    command.add_flag("--from-start", sub_.from_start, "Begin at the oldest kept, as a new name does")
+    command
+        .add_flag("--from-start", sub_.from_start, "Begin at the oldest kept, as a new name does")
         ->excludes(from);
     command.add_flag("--exclusive", sub_.exclusive, "Stand by while another member works")
         ->needs(name);
@@ -136,8 +143,12 @@ class Grammar {
       return action;
     };
     add_action(command, "list", "List them (the default)");
-    named("delete", "Delete a name").callback([this] { delete_subscriber(target_, name_, manner_); });
-    named("skip", "Skip a name's backlog").callback([this] { skip_backlog(target_, name_, manner_); });
+    named("delete", "Delete a name").callback([this] {
+      delete_subscriber(target_, name_, manner_);
+    });
+    named("skip", "Skip a name's backlog").callback([this] {
+      skip_backlog(target_, name_, manner_);
+    });
     named("drop-channel", "Stop keeping a channel for a name")
         .callback([this] { drop_channel(target_, name_, channel_, manner_); })
         ->add_option("CHANNEL", channel_)
@@ -164,6 +175,34 @@ class Grammar {
     });
   }
 
+  void add_catalog(CLI::App& app) {
+    CLI::App& command = *app.add_subcommand("catalog", "List the built-in channels, or show one");
+    auto* channel = command.add_option("CHANNEL", catalog_.channel);
+    auto* json = command.add_flag("--json", manner_.json, "Print JSON");
+    command.add_flag("--markdown", catalog_.markdown, "Print the whole reference page")
+        ->excludes(json)
+        ->excludes(channel);
+    command.callback([this] { show_catalog(catalog_, manner_); });
+    app.add_subcommand("asyncapi", "Print the channels' AsyncAPI 3.0 description")
+        ->callback(show_asyncapi)
+        ->add_flag("--json", manner_.json, "It is always JSON");
+  }
+
+  void add_file_commands(CLI::App& app) {
+    CLI::App& check = *app.add_subcommand("validate", "Check files of envelopes or CloudEvents");
+    check.add_option("FILE", files_, "Standard input by default");
+    check.add_flag("--json", manner_.json, "Print JSON");
+    check.callback([this] { validate(files_, manner_); });
+
+    CLI::App& change =
+        *app.add_subcommand("convert", "Write events in another format, as JSON Lines");
+    change.add_option("FILE", files_, "Standard input by default");
+    change.add_option("--to", format_)
+        ->required()
+        ->check(CLI::IsMember({"cloudevents", "a3s", "envelope"}));
+    change.callback([this] { convert(files_, format_); });
+  }
+
   static bool wants_list(const CLI::App& command) {
     return command.get_subcommands().empty() || command.got_subcommand("list");
   }
@@ -174,6 +213,9 @@ class Grammar {
   SubArguments sub_;
   StatusArguments status_;
   DeadLetterQuery letters_;
+  CatalogArguments catalog_;
+  std::vector<std::string> files_;
+  std::string format_;
   std::string name_;
   std::string channel_;
 };
@@ -197,8 +239,9 @@ int run(int argc, char** argv) {
       return 2;
     }
     const bool no_command = app.get_subcommands().empty();
-    return complain(2, fmt::format("{}; see --help", no_command ? quote(argv[1]) + " is not a command"
-                                                                : error.what()));
+    return complain(2,
+                    fmt::format("{}; see --help",
+                                no_command ? quote(argv[1]) + " is not a command" : error.what()));
   } catch (const WrongCall& error) {
     return complain(2, error.what());
   }

@@ -1,8 +1,7 @@
 #include "cli/name_report.h"
 
-#include <fmt/format.h>
-
 #include <boost/json/object.hpp>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/output.h"

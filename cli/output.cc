@@ -1,10 +1,10 @@
 #include "cli/output.h"
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
-#include <boost/json/serialize.hpp>
 #include <iostream>
 #include <system_error>
 
@@ -20,7 +20,9 @@ void write_out(std::string_view text) {
   }
 }
 
-void print_json(const boost::json::value& value) { write_out(boost::json::serialize(value) + '\n'); }
+void print_json(const boost::json::value& value) {
+  write_out(boost::json::serialize(value) + '\n');
+}
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths(rows.front().size());

@@ -2,7 +2,8 @@
 
 #include <busway/busway.h>
 
-#include "bus/event/event_json.h"
+#include "bus/cloudevents/reader.h"
+#include "bus/event/channel_name.h"
 #include "bus/event/event_wire.h"
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -23,27 +24,27 @@ JsonStream::Parser parser_for(const PubArguments& arguments) {
     if (envelope.tenant.empty()) envelope.tenant = arguments.tenant;
     if (envelope.source.empty()) envelope.source = arguments.source;
   };
-  return [complete](std::string_view text) { return read_json_envelope(text, complete); };
+  return [complete](std::string_view text) { return cloudevents::read_either(text, complete); };
 }
 
 }  // namespace
 
 void pub(const Target& target, const PubArguments& arguments) {
+  if (!arguments.type.empty()) check_call([&] { check_channel_name(arguments.type); });
   check_readable(arguments.files);
   const auto bus = open(target.address(), target.options());
   std::uint64_t stored = 0;
   std::uint64_t unknown = 0;
   std::string problem;
   try {
-    read_events(
-        arguments.files, parser_for(arguments),
-        [&](const Event& event) {
-          bus->publish_async(event);
-          ++stored;
-        },
-        [](const std::string& place, const Error& error) {
-          throw std::runtime_error(fmt::format("{}: {}", place, error.what()));
-        });
+    read_events(arguments.files, parser_for(arguments),
+                {[&](const Event& event) {
+                   bus->publish_async(event);
+                   ++stored;
+                 },
+                 [](const std::string& place, const Error& error) {
+                   throw std::runtime_error(fmt::format("{}: {}", place, error.what()));
+                 }});
   } catch (const std::runtime_error& error) {
     problem = error.what();
   }

@@ -10,7 +10,7 @@ namespace busway::cli {
 class StopSignals {
  public:
   StopSignals() {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_handler = [](int) { flag = true; };
     action.sa_flags = SA_RESTART | SA_RESETHAND;
     sigaction(SIGINT, &action, nullptr);

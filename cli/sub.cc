@@ -1,11 +1,12 @@
 #include <atomic>
-#include <charconv>
 #include <exception>
 #include <thread>
 
 #include <busway/busway.h>
 
+#include "base/text.h"
 #include "base/time_text.h"
+#include "bus/delivery/plan.h"
 #include "bus/event/event_json.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -22,9 +23,7 @@ Start::Point start_of(const SubArguments& arguments) {
   if (from.empty()) return {};
   if (from == "now") return Start::Now{};
   if (const auto time = try_parse_time(from)) return *time;
-  std::uint64_t sequence = 0;
-  const auto [end, error] = std::from_chars(from.begin(), from.end(), sequence);
-  if (error == std::errc() && end == from.end()) return Start::Sequence{sequence};
+  if (const auto sequence = parse_number<std::uint64_t>(from)) return Start::Sequence{*sequence};
   throw WrongCall("--from takes now, a sequence, or a time such as 2026-06-01T12:00:00Z");
 }
 
@@ -72,10 +71,11 @@ void sub(const Target& target, const SubArguments& arguments) {
                            .exclusive = arguments.exclusive,
                            .stop_after = arguments.count};
   Printer printer;
+  const Handler handler = on_batch([&](std::span<const Event> events) { printer.print(events); });
+  check_call([&] { SubscriberPlan::make(options, {handler}, nullptr); });
   const auto bus = open(target.address(), target.options());
   const StopSignals signals;
-  Subscription subscription = bus->subscribe(
-      std::move(options), on_batch([&](std::span<const Event> events) { printer.print(events); }));
+  Subscription subscription = bus->subscribe(std::move(options), handler);
   while (subscription.active() && !printer.failed() && !signals.received()) {
     std::this_thread::sleep_for(10ms);
   }

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "bindings/nats/address.h"
 #include "cli/commands.h"
 
 namespace busway::cli {
@@ -23,6 +24,7 @@ const std::string& Target::address() const {
   if (nats.starts_with("inproc:")) {
     throw WrongCall("an in-process bus ends with this command; --nats needs a NATS server");
   }
+  check_call([&] { nats::parse_address(nats, {}); });
   return nats;
 }
 

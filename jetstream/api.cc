@@ -1,9 +1,9 @@
 #include "jetstream/api.h"
 
+#include <boost/json.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/json.hpp>
 #include <set>
 
 #include "base/fail.h"
@@ -168,10 +168,10 @@ ApiError::ApiError(int api_code, const std::string& description)
       api_code_(api_code) {}
 
 bool ApiError::is_passing() const {
-  return std::ranges::count(std::array{cluster_incomplete, cluster_not_available, not_cluster_leader,
-                                       stream_offline, consumer_offline, duplicate_in_flight,
-                                       too_many_requests},
-                            api_code_) > 0;
+  return std::ranges::count(
+             std::array{cluster_incomplete, cluster_not_available, not_cluster_leader,
+                        stream_offline, consumer_offline, duplicate_in_flight, too_many_requests},
+             api_code_) > 0;
 }
 
 std::uint64_t read_publish_ack(std::string_view json) {
@@ -187,9 +187,10 @@ void Api::require_jetstream() const {
     absent = !briefly.pause(100ms);
   }
   if (absent || !unless({not_enabled_for_account, jetstream_not_enabled},
-                         [&] { return call(*this, "INFO"); })) {
-    fail(ErrorCode::unavailable,
-         "the NATS server has no JetStream; start it with -js, or enable JetStream for the account");
+                        [&] { return call(*this, "INFO"); })) {
+    fail(
+        ErrorCode::unavailable,
+        "the NATS server has no JetStream; start it with -js, or enable JetStream for the account");
   }
 }
 

@@ -24,9 +24,9 @@ void Inbox::close() {
 Reply Inbox::next(std::chrono::milliseconds timeout) {
   using namespace std::chrono_literals;
   natsMsg* message = nullptr;
-  const natsStatus status = subscription_ == nullptr
-                                ? NATS_CONNECTION_CLOSED
-                                : natsSubscription_NextMsg(&message, subscription_, timeout.count());
+  const natsStatus status =
+      subscription_ == nullptr ? NATS_CONNECTION_CLOSED
+                               : natsSubscription_NextMsg(&message, subscription_, timeout.count());
   if (status == NATS_OK) return {.message = Message(message)};
   if (status == NATS_CONNECTION_CLOSED) {
     std::this_thread::sleep_for(std::min(timeout, 50ms));

@@ -23,7 +23,8 @@ class Inbox {
 
   /// Listens on the current socket. True when that is a new one, so that awaited replies are lost.
   bool renew();
-  /// Tells the server to send no more. `next` then gives what was on its way, and after that nothing.
+  /// Tells the server to send no more. `next` then gives what was on its way, and after that
+  /// nothing.
   void drain();
   /// Stops listening until the next `renew`.
   void close();

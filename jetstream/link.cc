@@ -1,6 +1,7 @@
 #include "jetstream/link.h"
 
 #include <boost/json/serialize.hpp>
+
 #include <cstdlib>
 #include <future>
 #include <span>
@@ -51,14 +52,17 @@ void set_security(natsOptions* nats, const ConnectOptions& options) {
                                               options.key_file.c_str()),
             "the client certificate and its key");
   }
-  if (!options.token.empty()) require(natsOptions_SetToken(nats, json_escaped(options.token).c_str()), "a token");
+  if (!options.token.empty())
+    require(natsOptions_SetToken(nats, json_escaped(options.token).c_str()), "a token");
   if (!options.user.empty()) {
-    require(natsOptions_SetUserInfo(nats, json_escaped(options.user).c_str(), json_escaped(options.password).c_str()),
+    require(natsOptions_SetUserInfo(nats, json_escaped(options.user).c_str(),
+                                    json_escaped(options.password).c_str()),
             "the user and password");
   }
   if (!options.credentials_file.empty()) {
-    require(natsOptions_SetUserCredentialsFromFiles(nats, options.credentials_file.c_str(), nullptr),
-            "the credentials file");
+    require(
+        natsOptions_SetUserCredentialsFromFiles(nats, options.credentials_file.c_str(), nullptr),
+        "the credentials file");
   }
 }
 
@@ -142,7 +146,8 @@ void Link::connect(const std::string& server, const ConnectOptions& options) {
 Link::~Link() {
   if (connection_ == nullptr) return;
   close();
-  for (natsSubscription* subscription : destroy_after_close_) natsSubscription_Destroy(subscription);
+  for (natsSubscription* subscription : destroy_after_close_)
+    natsSubscription_Destroy(subscription);
   natsConnection_Destroy(connection_);
 }
 
@@ -160,7 +165,8 @@ std::vector<std::string> Link::discovered_servers() const {
   for (char* url : std::span(urls, count)) {
     const std::unique_ptr<char, void (*)(void*)> text(url, std::free);
     std::string_view server = url;
-    if (const auto end = server.find("://"); end != std::string::npos) server.remove_prefix(end + 3);
+    if (const auto end = server.find("://"); end != std::string::npos)
+      server.remove_prefix(end + 3);
     servers.emplace_back(server);
   }
   return servers;

@@ -43,7 +43,8 @@ void give_way(const Api& api, StreamRequest& request, const ApiError& error) {
 
 }  // namespace
 
-StreamInfo ensure_stream(const Api& api, StreamRequest request, const std::function<void(std::uint64_t)>& on_created) {
+StreamInfo ensure_stream(const Api& api, StreamRequest request,
+                         const std::function<void(std::uint64_t)>& on_created) {
   const StreamConfig& config = request.config;
   std::optional<StreamInfo> info = api.find_stream(config.name);
   const bool was_missing = !info;

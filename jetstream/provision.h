@@ -20,6 +20,6 @@ struct StreamRequest {
 /// an existing one is never changed. Throws Error when that is not the kind of stream asked for.
 /// `on_created` is told the size when the stream was missing.
 StreamInfo ensure_stream(const Api& api, StreamRequest request,
- const std::function<void(std::uint64_t)>& on_created);
+                         const std::function<void(std::uint64_t)>& on_created);
 
 }  // namespace busway::jetstream

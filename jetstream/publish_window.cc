@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <vector>
 
+#include "base/text.h"
 #include "base/uuid.h"
 
 namespace busway::jetstream {
@@ -62,10 +62,8 @@ void PublishWindow::transmit(std::uint64_t number, const Outgoing& message) {
 
 void PublishWindow::on_answer(const Message& answer) {
   const std::string_view token = answer.subject().substr(inbox_.size());
-  std::uint64_t number = 0;
-  std::from_chars(token.begin(), token.end(), number);
   std::unique_lock lock(mutex_);
-  const auto found = entries_.find(number);
+  const auto found = entries_.find(parse_number<std::uint64_t>(token).value_or(0));
   if (found == entries_.end()) return;
   const std::shared_ptr<Entry> entry = found->second;
   const std::optional<PublishResult> result = judge(*entry, answer);
@@ -103,7 +101,8 @@ std::optional<PublishResult> PublishWindow::judge(Entry& entry, const Message& a
     return {};
   } catch (const ApiError& error) {
     --entry.undecided;
-    const bool full = error.api_code() == store_failed || error.api_code() == insufficient_resources;
+    const bool full =
+        error.api_code() == store_failed || error.api_code() == insufficient_resources;
     entry.last = {.code = full ? ErrorCode::full : error.code(), .reason = error.what()};
     // The server keeps the ID of a message that it had no room for.
     if (full && entry.undecided == 0) ++entry.id_changes;

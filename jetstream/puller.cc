@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "base/text.h"
 
 namespace busway::jetstream {
@@ -21,9 +19,7 @@ constexpr std::size_t redeliveries_per_pull = 16;
 constexpr std::size_t most_to_reorder = 16'384;
 
 std::uint64_t number_of(std::string_view token) {
-  std::uint64_t number = 0;
-  std::from_chars(token.begin(), token.end(), number);
-  return number;
+  return parse_number<std::uint64_t>(token).value_or(0);
 }
 
 }  // namespace
@@ -126,7 +122,8 @@ void Puller::on_delivery(Message message) {
   const std::size_t first = tokens.size() >= 11 ? 6 : 4;
   const std::uint64_t deliveries = number_of(tokens[first]);
   const std::chrono::nanoseconds since_1970(number_of(tokens[first + 3]));
-  const Stamp stamp{number_of(tokens[first + 1]), std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
+  const Stamp stamp{number_of(tokens[first + 1]),
+                    std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
   const std::uint64_t pending = number_of(tokens[first + 4]);
 
   last_arrival_ = Clock::now();
@@ -240,7 +237,9 @@ void Puller::keep_consumer() {
   // Only pulls count as activity. No message fits this one.
   if (Clock::now() - last_pull_at_.load() < 10s) return;
   last_pull_at_ = Clock::now();
-  connection_.publish({pull_subject_, R"({"batch":1,"max_bytes":1,"expires":1000000})", {},
+  connection_.publish({pull_subject_,
+                       R"({"batch":1,"max_bytes":1,"expires":1000000})",
+                       {},
                        inbox_.prefix() + "keep"});
 }
 

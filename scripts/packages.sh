@@ -4,9 +4,9 @@
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
   libboost-json1.81-dev libcli11-dev libfmt-dev libnats-dev libprotobuf-dev protobuf-compiler
-  libsimdjson-dev libssl-dev
+  libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
 )
-test_packages=(doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring golang-go)
+test_packages=(doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring golang-go python3)
 bench_packages=(jq)
 lint_packages=(clang-format-19 clang-tidy-19 git golang-go shellcheck)
 chaos_packages=(iproute2 nftables)

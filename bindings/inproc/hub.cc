@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+#include "base/pattern.h"
 #include "bindings/inproc/member.h"
 #include "bus/delivery/wait_graph.h"
 #include "bus/event/event_wire.h"
-#include "base/fail.h"
-#include "base/pattern.h"
 
 namespace busway::inproc {
 namespace {
@@ -37,7 +37,9 @@ Lane* least_loaded(const std::vector<Lane*>& lanes) {
 
 [[gnu::always_inline]] inline Lane* choose(const std::vector<Lane*>& lanes, const Event& event) {
   const std::string& tenant = lanes[0]->name.tenant;
-  return tenant.empty() || tenant == event.tenant() ? (lanes.size() == 1 ? lanes[0] : least_loaded(lanes)) : nullptr;
+  return tenant.empty() || tenant == event.tenant()
+             ? (lanes.size() == 1 ? lanes[0] : least_loaded(lanes))
+             : nullptr;
 }
 
 // The lane that the event would go to, if it must wait for that.
@@ -142,9 +144,10 @@ void Hub::draw_on_reserve(const Event& event) {
     Lane* lane = blocked(route, event);
     if (lane == nullptr) continue;
     if (lane->reserve_used + queued_size(event) > options_->reserve_bytes) {
-      fail(ErrorCode::would_deadlock,
-           "the queue and the reserve of subscriber {} are full, and it is waiting for this handler",
-           quote(lane->members.front()->plan().name));
+      fail(
+          ErrorCode::would_deadlock,
+          "the queue and the reserve of subscriber {} are full, and it is waiting for this handler",
+          quote(lane->members.front()->plan().name));
     }
     drawn.push_back(lane);
   }

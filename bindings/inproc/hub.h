@@ -13,11 +13,12 @@
 
 #include <busway/bus.h>
 
+#include "base/text.h"
 #include "bindings/inproc/brief_lock.h"
 #include "bindings/inproc/event_queue.h"
+#include "bus/admission.h"
 #include "bus/delivery/memory_dead_letters.h"
 #include "bus/delivery/subscriber.h"
-#include "base/text.h"
 
 namespace busway::inproc {
 
@@ -72,7 +73,7 @@ class Hub {
   void admit(Admission admission);
 
   [[nodiscard]] Lock lock() { return Lock(lock_); }
-  [[nodiscard]] MemoryDeadLetters& dead_letters() { return dead_letters_; }
+  [[nodiscard]] Graveyard& graveyard() { return graveyard_; }
 
   // The rest need the lock.
 
@@ -93,8 +94,9 @@ class Hub {
   using Route = std::vector<Lane*>;
 
   const std::vector<Route>& routes_for(std::string_view channel) {
-    return last_routes_ != nullptr && same_bytes(last_routes_->first, channel) ? last_routes_->second
-                                                                     : look_up_routes(channel);
+    return last_routes_ != nullptr && same_bytes(last_routes_->first, channel)
+               ? last_routes_->second
+               : look_up_routes(channel);
   }
   const std::vector<Route>& look_up_routes(std::string_view channel);
   void forget_routes();
@@ -104,6 +106,7 @@ class Hub {
 
   const std::shared_ptr<const BusOptions> options_;
   MemoryDeadLetters dead_letters_;
+  Graveyard graveyard_{dead_letters_, options_};
 
   alignas(64) BriefLock lock_;
   Admission admission_ = Admission::everyone;

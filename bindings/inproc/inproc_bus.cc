@@ -45,7 +45,7 @@ class InprocBus final : public Bus {
 
   void refuse_others() override { hub_->admit(Admission::own_handlers); }
 
-  DeadLetterStore& dead_letter_store() override { return hub_->dead_letters(); }
+  Graveyard& graveyard() override { return hub_->graveyard(); }
 
   void resend(const DeadLetter& letter) override {
     if (letter.event) hub_->redrive(*letter.event, letter.subscriber);

@@ -21,8 +21,7 @@ constexpr auto fill_time = 30us;
 }  // namespace
 
 Member::Member(SubscriberPlan plan, std::shared_ptr<Hub> hub)
-    : Subscriber(std::move(plan), hub->dead_letters(), /*queues_itself=*/true),
-      hub_(std::move(hub)) {}
+    : Subscriber(std::move(plan), hub->graveyard(), /*queues_itself=*/true), hub_(std::move(hub)) {}
 
 void Member::attach() {
   const Hub::Lock lock = hub_->lock();
@@ -164,7 +163,7 @@ void Member::keep_as_dead_letters(std::vector<Event> orphans) {
                       .first_failure = now,
                       .last_failure = now};
     try {
-      hub_->dead_letters().add(letter, {});
+      hub_->graveyard().store().add(letter, {});
     } catch (const Error& error) {
       log(*plan().bus, LogLevel::error, "subscriber {} ended, and {} of its events are lost: {}",
           quote(plan().name), orphans.size() - kept, error.what());

@@ -1,7 +1,6 @@
 #include "bindings/nats/address.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -16,13 +15,12 @@ std::string with_port(std::string_view server) {
   const std::size_t colon = server.find(':', bracket == std::string::npos ? 0 : bracket);
   const std::string_view host = server.substr(0, colon);
   const bool host_is_plain = std::ranges::all_of(host, [](char c) {
-    return is_lower_or_digit(lower_case(c)) || std::string_view(".-_[]:").find(c) != std::string::npos;
+    return is_lower_or_digit(lower_case(c)) ||
+           std::string_view(".-_[]:").find(c) != std::string::npos;
   });
   if (host.empty() || !host_is_plain) refuse("the address lacks a host, or has a malformed one");
   if (colon == std::string::npos) return std::string(host) + ":4222";
-  std::uint16_t port = 0;
-  if (std::from_chars(server.begin() + colon + 1, server.end(), port).ptr != server.end() ||
-      port == 0) {
+  if (parse_number<std::uint16_t>(server.substr(colon + 1)).value_or(0) == 0) {
     refuse("the port in the address must be a number from 1 to 65535");
   }
   return std::string(server);

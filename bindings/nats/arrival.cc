@@ -2,41 +2,48 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "bus/admission.h"
+#include "bus/cloudevents/reader.h"
 #include "bus/event/channel_name.h"
-#include "bus/event/event_json.h"
+#include "bus/event/event_wire.h"
 
 namespace busway::nats {
 namespace {
 
-Event read_plain(const jetstream::Delivered& delivered) {
+Event read_plain(const jetstream::Delivered& delivered, const BusOptions& options) {
   // Every subscriber, on every delivery, must see the same ID and time.
   const jetstream::Stamp& stamp = delivered.stamp;
   const std::string id = fmt::format("nats-{}-{}", stamp.time.to_string(), stamp.sequence);
-  std::string_view text = delivered.message.data();
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  const Event event = read_json_envelope(text, [&](Envelope& envelope) {
+  const CompleteEnvelope complete = [&](Envelope& envelope) {
     if (envelope.id.empty()) envelope.id = id;
     if (!envelope.time.is_set()) envelope.time = stamp.time;
-  });
-  return {event};
+  };
+  const std::string_view data = delivered.message.data();
+  const jetstream::Headers headers = delivered.message.headers();
+  const Event event = cloudevents::announced_mode(headers) == cloudevents::Announced::binary
+                          ? read_binary(headers, data, cloudevents::Protocol::nats, complete)
+                          : cloudevents::read_either(without_byte_order_mark(data), complete);
+  check_for_bus(event, options);
+  return EventWire::own(event);
 }
 
 }  // namespace
 
-Arrival::Arrival(jetstream::Delivered message, const Layout& layout)
+Arrival::Arrival(jetstream::Delivered message, const Layout& layout, const BusOptions& options)
     : delivered(std::move(message)),
       channel(layout.channel_of(delivered.message.subject())),
       recipient(delivered.message.header(recipient_header)) {
   try {
     refuse_if_durable(channel);
     if (delivered.message.header(events_header).empty()) {
-      content.events.push_back(read_plain(delivered));
+      content.events.push_back(read_plain(delivered, options));
     } else {
       content = read_frame(delivered.message.data());
     }
     for (const Event& event : content.events) {
       if (event.type() != channel) {
-        refuse("Type {} is not the channel of the subject, {}", quote(event.type()), quote(channel));
+        refuse("Type {} is not the channel of the subject, {}", quote(event.type()),
+               quote(channel));
       }
     }
   } catch (const Error& error) {

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <busway/options.h>
+
 #include "bindings/nats/frame.h"
 #include "bindings/nats/layout.h"
 #include "jetstream/puller.h"
@@ -10,7 +12,7 @@ namespace busway::nats {
 
 /// A message of the event stream, read: a frame of ours, or one event from a plain NATS client.
 struct Arrival {
-  Arrival(jetstream::Delivered message, const Layout& layout);
+  Arrival(jetstream::Delivered message, const Layout& layout, const BusOptions& options);
 
   [[nodiscard]] const jetstream::Stamp& stamp() const { return delivered.stamp; }
   /// The whole message, for a dead letter.

@@ -1,8 +1,7 @@
 #include "bindings/nats/backlog.h"
 
-#include <charconv>
-
 #include "base/fail.h"
+#include "base/text.h"
 #include "base/uuid.h"
 #include "bindings/nats/frame.h"
 #include "bindings/nats/names.h"
@@ -50,9 +49,8 @@ class Tally {
         (query_.counts && !query_.counts(channel))) {
       return 0;
     }
-    std::uint64_t events = 1;
-    const std::string_view count = delivered.message.header(events_header);
-    std::from_chars(count.begin(), count.end(), events);
+    const auto events =
+        parse_number<std::uint64_t>(delivered.message.header(events_header)).value_or(1);
     return events - std::min<std::uint64_t>(events, was_delivered ? settled_in(stamp) : 0);
   }
 

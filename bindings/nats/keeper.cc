@@ -49,7 +49,8 @@ void Keeper::run(Publisher& publisher, const std::stop_token& stop) {
       reported.clear();
     } catch (const Error& error) {
       if (!stop.stop_requested() && std::exchange(reported, error.what()) != error.what()) {
-        log(place_.options(), error.code() == ErrorCode::unavailable ? LogLevel::info : LogLevel::error,
+        log(place_.options(),
+            error.code() == ErrorCode::unavailable ? LogLevel::info : LogLevel::error,
             "cannot look after the streams for now: {}", error.what());
       }
       next_full_check_ = start;
@@ -88,7 +89,8 @@ std::uint64_t Keeper::wanted_cut(const jetstream::Api& api, const jetstream::Str
   // Down to half, which leaves history for new names and slack for unnamed subscribers.
   if (const double full = fullness(stream, blocked_bytes); full >= 0.75) {
     const double share = std::min(1.0, (full - 0.5) / fullness(stream));
-    return stream.first + 1 + static_cast<std::uint64_t>(share * double(stream.last - stream.first));
+    return stream.first + 1 +
+           static_cast<std::uint64_t>(share * double(stream.last - stream.first));
   }
   const auto history = place_.options().jetstream.history;
   const auto now = Time::now().to_chrono<std::chrono::milliseconds>();

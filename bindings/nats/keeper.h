@@ -30,7 +30,8 @@ class Keeper {
   [[nodiscard]] std::uint64_t wanted_cut(const jetstream::Api& api,
                                          const jetstream::StreamInfo& stream,
                                          std::uint64_t blocked_bytes);
-  void warn_if_behind(const jetstream::StreamInfo& stream, std::uint64_t first_owed, const std::string& name);
+  void warn_if_behind(const jetstream::StreamInfo& stream, std::uint64_t first_owed,
+                      const std::string& name);
 
   Place& place_;
   Presence& presence_;

@@ -27,7 +27,8 @@ Layout::Layout(const std::string& space)
       events_prefix_(space + ".events.") {}
 
 std::string Layout::event_subject(std::string_view channel) const {
-  return events_prefix_ + escape(channel, marker, [](char c) { return c != ' ' && c != '*' && c != '>'; });
+  return events_prefix_ +
+         escape(channel, marker, [](char c) { return c != ' ' && c != '*' && c != '>'; });
 }
 
 std::string Layout::event_filter(std::string_view pattern) const {

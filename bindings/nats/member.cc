@@ -20,7 +20,7 @@ constexpr std::uint32_t max_strikes = 2;
 }  // namespace
 
 Member::Member(SubscriberPlan subscriber_plan, std::shared_ptr<Session> session)
-    : Subscriber(std::move(subscriber_plan), session->dead_letters, /*queues_itself=*/false),
+    : Subscriber(std::move(subscriber_plan), session->graveyard, /*queues_itself=*/false),
       session_(std::move(session)),
       place_(session_->place),
       standing_(place_, session_->presence, plan()),
@@ -136,7 +136,7 @@ void Member::receive_frames() {
   listening_ = false;
   for (; delivered; delivered = puller_.next(0ms)) {
     standing_.note_delivered(delivered->stamp.sequence);
-    Arrival arrival(*std::move(delivered), place_.layout());
+    Arrival arrival(*std::move(delivered), place_.layout(), place_.options());
     const double events = double(std::max<std::size_t>(arrival.content.events.size(), 1));
     events_per_frame_ += (events - events_per_frame_) / (events > events_per_frame_ ? 2 : 8);
     assembler_.add(std::move(arrival));
@@ -199,7 +199,8 @@ void Member::start_work() {
 std::optional<Work::Frame> Member::admit(Arrival arrival) {
   using Claim = Standing::Claim;
   Claim claim = Claim::mine;
-  if (!persist([&](const jetstream::Api& api) { claim = standing_.judge(arrival, api); })) return {};
+  if (!persist([&](const jetstream::Api& api) { claim = standing_.judge(arrival, api); }))
+    return {};
   if (claim == Claim::others) {
     const auto returns = static_cast<std::int64_t>(arrival.delivered.deliveries);
     puller_.give_back(arrival.stamp(), std::min(20ms * returns, 2000ms));
@@ -211,7 +212,8 @@ std::optional<Work::Frame> Member::admit(Arrival arrival) {
   }
   Work::Frame frame{std::move(arrival)};
   if (standing_.may_have_position(frame.arrival) && !persist([&](const jetstream::Api& api) {
-        frame.position = standing_.positions().load(api, frame.arrival.stamp()).value_or(frame.position);
+        frame.position =
+            standing_.positions().load(api, frame.arrival.stamp()).value_or(frame.position);
       })) {
     return {};
   }
@@ -268,9 +270,10 @@ void Member::run_carefully(Work& work) {
     const std::uint32_t strikes =
         frame.position.suspect() == work.origin(i).event ? frame.position.strikes() : 0;
     if (strikes >= max_strikes) {
-      if (!dispatcher().attempts().bury({.event = work.batch.events[i],
-                                         .reason = "the process died each time that it handled this",
-                                         .attempts = static_cast<int>(strikes)})) {
+      if (!dispatcher().attempts().bury(
+              {.event = work.batch.events[i],
+               .reason = "the process died each time that it handled this",
+               .attempts = static_cast<int>(strikes)})) {
         return;
       }
       work.batch.settle(i);
@@ -430,7 +433,8 @@ bool Member::wait_caught_up(Deadline deadline, bool with_other_buses) {
        wait = std::min<std::chrono::microseconds>(wait * 3 / 2, 20ms)) {
     try {
       if (!target) {
-        target = with_other_buses ? patient.stream(stream).last : session_->publisher.last_sequence();
+        target =
+            with_other_buses ? patient.stream(stream).last : session_->publisher.last_sequence();
       }
       if (target == 0) return true;
       const auto consumer = patient.find_consumer(stream, standing_.consumer());

@@ -47,7 +47,7 @@ class NatsBus final : public Bus {
     return session_->close();
   }
 
-  DeadLetterStore& dead_letter_store() override { return session_->dead_letters; }
+  Graveyard& graveyard() override { return session_->graveyard; }
 
   void resend(const DeadLetter& letter) override {
     const std::string consumer = escape_name(letter.subscriber);
@@ -76,9 +76,9 @@ class NatsBus final : public Bus {
     Place& place = session_->place;
     const std::string channel = place.layout().channel_of(letter.original_subject);
     const auto name = Names(place, place.api()).find(consumer);
-    const bool is_taken =
-        name ? owes(*name, channel)
-             : letter.subscriber.starts_with(unnamed_prefix) && session_->presence.anyone_runs(consumer);
+    const bool is_taken = name ? owes(*name, channel)
+                               : letter.subscriber.starts_with(unnamed_prefix) &&
+                                     session_->presence.anyone_runs(consumer);
     if (!is_taken) {
       fail(ErrorCode::not_found, "no subscriber {} takes {} now, so its dead letter stays",
            quote(letter.subscriber), printable(channel));

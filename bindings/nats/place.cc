@@ -70,7 +70,8 @@ jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
          settings.replicas.has_value()},
         [&](std::uint64_t bytes) {
           if (opened_) {
-            log(*options_, LogLevel::error, "the stream {} was gone, with all that it held; made it again", name);
+            log(*options_, LogLevel::error,
+                "the stream {} was gone, with all that it held; made it again", name);
           }
           if (bytes < default_bytes && !chosen_bytes) {
             log(*options_, LogLevel::warning,

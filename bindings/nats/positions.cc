@@ -1,7 +1,6 @@
 #include "bindings/nats/positions.h"
 
 #include <bit>
-#include <charconv>
 
 #include "bindings/nats/record_codec.h"
 
@@ -16,12 +15,14 @@ bool is_settled(const records::Position& position, std::size_t event) {
 void set_settled(records::Position& position, std::size_t event) {
   std::string& bits = *position.mutable_settled();
   bits.resize(std::max(bits.size(), event / 8 + 1));
-  bits[event / 8] = static_cast<char>(static_cast<unsigned char>(bits[event / 8]) | 1U << event % 8);
+  bits[event / 8] =
+      static_cast<char>(static_cast<unsigned char>(bits[event / 8]) | 1U << event % 8);
 }
 
 std::size_t count_settled(const records::Position& position) {
   std::size_t count = 0;
-  for (const char bits : position.settled()) count += std::popcount(static_cast<std::uint8_t>(bits));
+  for (const char bits : position.settled())
+    count += std::popcount(static_cast<std::uint8_t>(bits));
   return count;
 }
 
@@ -64,9 +65,7 @@ void sweep_positions(Place& place, const jetstream::Api& api, std::uint64_t firs
   const jetstream::Records records = place.records(api);
   for (const auto& stored : records.list(place.layout().state_subject("position", "*.*"))) {
     const auto token = std::string_view(stored.subject).substr(stored.subject.rfind('.') + 1);
-    std::uint64_t sequence = 0;
-    std::from_chars(token.begin(), token.end(), sequence);
-    if (sequence < first_sequence) records.erase(stored);
+    if (parse_number<std::uint64_t>(token) < first_sequence) records.erase(stored);
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include "base/pattern.h"
 #include "base/uuid.h"
 
@@ -83,9 +81,7 @@ void Presence::hear_as(Seat& seat, std::string_view verb, const jetstream::Messa
   } else if (verb == "changed") {
     seat.name_changed = true;
   } else if (verb == "gap") {
-    std::uint64_t before = 0;
-    std::from_chars(message.data().begin(), message.data().end(), before);
-    seat.gap_before = before;
+    seat.gap_before = parse_number<std::uint64_t>(message.data()).value_or(0);
   }
 }
 

@@ -83,8 +83,7 @@ bool Publisher::fits_buffer(std::size_t bytes) const {
 }
 
 bool Publisher::has_room(std::size_t bytes) const {
-  return admits_caller(admission_, options_) &&
-         fits_buffer(bytes) &&
+  return admits_caller(admission_, options_) && fits_buffer(bytes) &&
          room_.judge(bytes, /*with_reserve=*/false) == StreamRoom::Verdict::fits;
 }
 
@@ -181,8 +180,9 @@ std::vector<PublishFailure> Publisher::await(Lock& lock, std::span<const Ticket>
 }
 
 bool Publisher::may_send() const {
-  return unsent_ > 0 && (bytes_in_flight_ == 0 || (unsent_ > 1 && bytes_in_flight_ < max_bytes_in_flight &&
-                                                   !window_.troubled()));
+  return unsent_ > 0 &&
+         (bytes_in_flight_ == 0 ||
+          (unsent_ > 1 && bytes_in_flight_ < max_bytes_in_flight && !window_.troubled()));
 }
 
 // Whichever thread finds something to send sends it, one thread at a time, which keeps the order.

@@ -11,6 +11,7 @@
 #include "bindings/nats/outgoing_group.h"
 #include "bindings/nats/place.h"
 #include "bindings/nats/stream_room.h"
+#include "bus/admission.h"
 #include "bus/delivery/subscriber.h"
 #include "jetstream/publish_window.h"
 

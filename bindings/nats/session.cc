@@ -10,6 +10,7 @@ Session::Session(Address address, const std::shared_ptr<const BusOptions>& optio
     : place(std::move(address), options),
       presence(place),
       dead_letters(place),
+      graveyard(dead_letters, options),
       keeper(place, presence),
       publisher(place, {[this] { keeper.poke(); },
                         [this](const std::string& name) {

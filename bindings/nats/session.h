@@ -27,6 +27,7 @@ class Session {
   Place place;
   Presence presence;
   StoredDeadLetters dead_letters;
+  Graveyard graveyard;
   Keeper keeper;
   Publisher publisher;
 

@@ -65,10 +65,7 @@ std::optional<DeadLetter> StoredDeadLetters::next(std::uint64_t after,
                     .attempts = record.attempts(),
                     .first_failure = from_unix_nanos(record.first_failure_unix_nanos()),
                     .last_failure = from_unix_nanos(record.last_failure_unix_nanos())};
-  if (record.has_event()) {
-    const Event borrowed = EventWire::view(record.event());
-    letter.event = borrowed;
-  }
+  if (record.has_event()) letter.event = EventWire::own(EventWire::view(record.event()));
   return letter;
 }
 

@@ -9,7 +9,8 @@ namespace busway::nats {
 
 double owed_share(const jetstream::StreamInfo& stream, std::uint64_t first_owed) {
   if (!stream.max_bytes || stream.messages == 0 || first_owed > stream.last) return 0;
-  const double messages = std::min(1.0, double(stream.last + 1 - first_owed) / double(stream.messages));
+  const double messages =
+      std::min(1.0, double(stream.last + 1 - first_owed) / double(stream.messages));
   return messages * double(stream.bytes) / double(*stream.max_bytes);
 }
 
@@ -24,10 +25,8 @@ std::vector<jetstream::ConsumerInfo> all_consumers(Place& place, const jetstream
     if (name.changing().empty() && std::ranges::any_of(consumers, is_its_own)) continue;
     std::erase_if(consumers, is_its_own);
     const std::uint64_t floor = sequence_after(name.resume_after(), stream) - 1;
-    jetstream::ConsumerInfo stand_in{{.name = consumer, .durable = true, .filters = {}},
-                                     floor,
-                                     floor,
-                                     stream.last - floor};
+    jetstream::ConsumerInfo stand_in{
+        {.name = consumer, .durable = true, .filters = {}}, floor, floor, stream.last - floor};
     for (const auto& channel : name.channels()) {
       stand_in.config.filters.push_back(place.layout().event_filter(channel.pattern()));
     }

@@ -66,7 +66,7 @@ struct Codec {
   }
 
   static constexpr PayloadCodec table() {
-    PayloadCodec codec{T::catalog_index, &spec, nullptr, check,   check_json, from_json, to_json,
+    PayloadCodec codec{T::catalog_index,   &spec,   nullptr, check,  check_json, from_json, to_json,
                        append_natural_key, nullptr, nullptr, nullptr};
     if constexpr (!T::channel.empty()) {
       codec.channel = std::ranges::find(declared_channels, T::channel, &ChannelSpec::name);

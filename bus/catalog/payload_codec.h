@@ -42,7 +42,9 @@ extern const std::span<const PayloadCodec> payload_codecs;
 }
 
 /// By a payload's catalog_index.
-inline const PayloadCodec& payload_codec(std::size_t index) { return detail::payload_codecs[index]; }
+inline const PayloadCodec& payload_codec(std::size_t index) {
+  return detail::payload_codecs[index];
+}
 const PayloadCodec& payload_codec(const PayloadSpec& spec);
 
 struct CheckedPayload {

@@ -2,10 +2,10 @@
 
 #include <bitset>
 
+#include "base/time_text.h"
 #include "bus/catalog/rules.h"
 #include "bus/event/json_reader.h"
 #include "bus/event/json_text.h"
-#include "base/time_text.h"
 
 // Objects nest one deep in the catalog, which bounds the recursion here.
 // NOLINTBEGIN(misc-no-recursion)

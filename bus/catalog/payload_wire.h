@@ -8,25 +8,26 @@ namespace busway {
 
 template <class T>
 [[gnu::always_inline]] inline void write_wire_fields(WireWriter& writer, const T& object) {
-  for_each_field(object, [&]<class F>(F /*field*/, const auto& member) __attribute__((always_inline)) {
-    constexpr std::uint32_t number = F::spec.number;
-    if (__builtin_expect(!is_present(member), F::spec.optional)) return;
-    const auto& value = value_of(member);
-    using Value = std::remove_cvref_t<decltype(value)>;
-    if constexpr (std::is_same_v<Value, std::string>) {
-      writer.text(number, value);
-    } else if constexpr (std::is_same_v<Value, Time>) {
-      writer.time(number, value);
-    } else if constexpr (std::is_same_v<Value, TextMap>) {
-      writer.text_map(number, value);
-    } else if constexpr (std::is_same_v<Value, bool>) {
-      writer.integer(number, value);
-    } else if constexpr (std::is_same_v<Value, std::int64_t>) {
-      writer.fixed64(number, value);
-    } else {
-      for (const std::string& text : value) writer.text(number, text);
-    }
-  });
+  for_each_field(object,
+                 [&]<class F>(F /*field*/, const auto& member) __attribute__((always_inline)) {
+                   constexpr std::uint32_t number = F::spec.number;
+                   if (__builtin_expect(!is_present(member), F::spec.optional)) return;
+                   const auto& value = value_of(member);
+                   using Value = std::remove_cvref_t<decltype(value)>;
+                   if constexpr (std::is_same_v<Value, std::string>) {
+                     writer.text(number, value);
+                   } else if constexpr (std::is_same_v<Value, Time>) {
+                     writer.time(number, value);
+                   } else if constexpr (std::is_same_v<Value, TextMap>) {
+                     writer.text_map(number, value);
+                   } else if constexpr (std::is_same_v<Value, bool>) {
+                     writer.integer(number, value);
+                   } else if constexpr (std::is_same_v<Value, std::int64_t>) {
+                     writer.fixed64(number, value);
+                   } else {
+                     for (const std::string& text : value) writer.text(number, text);
+                   }
+                 });
 }
 
 constexpr std::uint32_t key_of(const FieldSpec& spec) {
@@ -38,7 +39,8 @@ template <class Value>
 [[gnu::always_inline]] inline void read_wire_value(WireReader& reader, Value& value) {
   if constexpr (std::is_same_v<Value, std::string>) {
     const std::string_view text = reader.text();
-    if (value.size() != text.size()) [[unlikely]] value.resize(text.size());
+    if (value.size() != text.size()) [[unlikely]]
+      value.resize(text.size());
     copy_bytes(text, value.data());
   } else if constexpr (std::is_same_v<Value, Time>) {
     value = reader.time();

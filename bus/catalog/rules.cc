@@ -59,8 +59,9 @@ bool is_among(std::string_view text, std::string_view words) {
 
 void refuse_unlisted(const Place& place, std::string_view field, std::string_view allowed) {
   const auto values = split(allowed, ' ');
-  refuse_field(place, field,
-               fmt::format("must be {}{}", values.size() > 1 ? "one of " : "", fmt::join(values, ", ")));
+  refuse_field(
+      place, field,
+      fmt::format("must be {}{}", values.size() > 1 ? "one of " : "", fmt::join(values, ", ")));
 }
 
 void check_text_rules(const Place& place, const FieldSpec& spec, std::string_view text) {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "bus/catalog/fields.h"
 #include "base/text.h"
+#include "bus/catalog/fields.h"
 
 namespace busway {
 
@@ -15,11 +15,13 @@ struct Place {
   std::string_view parent{};
 };
 
-[[noreturn, gnu::cold]] void refuse_field(const Place& place, std::string_view field, std::string_view rule);
+[[noreturn, gnu::cold]] void refuse_field(const Place& place, std::string_view field,
+                                          std::string_view rule);
 
 /// `words` and `allowed` are separated by spaces.
 bool is_among(std::string_view text, std::string_view words);
-[[noreturn]] void refuse_unlisted(const Place& place, std::string_view field, std::string_view allowed);
+[[noreturn]] void refuse_unlisted(const Place& place, std::string_view field,
+                                  std::string_view allowed);
 
 void check_text_rules(const Place& place, const FieldSpec& spec, std::string_view text);
 void check_bounds(const Place& place, const FieldSpec& spec, std::int64_t value);
@@ -43,7 +45,8 @@ template <class F, class Value>
   constexpr const FieldSpec& spec = F::spec;
   if constexpr (std::is_same_v<Value, std::string>) {
     if (!is_utf8(value)) refuse_field(place, spec.name, "must be UTF-8");
-    if constexpr (spec.format != TextFormat::any_text || !spec.one_of.empty() || spec.max_bytes > 0) {
+    if constexpr (spec.format != TextFormat::any_text || !spec.one_of.empty() ||
+                  spec.max_bytes > 0) {
       check_text_rules(place, spec, value);
     }
   } else if constexpr (spec.min || spec.max) {
@@ -63,19 +66,20 @@ template <class F, class Value>
 /// Applies every rule of the catalog to a payload struct.
 template <class T>
 void check_fields(const Place& place, const T& object) {
-  for_each_field(object, [&]<class F>(F /*field*/, const auto& member) __attribute__((always_inline)) {
-    constexpr const FieldSpec& spec = F::spec;
-    if (__builtin_expect(!is_present(member), F::spec.optional)) {
-      if constexpr (!spec.optional) refuse_field(place, spec.name, "is required");
-      return;
-    }
-    check_value<F>(place, value_of(member));
-    if constexpr (!spec.same_as.empty()) {
-      if (member != text_field(object, spec.same_as)) {
-        refuse_field(place, spec.name, "must equal " + std::string(spec.same_as));
-      }
-    }
-  });
+  for_each_field(object,
+                 [&]<class F>(F /*field*/, const auto& member) __attribute__((always_inline)) {
+                   constexpr const FieldSpec& spec = F::spec;
+                   if (__builtin_expect(!is_present(member), F::spec.optional)) {
+                     if constexpr (!spec.optional) refuse_field(place, spec.name, "is required");
+                     return;
+                   }
+                   check_value<F>(place, value_of(member));
+                   if constexpr (!spec.same_as.empty()) {
+                     if (member != text_field(object, spec.same_as)) {
+                       refuse_field(place, spec.name, "must equal " + std::string(spec.same_as));
+                     }
+                   }
+                 });
 }
 
 }  // namespace busway

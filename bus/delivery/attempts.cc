@@ -1,42 +1,15 @@
 #include "bus/delivery/attempts.h"
 
-#include <optional>
+#include <limits>
 
 #include "base/clock.h"
-#include "base/uuid.h"
-#include "bus/log.h"
 #include "base/pattern.h"
-#include "base/text.h"
+#include "bus/delivery/failure.h"
 
 namespace busway {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::size_t max_reason_bytes = 2048;
-
-struct Failure {
-  std::string reason;
-  bool is_final = false;
-  std::optional<std::chrono::milliseconds> delay{};
-};
-
-Failure current_failure() {
-  const auto reason_of = [](const std::exception& error) {
-    return printable(error.what(), max_reason_bytes);
-  };
-  try {
-    throw;
-  } catch (const Reject& rejection) {
-    return {reason_of(rejection), true};
-  } catch (const RetryAfter& request) {
-    return {reason_of(request), false, request.delay()};
-  } catch (const std::exception& error) {
-    return {reason_of(error)};
-  } catch (...) {
-    return {"the handler threw something other than a std::exception"};
-  }
-}
 
 std::chrono::milliseconds backoff_after(int attempts, const RetryPolicy& policy) {
   const auto longest = std::max(policy.backoff, policy.max_backoff);
@@ -49,16 +22,16 @@ std::chrono::milliseconds backoff_after(int attempts, const RetryPolicy& policy)
 
 }  // namespace
 
-Attempts::Attempts(const SubscriberPlan& plan, DeadLetterStore& dead_letters, std::stop_token stop)
-    : plan_(plan), dead_letters_(dead_letters), first_attempt_{1, std::move(stop)} {}
+Attempts::Attempts(const SubscriberPlan& plan, Graveyard& graveyard, std::stop_token stop)
+    : plan_(plan), graveyard_(graveyard), first_attempt_{1, std::move(stop)} {}
 
 const Handler& Attempts::handler_for(const Event& event) const {
   const std::vector<std::string>& general = plan_.options.channels;
   for (const Handler& handler : plan_.handlers) {
-    if (handler.channel.empty() ? general.empty() || matches_any(general, event.type())
-                                : handler.channel == event.type() ||
-                                      (has_wildcard(handler.channel) &&
-                                       matches(handler.channel, event.type()))) {
+    if (handler.channel.empty()
+            ? general.empty() || matches_any(general, event.type())
+            : handler.channel == event.type() ||
+                  (has_wildcard(handler.channel) && matches(handler.channel, event.type()))) {
       return handler;
     }
   }
@@ -106,41 +79,16 @@ Attempts::Outcome Attempts::recover(const Batch& batch, const Event& event) {
 
 bool Attempts::bury(DeadLetter letter) {
   letter.subscriber = plan_.name;
-  letter.last_failure = Time::now();
-  if (!letter.first_failure.is_set()) letter.first_failure = letter.last_failure;
-  const std::string token = random_token();
-  for (auto wait = 10ms;; wait = std::min(wait * 2, 500ms)) {
-    try {
-      dead_letters_.add(letter, token);
-      break;
-    } catch (const Error& error) {
-      const std::string message =
-          fmt::format("stopped at an event whose dead letter cannot be stored: {}", error.what());
-      if (wait == 10ms) {
-        log(*plan_.bus, LogLevel::error, "subscriber {} {}", quote(plan_.name), message);
-      }
-      set_last_error(message);
-    }
-    if (!sleep_until(Clock::now() + wait, first_attempt_.stop)) return false;
-  }
-  set_last_error(letter.reason);
-  ++dead_;
-  announce(letter);
-  return true;
-}
-
-// The reason stays out of the log: it is the handler's text, and may quote the payload.
-void Attempts::announce(const DeadLetter& letter) {
-  const BusOptions& bus = *plan_.bus;
-  log(bus, LogLevel::warning, "subscriber {} gave up on {} from {}; it is dead letter {}",
-      quote(plan_.name), letter.event ? "event " + quote(letter.event->id()) : "a message",
-      printable(letter.original_subject), letter.id);
+  const std::string reason = letter.reason;
   try {
-    if (bus.on_dead_letter) bus.on_dead_letter(letter);
-  } catch (...) {
-    log(bus, LogLevel::error, "on_dead_letter threw for dead letter {}, which is still stored",
-        letter.id);
+    graveyard_.bury(std::move(letter), {Deadline::max(), first_attempt_.stop},
+                    [&](const std::string& stall) { set_last_error(stall); });
+  } catch (const Error&) {
+    return false;
   }
+  set_last_error(reason);
+  ++dead_;
+  return true;
 }
 
 void Attempts::set_last_error(std::string message) {

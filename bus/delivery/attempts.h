@@ -11,7 +11,7 @@
 #include <busway/subscription.h>
 
 #include "bus/delivery/batch.h"
-#include "bus/delivery/dead_letter_store.h"
+#include "bus/delivery/graveyard.h"
 #include "bus/delivery/plan.h"
 
 namespace busway {
@@ -22,7 +22,7 @@ class Attempts {
  public:
   enum class Outcome : std::uint8_t { handled, dead, left };
 
-  Attempts(const SubscriberPlan& plan, DeadLetterStore& dead_letters, std::stop_token stop);
+  Attempts(const SubscriberPlan& plan, Graveyard& graveyard, std::stop_token stop);
 
   /// Sees one event through. It is `left` only when the token fires or the batch is abandoned.
   Outcome run(const Batch& batch, const Event& event) {
@@ -58,10 +58,9 @@ class Attempts {
   [[nodiscard]] const Handler& handler_for(const Event& event) const;
   /// Call while the first attempt's exception is being handled.
   Outcome recover(const Batch& batch, const Event& event);
-  void announce(const DeadLetter& letter);
 
   const SubscriberPlan& plan_;
-  DeadLetterStore& dead_letters_;
+  Graveyard& graveyard_;
   const Delivery first_attempt_;
   std::atomic<std::uint64_t> retried_ = 0;
   std::atomic<std::uint64_t> dead_ = 0;

@@ -21,11 +21,11 @@ void add(std::atomic<std::uint64_t>& own_counter, std::uint64_t amount) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Subscriber& owner, DeadLetterStore& dead_letters, bool detach)
+Dispatcher::Dispatcher(Subscriber& owner, Graveyard& graveyard, bool detach)
     : owner_(owner),
       plan_(owner.plan()),
       has_workers_(detach || plan_.options.workers > 1),
-      attempts_(plan_, dead_letters, stop_.get_token()),
+      attempts_(plan_, graveyard, stop_.get_token()),
       allowance_(plan_.options.stop_after.value_or(std::numeric_limits<std::uint64_t>::max())),
       handled_(plan_.options.workers),
       lanes_(has_workers_ ? plan_.options.workers : 0) {

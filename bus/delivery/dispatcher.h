@@ -10,10 +10,10 @@
 #include <stop_token>
 #include <vector>
 
+#include "base/thread_pool.h"
 #include "bus/delivery/attempts.h"
 #include "bus/delivery/batch.h"
 #include "bus/delivery/repeat_window.h"
-#include "bus/delivery/worker.h"
 
 namespace busway {
 
@@ -24,7 +24,7 @@ class Subscriber;
 class Dispatcher {
  public:
   /// With `detach`, handlers run on a worker even when there is only one.
-  Dispatcher(Subscriber& owner, DeadLetterStore& dead_letters, bool detach);
+  Dispatcher(Subscriber& owner, Graveyard& graveyard, bool detach);
 
   /// Runs the unsettled events in [first, last). With workers it returns at once, and the owner is
   /// woken when the batch is no longer running.
@@ -53,7 +53,7 @@ class Dispatcher {
   using Indices = std::vector<std::uint32_t>;
   struct Lane {
     std::atomic<std::size_t> queued = 0;
-    Worker worker;
+    ThreadPool worker{1};
   };
 
   void select(Batch& batch, std::size_t first, std::size_t last);

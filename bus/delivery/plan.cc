@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "bus/event/channel_name.h"
-#include "base/uuid.h"
 #include "base/pattern.h"
+#include "base/uuid.h"
+#include "bus/event/channel_name.h"
 
 namespace busway {
 namespace {
 
-constexpr std::size_t max_name_bytes = 64;
 constexpr int max_workers = 1024;
 
 void check_options(const SubscribeOptions& options) {
@@ -73,7 +72,8 @@ SubscriberPlan SubscriberPlan::make(SubscribeOptions options, std::vector<Handle
       return wide != pattern && covers(wide, pattern);
     });
   });
-  std::string name = options.name.empty() ? std::string(unnamed_prefix) + random_token() : options.name;
+  std::string name =
+      options.name.empty() ? std::string(unnamed_prefix) + random_token() : options.name;
   return {std::move(options), std::move(handlers), std::move(bus), std::move(name),
           std::move(channels)};
 }

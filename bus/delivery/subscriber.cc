@@ -2,14 +2,16 @@
 
 #include <pthread.h>
 
+#include "bus/admission.h"
 #include "bus/delivery/wait_graph.h"
 
 namespace busway {
 
 using namespace std::chrono_literals;
 
-Subscriber::Subscriber(SubscriberPlan plan, DeadLetterStore& dead_letters, bool queues_itself)
-    : plan_(std::move(plan)), dispatcher_(*this, dead_letters, !queues_itself && plan_.options.when_full == WhenFull::drop) {}
+Subscriber::Subscriber(SubscriberPlan plan, Graveyard& graveyard, bool queues_itself)
+    : plan_(std::move(plan)),
+      dispatcher_(*this, graveyard, !queues_itself && plan_.options.when_full == WhenFull::drop) {}
 
 Subscriber::~Subscriber() {
   // The thread holds a reference, so it is at its last step, and may be the one that is here.

@@ -25,7 +25,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
 
   void start();
 
-  /// Finishes what was accepted until the deadline, and then ends. Returns how many events are left.
+  /// Finishes what was accepted until the deadline, and then ends. Returns how many events are
+  /// left.
   std::uint64_t unsubscribe(Deadline deadline);
   /// Starts no further event.
   void halt();
@@ -48,7 +49,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
  protected:
   /// `queues_itself` is false when the queue is filled by `run`, which must then go on while
   /// handlers are busy in order to drop anything.
-  Subscriber(SubscriberPlan plan, DeadLetterStore& dead_letters, bool queues_itself);
+  Subscriber(SubscriberPlan plan, Graveyard& graveyard, bool queues_itself);
 
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
 
@@ -72,16 +73,5 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   std::atomic<bool> ended_ = false;
   std::thread thread_;
 };
-
-/// Whether this thread runs handlers of the bus that has these options.
-bool in_handler_of(const BusOptions& bus);
-
-/// Who may publish on a bus. Closing goes through these in order.
-enum class Admission : std::uint8_t { everyone, own_handlers, nobody };
-
-inline bool admits_caller(Admission admission, const BusOptions& bus) {
-  return admission == Admission::everyone ||
-         (admission == Admission::own_handlers && in_handler_of(bus));
-}
 
 }  // namespace busway

@@ -12,9 +12,11 @@ namespace busway {
 
 inline constexpr std::size_t max_channel_bytes = 200;
 inline constexpr std::size_t max_tenant_bytes = 64;
+inline constexpr std::size_t max_name_bytes = 64;
 
 /// Throws unless the text fits, and is UTF-8 without control characters. `what` names it.
-[[gnu::always_inline]] inline void check_label(std::string_view what, std::string_view text, std::size_t max_bytes) {
+[[gnu::always_inline]] inline void check_label(std::string_view what, std::string_view text,
+                                               std::size_t max_bytes) {
   if (text.size() > max_bytes) refuse("{} is longer than {} bytes", what, max_bytes);
   if (!is_label(text)) refuse("{} must be UTF-8 without control characters", what);
 }
@@ -28,12 +30,15 @@ inline bool is_durable(std::string_view type) {
          same_bytes(type, "audit.recorded");
 }
 
-inline void refuse_if_durable(std::string_view type) {
-  if (!is_durable(type)) return;
+[[noreturn, gnu::cold]] inline void refuse_as_durable(std::string_view type) {
   fail(ErrorCode::durable_channel,
        "{} is a durable channel, which never travels on the bus; it goes through the intake of the "
        "service (POST /v1/events)",
        type);
+}
+
+inline void refuse_if_durable(std::string_view type) {
+  if (is_durable(type)) refuse_as_durable(type);
 }
 
 }  // namespace busway

@@ -7,7 +7,7 @@
 
 namespace busway {
 
-std::string dead_letter_json(const DeadLetter& letter) {
+std::string dead_letter_json(const DeadLetter& letter, bool with_content) {
   std::string out = "{";
   const auto text = [&](std::string_view key, std::string_view value) {
     append_json_string(append_json_key(out, key), value);
@@ -19,6 +19,7 @@ std::string dead_letter_json(const DeadLetter& letter) {
   append_json_integer(append_json_key(out, "attempts"), letter.attempts);
   text("first_failure", letter.first_failure.to_string());
   text("last_failure", letter.last_failure.to_string());
+  if (!with_content) return out + '}';
   if (!letter.event) {
     text("unreadable", base64_encode(letter.unreadable));
     return out + '}';

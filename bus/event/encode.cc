@@ -4,15 +4,15 @@
 
 #include <memory>
 
+#include "base/fail.h"
+#include "base/text.h"
+#include "base/uuid.h"
 #include "bus/catalog/payload_codec.h"
 #include "bus/event/channel_name.h"
 #include "bus/event/event_clock.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/json_text.h"
-#include "base/uuid.h"
 #include "bus/event/wire_writer.h"
-#include "base/fail.h"
-#include "base/text.h"
 
 namespace busway {
 namespace {
@@ -64,7 +64,8 @@ class EventWire::Encoder {
     WireWriter writer = writer_;
     event_.id_ = writer.text(id_field, id);
     event_.type_ = writer.text(type_field, type);
-    event_.tenant_ = writer.text(tenant_field, envelope.tenant.empty() ? "default" : envelope.tenant);
+    event_.tenant_ =
+        writer.text(tenant_field, envelope.tenant.empty() ? "default" : envelope.tenant);
     event_.source_ = writer.text(source_field, envelope.source);
     event_.time_ = envelope.time.is_set() ? envelope.time : now;
     writer.time(time_field, event_.time_);
@@ -132,7 +133,8 @@ class EventWire::Encoder {
 
   [[gnu::always_inline]] void write_tail(const Envelope& envelope) {
     if (envelope.subject.size() + envelope.category.size() + envelope.summary.size() +
-            envelope.version + envelope.metadata.size() > 0) {
+            envelope.version + envelope.metadata.size() >
+        0) {
       write_rare_fields(envelope);
     }
     event_.wire_ = writer_.finish();
@@ -189,7 +191,8 @@ class EventWire::Encoder {
 
 Event EventWire::encode(const Envelope& envelope, const Payload& payload, Destination destination) {
   std::string_view type = envelope.type;
-  const ChannelSpec* channel = type.empty() ? implied_channel(envelope, payload) : check_channel_name(type);
+  const ChannelSpec* channel =
+      type.empty() ? implied_channel(envelope, payload) : check_channel_name(type);
   if (type.empty()) type = channel == nullptr ? untyped_channel : channel->name;
   const bool is_live = channel != nullptr && channel->transport != Transport::durable;
   if (destination == Destination::bus && !is_live) refuse_if_durable(type);

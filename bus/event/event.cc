@@ -2,11 +2,11 @@
 
 #include <busway/event.h>
 
+#include "base/fail.h"
 #include "bus/catalog/payload_codec.h"
 #include "bus/event/event_json.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/wire_reader.h"
-#include "base/fail.h"
 
 namespace busway {
 namespace {
@@ -24,7 +24,8 @@ void for_each_rare(const Event& event, std::uint32_t key, Function read) {
 }
 
 bool is_payload(std::uint32_t key) {
-  return (key & 7U) == bytes_type && key >= text_key(json_field) && key <= text_key(last_typed_field);
+  return (key & 7U) == bytes_type && key >= text_key(json_field) &&
+         key <= text_key(last_typed_field);
 }
 
 }  // namespace
@@ -103,8 +104,9 @@ std::string_view EventWire::rare_text(const Event& event, EventField field) {
 
 std::uint32_t EventWire::stated_version(const Event& event) {
   std::uint32_t version = 0;
-  for_each_rare(event, integer_key(version_field),
-                [&](WireReader& reader) { version = static_cast<std::uint32_t>(reader.integer()); });
+  for_each_rare(event, integer_key(version_field), [&](WireReader& reader) {
+    version = static_cast<std::uint32_t>(reader.integer());
+  });
   return version;
 }
 
@@ -115,10 +117,8 @@ Event with_envelope(const Event& event, const Envelope& envelope) {
   return Event(envelope, Json{event.payload_json()});
 }
 
-Event::Event(const Envelope& envelope, const Payload& payload) {
-  const Event borrowed = EventWire::encode(envelope, payload, Destination::anywhere);
-  *this = borrowed;
-}
+Event::Event(const Envelope& envelope, const Payload& payload)
+    : Event(EventWire::own(EventWire::encode(envelope, payload, Destination::anywhere))) {}
 
 Event::Event(const Event& other) {
   auto bytes = std::make_unique_for_overwrite<char[]>(other.wire_.size());  // NOLINT(*-c-arrays)
@@ -158,8 +158,9 @@ TextMap Event::metadata() const {
 }
 
 Envelope Event::envelope() const {
-  return {id_,       type_,      tenant_,   source_, time_,
-          subject(), category(), summary(), EventWire::stated_version(*this),
+  return {id_,        type_,     tenant_,
+          source_,    time_,     subject(),
+          category(), summary(), EventWire::stated_version(*this),
           metadata()};
 }
 

@@ -27,7 +27,8 @@ constinit thread_local Reading last{};
   const Time now = Time::now();
   const std::uint64_t cycles = __builtin_ia32_rdtsc();
   const std::uint64_t elapsed = cycles - last.cycles;
-  const bool is_close = elapsed >= cycles_between_readings && elapsed < 4 * cycles_between_readings &&
+  const bool is_close = elapsed >= cycles_between_readings &&
+                        elapsed < 4 * cycles_between_readings &&
                         now.seconds() == last.time.seconds() && now > last.time;
   const std::uint64_t rate = is_close ? (now.nanos() - last.time.nanos()) * scale / elapsed : 0;
   // Without a rate, keep the older reading until there is a span to measure one over.

@@ -4,12 +4,12 @@
 #include <bitset>
 #include <limits>
 
+#include "base/text.h"
+#include "base/time_text.h"
 #include "bus/catalog/payload_codec.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/json_reader.h"
 #include "bus/event/json_text.h"
-#include "base/time_text.h"
-#include "base/text.h"
 
 namespace busway {
 namespace {
@@ -103,7 +103,8 @@ class EnvelopeParser {
   void read_version(JsonValue value) {
     constexpr std::int64_t largest = std::numeric_limits<std::uint32_t>::max();
     const std::int64_t version = json_integer(value).value_or(-1);
-    if (version < 0 || version > largest) refuse("Version must be an integer from 1 to {}", largest);
+    if (version < 0 || version > largest)
+      refuse("Version must be an integer from 1 to {}", largest);
     envelope_.version = static_cast<std::uint32_t>(version);
   }
 
@@ -130,10 +131,10 @@ void append_text(std::string& out, Key key, std::string_view text) {
 
 void append_rare_fields(std::string& out, const Event& event) {
   const Envelope envelope = event.envelope();
-  for (const auto& [key, text] : {std::pair(Key::content_type, event.content_type()),
-                                  std::pair(Key::subject, envelope.subject),
-                                  std::pair(Key::category, envelope.category),
-                                  std::pair(Key::summary, envelope.summary)}) {
+  for (const auto& [key, text] :
+       {std::pair(Key::content_type, event.content_type()),
+        std::pair(Key::subject, envelope.subject), std::pair(Key::category, envelope.category),
+        std::pair(Key::summary, envelope.summary)}) {
     if (!text.empty()) append_text(out, key, text);
   }
   if (envelope.version != 0) {
@@ -191,8 +192,7 @@ void append_json_envelope(std::string& out, const Event& event, std::uint64_t se
 }
 
 Event Event::from_json(std::string_view text) {
-  const Event borrowed = read_json_envelope(text);
-  return {borrowed};
+  return EventWire::own(read_json_envelope(without_byte_order_mark(text)));
 }
 
 std::string Event::to_json() const {

@@ -50,6 +50,8 @@ class EventWire {
   static void point_at(std::string_view wire, Event& event);
   static Event blank() { return {}; }
 
+  static Event own(const Event& borrowed) { return borrowed; }
+
   /// Borrows what `event` points at.
   static Event borrow(const Event& event);
 

@@ -1,9 +1,7 @@
 #include "bus/event/json_reader.h"
 
-#include <charconv>
-
-#include "bus/event/wire_writer.h"
 #include "base/text.h"
+#include "bus/event/wire_writer.h"
 
 namespace busway {
 namespace {
@@ -109,10 +107,7 @@ std::optional<std::string_view> json_string(JsonValue value) {
 
 std::optional<std::int64_t> json_integer(JsonValue value) {
   const std::string_view token = token_of(value);
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(token.begin(), token.end(), number);
-  if (error != std::errc() || end != token.end() || !is_json_number(token)) return {};
-  return number;
+  return is_json_number(token) ? parse_number<std::int64_t>(token) : std::nullopt;
 }
 
 std::optional<bool> json_boolean(JsonValue value) {

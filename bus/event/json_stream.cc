@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "bus/event/json_reader.h"
 #include "bus/event/wire_writer.h"
-#include "base/text.h"
 
 namespace busway {
 namespace {
@@ -63,6 +63,15 @@ class ValueScanner {
 
 JsonStream::JsonStream(Source source, Parser parser)
     : source_(std::move(source)), parser_(std::move(parser)) {}
+
+JsonStream::JsonStream(std::string_view text, Parser parser)
+    : JsonStream(
+          [text](std::span<char> buffer) mutable {
+            const std::size_t size = text.copy(buffer.data(), buffer.size());
+            text.remove_prefix(size);
+            return size;
+          },
+          std::move(parser)) {}
 
 std::optional<Event> JsonStream::next() {
   if (!std::exchange(began_, true)) check_encoding();

@@ -23,6 +23,8 @@ class JsonStream {
   using Parser = std::function<Event(std::string_view)>;
 
   JsonStream(Source source, Parser parser);
+  /// The text must outlive the stream.
+  JsonStream(std::string_view text, Parser parser);
 
   /// Empty at the end. After an Error, reading goes on with the next value where there can be one.
   std::optional<Event> next();

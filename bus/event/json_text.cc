@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "bus/event/json_reader.h"
 #include "base/text.h"
+#include "bus/event/json_reader.h"
 
 namespace busway {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <busway/event.h>
 
-#include "bus/event/event_wire.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "bus/event/event_wire.h"
 
 namespace busway {
 namespace {

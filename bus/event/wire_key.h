@@ -7,9 +7,15 @@
 // several times all the rest of an in-process delivery. Tests hold it to libprotobuf's results.
 namespace busway {
 
-static_assert(std::endian::native == std::endian::little, "fixed-size fields are copied as they are");
+static_assert(std::endian::native == std::endian::little,
+              "fixed-size fields are copied as they are");
 
-enum WireType : std::uint8_t { varint_type = 0, fixed64_type = 1, bytes_type = 2, fixed32_type = 5 };
+enum WireType : std::uint8_t {
+  varint_type = 0,
+  fixed64_type = 1,
+  bytes_type = 2,
+  fixed32_type = 5
+};
 
 /// What precedes a field's value.
 constexpr std::uint32_t wire_key(std::uint32_t field, WireType type) { return field << 3U | type; }

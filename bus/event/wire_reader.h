@@ -33,7 +33,8 @@ class WireReader {
       if (next_ == end_ || load<std::uint8_t>(next_) != key) return false;
       ++next_;
     } else {
-      if (end_ - next_ < 2 || load<std::uint16_t>(next_) != ((key & 0x7FU) | 0x80U | key >> 7U << 8U)) {
+      if (end_ - next_ < 2 ||
+          load<std::uint16_t>(next_) != ((key & 0x7FU) | 0x80U | key >> 7U << 8U)) {
         return false;
       }
       next_ += 2;
@@ -43,7 +44,8 @@ class WireReader {
 
   [[gnu::always_inline]] std::uint64_t integer() {
     std::uint64_t value = load<std::uint8_t>(advance(1));
-    if (value < 0x80) [[likely]] return value;
+    if (value < 0x80) [[likely]]
+      return value;
     value &= 0x7FU;
     for (unsigned shift = 7; shift < 70; shift += 7) {
       const std::uint64_t byte = load<std::uint8_t>(advance(1));

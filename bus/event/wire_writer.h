@@ -18,7 +18,8 @@ namespace busway {
 
 /// Writes at most ten bytes, and returns their end.
 [[gnu::always_inline]] inline char* write_varint(char* out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7U) [[unlikely]] *out++ = static_cast<char>(value | 0x80U);
+  for (; value >= 0x80; value >>= 7U) [[unlikely]]
+    *out++ = static_cast<char>(value | 0x80U);
   *out++ = static_cast<char>(value);
   return out;
 }

@@ -141,13 +141,13 @@ class Generator {
     for (int i = 0; i < message.field_count(); ++i) {
       const auto& field = *message.field(i);
       const Rule& rule = rule_of(field);
-      out += fmt::format("  /// {}{}{}\n  {} {}{{{}}};\n", rule.optional() ? "Optional. " : "",
-                         comment_of(field),
-                         rule.one_of().empty() ? "" : " One of: " + rule.one_of(),
-                         type_of(field).cpp, field.name(), initial_value(field));
+      out +=
+          fmt::format("  /// {}{}{}\n  {} {}{{{}}};\n", rule.optional() ? "Optional. " : "",
+                      comment_of(field), rule.one_of().empty() ? "" : " One of: " + rule.one_of(),
+                      type_of(field).cpp, field.name(), initial_value(field));
     }
-    return out + fmt::format("\n  bool operator==(const {}&) const = default;\n}};\n",
-                             message.name());
+    return out +
+           fmt::format("\n  bool operator==(const {}&) const = default;\n}};\n", message.name());
   }
 
   static std::string field_spec(const pb::FieldDescriptor& field) {

@@ -68,7 +68,8 @@ std::vector<Delivery> check_name(const NameJournals& name, const Ledger& ledger,
     for (std::size_t i = 0; i < ledger[publisher].size(); ++i) {
       if (ledger[publisher][i] != Told::confirmed || !takes(i) || seen[publisher][i]) continue;
       if (verdict.lost++ == 0) {
-        verdict.first_loss = name.name + " lacks " + std::to_string(publisher) + "-" + std::to_string(i);
+        verdict.first_loss =
+            name.name + " lacks " + std::to_string(publisher) + "-" + std::to_string(i);
       }
     }
   }

@@ -34,7 +34,8 @@ Event make_event(std::uint64_t publisher, std::uint64_t number) {
 }  // namespace
 
 BusOptions client_options() {
-  return {.logger = [](LogLevel, std::string_view line) { fmt::print(stderr, "{} {}\n", now_ms(), line); },
+  return {.logger = [](LogLevel,
+                       std::string_view line) { fmt::print(stderr, "{} {}\n", now_ms(), line); },
           .jetstream = {.connect_timeout = 5min, .stream_bytes = 128 * mebibyte}};
 }
 
@@ -47,7 +48,8 @@ void run_publisher(const std::string& address, std::uint64_t publisher, int even
     write_down(fmt::format("S {} {}\n", first, events_at_a_time));
     std::vector<Event> events;
     events.reserve(events_at_a_time);
-    for (std::uint64_t i = 0; i < events_at_a_time; ++i) events.push_back(make_event(publisher, first + i));
+    for (std::uint64_t i = 0; i < events_at_a_time; ++i)
+      events.push_back(make_event(publisher, first + i));
     try {
       if (first / events_at_a_time % 2 == 0) {
         bus->publish(events);
@@ -73,7 +75,8 @@ void run_subscriber(const std::string& address, const std::string& name) {
         std::string lines;
         std::int64_t newest = 0;
         for (const Event& event : events) {
-          lines += fmt::format("R {} {} {}\n", event.source(), event.type().substr(6), event.subject());
+          lines +=
+              fmt::format("R {} {} {}\n", event.source(), event.type().substr(6), event.subject());
           newest = std::max<std::int64_t>(newest, std::stoll(std::string(event.summary())));
         }
         write_down(lines + fmt::format("T {} {}\n", now_ms(), newest));

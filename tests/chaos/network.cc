@@ -19,7 +19,9 @@ void run_on(const Host& host, const std::vector<std::string>& words, const std::
   if (outcome.status != 0) throw std::runtime_error(words[0] + ": " + outcome.errors);
 }
 
-void ip(const Host& host, const std::string& script) { run_on(host, {"ip", "-batch", "-"}, script); }
+void ip(const Host& host, const std::string& script) {
+  run_on(host, {"ip", "-batch", "-"}, script);
+}
 void nft(const Host& host, const std::string& script) { run_on(host, {"nft", "-f", "-"}, script); }
 
 }  // namespace
@@ -31,7 +33,8 @@ Network::Network() {
       mount("tmpfs", "/run/netns", "tmpfs", 0, nullptr) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot make namespaces");
   }
-  ip({}, "link set lo up\nlink add hub type bridge\naddr add 10.77.0.1/24 dev hub\nlink set hub up\n");
+  ip({},
+     "link set lo up\nlink add hub type bridge\naddr add 10.77.0.1/24 dev hub\nlink set hub up\n");
 }
 
 Host Network::add_host() {
@@ -40,7 +43,8 @@ Host Network::add_host() {
   ip({}, fmt::format("netns add {0}\nlink add {0} type veth peer name eth0 netns {0}\n"
                      "link set {0} master hub up\n",
                      name));
-  ip(host, fmt::format("link set lo up\naddr add {}/24 dev eth0\nlink set eth0 up\n", host.address));
+  ip(host,
+     fmt::format("link set lo up\naddr add {}/24 dev eth0\nlink set eth0 up\n", host.address));
   return host;
 }
 

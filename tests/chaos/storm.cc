@@ -52,7 +52,8 @@ class Storm {
         network_(settings.namespaces ? std::make_optional<Network>() : std::nullopt),
         cluster_(server_settings()) {
     evidence_.names = {{"shared", false}, {"exclusive", false}, {"narrow", true}};
-    for (const char* role : {"shared", "shared", "exclusive", "exclusive", "narrow", "publisher", "publisher"}) {
+    for (const char* role :
+         {"shared", "shared", "exclusive", "exclusive", "narrow", "publisher", "publisher"}) {
       start(clients_.emplace_back(Client{role, new_host(), nullptr}));
     }
   }
@@ -63,7 +64,8 @@ class Storm {
     bool flows = true;
     for (int i = 1; i <= settings_.faults && flows; ++i) flows = inject_and_heal(i);
     const auto has_enough = [&] { return confirmed_so_far() >= settings_.events; };
-    std::ignore = flows && rig::eventually(has_enough, 1s * (60 + settings_.events / events_a_second));
+    std::ignore =
+        flows && rig::eventually(has_enough, 1s * (60 + settings_.events / events_a_second));
     return finish();
   }
 
@@ -88,13 +90,15 @@ class Storm {
 
   void start(Client& client) {
     const bool publishes = client.role == "publisher";
-    auto& files = publishes ? evidence_.publisher_files
-                            : std::ranges::find(evidence_.names, client.role, &NameJournals::name)->files;
+    auto& files = publishes
+                      ? evidence_.publisher_files
+                      : std::ranges::find(evidence_.names, client.role, &NameJournals::name)->files;
     rig::Command command{.arguments = client.host.launcher,
                          .output_file = scratch_.path(client.role + std::to_string(files.size()))};
-    command.arguments.insert(command.arguments.end(),
-                             {std::filesystem::canonical("/proc/self/exe"), client.role, cluster_.address(),
-                              std::to_string(files.size()), std::to_string(events_a_second)});
+    command.arguments.insert(
+        command.arguments.end(),
+        {std::filesystem::canonical("/proc/self/exe"), client.role, cluster_.address(),
+         std::to_string(files.size()), std::to_string(events_a_second)});
     files.push_back(command.output_file);
     client.process = std::make_unique<rig::Process>(command);
   }
@@ -169,10 +173,12 @@ class Storm {
 
   bool inject_and_heal(int number) {
     const Fault fault = strike();
-    const std::chrono::milliseconds length(100 + pick(std::size_t(settings_.longest_fault_seconds) * 1000));
+    const std::chrono::milliseconds length(
+        100 + pick(std::size_t(settings_.longest_fault_seconds) * 1000));
     std::this_thread::sleep_for(length);
     fault.heal();
-    const std::int64_t healed_at = evidence_.heals.emplace_back(Heal{fault.description, now_ms()}).at_ms;
+    const std::int64_t healed_at =
+        evidence_.heals.emplace_back(Heal{fault.description, now_ms()}).at_ms;
     const bool resumed = resumes_after(healed_at);
     fmt::print("{:3}  {} for {} ms; {} after {} ms\n", number, fault.description, length.count(),
                resumed ? "flowing" : "STILL STALLED", now_ms() - healed_at);
@@ -225,7 +231,8 @@ class Storm {
     std::ignore = rig::eventually(
         [&] {
           std::this_thread::sleep_for(250ms);
-          return std::ranges::all_of(admin.names(), [](const NameStatus& name) { return name.backlog == 0; });
+          return std::ranges::all_of(admin.names(),
+                                     [](const NameStatus& name) { return name.backlog == 0; });
         },
         90s);
     const StreamStatus stream = admin.streams().at(0);
@@ -238,17 +245,22 @@ class Storm {
         "\nseed {}, {} faults, {} events confirmed, {} of {} frames trimmed, {} dead letters\n"
         "longest stall {} ms; slowest to resume {} ms, after: {}\n"
         "{}: {} lost, {} invented, {} duplicated {}\n",
-        settings_.seed, evidence_.heals.size(), verdict.confirmed, stream.last_sequence - stream.messages,
-        stream.last_sequence, dead_letters, verdict.longest_stall_ms, verdict.slowest_resume_ms,
-        verdict.slowest_resume_after, passed ? "PASSED" : "FAILED", verdict.lost, verdict.invented,
-        verdict.duplicated, verdict.first_loss);
+        settings_.seed, evidence_.heals.size(), verdict.confirmed,
+        stream.last_sequence - stream.messages, stream.last_sequence, dead_letters,
+        verdict.longest_stall_ms, verdict.slowest_resume_ms, verdict.slowest_resume_after,
+        passed ? "PASSED" : "FAILED", verdict.lost, verdict.invented, verdict.duplicated,
+        verdict.first_loss);
     return passed;
   }
 
   void print_logs() {
-    const auto tail = [](const std::string& log) { return log.substr(log.size() - std::min<std::size_t>(log.size(), 4000)); };
-    for (const Client& client : clients_) fmt::print(stderr, "--- {}\n{}", client.role, tail(client.process->errors()));
-    for (std::size_t i = 0; i < servers; ++i) fmt::print(stderr, "--- n{}\n{}", i, tail(cluster_[i].log()));
+    const auto tail = [](const std::string& log) {
+      return log.substr(log.size() - std::min<std::size_t>(log.size(), 4000));
+    };
+    for (const Client& client : clients_)
+      fmt::print(stderr, "--- {}\n{}", client.role, tail(client.process->errors()));
+    for (std::size_t i = 0; i < servers; ++i)
+      fmt::print(stderr, "--- n{}\n{}", i, tail(cluster_[i].log()));
   }
 
   const StormSettings settings_;

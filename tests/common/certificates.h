@@ -28,8 +28,8 @@ class TestAuthority {
   Issued make(const std::string& label, const std::vector<std::string>& more) {
     Issued issued{scratch_.path(label + ".pem"), scratch_.path(label + ".key")};
     rig::Command command{{"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                          "ec_paramgen_curve:P-256", "-nodes", "-days", "2", "-subj", "/CN=" + label,
-                          "-out", issued.certificate, "-keyout", issued.key}};
+                          "ec_paramgen_curve:P-256", "-nodes", "-days", "2", "-subj",
+                          "/CN=" + label, "-out", issued.certificate, "-keyout", issued.key}};
     command.arguments.insert(command.arguments.end(), more.begin(), more.end());
     const rig::Outcome outcome = rig::run(command);
     if (outcome.status != 0) throw std::runtime_error("openssl: " + outcome.errors);

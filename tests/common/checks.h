@@ -51,7 +51,8 @@ template <class T>
 struct doctest::StringMaker<std::vector<T>> {
   static String convert(const std::vector<T>& values) {
     String text = toString(values.size()) + " values:";
-    for (std::size_t i = 0; i < values.size() && i < 40; ++i) text += String(" ") + toString(values[i]);
+    for (std::size_t i = 0; i < values.size() && i < 40; ++i)
+      text += String(" ") + toString(values[i]);
     return text;
   }
 };

@@ -14,8 +14,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using std::chrono::milliseconds;
   const std::span arguments(argv, argc);
   const milliseconds pace(std::stoi(arguments[3]));
-  const auto bus = busway::open(
-      arguments[1], {.jetstream = {.ack_wait = milliseconds(std::stoi(arguments[4]))}});
+  const auto bus = busway::open(arguments[1],
+                                {.jetstream = {.ack_wait = milliseconds(std::stoi(arguments[4]))}});
   const auto subscription = bus->subscribe(
       {.name = arguments[2], .exclusive = arguments.size() > 5}, [&](const busway::Event& event) {
         if (event.subject() == "poison") std::ignore = std::raise(SIGKILL);

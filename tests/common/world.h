@@ -81,10 +81,16 @@ class World {
 
 }  // namespace busway::test
 
-#define BUSWAY_CONFORMANCE(function, name)                       \
-  static void function(World& world);                            \
-  TEST_CASE("inproc: " name) { World world(Binding::inproc); function(world); }       \
-  TEST_CASE("jetstream: " name) { World world(Binding::jetstream); function(world); } \
+#define BUSWAY_CONFORMANCE(function, name) \
+  static void function(World& world);      \
+  TEST_CASE("inproc: " name) {             \
+    World world(Binding::inproc);          \
+    function(world);                       \
+  }                                        \
+  TEST_CASE("jetstream: " name) {          \
+    World world(Binding::jetstream);       \
+    function(world);                       \
+  }                                        \
   static void function(World& world)
 
 /// One test on both bindings. It cannot tell which it is on.

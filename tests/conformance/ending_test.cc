@@ -59,7 +59,8 @@ CONFORMANCE("closing flushes and finishes what was accepted and is idempotent") 
   const auto refused = thrown_by<PublishError>([&] { bus->publish_async(numbered(1)); });
   CHECK(refused.code() == ErrorCode::closed);
   CHECK(refused.failures().at(0).events.at(0).id() == "1");
-  CHECK(thrown_by([&] { std::ignore = bus->subscribe({}, first.ids()); }).code() == ErrorCode::closed);
+  CHECK(thrown_by([&] { std::ignore = bus->subscribe({}, first.ids()); }).code() ==
+        ErrorCode::closed);
 }
 
 CONFORMANCE("unsubscribing finishes what was accepted and then delivers nothing") {
@@ -82,9 +83,10 @@ CONFORMANCE("unsubscribing finishes what was accepted and then delivers nothing"
 CONFORMANCE("at its deadline closing fires the stop token and reports what is left") {
   const auto bus = world.open();
   Gate gate;
-  const auto subscription = bus->subscribe({.name = "stuck"}, [&](const Event& event, const Delivery& delivery) {
-    if (event.id() == "10") gate.pass(delivery);
-  });
+  const auto subscription =
+      bus->subscribe({.name = "stuck"}, [&](const Event& event, const Delivery& delivery) {
+        if (event.id() == "10") gate.pass(delivery);
+      });
   for (int first = 0; first < 100; first += 25) bus->publish(numbered_range(first, first + 25));
   REQUIRE(gate.reached());
   const Stopwatch stopwatch;
@@ -152,11 +154,12 @@ CONFORMANCE("members that keep failing leave their events to a later one") {
   std::atomic<int> failures = 0;
   std::vector<Subscription> failing(3);
   for (Subscription& member : failing) {
-    member = bus->subscribe({.name = "n", .retry = {.max_attempts = 0, .backoff = 1ms, .max_backoff = 1ms}},
-                            [&](const Event&) {
-                              ++failures;
-                              throw std::runtime_error("not me");
-                            });
+    member = bus->subscribe(
+        {.name = "n", .retry = {.max_attempts = 0, .backoff = 1ms, .max_backoff = 1ms}},
+        [&](const Event&) {
+          ++failures;
+          throw std::runtime_error("not me");
+        });
   }
   bus->publish(numbered_range(0, 50));
   REQUIRE(eventually([&] { return failures > 300; }));

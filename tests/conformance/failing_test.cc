@@ -4,10 +4,11 @@ namespace busway::test {
 namespace {
 
 Handler failing_on(std::string bad_id, Record& attempts) {
-  return on({}, [bad_id = std::move(bad_id), &attempts](const Event& event, const Delivery& delivery) {
-    attempts.add(std::string(event.id()) + "#" + std::to_string(delivery.attempt));
-    if (event.id() == bad_id) throw std::runtime_error("no luck");
-  });
+  return on({},
+            [bad_id = std::move(bad_id), &attempts](const Event& event, const Delivery& delivery) {
+              attempts.add(std::string(event.id()) + "#" + std::to_string(delivery.attempt));
+              if (event.id() == bad_id) throw std::runtime_error("no luck");
+            });
 }
 
 }  // namespace
@@ -19,10 +20,11 @@ CONFORMANCE("by default an event gets six attempts with doubling waits while lat
   std::vector<std::chrono::nanoseconds> times;
   const Stopwatch stopwatch;
   const Handler failing = failing_on("1", attempts);
-  auto subscription = bus->subscribe({.name = "unlucky"}, [&](const Event& event, const Delivery& delivery) {
-    if (event.id() == "1") times.push_back(stopwatch.elapsed());
-    failing.one(event, delivery);
-  });
+  auto subscription =
+      bus->subscribe({.name = "unlucky"}, [&](const Event& event, const Delivery& delivery) {
+        if (event.id() == "1") times.push_back(stopwatch.elapsed());
+        failing.one(event, delivery);
+      });
   const auto other = bus->subscribe({}, bystander.ids());
   const Time before = Time::now();
   const std::vector<Event> events = numbered_range(0, 3);
@@ -52,11 +54,12 @@ CONFORMANCE("by default an event gets six attempts with doubling waits while lat
 CONFORMANCE("attempts can be endless and without backoff") {
   const auto bus = world.open();
   Record seen;
-  const auto subscription = bus->subscribe(
-      {.retry = {.max_attempts = 0, .backoff = 0ms}}, [&](const Event& event, const Delivery& delivery) {
-        if (event.id() == "50" && delivery.attempt < 1000) throw 42;  // NOLINT(*-exception-baseclass)
-        seen.add(event.id());
-      });
+  const auto subscription = bus->subscribe({.retry = {.max_attempts = 0, .backoff = 0ms}},
+                                           [&](const Event& event, const Delivery& delivery) {
+                                             if (event.id() == "50" && delivery.attempt < 1000)
+                                               throw 42;  // NOLINT(*-exception-baseclass)
+                                             seen.add(event.id());
+                                           });
   bus->publish(numbered_range(0, 100));
   bus->wait_idle();
   CHECK(seen.entries() == ids_of(0, 100));
@@ -67,8 +70,8 @@ CONFORMANCE("attempts can be endless and without backoff") {
 CONFORMANCE("a handler can ask for a later retry or reject at once") {
   const auto bus = world.open();
   Record attempts;
-  const auto subscription = bus->subscribe(
-      {.retry = {.backoff = 1h}}, [&](const Event& event, const Delivery& delivery) {
+  const auto subscription =
+      bus->subscribe({.retry = {.backoff = 1h}}, [&](const Event& event, const Delivery& delivery) {
         attempts.add(event.id());
         if (event.id() == "0" && delivery.attempt == 1) throw RetryAfter(400ms);
         if (event.id() == "1") throw Reject("never\nmind \xFF");
@@ -150,7 +153,8 @@ CONFORMANCE("when the dead letters are full the subscriber stops at the event an
   });
   for (int i = 0; i < 3; ++i) bus->publish(numbered(i, "bad", 400'000));
   bus->publish(numbered(3, "good"));
-  REQUIRE(eventually([&] { return contains(subscription.stats().last_error, "redrive or purge"); }));
+  REQUIRE(
+      eventually([&] { return contains(subscription.stats().last_error, "redrive or purge"); }));
   CHECK(world.log.has("\"picky\" stopped"));
   CHECK(subscription.stats().dead == 2);
   CHECK(seen.size() == 0);
@@ -162,10 +166,11 @@ CONFORMANCE("when the dead letters are full the subscriber stops at the event an
 
 CONFORMANCE("the program is told of each dead letter and a throwing listener harms nothing") {
   Record told;
-  const auto bus = world.open({.on_dead_letter = [&](const DeadLetter& letter) {
+  const auto bus = world.open();
+  bus->on_dead_letter([&](const DeadLetter& letter) {
     told.add(letter.reason);
     throw std::runtime_error("the listener is broken");
-  }});
+  });
   const auto subscription =
       bus->subscribe({}, [](const Event& event) { throw Reject(std::string(event.id())); });
   bus->publish(numbered_range(0, 3));

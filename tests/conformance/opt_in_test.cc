@@ -30,11 +30,12 @@ CONFORMANCE("a batch handler gets what has arrived in order") {
 CONFORMANCE("only the bad event of a batch becomes a dead letter") {
   const auto bus = world.open();
   Record seen;
-  const auto subscription = bus->subscribe(
-      {.retry = {.max_attempts = 2, .backoff = 0ms}}, on_batch([&](std::span<const Event> events) {
-        if (std::ranges::count(events, "99", &Event::id) > 0) throw std::runtime_error("bad");
-        for (const Event& event : events) seen.add(event.id());
-      }));
+  const auto subscription = bus->subscribe({.retry = {.max_attempts = 2, .backoff = 0ms}},
+                                           on_batch([&](std::span<const Event> events) {
+                                             if (std::ranges::count(events, "99", &Event::id) > 0)
+                                               throw std::runtime_error("bad");
+                                             for (const Event& event : events) seen.add(event.id());
+                                           }));
   std::vector<Event> events = numbered_range(0, 99);
   events.insert(events.begin() + 40, numbered(99));
   bus->publish(events);
@@ -50,14 +51,15 @@ CONFORMANCE("workers keep the order of each of sixteen keys") {
   const auto bus = world.open();
   std::array<Record, 16> seen;
   const auto key_of = [](const Event& event) { return std::stoul(std::string(event.id())) % 16; };
-  const auto subscription = bus->subscribe(
-      {.retry = {.backoff = 1ms},
-       .workers = 4,
-       .key = [&](const Event& event) { return std::to_string(key_of(event)); }},
-      [&](const Event& event, const Delivery& delivery) {
-        if (event.id().ends_with("00") && delivery.attempt == 1) throw std::runtime_error("again");
-        seen.at(key_of(event)).add(event.id());
-      });
+  const auto subscription =
+      bus->subscribe({.retry = {.backoff = 1ms},
+                      .workers = 4,
+                      .key = [&](const Event& event) { return std::to_string(key_of(event)); }},
+                     [&](const Event& event, const Delivery& delivery) {
+                       if (event.id().ends_with("00") && delivery.attempt == 1)
+                         throw std::runtime_error("again");
+                       seen.at(key_of(event)).add(event.id());
+                     });
   for (int i = 0; i < 8000; ++i) bus->publish_async(numbered(i, i % 3 == 0 ? "a" : "b"));
   bus->wait_idle();
   for (const Record& record : seen) {
@@ -85,10 +87,11 @@ CONFORMANCE("workers that are stopped midway lose and repeat nothing") {
   const auto bus = world.open();
   Gate gate;
   Record seen;
-  auto first = bus->subscribe({.name = "n", .workers = 3}, [&](const Event& event, const Delivery& delivery) {
-    if (event.id() == "7") gate.pass(delivery);
-    seen.add(event.id());
-  });
+  auto first = bus->subscribe({.name = "n", .workers = 3},
+                              [&](const Event& event, const Delivery& delivery) {
+                                if (event.id() == "7") gate.pass(delivery);
+                                seen.add(event.id());
+                              });
   bus->publish(numbered_range(0, 40));
   REQUIRE(gate.reached());
   REQUIRE(seen.reaches(20));
@@ -128,7 +131,8 @@ CONFORMANCE("repeats are dropped by ID within the window") {
   const auto bus = world.open();
   Record seen;
   Record plain;
-  const auto careful = bus->subscribe({.repeats = Repeats::drop_by_id, .repeat_window = 3}, seen.ids());
+  const auto careful =
+      bus->subscribe({.repeats = Repeats::drop_by_id, .repeat_window = 3}, seen.ids());
   const auto usual = bus->subscribe({}, plain.ids());
   for (const int id : {0, 0, 1, 2, 0, 3, 0}) bus->publish_async(numbered(id));
   bus->publish({.id = "3", .type = "a", .tenant = "other"}, Json{});
@@ -186,10 +190,10 @@ CONFORMANCE("a subscriber that drops holds nobody back and counts what it drops"
 CONFORMANCE("stop_after ends a subscriber after exactly that many") {
   const auto bus = world.open();
   Record seen;
-  const auto subscription = bus->subscribe(
-      {.stop_after = 25}, on_batch([&](std::span<const Event> events) {
-        for (const Event& event : events) seen.add(event.id());
-      }));
+  const auto subscription =
+      bus->subscribe({.stop_after = 25}, on_batch([&](std::span<const Event> events) {
+                       for (const Event& event : events) seen.add(event.id());
+                     }));
   bus->publish(numbered_range(0, 100));
   REQUIRE(eventually([&] { return !subscription.active(); }));
   CHECK(seen.entries() == ids_of(0, 25));

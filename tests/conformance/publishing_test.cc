@@ -27,7 +27,8 @@ CONFORMANCE("every kind of event arrives as it was published") {
       Event({.type = "odd name/with *stars> and ~41 é"}),
       numbered(1, "largest", max_event_bytes - 100)};
   for (unsigned channel = 0; channel < rig::live_channels; ++channel) {
-    rig::with_sample(channel, 7, [&](const Payload& payload) { events.emplace_back(Envelope{}, payload); });
+    rig::with_sample(channel, 7,
+                     [&](const Payload& payload) { events.emplace_back(Envelope{}, payload); });
   }
   const auto bus = world.open();
   std::vector<Event> seen;
@@ -90,7 +91,8 @@ CONFORMANCE("twenty threads publish at once and each keeps its order across chan
     for (int t = 0; t < threads; ++t) {
       publishers[t] = std::jthread([&, t] {
         for (int i = 0; i < each; ++i) {
-          const Event event = numbered(t * each + i, "c" + std::to_string(rig::channel_of_sample(i)));
+          const Event event =
+              numbered(t * each + i, "c" + std::to_string(rig::channel_of_sample(i)));
           i % 50 == t ? bus->publish(event) : bus->publish_async(event);
         }
         bus->flush();

@@ -89,8 +89,8 @@ CONFORMANCE("a handler may destroy the bus") {
 CONFORMANCE("a handler that waits for idle is refused at once") {
   const auto bus = world.open();
   Record seen;
-  const auto subscription = bus->subscribe(
-      {}, [&](const Event&) { seen.add(refusal_of([&] { bus->wait_idle(); })); });
+  const auto subscription =
+      bus->subscribe({}, [&](const Event&) { seen.add(refusal_of([&] { bus->wait_idle(); })); });
   bus->publish(numbered(0));
   bus->wait_idle();
   CHECK(seen.has("cannot wait"));
@@ -101,14 +101,15 @@ CONFORMANCE("a handler that fills its own queue draws on a reserve and then fail
   Record seen;
   std::atomic<int> published = 0;
   std::atomic<ErrorCode> code = ErrorCode::invalid;
-  const auto subscription =
-      bus->subscribe({.name = "echo", .queue_bytes = World::cramped_queue}, [&](const Event& event) {
+  const auto subscription = bus->subscribe(
+      {.name = "echo", .queue_bytes = World::cramped_queue}, [&](const Event& event) {
         if (event.type() == "echo") {
           seen.add(event.id());
           return;
         }
         code = thrown_by([&] {
-                 for (; published < 1000; ++published) bus->publish(numbered(published, "echo", 5000));
+                 for (; published < 1000; ++published)
+                   bus->publish(numbered(published, "echo", 5000));
                }).code();
       });
   bus->publish(numbered(0, "start"));

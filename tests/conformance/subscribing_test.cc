@@ -48,8 +48,9 @@ CONFORMANCE("a subscription that makes no sense is refused") {
   check_mentions(refusal({.retry = {.max_attempts = -1}}), {"negative"});
   check_mentions(refusal({.workers = 0}), {"workers"});
   check_mentions(refusal({.exclusive = true}), {"needs a name"});
-  check_mentions(refusal_of([&] { std::ignore = bus->subscribe({}, seen.ids("a"), seen.ids("a")); }),
-                 {"same channel"});
+  check_mentions(
+      refusal_of([&] { std::ignore = bus->subscribe({}, seen.ids("a"), seen.ids("a")); }),
+      {"same channel"});
 }
 
 CONFORMANCE("a subscriber can be held to one tenant and members must agree") {
@@ -75,8 +76,9 @@ CONFORMANCE("several typed handlers work under one name in one order") {
   const auto bus = world.open();
   Record seen;
   const auto subscription = bus->subscribe(
-      {.name = "typed"},
-      on<CostSample>([&](const Event&, const CostSample& cost) { seen.add(std::to_string(cost.input_tokens)); }),
+      {.name = "typed"}, on<CostSample>([&](const Event&, const CostSample& cost) {
+        seen.add(std::to_string(cost.input_tokens));
+      }),
       on<ApprovalRequest>([&](const auto&, const auto& request) { seen.add(request.approval_id); }),
       on<shop::Order>("order.*", [&](const Event&, const shop::Order& order, const Delivery&) {
         seen.add(std::to_string(order.number()));
@@ -97,9 +99,11 @@ CONFORMANCE("a typed handler takes the JSON form and a mismatch is a dead letter
   const auto bus = world.open();
   Record seen;
   const auto orders = bus->subscribe<shop::Order>(
-      {.channels = {"order"}}, [&](const Event&, const shop::Order& order) { seen.add(order.item()); });
+      {.channels = {"order"}},
+      [&](const Event&, const shop::Order& order) { seen.add(order.item()); });
   const auto costs = bus->subscribe<CostSample>(
-      {.channels = {"mine"}}, [&](const Event&, const CostSample& cost) { seen.add(cost.model_ref); });
+      {.channels = {"mine"}},
+      [&](const Event&, const CostSample& cost) { seen.add(cost.model_ref); });
   shop::Refund refund;
   refund.set_cause("would read as an item");
   bus->publish({.id = "refund", .type = "order"}, refund);
@@ -234,12 +238,12 @@ CONFORMANCE("an unnamed subscriber gets nothing from before it began") {
 CONFORMANCE("statistics count events") {
   const auto bus = world.open();
   Gate gate;
-  const auto subscription = bus->subscribe(
-      {.name = "counted", .retry = {.max_attempts = 3, .backoff = 0ms}},
-      [&](const Event& event, const Delivery& delivery) {
-        if (event.id() == "5") throw std::runtime_error("five is bad");
-        if (event.id() == "40") gate.pass(delivery);
-      });
+  const auto subscription =
+      bus->subscribe({.name = "counted", .retry = {.max_attempts = 3, .backoff = 0ms}},
+                     [&](const Event& event, const Delivery& delivery) {
+                       if (event.id() == "5") throw std::runtime_error("five is bad");
+                       if (event.id() == "40") gate.pass(delivery);
+                     });
   for (int first = 0; first < 3000; first += 100) bus->publish(numbered_range(first, first + 100));
   REQUIRE(gate.reached());
   SubscriberStats stats = subscription.stats();

@@ -20,13 +20,16 @@ Strings failed_ids(const PublishError& error) {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(JetStreamWorld, "two kills of the server under load lose nothing and store nothing twice") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "two kills of the server under load lose nothing and store nothing twice") {
   Record states;
-  const auto bus = open({.jetstream = {.ack_wait = 2s, .on_state_change = [&](ConnectionState state) {
-                           states.add(state == ConnectionState::connected ? "up" : "down");
-                         }}});
+  const auto bus =
+      open({.jetstream = {.ack_wait = 2s, .on_state_change = [&](ConnectionState state) {
+                            states.add(state == ConnectionState::connected ? "up" : "down");
+                          }}});
   // A plain subscriber turns "no responders" into silence.
-  const auto listener = plain.connection.listen("busway.events.>", [](const jetstream::Message&) {});
+  const auto listener =
+      plain.connection.listen("busway.events.>", [](const jetstream::Message&) {});
   Record seen;
   const auto subscription = bus->subscribe({.name = "n"}, seen.ids());
   std::atomic<int> published = 0;
@@ -90,7 +93,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "lost confirmations are retried without a seco
   CHECK(run({.name = "n"}) == ids_of(0, 3000));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a timeout is an unknown outcome and every failure names its events") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a timeout is an unknown outcome and every failure names its events") {
   rig::Proxy proxy(server().port());
   const auto bus = busway::open(address_of(proxy), {.publish_timeout = 1s, .logger = {}});
   proxy.drop_replies();
@@ -117,7 +121,9 @@ TEST_CASE_FIXTURE(JetStreamWorld, "one thread's flush does not hide a failure fr
   const auto bus = open({.publish_timeout = 200ms});
   server().kill();
   bus->publish_async(numbered(0));
-  std::jthread([&] { CHECK(failed_ids(thrown_by<PublishError>([&] { bus->flush(); })) == Strings{"0"}); }).join();
+  std::jthread([&] {
+    CHECK(failed_ids(thrown_by<PublishError>([&] { bus->flush(); })) == Strings{"0"});
+  }).join();
   CHECK(failed_ids(thrown_by<PublishError>([&] { bus->flush(); })) == Strings{"0"});
 }
 
@@ -171,7 +177,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a deleted stream or an emptied store is made 
   CHECK(unnamed.entries() == ids_of(0, 30));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber whose consumer expired in an outage is told of the gap") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "an unnamed subscriber whose consumer expired in an outage is told of the gap") {
   const auto publisher = open_cramped();
   rig::Proxy proxy(server().port());
   const auto bus = busway::open(address_of(proxy), {.logger = {}});
@@ -202,7 +209,8 @@ TEST_CASE("a cluster gets three replicas and survives new leaders and a lost ser
   };
   check_flow();
   PlainClient plain(cluster[0].host_and_port());
-  for (const char* route : {"CONSUMER.LEADER.STEPDOWN.busway_events.n", "STREAM.LEADER.STEPDOWN.busway_events"}) {
+  for (const char* route :
+       {"CONSUMER.LEADER.STEPDOWN.busway_events.n", "STREAM.LEADER.STEPDOWN.busway_events"}) {
     check_mentions(plain.ask(std::string("$JS.API.") + route), {R"("success":true)"});
     check_flow();
   }

@@ -18,7 +18,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an event is acknowledged only after its handl
   CHECK(plain.api().consumers(events_stream).at(0).unacknowledged == 0);
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a handler that outlasts ack_wait runs once and so does what waits") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a handler that outlasts ack_wait runs once and so does what waits") {
   const auto bus = open({.jetstream = {.ack_wait = 2s}});
   Record seen;
   const auto handler = [&](const Event& event) {
@@ -47,7 +48,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber outlives a handler that
   CHECK(!log.has("was gone"));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "retries that outlast ack_wait keep their delays and never overlap") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "retries that outlast ack_wait keep their delays and never overlap") {
   const auto bus = open({.jetstream = {.ack_wait = 2s}});
   Record seen;
   const auto handler = [&](const Event& event, const Delivery& delivery) {
@@ -64,7 +66,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "retries that outlast ack_wait keep their dela
   CHECK(seen.entries() == Strings{"0#1", "0#2", "0#3", "0#4"});
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "members that wait to retry do not stall the rest of their name") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "members that wait to retry do not stall the rest of their name") {
   const auto bus = open({.jetstream = {.events_per_frame = 1}});
   Record failed;
   Record seen;
@@ -94,7 +97,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "two processes share slow jobs and another nam
   CHECK(run({.name = "other"}) == ids_of(0, 10));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "with default settings a killed member's work moves within 15 seconds") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "with default settings a killed member's work moves within 15 seconds") {
   MemberProcess doomed(address(), 20ms, JetStreamOptions().ack_wait);
   const auto bus = open();
   bus->publish(numbered_range(0, 1000));
@@ -122,7 +126,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an event that kills its process becomes a dea
   int deaths = 0;
   for (bool finished = false; !finished && deaths < 10;) {
     MemberProcess member(address(), 0ms);
-    REQUIRE(eventually([&] { return !member.running() || Admin(address()).owed("worker") == 0; }, 1min));
+    REQUIRE(eventually([&] { return !member.running() || Admin(address()).owed("worker") == 0; },
+                       1min));
     finished = member.running();
     deaths += finished ? 0 : 1;
     handled = joined(handled, member.handled());
@@ -175,14 +180,17 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a slow handler behind a burst holds little of
   bus->publish(numbered_range(0, 100'000));
   Gate gate;
   Record seen;
-  const auto subscription =
-      bus->subscribe({.name = "n", .queue_events = 1000}, [&](const Event& event, const Delivery& delivery) {
-        if (event.id() == "50000") gate.pass(delivery);
-        seen.add(event.id());
-      });
+  const auto subscription = bus->subscribe({.name = "n", .queue_events = 1000},
+                                           [&](const Event& event, const Delivery& delivery) {
+                                             if (event.id() == "50000") gate.pass(delivery);
+                                             seen.add(event.id());
+                                           });
   REQUIRE(gate.reached());
   CHECK(subscription.stats().backlog == 50'000);
-  CHECK(plain.api().find_consumer(events_stream, "n").value_or(jetstream::ConsumerInfo()).unacknowledged < 150);
+  CHECK(plain.api()
+            .find_consumer(events_stream, "n")
+            .value_or(jetstream::ConsumerInfo())
+            .unacknowledged < 150);
   gate.open();
   bus->wait_idle();
   CHECK(seen.entries() == ids_of(0, 100'000));

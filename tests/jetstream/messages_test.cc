@@ -27,7 +27,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a lone asynchronous event leaves without a fl
   CHECK(eventually([&] { return plain.api().stream(events_stream).messages == 1; }));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a stalled publisher delays only its own events and not for ever") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a stalled publisher delays only its own events and not for ever") {
   const auto bus = open();
   Record seen;
   Record narrow;

@@ -17,7 +17,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a name starts from the oldest and resumes whe
 TEST_CASE_FIXTURE(JetStreamWorld, "a subscriber can start from now or a time or a sequence") {
   const auto publisher = open();
   for (int i = 0; i < 6; ++i) publisher->publish(numbered(i));
-  const Time fourth = plain.api().next_message(events_stream, 4, ">").value_or(jetstream::StoredMessage()).time;
+  const Time fourth =
+      plain.api().next_message(events_stream, 4, ">").value_or(jetstream::StoredMessage()).time;
   CHECK(run({.name = "now", .start = Start::Now{}}).empty());
   CHECK(run({.name = "time", .start = fourth}) == ids_of(3, 6));
   CHECK(run({.name = "sequence", .start = Start::Sequence{5}}) == ids_of(4, 6));
@@ -33,7 +34,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber leaves nothing behind")
   CHECK(plain.api().stream("busway_state").messages == 0);
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "clean stops inside frames and groups repeat nothing and keep order") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "clean stops inside frames and groups repeat nothing and keep order") {
   const auto publisher = open({.jetstream = {.events_per_frame = 20}});
   for (int i = 0; i < 5000; ++i) {
     publisher->publish_async(numbered(i, "c" + std::to_string(rig::channel_of_sample(i))));
@@ -72,7 +74,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a name gets only its channels and the filter 
   CHECK(plain.api().consumers(events_stream).at(0).config.filters == Strings{"busway.events.a"});
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "joining widens a name from that moment on and keeps its backlog") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "joining widens a name from that moment on and keeps its backlog") {
   const auto publisher = open();
   publisher->publish(numbered_range(0, 10, "a"));
   CHECK(run({.name = "n", .channels = {"a"}, .stop_after = 4}) == ids_of(0, 4));
@@ -112,7 +115,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a rolling deploy and its rollback lose nothin
   CHECK(old_member.stats().retried + old_member.stats().dead == 0);
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "what no member takes in time is a dead letter that says what to do") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "what no member takes in time is a dead letter that says what to do") {
   run({.name = "n", .channels = {"a", "b"}});
   const auto bus = open({.jetstream = {.unclaimed_timeout = 1s}});
   Record seen;
@@ -158,7 +162,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts what was owed and k
   CHECK(run({.name = "n", .channels = {"a"}}) == ids_of(0, 7));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a backlog can be skipped and a name deleted but only on purpose") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a backlog can be skipped and a name deleted but only on purpose") {
   const auto bus = open();
   bus->publish(numbered_range(0, 10));
   run({.name = "n", .stop_after = 3});
@@ -179,10 +184,12 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a backlog can be skipped and a name deleted b
   CHECK(run({.name = "n", .tenant = "default"}) == ids_of(0, 12));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "dead letters outlive the process and redrive to an absent name") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "dead letters outlive the process and redrive to an absent name") {
   {
     const auto bus = open();
-    const auto subscription = bus->subscribe({.name = "n"}, [](const Event&) { throw Reject("no"); });
+    const auto subscription =
+        bus->subscribe({.name = "n"}, [](const Event&) { throw Reject("no"); });
     bus->publish(numbered(0));
   }
   server().kill();

@@ -14,7 +14,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a channel is a subject with what NATS forbids
   }
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "names that NATS could not tell apart are different subscribers") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "names that NATS could not tell apart are different subscribers") {
   open()->publish(numbered(0));
   for (const char* name : {"a.b", "a_b", "a b", "a~2Eb", "a%b", "a/b\\", "A.B", "*", ">", "名"}) {
     CHECK(run({.name = name}) == Strings{"0"});
@@ -48,7 +49,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "many that start at once make one set of strea
     for (std::size_t i = 0; i < buses.size(); ++i) {
       starters[i] = std::jthread([&, i] {
         buses[i] = open();
-        members[i] = buses[i]->subscribe({.name = "n", .channels = {"c" + std::to_string(i % 4)}}, seen.ids());
+        members[i] = buses[i]->subscribe({.name = "n", .channels = {"c" + std::to_string(i % 4)}},
+                                         seen.ids());
       });
     }
   }
@@ -70,22 +72,27 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an existing stream is never reconfigured sile
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld, "a stream of another format or that discards is refused") {
-  plain.api().create_stream({"newer_events", "newer.events.>", "Busway events, format 2", mebibyte, 1});
-  check_mentions(refusal_of([&] { std::ignore = busway::open(server().address("newer")); }), {"format 2"});
-  plain.ask("$JS.API.STREAM.CREATE.busway_events",
-            R"({"name":"busway_events","description":"Busway events, format 1","subjects":["busway.events.>"]})");
+  plain.api().create_stream(
+      {"newer_events", "newer.events.>", "Busway events, format 2", mebibyte, 1});
+  check_mentions(refusal_of([&] { std::ignore = busway::open(server().address("newer")); }),
+                 {"format 2"});
+  plain.ask(
+      "$JS.API.STREAM.CREATE.busway_events",
+      R"({"name":"busway_events","description":"Busway events, format 1","subjects":["busway.events.>"]})");
   check_mentions(refusal_of([&] { std::ignore = open(); }), {"discard: old"});
 }
 
 TEST_CASE("on a small server the default size gives way and a chosen size is named") {
   JetStreamWorld world({.jetstream_lines = "max_file_store: 100MB"});
-  const Error error = thrown_by([&] { std::ignore = world.open({.jetstream = {.stream_bytes = 200 * mebibyte}}); });
+  const Error error =
+      thrown_by([&] { std::ignore = world.open({.jetstream = {.stream_bytes = 200 * mebibyte}}); });
   check_mentions(error.what(), {"stream_bytes"});
   world.open()->publish(numbered(0));
   CHECK(world.plain.api().stream(events_stream).max_bytes == 64 * mebibyte);
   CHECK(world.log.has("little room"));
   check_mentions(refusal_of([&] {
-                   std::ignore = busway::open(world.server().address("x"), {.jetstream = {.replicas = 3}});
+                   std::ignore =
+                       busway::open(world.server().address("x"), {.jetstream = {.replicas = 3}});
                  }),
                  {"replicas"});
 }
@@ -110,7 +117,8 @@ TEST_CASE("an unreachable server and one without JetStream each give a clear err
 
   const rig::NatsServer core_only({.jetstream = false});
   const Stopwatch stopwatch;
-  check_mentions(refusal_of([&] { std::ignore = open(core_only.address()); }), {"no JetStream", "-js"});
+  check_mentions(refusal_of([&] { std::ignore = open(core_only.address()); }),
+                 {"no JetStream", "-js"});
   CHECK(stopwatch.elapsed() < 15s);
 }
 

@@ -64,7 +64,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a plain client's durable consumer holds back 
   bus->publish(numbered(0, "a", 100'000));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a name whose consumer was deleted behind its back is still owed") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a name whose consumer was deleted behind its back is still owed") {
   const auto bus = open_cramped(impatient);
   run({.name = "n"});
   plain.api().delete_consumer(events_stream, "n");
@@ -99,7 +100,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber that trimming overtakes
   CHECK(idle.stats().gaps == 0);
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a full stream can be enlarged and is never shrunk below its events") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a full stream can be enlarged and is never shrunk below its events") {
   const auto bus = open_cramped(impatient);
   run({.name = "absent"});
   const int count = fill(*bus, 10'000, "\"absent\"");

@@ -24,7 +24,8 @@ std::string refusal(const std::string& address, const Credentials& credentials) 
 }
 
 std::string tls_lines(const TestAuthority::Issued& own, const std::string& more = {}) {
-  return fmt::format("tls {{\ncert_file: \"{}\"\nkey_file: \"{}\"\n{}\n}}", own.certificate, own.key, more);
+  return fmt::format("tls {{\ncert_file: \"{}\"\nkey_file: \"{}\"\n{}\n}}", own.certificate,
+                     own.key, more);
 }
 
 std::string tls_address(std::string_view host, const rig::NatsServer& server) {
@@ -41,7 +42,8 @@ TEST_CASE("a token or a password lets a bus in and a wrong one is named without 
   check_mentions(message, {"credentials"});
   CHECK(!contains(message, "guess"));
 
-  const rig::NatsServer by_password({.lines = R"(authorization { user: me, password: "p@ss/,\"w" })"});
+  const rig::NatsServer by_password(
+      {.lines = R"(authorization { user: me, password: "p@ss/,\"w" })"});
   check_works(by_password.address(), {.user = "me", .password = "p@ss/,\"w"});
   check_works("nats://me:p%40ss%2F%2C%22w@" + by_password.host_and_port() + "/staging", {});
   check_mentions(refusal(by_password.address(), {}), {"credentials"});
@@ -54,7 +56,8 @@ TEST_CASE("TLS checks the authority and the host name") {
   const rig::NatsServer named({.lines = tls_lines(authority.issue("named", "DNS:localhost"))});
   check_works(tls_address("localhost", named), trusting);
   check_mentions(refusal(tls_address("127.0.0.1", named), trusting), {"TLS"});
-  check_mentions(refusal(tls_address("localhost", named), {.ca_file = stranger.certificate()}), {"TLS"});
+  check_mentions(refusal(tls_address("localhost", named), {.ca_file = stranger.certificate()}),
+                 {"TLS"});
   check_mentions(refusal(tls_address("localhost", named), {}), {"TLS"});
   check_mentions(refusal(tls_address("localhost", named), {.ca_file = "missing.pem"}), {"CA file"});
 
@@ -68,8 +71,9 @@ TEST_CASE("a client certificate lets a bus in") {
       {.lines = tls_lines(authority.issue("server", "DNS:localhost"),
                           fmt::format("ca_file: \"{}\"\nverify: true", authority.certificate()))});
   const auto own = authority.issue("client", "DNS:client.test");
-  check_works(tls_address("localhost", server),
-              {.ca_file = authority.certificate(), .certificate_file = own.certificate, .key_file = own.key});
+  check_works(tls_address("localhost", server), {.ca_file = authority.certificate(),
+                                                 .certificate_file = own.certificate,
+                                                 .key_file = own.key});
   check_mentions(refusal(tls_address("localhost", server), {.ca_file = authority.certificate()}),
                  {"cannot connect"});
 }
@@ -98,7 +102,8 @@ TEST_CASE("a server that stalls the TLS handshake does not hang open") {
 TEST_CASE("TLS under full load in both directions loses nothing") {
   TestAuthority authority;
   const rig::NatsServer server({.lines = tls_lines(authority.issue("server", "DNS:localhost"))});
-  const auto bus = open(tls_address("localhost", server), with({.ca_file = authority.certificate()}));
+  const auto bus =
+      open(tls_address("localhost", server), with({.ca_file = authority.certificate()}));
   Record seen;
   const auto subscription = bus->subscribe({.name = "n"}, seen.ids());
   constexpr int count = 100'000;

@@ -1,6 +1,6 @@
 #include "tests/support/sample_events.h"
 
-#include <charconv>
+#include "base/text.h"
 
 namespace busway::rig {
 namespace {
@@ -13,9 +13,7 @@ const T& decoded(const Event& event) {
 }
 
 std::int64_t number_of(const std::string& text) {
-  std::int64_t number = -1;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
+  return parse_number<std::int64_t>(text).value_or(-1);
 }
 
 }  // namespace

@@ -34,13 +34,32 @@ void with_sample(unsigned channel, std::int64_t number, Function use) {
   switch (channel) {
     case 0: return use(sample_cost(number));
     case 1:
-      return use(EdgeObservation{"agent", text(), "postgres.table", "public.orders", "read",
-                                 "pg_audit", "attributed", {}, sample_time});
+      return use(EdgeObservation{"agent",
+                                 text(),
+                                 "postgres.table",
+                                 "public.orders",
+                                 "read",
+                                 "pg_audit",
+                                 "attributed",
+                                 {},
+                                 sample_time});
     case 2:
-      return use(FindingReport{"guardrail", "high", "agent", text(), "Tool call outside its scope",
-                               {}, sample_time, {"LLM01:2025"}});
+      return use(FindingReport{"guardrail",
+                               "high",
+                               "agent",
+                               text(),
+                               "Tool call outside its scope",
+                               {},
+                               sample_time,
+                               {"LLM01:2025"}});
     case 3:
-      return use(MetricSample{"editor.lines", number, true, "lines", "team", "team-12", sample_time,
+      return use(MetricSample{"editor.lines",
+                              number,
+                              true,
+                              "lines",
+                              "team",
+                              "team-12",
+                              sample_time,
                               {{"change", "added"}}});
     case 4: return use(ObservedText{"input", "send [redacted] to \"ops\"", text()});
     case 5: return use(ApprovalRequest{text(), "deploy", "service", "critical", 2});

@@ -8,7 +8,8 @@
 
 namespace busway::rig {
 
-Scratch::Scratch() : folder_(std::filesystem::temp_directory_path() / ("busway-" + random_token())) {
+Scratch::Scratch()
+    : folder_(std::filesystem::temp_directory_path() / ("busway-" + random_token())) {
   std::filesystem::create_directory(folder_);
 }
 

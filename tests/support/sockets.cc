@@ -61,8 +61,8 @@ Socket Socket::listen(std::uint16_t port) {
 Socket Socket::connect(std::uint16_t port) {
   Socket socket(tcp_socket());
   const sockaddr_in address = loopback(port);
-  const bool connected =
-      ::connect(socket.descriptor_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  const bool connected = ::connect(socket.descriptor_, reinterpret_cast<const sockaddr*>(&address),
+                                   sizeof address) == 0;
   return connected ? std::move(socket) : Socket(-1);
 }
 
@@ -72,7 +72,9 @@ Socket::~Socket() {
   if (is_open()) close(descriptor_);
 }
 
-Socket Socket::accept() const { return Socket(accept4(descriptor_, nullptr, nullptr, SOCK_CLOEXEC)); }
+Socket Socket::accept() const {
+  return Socket(accept4(descriptor_, nullptr, nullptr, SOCK_CLOEXEC));
+}
 
 std::string Socket::read() const {
   std::string bytes(65'536, '\0');

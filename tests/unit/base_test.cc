@@ -12,25 +12,20 @@
 namespace busway::test {
 namespace {
 
-std::string any_dotted(std::initializer_list<const char*> tokens, bool may_end_open = false) {
-  std::string text = one_of(tokens);
-  for (int more = below(3); more > 0; --more) text.append(".").append(one_of(tokens));
-  return may_end_open ? one_of<std::string>({text, text, text + ".>", ">"}) : text;
-}
 std::string any_name() { return any_dotted({"a", "b", "c"}); }
 std::string any_pattern() { return any_dotted({"a", "b", "*"}, true); }
 
 }  // namespace
 
 TEST_CASE("times are read with any offset and written in UTC") {
-  for (const auto& [text, utc] : {
-           std::pair("2026-06-01T12:00:00Z", "2026-06-01T12:00:00Z"),
-           {"2026-06-01t18:31:00+01:00", "2026-06-01T17:31:00Z"},
-           {"2026-01-01T00:00:00.120-23:59", "2026-01-01T23:59:00.12Z"},
-           {"1969-12-31T23:59:59.999999999000z", "1969-12-31T23:59:59.999999999Z"},
-           {"2024-02-29T00:00:00-00:00", "2024-02-29T00:00:00Z"},
-           {"0000-01-01T00:00:00Z", "0000-01-01T00:00:00Z"},
-           {"9999-12-31T23:59:59Z", "9999-12-31T23:59:59Z"}}) {
+  for (const auto& [text, utc] :
+       {std::pair("2026-06-01T12:00:00Z", "2026-06-01T12:00:00Z"),
+        {"2026-06-01t18:31:00+01:00", "2026-06-01T17:31:00Z"},
+        {"2026-01-01T00:00:00.120-23:59", "2026-01-01T23:59:00.12Z"},
+        {"1969-12-31T23:59:59.999999999000z", "1969-12-31T23:59:59.999999999Z"},
+        {"2024-02-29T00:00:00-00:00", "2024-02-29T00:00:00Z"},
+        {"0000-01-01T00:00:00Z", "0000-01-01T00:00:00Z"},
+        {"9999-12-31T23:59:59Z", "9999-12-31T23:59:59Z"}}) {
     CHECK(Time::parse(text).to_string() == utc);
   }
   CHECK(Time::parse("1970-01-01T00:00:01.5Z").to_chrono().time_since_epoch() == 1500ms);
@@ -82,7 +77,8 @@ TEST_CASE("IDs are UUIDv7 and differ within a millisecond and between threads") 
   std::jthread(make).join();
   CHECK(std::set(ids.begin(), ids.end()).size() == ids.size());
   CHECK(std::ranges::all_of(ids, [](const std::string& id) {
-    return id.size() == 36 && id.starts_with("0197a2b4-6e1d-7") && contains("89ab", id.substr(19, 1)) &&
+    return id.size() == 36 && id.starts_with("0197a2b4-6e1d-7") &&
+           contains("89ab", id.substr(19, 1)) &&
            id.find_first_not_of("0123456789abcdef-") == std::string::npos;
   }));
 }
@@ -116,7 +112,8 @@ TEST_CASE("every byte at every place is judged rightly as text") {
 TEST_CASE("base64 is strict") {
   CHECK(base64_encode(std::string_view("\0\1\xFF", 3)) == "AAH/");
   CHECK((base64_decode("QQ==") == "A"));
-  for (const char* text : {"QQ", "Q===", "QQ=Q", "=QQQ", "QQ==QQ==", "    QQ==", "QUJD    ", "QU-_", "QUJD----"}) {
+  for (const char* text :
+       {"QQ", "Q===", "QQ=Q", "=QQQ", "QQ==QQ==", "    QQ==", "QUJD    ", "QU-_", "QUJD----"}) {
     CHECK_MESSAGE(!base64_decode(text), std::string(text));
   }
   check_property([] {
@@ -135,7 +132,8 @@ TEST_CASE("covering and overlapping and generalizing agree with matching") {
       const std::string name = any_name();
       RC_ASSERT(!(covers(a, b) && matches(b, name)) || matches(a, name));
       RC_ASSERT(!(matches(a, name) && matches(b, name)) || overlap(a, b));
-      const auto takers = std::ranges::count_if(cover, [&](const auto& filter) { return matches(filter, name); });
+      const auto takers =
+          std::ranges::count_if(cover, [&](const auto& filter) { return matches(filter, name); });
       RC_ASSERT(takers <= 1);
       RC_ASSERT(takers == 1 || !matches_any(patterns, name));
     }
@@ -161,9 +159,9 @@ TEST_CASE("addresses") {
   CHECK(list.connect.password == "p,");
   CHECK(list.name_space == "staging");
   CHECK(nats::parse_address("nats://a:1,b:2/", {}).name_space == "busway");
-  for (const char* address : {"", "localhost:4222", "http://a", "nats://", "nats://a:0", "nats://a:x",
-                              "nats://a:99999", "nats://a/b.c", "nats://a/_x", "nats://a/x,b/y",
-                              "nats://a b", "nats://u:hidden,x@a"}) {
+  for (const char* address :
+       {"", "localhost:4222", "http://a", "nats://", "nats://a:0", "nats://a:x", "nats://a:99999",
+        "nats://a/b.c", "nats://a/_x", "nats://a/x,b/y", "nats://a b", "nats://u:hidden,x@a"}) {
     CHECK(!contains(refusal_of([&] { nats::parse_address(address, {}); }), "hidden"));
   }
 }

@@ -1,4 +1,5 @@
 #include <boost/json.hpp>
+
 #include <map>
 
 #include <busway/catalog.h>
@@ -40,7 +41,8 @@ json::object valid_object(const PayloadSpec& spec) {
 // Values that each break one rule of the field, with words that the refusal must have.
 std::vector<std::pair<json::value, std::string>> breaches_of(const FieldSpec& field) {
   std::vector<std::pair<json::value, std::string>> breaches{{1.5, "must be"}};
-  if (!field.optional) breaches.insert(breaches.end(), {{nullptr, "is required"}, {"", "is required"}});
+  if (!field.optional)
+    breaches.insert(breaches.end(), {{nullptr, "is required"}, {"", "is required"}});
   if (field.kind == FieldKind::integer) {
     breaches.insert(breaches.end(), {{"1", "64-bit integer"}, {UINT64_MAX, "64-bit integer"}});
     if (field.min) breaches.emplace_back(*field.min - 1, std::to_string(*field.min));
@@ -51,7 +53,8 @@ std::vector<std::pair<json::value, std::string>> breaches_of(const FieldSpec& fi
   if (field.kind == FieldKind::time && !field.optional) {
     breaches.emplace_back("0001-01-01T00:00:00Z", "is required");
   }
-  if (field.kind == FieldKind::text_list) breaches.emplace_back(json::array{1, 2}, "list of strings");
+  if (field.kind == FieldKind::text_list)
+    breaches.emplace_back(json::array{1, 2}, "list of strings");
   if (field.kind == FieldKind::text_map) breaches.emplace_back(json::object{{"k", 1}}, "strings");
   if (!field.one_of.empty()) breaches.emplace_back("private words", "must be");
   if (field.max_bytes > 0) breaches.emplace_back(json::string(field.max_bytes + 1, 'a'), "at most");
@@ -64,7 +67,8 @@ std::vector<std::pair<json::value, std::string>> breaches_of(const FieldSpec& fi
                                                   {TextFormat::code, "must match"}};
   if (formats.contains(field.format)) {
     breaches.emplace_back("private words", formats.at(field.format));
-    breaches.emplace_back(json::string(64, field.format == TextFormat::base64 ? '-' : 'A'), formats.at(field.format));
+    breaches.emplace_back(json::string(64, field.format == TextFormat::base64 ? '-' : 'A'),
+                          formats.at(field.format));
   }
   return breaches;
 }
@@ -106,7 +110,8 @@ class RuleBreaker {
       object.erase(field.name);
       field.optional ? void(publish()) : check_refused(name, "is required");
       object[field.name] = field.such_as.empty() ? valid_value(field) : "newer value";
-      if (field.object != nullptr) break_all(*field.object, object[field.name].as_object(), name + ".");
+      if (field.object != nullptr)
+        break_all(*field.object, object[field.name].as_object(), name + ".");
     }
     object["extra"] = "private words";
     if (spec.closed) {
@@ -136,7 +141,8 @@ TEST_CASE("the catalog has 39 channels") {
   CHECK(channels_where([](const ChannelSpec& c) { return c.transport == Transport::typed; }) ==
         Strings{"edge.observed", "cost.sampled", "finding.reported", "metric.sampled"});
   CHECK(channels_where([](const ChannelSpec& c) { return c.transport == Transport::json; }) ==
-        Strings{"guardrail.observed", "approval.requested", "approval.resolved", "policy.changed", "workflow.signal"});
+        Strings{"guardrail.observed", "approval.requested", "approval.resolved", "policy.changed",
+                "workflow.signal"});
   CHECK(channels_where([](const ChannelSpec& c) { return c.stable; }) ==
         Strings{"edge.observed", "cost.sampled", "finding.reported", "audit.recorded"});
   CHECK(channels_where([](const ChannelSpec& c) { return c.editors_only; }) ==
@@ -156,12 +162,14 @@ TEST_CASE("each rule of each payload gives a refusal that names the channel and 
 TEST_CASE("a struct is held to the same rules as JSON") {
   check_mentions(refusal_of([] { Event({}, PolicyChange{"p", "rbac", "created"}); }),
                  {"policy.changed", "Payload.Kind", "one of abac, approval"});
-  check_mentions(refusal_of([] { Event({.type = "cost.sampled"}, PolicyChange{"p", "abac", "created"}); }),
-                 {"must be a CostSample"});
+  check_mentions(
+      refusal_of([] { Event({.type = "cost.sampled"}, PolicyChange{"p", "abac", "created"}); }),
+      {"must be a CostSample"});
   check_mentions(refusal_of([] { Event({.type = "policy.changed"}, Json{R"({"policyid":"p"})"}); }),
                  {"PolicyID is required", "case-sensitive"});
-  check_mentions(refusal_of([] { Event({.type = "policy.changed"}, Json{R"({"Op":"a","Op":"b"})"}); }),
-                 {"Op appears twice"});
+  check_mentions(
+      refusal_of([] { Event({.type = "policy.changed"}, Json{R"({"Op":"a","Op":"b"})"}); }),
+      {"Op appears twice"});
 }
 
 TEST_CASE("durable payloads are built and read as structs and start with their fixed values") {
@@ -172,8 +180,10 @@ TEST_CASE("durable payloads are built and read as structs and start with their f
                                  .recipient = {"agent", "a-1"},
                                  .version = 2,
                                  .plan_hash = std::string(64, '0')};
-  const Event event({.id = "i", .type = channels::work_message_rerouted, .time = rig::sample_time}, derived);
-  check_mentions(event.payload_json(), {R"("schema_version":1)", R"("state":"published")", R"("automation_depth":0)"});
+  const Event event({.id = "i", .type = channels::work_message_rerouted, .time = rig::sample_time},
+                    derived);
+  check_mentions(event.payload_json(),
+                 {R"("schema_version":1)", R"("state":"published")", R"("automation_depth":0)"});
   CHECK((event.as<MessageDerivedV1>() == derived));
 
   // Readers tolerate what a newer publisher added, even to a closed payload.
@@ -186,7 +196,9 @@ TEST_CASE("natural keys are made of the declared fields and the tenant") {
   const auto keyed_fields = [](std::string_view channel) {
     const PayloadSpec& spec = *find_channel(channel)->payload;
     const auto key_of = [&](const json::object& payload, const char* id) {
-      return Event({.id = id, .type = channel, .time = rig::sample_time}, Json{json::serialize(payload)}).natural_key();
+      return Event({.id = id, .type = channel, .time = rig::sample_time},
+                   Json{json::serialize(payload)})
+          .natural_key();
     };
     Strings names;
     for (const FieldSpec& field : spec.fields) {
@@ -203,12 +215,15 @@ TEST_CASE("natural keys are made of the declared fields and the tenant") {
     }
     return names;
   };
-  CHECK(keyed_fields("edge.observed") ==
-        Strings{"OriginKind", "OriginRef", "ResourceKind", "ResourceRef", "Mode", "Source", "ObservedAt"});
-  CHECK(keyed_fields("metric.sampled") == Strings{"Name", "SubjectKind", "SubjectRef", "OccurredAt", "Dimensions"});
+  CHECK(keyed_fields("edge.observed") == Strings{"OriginKind", "OriginRef", "ResourceKind",
+                                                 "ResourceRef", "Mode", "Source", "ObservedAt"});
+  CHECK(keyed_fields("metric.sampled") ==
+        Strings{"Name", "SubjectKind", "SubjectRef", "OccurredAt", "Dimensions"});
   CHECK(keyed_fields("audit.recorded") == Strings{"Seq"});
-  CHECK(Event({.id = "i", .type = "a"}).natural_key() == Event({.id = "i", .type = "a"}).natural_key());
-  CHECK(Event({.id = "i", .type = "a"}).natural_key() != Event({.id = "i", .type = "a", .tenant = "t"}).natural_key());
+  CHECK(Event({.id = "i", .type = "a"}).natural_key() ==
+        Event({.id = "i", .type = "a"}).natural_key());
+  CHECK(Event({.id = "i", .type = "a"}).natural_key() !=
+        Event({.id = "i", .type = "a", .tenant = "t"}).natural_key());
 }
 
 }  // namespace busway::test

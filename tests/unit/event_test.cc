@@ -27,8 +27,9 @@ TEST_CASE("the JSON envelope has its keys in order and leaves out what is unset"
   CHECK(event.metadata().at("b") == "2");
 
   const Event least({.id = "i", .type = "a", .time = Time(0, 0)});
-  CHECK(least.to_json() ==
-        R"({"ID":"i","Type":"a","Tenant":"default","Source":"","Time":"1970-01-01T00:00:00Z","Payload":null})");
+  CHECK(
+      least.to_json() ==
+      R"({"ID":"i","Type":"a","Tenant":"default","Source":"","Time":"1970-01-01T00:00:00Z","Payload":null})");
   CHECK(least.version() == 1);
 }
 
@@ -74,13 +75,16 @@ TEST_CASE("a bad envelope is refused by its key and rule") {
 
 TEST_CASE("malformed JSON is refused wherever it is") {
   for (const char* payload :
-       {"", "{", "}", "[1,]", "[1 2]", R"({"a":1,})", R"({"a"})", "{a:1}", "{1:1}", "01", "1.", "-", "+1", "1e",
-        ".5", "NaN", "tru", "nul", "nulll", "falsey", R"("\x")", R"("\ud800")", "\"a\nb\"", "\"a", "[}",
-        R"({"a":[}])", "1] [2", "1,2", "1 2", R"("a":1)", R"(["a":1])", "[[]]]", "'a'"}) {
+       {"",      "{",           "}",     "[1,]",   "[1 2]",   R"({"a":1,})", R"({"a"})",   "{a:1}",
+        "{1:1}", "01",          "1.",    "-",      "+1",      "1e",          ".5",         "NaN",
+        "tru",   "nul",         "nulll", "falsey", R"("\x")", R"("\ud800")", "\"a\nb\"",   "\"a",
+        "[}",    R"({"a":[}])", "1] [2", "1,2",    "1 2",     R"("a":1)",    R"(["a":1])", "[[]]]",
+        "'a'"}) {
     CAPTURE(std::string(payload));
     CHECK_THROWS_AS(Event({.type = "a"}, Json{payload}), Error);
     CHECK_THROWS_AS(Event::from_json(with_payload(payload)), Error);
-    CHECK_THROWS_AS(Event::from_json(R"({"Type":"a","Seq":)" + std::string(payload) + " x}"), Error);
+    CHECK_THROWS_AS(Event::from_json(R"({"Type":"a","Seq":)" + std::string(payload) + " x}"),
+                    Error);
   }
   CHECK_THROWS_AS(Event::from_json(R"({"Type":"a"} x)"), Error);
   CHECK_THROWS_AS(Event::from_json(R"({"Type":"a"}{"Type":"a"})"), Error);
@@ -93,9 +97,10 @@ TEST_CASE("an event with a subject and no type is untyped") {
 TEST_CASE("text that is not UTF-8 is refused in every field") {
   const std::string_view bad = "caf\xE9";
   for (const Envelope& envelope :
-       {Envelope{.id = bad, .type = "a"}, Envelope{.type = bad}, Envelope{.type = "a", .tenant = bad},
-        Envelope{.type = "a", .source = bad}, Envelope{.type = "a", .subject = bad},
-        Envelope{.type = "a", .category = bad}, Envelope{.type = "a", .summary = bad},
+       {Envelope{.id = bad, .type = "a"}, Envelope{.type = bad},
+        Envelope{.type = "a", .tenant = bad}, Envelope{.type = "a", .source = bad},
+        Envelope{.type = "a", .subject = bad}, Envelope{.type = "a", .category = bad},
+        Envelope{.type = "a", .summary = bad},
         Envelope{.type = "a", .metadata = {{"k", std::string(bad)}}}}) {
     check_mentions(refusal_of([&] { Event{envelope}; }), {"UTF-8"});
   }
@@ -117,7 +122,9 @@ TEST_CASE("the limits of size and depth are exact and quick") {
   cost.cost_type.assign(max_event_bytes, 'x');
   CHECK(thrown_by([&] { Event({}, cost); }).code() == ErrorCode::too_large);
 
-  const auto nested = [](std::size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  const auto nested = [](std::size_t depth) {
+    return std::string(depth, '[') + std::string(depth, ']');
+  };
   CHECK(Event::from_json(with_payload(nested(128))).payload_json() == nested(128));
   for (const std::size_t depth : {129, 400'000}) {
     check_mentions(refusal_of_json(with_payload(nested(depth))), {"128"});
@@ -125,15 +132,18 @@ TEST_CASE("the limits of size and depth are exact and quick") {
 }
 
 TEST_CASE("a typed payload keeps values and unknown fields rather than spelling") {
-  const Event event({.type = "cost.sampled"}, Json{R"({"Newer": [1e400, "\u00e9"], "ModelRef":"\u006d",
+  const Event event({.type = "cost.sampled"},
+                    Json{R"({"Newer": [1e400, "\u00e9"], "ModelRef":"\u006d",
       "ProviderRef":"p", "InputTokens":-9223372036854775808, "OutputTokens":0, "CostMicroUSD":9223372036854775807,
       "OccurredAt":"2026-06-01T13:00:00.10+01:00", "CacheReadTokens":0, "SessionRef":null, "Actor":""})"});
-  CHECK(event.payload_json() ==
-        R"({"ProviderRef":"p","ModelRef":"m","InputTokens":-9223372036854775808,"OutputTokens":0,)"
-        R"("CostMicroUSD":9223372036854775807,"OccurredAt":"2026-06-01T12:00:00.1Z","CacheReadTokens":0,)"
-        R"("Newer":[1e400,"\u00e9"]})");
+  CHECK(
+      event.payload_json() ==
+      R"({"ProviderRef":"p","ModelRef":"m","InputTokens":-9223372036854775808,"OutputTokens":0,)"
+      R"("CostMicroUSD":9223372036854775807,"OccurredAt":"2026-06-01T12:00:00.1Z","CacheReadTokens":0,)"
+      R"("Newer":[1e400,"\u00e9"]})");
   CHECK(event.as<CostSample>().model_ref == "m");
-  check_mentions(refusal_of([&] { std::ignore = event.as<FindingReport>(); }), {"not a FindingReport"});
+  check_mentions(refusal_of([&] { std::ignore = event.as<FindingReport>(); }),
+                 {"not a FindingReport"});
 }
 
 TEST_CASE("decoding into a used struct leaves nothing of the last event") {
@@ -179,8 +189,10 @@ TEST_CASE("damaged input is an event or an Error and nothing else") {
     const bool as_json = one_of({false, true});
     for (int i = 0; i < 20; ++i) {
       std::string text = as_json ? event.to_json() : std::string(event.protobuf());
-      text[below(static_cast<int>(text.size()))] = one_of({'"', '{', ']', ',', '\\', char(below(256))});
-      text.resize(one_of<std::size_t>({text.size(), text.size(), std::size_t(below(int(text.size())))}));
+      text[below(static_cast<int>(text.size()))] =
+          one_of({'"', '{', ']', ',', '\\', char(below(256))});
+      text.resize(
+          one_of<std::size_t>({text.size(), text.size(), std::size_t(below(int(text.size())))}));
       std::optional<Event> read;
       try {
         read = as_json ? Event::from_json(text) : Event::from_protobuf(text);

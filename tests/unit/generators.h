@@ -49,9 +49,17 @@ inline std::string any_text(int min_size = 0, bool printable = false) {
   return text;
 }
 
+inline std::string any_dotted(std::initializer_list<const char*> tokens,
+                              bool may_end_open = false) {
+  std::string text = one_of(tokens);
+  for (int more = below(3); more > 0; --more) text.append(".").append(one_of(tokens));
+  return may_end_open ? one_of<std::string>({text, text, text + ".>", ">"}) : text;
+}
+
 inline std::int64_t any_integer() {
   using Limits = std::numeric_limits<std::int64_t>;
-  return one_of<std::int64_t>({Limits::min(), Limits::max(), 0, *rc::gen::arbitrary<std::int64_t>()});
+  return one_of<std::int64_t>(
+      {Limits::min(), Limits::max(), 0, *rc::gen::arbitrary<std::int64_t>()});
 }
 
 inline Time any_time() {
@@ -74,7 +82,8 @@ inline TextMap any_map() {
 inline std::string any_json(int depth = 0) {  // NOLINT(misc-no-recursion)
   std::string json;
   const int kind = below(depth < 3 ? 5 : 3);
-  if (kind == 0) return one_of({"null", "true", "-0", "1.10", "1E400", "123456789012345678901234567890"});
+  if (kind == 0)
+    return one_of({"null", "true", "-0", "1.10", "1E400", "123456789012345678901234567890"});
   if (kind == 1) return std::to_string(any_integer());
   if (kind == 2) {
     append_json_string(json, any_text());
@@ -100,23 +109,24 @@ inline Event any_event() {
   const std::string id = any_text(1, /*printable=*/true);
   const std::string tenant = one_of({"", "acme", "é 😀"});
   const std::array texts{any_text(), any_text(), any_text(), any_text()};
-  Envelope envelope{id,       "order.é paid", tenant,   texts[0],
-                    any_time(), texts[1],     texts[2], texts[3],
-                    one_of<std::uint32_t>({0, 1, 7, UINT32_MAX}), any_map()};
+  Envelope envelope{id,       "order.é paid", tenant,
+                    texts[0], any_time(),     texts[1],
+                    texts[2], texts[3],       one_of<std::uint32_t>({0, 1, 7, UINT32_MAX}),
+                    any_map()};
   switch (below(4)) {
     case 0: return Event(envelope, Json{any_json()});
     case 1:
-      return Event(envelope, Bytes{one_of({"image/png", "text/plain; charset=utf-8", "application/x+json"}),
-                                   *rc::gen::arbitrary<std::string>()});
-    case 2:
-      envelope.type = channels::metric_sampled;
-      return Event(envelope, any_metric());
+      return Event(envelope,
+                   Bytes{one_of({"image/png", "text/plain; charset=utf-8", "application/x+json"}),
+                         *rc::gen::arbitrary<std::string>()});
+    case 2: envelope.type = channels::metric_sampled; return Event(envelope, any_metric());
     default:
       envelope.type = channels::cost_sampled;
-      return Event(envelope, Json{R"({"ProviderRef":"p","ModelRef":"m","InputTokens":)" +
-                                  std::to_string(any_integer()) +
-                                  R"(,"OutputTokens":0,"CostMicroUSD":1,"CacheReadTokens":0,"OccurredAt":")" +
-                                  any_time().to_string() + R"(","Newer":)" + any_json() + "}"});
+      return Event(envelope,
+                   Json{R"({"ProviderRef":"p","ModelRef":"m","InputTokens":)" +
+                        std::to_string(any_integer()) +
+                        R"(,"OutputTokens":0,"CostMicroUSD":1,"CacheReadTokens":0,"OccurredAt":")" +
+                        any_time().to_string() + R"(","Newer":)" + any_json() + "}"});
   }
 }
 

@@ -32,7 +32,8 @@ void check_split(std::string_view text, const Strings& expected) {
     CAPTURE(std::string(text));
     Strings results = split_up(text, bytes_per_read);
     for (std::size_t i = 0; i < std::min(results.size(), expected.size()); ++i) {
-      if (contains(expected[i], "!") && results[i].starts_with(expected[i])) results[i] = expected[i];
+      if (contains(expected[i], "!") && results[i].starts_with(expected[i]))
+        results[i] = expected[i];
     }
     CHECK(results == expected);
   }

@@ -27,7 +27,8 @@ TEST_CASE("libprotobuf and Busway read each other's events") {
 TEST_CASE("a frame is a busway.v1.Frame with the typed payloads in their oneof") {
   nats::FrameWriter writer("mixed");
   for (unsigned channel = 0; channel < 5; ++channel) {
-    rig::with_sample(channel, 7, [&](const Payload& payload) { writer.add(Event({}, payload), 200 * channel); });
+    rig::with_sample(
+        channel, 7, [&](const Payload& payload) { writer.add(Event({}, payload), 200 * channel); });
   }
   writer.join_group("p", 9, std::vector{nats::FrameWriter("later")});
   v1::Frame frame;
@@ -61,10 +62,12 @@ TEST_CASE("fields may come in any order and unknown ones are passed over") {
   v1::Event rest;
   rest.set_type("cost.sampled");
   rest.set_id("i");
-  const std::string bytes = "\x4A" + std::string(1, char(cost.size())) + cost + "\x78\x01" + rest.SerializeAsString();
-  CHECK(Event::from_protobuf(bytes).payload_json() ==
-        R"({"ProviderRef":"p","ModelRef":"m","InputTokens":0,"OutputTokens":0,"CostMicroUSD":0,)"
-        R"("OccurredAt":"1970-01-01T00:00:00.000000005Z","CacheReadTokens":0,"CostType":"search"})");
+  const std::string bytes =
+      "\x4A" + std::string(1, char(cost.size())) + cost + "\x78\x01" + rest.SerializeAsString();
+  CHECK(
+      Event::from_protobuf(bytes).payload_json() ==
+      R"({"ProviderRef":"p","ModelRef":"m","InputTokens":0,"OutputTokens":0,"CostMicroUSD":0,)"
+      R"("OccurredAt":"1970-01-01T00:00:00.000000005Z","CacheReadTokens":0,"CostType":"search"})");
 }
 
 }  // namespace busway::test

@@ -40,7 +40,7 @@ class PublishError : public Error {
 };
 
 struct SubscriberPlan;
-class DeadLetterStore;
+class Graveyard;
 
 /// An event bus that delivers at least once. `open` makes one. Every call is thread-safe, may come
 /// from a handler unless it says otherwise, and reports failure by throwing Error.
@@ -115,10 +115,14 @@ class Bus {
   /// `timeout` (by default `close_timeout`), and ends every subscriber. Idempotent.
   Unfinished close(std::optional<std::chrono::milliseconds> timeout = {});
 
+  /// Calls the listener after each dead letter that this bus stores, on the thread that gave up.
+  /// It replaces any earlier one. `forward_to` in <busway/sinks.h> makes one from a sink.
+  void on_dead_letter(std::function<void(const DeadLetter&)> listener);
   /// Dead letters, oldest first. They stay until they are redriven or purged.
   [[nodiscard]] std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query = {});
   /// Gives dead letters back to the subscriber that failed them and to no other, and returns how
-  /// many. Throws at a letter whose subscriber no longer takes its channel, and keeps that letter.
+  /// many. A letter whose subscriber no longer takes its channel stays, and after the others have
+  /// gone the call throws `not_found`.
   std::size_t redrive(const DeadLetterQuery& query = {});
   /// Discards dead letters, and returns how many.
   std::size_t purge_dead_letters(const DeadLetterQuery& query = {});
@@ -136,6 +140,8 @@ class Bus {
   [[nodiscard]] const std::shared_ptr<const BusOptions>& options() const { return options_; }
 
  private:
+  friend Graveyard& graveyard_of(Bus& bus);
+
   virtual void send(std::span<const Event> events, Confirm confirm,
                     const std::stop_token& stop) = 0;
   virtual std::shared_ptr<Subscriber> attach(SubscriberPlan plan) = 0;
@@ -145,7 +151,7 @@ class Bus {
   virtual bool wait_sent(Deadline deadline) = 0;
   /// Ends publishing, and returns how many events are not known to be stored.
   virtual std::uint64_t disconnect() = 0;
-  virtual DeadLetterStore& dead_letter_store() = 0;
+  virtual Graveyard& graveyard() = 0;
   virtual void resend(const DeadLetter& letter) = 0;
 
   void admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop);

@@ -14,7 +14,7 @@ enum class TextFormat : std::uint8_t { any_text, uuid, sha256, base64, code };
 struct PayloadSpec;
 
 /// One field of a built-in payload, with its rules.
-struct FieldSpec {  // NOLINT(*.Padding)
+struct FieldSpec {        // NOLINT(*.Padding)
   std::string_view name;  ///< The JSON key.
   std::uint32_t number;   ///< The Protocol Buffers field number.
   FieldKind kind;

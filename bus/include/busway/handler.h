@@ -78,16 +78,16 @@ Handler on(std::string_view channel, Function function) {
 template <class T, class Function>
   requires CatalogPayload<T> || ProtobufPayload<T>
 Handler on(std::string_view channel, Function function) {
-  return on(channel, [function = std::move(function)](const Event& event,
-                                                      const Delivery& delivery) mutable {
-    thread_local T payload;
-    try {
-      event.decode(payload);
-    } catch (const Error& error) {
-      throw Reject(error.what());
-    }
-    detail::call(function, delivery, event, payload);
-  });
+  return on(channel,
+            [function = std::move(function)](const Event& event, const Delivery& delivery) mutable {
+              thread_local T payload;
+              try {
+                event.decode(payload);
+              } catch (const Error& error) {
+                throw Reject(error.what());
+              }
+              detail::call(function, delivery, event, payload);
+            });
 }
 
 /// The same, for a built-in payload on its own channel.

@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include <busway/dead_letter.h>
 #include <busway/event.h>
 
 namespace busway {
@@ -119,6 +119,8 @@ struct JetStreamOptions {
   std::function<void(ConnectionState)> on_state_change{};
 };
 
+class SchemaRegistry;
+
 struct BusOptions {
   /// The longest that a publisher waits for room, or for the server.
   std::chrono::milliseconds publish_timeout{30'000};
@@ -132,8 +134,8 @@ struct BusOptions {
   std::optional<std::uint64_t> dead_letter_bytes{};
   /// In process: make room for a dead letter by discarding the oldest, instead of stopping.
   bool evict_dead_letters = false;
-  /// Called on the subscriber's thread after a dead letter is stored.
-  std::function<void(const DeadLetter&)> on_dead_letter{};
+  /// When set, every publish is checked against it, and so is what plain NATS clients publish.
+  std::shared_ptr<const SchemaRegistry> schemas{};
   Logger logger = log_to_stderr;
   JetStreamOptions jetstream{};
 };

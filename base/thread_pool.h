@@ -1,0 +1,52 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace busway {
+
+/// Runs jobs in the order given, on as many threads as they need at once, up to a limit. Its
+/// destructor finishes those that it was given.
+class ThreadPool {
+ public:
+  explicit ThreadPool(std::size_t max_threads) : max_threads_(max_threads) {}
+
+  void add(std::function<void()> job) {
+    {
+      const std::scoped_lock lock(mutex_);
+      jobs_.push_back(std::move(job));
+      if (jobs_.size() > idle_ && threads_.size() < max_threads_) {
+        ++idle_;
+        threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+      }
+    }
+    added_.notify_one();
+  }
+
+ private:
+  void work(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    for (; added_.wait(lock, stop, [&] { return !jobs_.empty(); }); ++idle_) {
+      std::function<void()> job = std::move(jobs_.front());
+      jobs_.pop_front();
+      --idle_;
+      lock.unlock();
+      job();
+      job = nullptr;
+      lock.lock();
+    }
+  }
+
+  const std::size_t max_threads_;
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::deque<std::function<void()>> jobs_;
+  std::size_t idle_ = 0;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace busway

@@ -1,0 +1,40 @@
+#include <fmt/format.h>
+
+#include <random>
+
+#include <busway/broker.h>
+#include <busway/busway.h>
+
+#include "bench/runs.h"
+#include "tests/support/waiting.h"
+
+namespace busway::bench {
+
+double run_matching(int triggers, bool by_subject, std::int64_t events) {
+  const auto bus = open("inproc://");
+  Broker broker(*bus);
+  for (int i = 0; i < triggers; ++i) {
+    Filter filter{.type = fmt::format("order.kind{:05}", by_subject ? 0 : i)};
+    if (by_subject) filter.pattern = fmt::format("shop.s{:05}.*", i);
+    broker.add({fmt::format("t{}", i), filter, failing_sink()});
+  }
+  // As many different events for few triggers as for many, spread over all of them.
+  std::mt19937 random(1);  // NOLINT(cert-msc*): every run is the same
+  std::vector<Event> samples;
+  samples.reserve(10'000);
+  while (samples.size() < 10'000) {
+    const std::size_t i = random() % triggers;
+    samples.emplace_back(Envelope{.type = fmt::format("order.kind{:05}", by_subject ? 0 : i),
+                                  .subject = fmt::format("shop.s{:05}.till", i)});
+  }
+  std::size_t matched = 0;
+  const rig::Stopwatch stopwatch;
+  for (std::int64_t i = 0; i < events; ++i)
+    matched += broker.matches(samples[i % samples.size()]).size();
+  const double seconds = stopwatch.seconds();
+  if (matched != std::size_t(events))
+    throw std::runtime_error("a run is void: events were matched wrongly");
+  return double(events) / seconds;
+}
+
+}  // namespace busway::bench

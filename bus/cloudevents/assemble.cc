@@ -1,0 +1,204 @@
+// From a CloudEvent's attributes and data, in any mode, to an Event.
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/time_text.h"
+#include "bus/cloudevents/reader.h"
+#include "bus/cloudevents/writer.h"
+#include "bus/event/event_wire.h"
+#include "bus/event/json_reader.h"
+
+namespace busway::cloudevents {
+namespace {
+
+class Assembly {
+ public:
+  explicit Assembly(std::span<const Attribute> attributes) {
+    for (const Attribute& attribute : attributes) add(attribute);
+    if (version_.empty()) refuse("the CloudEvent has no specversion");
+    if (version_ != "1.0") refuse("specversion is {}, and only 1.0 is known", quote(version_));
+    for (const auto& [name, value] :
+         {std::pair("id", envelope_.id), {"source", envelope_.source}, {"type", envelope_.type}}) {
+      if (value.empty()) refuse("the CloudEvent has no {}", name);
+    }
+    if (envelope_.type == untyped_channel && !a3s_type_.empty()) envelope_.type = a3s_type_;
+    if (!envelope_.time.is_set()) envelope_.time = a3s_time_;
+    if (!kinds_.empty()) note(extensions_note, join_kinds(kinds_));
+  }
+
+  Event finish(Data data, const CompleteEnvelope& complete) {
+    if (!extra_.empty()) read_extra();
+    const Payload payload = payload_of(data);
+    for (auto& [key, value] : extra_metadata_) envelope_.metadata[key] = std::move(value);
+    if (complete) complete(envelope_);
+    return EventWire::encode(envelope_, payload, Destination::anywhere);
+  }
+
+ private:
+  void add(const Attribute& attribute) {
+    const auto [name, value, kind] = attribute;
+    if (name.starts_with(a3s_metadata_prefix)) {
+      add_metadata(name.substr(a3s_metadata_prefix.size()), value);
+      return;
+    }
+    if (!is_attribute_name(name)) {
+      refuse("{} is not an attribute's name, which has only a-z and 0-9", quote(name));
+    }
+    if (!is_reserved(name)) {
+      add_extension(attribute);
+      return;
+    }
+    if (std::ranges::count(seen_, name) > 0) refuse("the CloudEvent has {} twice", name);
+    seen_.push_back(name);
+    if (name.starts_with("a3s") || name == "tenant" || name == extra_attribute) {
+      add_ours(name, value);
+    } else if (kind != Kind::text || value.empty() || !is_string(value)) {
+      refuse("{} must be a string, not empty and without control characters", name);
+    } else {
+      add_core(name, value);
+    }
+  }
+
+  void add_core(std::string_view name, std::string_view value) {
+    if (name == "specversion") {
+      version_ = value;
+    } else if (name == "id") {
+      envelope_.id = value;
+    } else if (name == "source") {
+      envelope_.source = value;
+    } else if (name == "type") {
+      envelope_.type = value;
+    } else if (name == "subject") {
+      envelope_.subject = value;
+    } else if (name == "time") {
+      const auto time = try_parse_time(value);
+      if (!time) refuse("time must be {}", time_rule);
+      envelope_.time = *time;
+    } else if (name == "datacontenttype") {
+      if (!is_media_type(value)) refuse("datacontenttype must be a media type, such as text/plain");
+      content_type_ = value;
+    } else if (name == "dataschema") {
+      if (!is_absolute_uri(value)) refuse("dataschema must be an absolute URI");
+      note(schema_note, value);
+    } else {
+      refuse("data cannot be an attribute");
+    }
+  }
+
+  void add_ours(std::string_view name, std::string_view value) {
+    if (name == "tenant") {
+      envelope_.tenant = value;
+    } else if (name == "a3scategory") {
+      envelope_.category = value;
+    } else if (name == "a3ssummary") {
+      envelope_.summary = value;
+    } else if (name == "a3seventtype") {
+      a3s_type_ = value;
+    } else if (name == "a3sversion") {
+      envelope_.version = whole_number<std::uint32_t>(name, value);
+    } else if (name == "a3stimestamp") {
+      using std::chrono::milliseconds;
+      a3s_time_ = std::chrono::sys_time<milliseconds>(
+          milliseconds(whole_number<std::int64_t>(name, value)));
+    } else {
+      extra_ = value;
+    }
+  }
+
+  template <class Number>
+  static Number whole_number(std::string_view name, std::string_view text) {
+    const auto number = parse_number<Number>(text);
+    if (!number) refuse("{} must be a whole number", name);
+    return *number;
+  }
+
+  void add_extension(const Attribute& attribute) {
+    const auto [name, value, kind] = attribute;
+    if (kind == Kind::integer && !as_integer(value)) {
+      refuse("the extension {} is a number, which must be a 32-bit integer", printable(name));
+    }
+    if (!is_string(value)) refuse("the extension {} has a control character", printable(name));
+    add_metadata(name, value);
+    if (kind != Kind::text || name.size() > max_usual_name) kinds_.emplace(name, kind);
+  }
+
+  void add_metadata(std::string_view key, std::string_view value) {
+    if (!envelope_.metadata.emplace(key, value).second) {
+      refuse("the CloudEvent has {} twice", quote(key));
+    }
+  }
+
+  void note(std::string_view key, std::string_view value) {
+    envelope_.metadata.emplace(key, value);
+  }
+
+  void read_extra() {
+    thread_local JsonReader reader;
+    reader.read(extra_attribute, extra_, [&](JsonValue root) {
+      for_each_member(root, [&](std::string_view key, JsonValue value) {
+        if (key == "Metadata" ? !read_json_map(value, extra_metadata_) : !restore(key, value)) {
+          refuse("{} has a malformed {}", extra_attribute, quote(key));
+        }
+      });
+    });
+  }
+
+  // An exact value counts only while its attribute is still the stand-in that was written for it.
+  bool restore(std::string_view key, JsonValue value) {
+    const auto exact = json_string(value);
+    if (!exact) return false;
+    if (key == "ContentType") exact_content_type_ = *exact;
+    if (key == "Source" && envelope_.source == source_for(*exact)) envelope_.source = *exact;
+    for (const auto& [field, name] : text_attributes) {
+      if (key == name.in_envelope && envelope_.*field == string_for(*exact))
+        envelope_.*field = *exact;
+    }
+    return true;
+  }
+
+  Payload payload_of(Data data) {
+    using Form = Data::Form;
+    if (!exact_content_type_.empty()) return Bytes{exact_content_type_, data.bytes};
+    const bool is_json =
+        content_type_.empty() ? data.form == Form::json : is_json_type(content_type_);
+    if (data.form == Form::absent ||
+        (data.form == Form::body && data.bytes.empty() && (is_json || content_type_.empty()))) {
+      if (!content_type_.empty()) note(content_type_note, content_type_);
+      return Json{};
+    }
+    if (is_json && (data.form != Form::base64 || equal_ignoring_case(content_type_, json_type))) {
+      if (!content_type_.empty() && content_type_ != json_type)
+        note(content_type_note, content_type_);
+      if (data.form == Form::base64) note(data_note, "base64");
+      if (data.form == Form::json && data.bytes == "null") note(data_note, "null");
+      return Json{data.bytes};
+    }
+    if (data.form == Form::json) refuse("data must be a string when datacontenttype is not JSON");
+    if (content_type_.empty()) note(content_type_note, "");
+    if (data.form != Form::body &&
+        (data.form == Form::text) != is_text(content_type_, data.bytes)) {
+      note(data_note, data.form == Form::text ? "text" : "base64");
+    }
+    return Bytes{content_type_.empty() ? bytes_type : content_type_, data.bytes};
+  }
+
+  Envelope envelope_;
+  std::vector<std::string_view> seen_;
+  Kinds kinds_;
+  std::string_view version_;
+  std::string_view content_type_;
+  std::string_view a3s_type_;
+  Time a3s_time_;
+  std::string_view extra_;
+  std::string_view exact_content_type_;
+  TextMap extra_metadata_;
+};
+
+}  // namespace
+
+Event assemble(std::span<const Attribute> attributes, Data data, const CompleteEnvelope& complete) {
+  return Assembly(attributes).finish(data, complete);
+}
+
+}  // namespace busway::cloudevents

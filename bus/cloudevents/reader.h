@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <busway/cloudevents.h>
+
+#include "bus/cloudevents/syntax.h"
+#include "bus/event/event_json.h"
+
+// Events from here are borrowed, as those of EventWire::encode are. `complete` may fill in what the
+// CloudEvent leaves empty.
+namespace busway::cloudevents {
+
+struct Attribute {
+  std::string_view name;
+  /// An integer or boolean is its JSON text.
+  std::string_view value;
+  Kind kind = Kind::text;
+};
+
+struct Data {
+  enum class Form : std::uint8_t { absent, json, text, base64, body };
+
+  Form form = Form::absent;
+  /// JSON text, a string's content, decoded bytes, or a binary mode's body.
+  std::string_view bytes{};
+};
+
+/// What every mode's reader ends in.
+Event assemble(std::span<const Attribute> attributes, Data data, const CompleteEnvelope& complete);
+
+Event read_structured(std::string_view text, const CompleteEnvelope& complete = {});
+
+enum class Protocol : std::uint8_t { http, nats };
+Event read_binary(const Headers& headers, std::string_view body, Protocol protocol,
+                  const CompleteEnvelope& complete = {});
+
+enum class Announced : std::uint8_t { nothing, binary, structured, batch };
+/// The mode that the headers claim.
+Announced announced_mode(const Headers& headers);
+
+/// A JSON envelope, or a CloudEvent when the object has a `specversion`.
+Event read_either(std::string_view text, const CompleteEnvelope& complete = {});
+
+}  // namespace busway::cloudevents

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include <busway/options.h>
+
+#include "base/clock.h"
+#include "bus/delivery/dead_letter_store.h"
+
+namespace busway {
+
+class Bus;
+
+/// The one way in to a bus's dead letters: stores a letter, logs it, and tells the program.
+/// Thread-safe.
+class Graveyard {
+ public:
+  using Listener = std::function<void(const DeadLetter&)>;
+
+  Graveyard(DeadLetterStore& store, std::shared_ptr<const BusOptions> options)
+      : store_(store), options_(std::move(options)) {}
+
+  /// Waits while the store cannot take the letter, and tells `on_stall` why. Throws that Error when
+  /// its patience is spent.
+  void bury(DeadLetter letter, const Patience& patience,
+            const std::function<void(const std::string&)>& on_stall = {});
+
+  void listen(Listener listener);
+
+  [[nodiscard]] DeadLetterStore& store() const { return store_; }
+  [[nodiscard]] const BusOptions& options() const { return *options_; }
+
+ private:
+  void announce(const DeadLetter& letter);
+
+  DeadLetterStore& store_;
+  const std::shared_ptr<const BusOptions> options_;
+  std::mutex mutex_;
+  std::shared_ptr<const Listener> listener_;
+};
+
+Graveyard& graveyard_of(Bus& bus);
+
+}  // namespace busway
