@@ -120,7 +120,7 @@ class Assembly {
     }
     if (!is_string(value)) refuse("the extension {} has a control character", printable(name));
     add_metadata(name, value);
-    if (kind != Kind::text || name.size() > max_usual_name) kinds_.emplace(name, kind);
+    if (kind != Kind::text || is_unusual(name)) kinds_.emplace(name, kind);
   }
 
   void add_metadata(std::string_view key, std::string_view value) {

@@ -61,6 +61,10 @@ bool is_attribute_name(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, is_lower_or_digit);
 }
 
+bool is_unusual(std::string_view name) {
+  return name.size() > 20 || name == "schemaurl" || name == "datacontentencoding";
+}
+
 bool is_reserved(std::string_view name) {
   constexpr auto reserved = std::to_array<std::string_view>(
       {"id", "source", "specversion", "type", "datacontenttype", "dataschema", "subject", "time",

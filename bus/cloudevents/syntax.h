@@ -17,17 +17,19 @@ inline constexpr std::string_view schema_note = "ce:dataschema";
 inline constexpr std::string_view content_type_note = "ce:datacontenttype";
 /// `null`, `text` or `base64`, where that is not the form that the payload implies.
 inline constexpr std::string_view data_note = "ce:data";
-/// `name:i`, `name:b` and `name:s` for integer, boolean and long-named extensions, sorted.
+/// `name:i`, `name:b` and `name:s` for integer, boolean and unusually named extensions, sorted.
 inline constexpr std::string_view extensions_note = "ce:extensions";
 
 inline constexpr std::string_view a3s_metadata_prefix = "a3smeta_";
 inline constexpr std::string_view json_type = "application/json";
 inline constexpr std::string_view bytes_type = "application/octet-stream";
-inline constexpr std::size_t max_usual_name = 20;
 
 enum class Kind : char { text = 's', integer = 'i', boolean = 'b' };
 
 bool is_attribute_name(std::string_view name);
+/// Legal, but refused by some readers: over 20 characters, or an attribute of an older version.
+/// Such a name is written only where it came as an extension.
+bool is_unusual(std::string_view name);
 /// Whether the specification or this mapping gives the name a meaning.
 bool is_reserved(std::string_view name);
 

@@ -181,14 +181,14 @@ class Describer {
         return true;
       }
       const auto known = noted.find(key);
-      const bool is_long = key.size() > max_usual_name;
+      
       if (!is_attribute_name(key) || is_reserved(key) || !is_string(value) ||
-          (is_long && known == noted.end()) || (is_binary_ && value.empty())) {
+          (is_unusual(key) && known == noted.end()) || (is_binary_ && value.empty())) {
         return false;
       }
       const bool is_typed = !is_binary_ && known != noted.end() && is_of_kind(value, known->second);
       const Kind kind = is_typed ? known->second : Kind::text;
-      if (is_typed || is_long) written.emplace(known->first, kind);
+      if (is_typed || is_unusual(key)) written.emplace(known->first, kind);
       emit_(key, value, kind);
       return true;
     });
