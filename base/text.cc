@@ -10,6 +10,12 @@
 namespace busway {
 namespace {
 
+// simdjson makes its statics on first use. Made first, they outlast a static bus.
+struct EarlyUse {
+  EarlyUse() noexcept { std::ignore = simdjson::validate_utf8("", 0); }
+};
+[[gnu::init_priority(101)]] const EarlyUse early_use;
+
 bool starts_with_control(std::string_view text) {
   const auto first = static_cast<unsigned char>(text[0]);
   const bool is_c1 = first == 0xC2 && text.size() > 1 && static_cast<unsigned char>(text[1]) < 0xA0;

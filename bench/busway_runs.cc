@@ -12,7 +12,7 @@ namespace busway::bench {
 namespace {
 
 Subscription subscribe(Bus& bus, const Load& load, int number, Checker& checker) {
-  SubscribeOptions options{.name = "s" + std::to_string(number)};
+  const SubscribeOptions options{.name = "s" + std::to_string(number)};
   if (load.mixed) return bus.subscribe(options, [&](const Event& event) { checker.take(event); });
   return bus.subscribe<CostSample>(
       options, [&](const Event& event, const CostSample& cost) { checker.take(event, cost); });

@@ -30,6 +30,7 @@ busway_library(busway_bus "${payloads_h}" "${declared_h}"
   event/json_text.cc event/protobuf_payload.cc
   routing/broker.cc routing/sinks.cc routing/trigger_index.cc
   schema/json_schema.cc schema/prepare.cc schema/registry.cc)
+busway_generates(busway_bus "${payloads_h}")
 set_source_files_properties(catalog/asyncapi.cc PROPERTIES
   COMPILE_DEFINITIONS BUSWAY_VERSION="${PROJECT_VERSION}")
 target_include_directories(busway_bus PUBLIC "$<BUILD_INTERFACE:${generated}/include>")

@@ -110,7 +110,8 @@ bool Bus::drain(Deadline deadline, bool with_other_buses) {
     const std::uint64_t publishes = publishes_by_handlers_;
     bool done = wait_sent(deadline);
     for (const auto& subscriber : subscribers()) {
-      const Waiting waiting({subscriber.get()});
+      const Waiting waiting(
+          {subscriber->shares_name_with_caller() ? current_subscriber() : subscriber.get()});
       if (subscriber->ended()) continue;
       if (waiting.deadlocks()) {
         done = done && !with_other_buses;
@@ -131,6 +132,7 @@ Unfinished Bus::close(std::optional<std::chrono::milliseconds> timeout) {
   if (closed_) return *closed_;
   refuse_others();
   drain(deadline, /*with_other_buses=*/false);
+  stop_routing();
   auto ending = subscribers();
   std::erase_if(ending, [](const auto& subscriber) { return subscriber->ended(); });
   for (const auto& subscriber : ending) subscriber->halt();

@@ -28,6 +28,16 @@ function(busway_program target)
   busway_settings(${target})
 endfunction()
 
+# Every generated header, which is all that clang-tidy needs built.
+add_custom_target(busway_generated)
+
+function(busway_generates target header)
+  cmake_path(GET header STEM name)
+  add_custom_target(${target}_${name}_h DEPENDS "${header}")
+  add_dependencies(${target} ${target}_${name}_h)
+  add_dependencies(busway_generated ${target}_${name}_h)
+endfunction()
+
 # Compiles .proto files, given by their path from `root`, into the target.
 function(busway_protobuf target root)
   set(out "${PROJECT_BINARY_DIR}/generated")
@@ -37,8 +47,10 @@ function(busway_protobuf target root)
     add_custom_command(OUTPUT "${stem}.cc" "${stem}.h"
       COMMAND protobuf::protoc "-I${root}" "--cpp_out=${out}" "${root}/${proto}"
       DEPENDS "${root}/${proto}" VERBATIM)
-    set_source_files_properties("${stem}.cc" PROPERTIES COMPILE_OPTIONS -w)
+    set_source_files_properties("${stem}.cc" PROPERTIES
+      COMPILE_OPTIONS -w SKIP_UNITY_BUILD_INCLUSION ON)
     target_sources(${target} PRIVATE "${stem}.cc" "${stem}.h")
+    busway_generates(${target} "${stem}.h")
   endforeach()
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
 endfunction()

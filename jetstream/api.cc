@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -18,6 +17,7 @@ namespace json = boost::json;
 using namespace std::chrono_literals;
 
 constexpr auto unnamed_consumer_lifetime = 30s;
+constexpr std::string_view temporary_prefix = "~~";
 
 // The server leaves out what is zero or empty.
 const json::value& at(const json::value& value, std::string_view pointer) {
@@ -72,7 +72,7 @@ json::value from_leader(json::value answer) {
 /// Sends until `read` accepts an answer, or throws something that will not pass.
 template <class Read>
 auto exchange(const Api& api, const Outgoing& outgoing, Read read) {
-  const Patience& patience = api.patience();
+  const Patience patience = api.patience_for_call();
   for (auto wait = 1000ms;;) {
     const auto start = Clock::now();
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(patience.deadline - start);
@@ -173,6 +173,8 @@ bool ApiError::is_passing() const {
                         stream_offline, consumer_offline, duplicate_in_flight, too_many_requests},
              api_code_) > 0;
 }
+
+std::string temporary_consumer_name() { return std::string(temporary_prefix) + random_token(); }
 
 std::uint64_t read_publish_ack(std::string_view json) {
   // Clustered 2.10 answers a repeat with sequence 0 before it knows the first one's fate.
@@ -287,16 +289,11 @@ std::optional<ConsumerInfo> Api::find_consumer(const std::string& stream,
 }
 
 std::vector<ConsumerInfo> Api::consumers(const std::string& stream) const {
-  // The names come from the cluster's own records. The list has only those whose leader answered.
-  std::set<std::string> unseen;
-  for (const json::value& name : all_pages(*this, "CONSUMER.NAMES." + stream)) {
-    unseen.insert(text_at(name, ""));
-  }
+  // The names come from the cluster's own records. CONSUMER.LIST leaves out those that are offline.
   std::vector<ConsumerInfo> found;
-  for (const json::value& info : all_pages(*this, "CONSUMER.LIST." + stream)) {
-    if (unseen.erase(text_at(info, "/name")) > 0) found.push_back(read_consumer(from_leader(info)));
-  }
-  for (const std::string& name : unseen) {
+  for (const json::value& entry : all_pages(*this, "CONSUMER.NAMES." + stream)) {
+    const std::string name = text_at(entry, "");
+    if (name.starts_with(temporary_prefix)) continue;
     if (auto info = find_consumer(stream, name)) found.push_back(*std::move(info));
   }
   return found;
@@ -310,6 +307,7 @@ void Api::put_consumer(const std::string& stream, const ConsumerConfig& config) 
                         {"ack_wait", nanos(config.ack_wait)},
                         {"max_deliver", -1},
                         {"max_ack_pending", -1},
+                        {"num_replicas", config.replicas},
                         {"headers_only", config.headers_only}};
   if (config.filters.size() == 1) {
     settings["filter_subject"] = config.filters.front();
@@ -333,7 +331,7 @@ void Api::delete_consumer(const std::string& stream, const std::string& name) co
 
 bool Api::has_filter_lists(const std::string& stream, const std::string& filter) const {
   // A server that knows lists refuses one beside a single filter. An older one ignores it.
-  const std::string name = "probe-" + random_token();
+  const std::string name = temporary_consumer_name();
   const json::object settings{{"name", name},
                               {"deliver_policy", "new"},
                               {"ack_policy", "explicit"},

@@ -93,7 +93,12 @@ struct ConsumerConfig {
   std::uint64_t start = 1;
   std::chrono::milliseconds ack_wait{30'000};
   bool headers_only = false;
+  /// 0 is the stream's for a durable consumer, and otherwise one.
+  int replicas = 0;
 };
+
+/// A name for a consumer that lives for one call. Api::consumers leaves such consumers out.
+std::string temporary_consumer_name();
 
 struct ConsumerInfo {
   ConsumerConfig config;
@@ -119,13 +124,23 @@ class Api {
   Api(Connection& connection, Patience patience)
       : connection_(&connection), patience_(std::move(patience)) {}
 
+  /// For long work: each call gives up after this, within the same overall patience.
+  [[nodiscard]] Api with_timeout_per_call(std::chrono::milliseconds timeout) const {
+    Api copy = *this;
+    copy.per_call_ = timeout;
+    return copy;
+  }
+  [[nodiscard]] Patience patience_for_call() const {
+    return {std::min(patience_.deadline, deadline_after(per_call_)), patience_.stop};
+  }
+
   [[nodiscard]] Connection& connection() const { return *connection_; }
   [[nodiscard]] const Patience& patience() const { return patience_; }
 
   /// Throws unless the server offers JetStream to this account.
   void require_jetstream() const;
 
-  [[nodiscard]] std::optional<StreamInfo> find_stream(const std::string& stream) const;
+  [[nodiscard]] std::optional<StreamInfo> find_stream(const std::string& name) const;
   [[nodiscard]] StreamInfo stream(const std::string& stream) const;
   /// File storage that refuses new messages when full, and discards nothing by itself.
   void create_stream(const StreamConfig& config) const;
@@ -158,6 +173,7 @@ class Api {
  private:
   Connection* connection_;
   Patience patience_;
+  std::chrono::milliseconds per_call_ = std::chrono::milliseconds::max();
 };
 
 }  // namespace busway::jetstream

@@ -143,7 +143,7 @@ std::shared_ptr<Link> Connection::link() const {
   return link_->closed() ? nullptr : link_;
 }
 
-bool Connection::publish(const Outgoing& outgoing) {
+bool Connection::publish(const Outgoing& outgoing) const {
   const std::shared_ptr<Link> current = link();
   if (!current) return false;
   const natsStatus status = natsConnection_PublishMsg(current->get(), make_message(outgoing).get());
@@ -153,7 +153,7 @@ bool Connection::publish(const Outgoing& outgoing) {
   return true;
 }
 
-Reply Connection::request(const Outgoing& outgoing, std::chrono::milliseconds timeout) {
+Reply Connection::request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const {
   const std::shared_ptr<Link> current = link();
   if (!current) return {};
   natsMsg* answer = nullptr;

@@ -83,9 +83,10 @@ class Connection {
   void close();
 
   /// False when the message was certainly not sent.
-  bool publish(const Outgoing& outgoing);
+  bool publish(const Outgoing& outgoing) const;  // NOLINT(*-nodiscard)
   /// One try.
-  Reply request(const Outgoing& outgoing, std::chrono::milliseconds timeout);
+  // NOLINTNEXTLINE(*-nodiscard)
+  Reply request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const;
   Listener listen(std::string subject, std::function<void(Message)> deliver);
 
   [[nodiscard]] bool connected() const { return link() != nullptr; }

@@ -62,7 +62,7 @@ class PublishWindow {
   Outgoing prepare(std::uint64_t number, Entry& entry);
   void transmit(std::uint64_t number, const Outgoing& message);
   void on_answer(const Message& answer);
-  std::optional<PublishResult> judge(Entry& entry, const Message& answer);
+  static std::optional<PublishResult> judge(Entry& entry, const Message& answer);
   void give_up(const Entry& entry) const;
 
   Connection& connection_;

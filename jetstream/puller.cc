@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace busway::jetstream {
@@ -15,8 +17,9 @@ constexpr auto brief_expiry = 100ms;
 constexpr auto idle_expiry = 3s;
 constexpr auto grace_after_expiry = 1s;
 constexpr std::size_t bytes_per_pull = std::size_t{2} * 1024 * 1024;
-constexpr std::size_t redeliveries_per_pull = 16;
-constexpr std::size_t most_to_reorder = 16'384;
+// The server drops a client that is 64 MiB behind, and a message may be one.
+constexpr std::size_t most_by_count = 48;
+constexpr std::size_t most_bytes_to_reorder = std::size_t{32} * 1024 * 1024;
 
 std::uint64_t number_of(std::string_view token) {
   return parse_number<std::uint64_t>(token).value_or(0);
@@ -24,10 +27,47 @@ std::uint64_t number_of(std::string_view token) {
 
 }  // namespace
 
-Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer)
+Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer,
+               bool by_count)
     : connection_(connection),
       pull_subject_(fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream, consumer)),
+      by_count_(by_count),
       inbox_(connection) {}
+
+void Puller::resume_in_order(const ConsumerInfo& consumer) {
+  if (consumer.unacknowledged == 0) return;
+  const std::scoped_lock lock(inbox_mutex_);
+  resumption_ = {consumer.unacknowledged, consumer.delivered,
+                 Clock::now() + consumer.config.ack_wait + 1s};
+}
+
+bool Puller::resuming() const {
+  const std::scoped_lock lock(inbox_mutex_);
+  return resumption_.has_value();
+}
+
+void Puller::stop_resuming() {
+  const std::scoped_lock lock(inbox_mutex_);
+  end_resumption();
+}
+
+void Puller::note_resumption(const Delivered& delivered) {
+  resumption_->bytes += delivered.message.data().size() + sizeof delivered;
+  if (delivered.stamp.sequence <= resumption_->through) {
+    --resumption_->missing;
+    pull_again_at_ = {};
+  } else {
+    // The missing ones are not due yet, and each look for them brings a new one.
+    pull_again_at_ = Clock::now() + 250ms;
+  }
+  if (resumption_->missing == 0 || resumption_->bytes > most_bytes_to_reorder) end_resumption();
+}
+
+void Puller::end_resumption() {
+  resumption_.reset();
+  pull_again_at_ = {};
+  std::ranges::sort(arrived_, {}, &Delivered::stamp);
+}
 
 void Puller::want(std::size_t messages) {
   const std::scoped_lock lock(inbox_mutex_);
@@ -41,7 +81,15 @@ void Puller::want(std::size_t messages) {
     if (pull_) suspicion_ = true;
     pull_.reset();
   }
-  if (pull_ || now < pull_again_at_ || !arrived_.empty()) return;
+  if (resumption_ && now >= resumption_->give_up_at) end_resumption();
+  if (pull_ || now < pull_again_at_) return;
+  if (resumption_) {
+    const bool found_some =
+        !arrived_.empty() && arrived_.back().stamp.sequence <= resumption_->through;
+    pull(found_some ? std::min(resumption_->missing, most_by_count) : 1, brief_expiry);
+    return;
+  }
+  if (!arrived_.empty()) return;
   const bool flowing = now - last_arrival_ < 1s || [&] {
     const std::scoped_lock held_lock(held_mutex_);
     return !held_.empty();
@@ -50,16 +98,14 @@ void Puller::want(std::size_t messages) {
 }
 
 void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
-  // nats-server 2.9.10 loses its place when a redelivery does not fit max_bytes, so those are
-  // bounded by count. A message larger than max_bytes would never be delivered.
-  const bool by_count = in_redeliveries_.value_or(true);
-  if (by_count) messages = std::min(messages, redeliveries_per_pull);
+  if (by_count_) {
+    messages = std::min({messages, most_by_count, bytes_per_pull / (message_bytes_ + 1) + 1});
+  }
+  // A message larger than max_bytes would never be delivered.
   const std::size_t max_bytes =
-      by_count ? 0 : std::max(bytes_per_pull, 2 * connection_.max_payload());
-  const std::string request =
-      fmt::format(R"({{"batch":{},"max_bytes":{},{}}})", messages, max_bytes,
-                  expiry == 0ms ? R"("no_wait":true)"
-                                : fmt::format(R"("expires":{})", expiry.count() * 1'000'000));
+      by_count_ ? 0 : std::max(bytes_per_pull, 2 * connection_.max_payload());
+  const std::string request = fmt::format(R"({{"batch":{},"max_bytes":{},"expires":{}}})", messages,
+                                          max_bytes, expiry.count() * 1'000'000);
   std::string reply = fmt::format("{}{}", inbox_.prefix(), ++pulls_);
   if (!connection_.publish({pull_subject_, request, {}, reply})) return;
   const auto now = Clock::now();
@@ -73,8 +119,8 @@ std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
   if (const auto now = Clock::now(); now < pull_again_at_) {
     timeout = std::min(timeout, std::chrono::ceil<std::chrono::milliseconds>(pull_again_at_ - now));
   }
-  if (arrived_.empty()) receive(timeout);
-  if (arrived_.empty()) return {};
+  if (arrived_.empty() || resumption_) receive(timeout);
+  if (arrived_.empty() || resumption_) return {};
   std::optional<Delivered> delivered = std::move(arrived_.front());
   arrived_.pop_front();
   return delivered;
@@ -128,12 +174,13 @@ void Puller::on_delivery(Message message) {
 
   last_arrival_ = Clock::now();
   quiet_since_.reset();
-  in_redeliveries_ = deliveries > 1;
+  message_bytes_ = std::max(message.data().size(), message_bytes_ - message_bytes_ / 8);
   if (pull_) pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
   if (pull_ && --pull_->remaining == 0) pull_.reset();
   const std::scoped_lock lock(held_mutex_);
   if (held_.insert_or_assign(stamp, Held{std::string(message.reply()), last_arrival_}).second) {
     arrived_.push_back({std::move(message), stamp, deliveries, pending});
+    if (resumption_) note_resumption(arrived_.back());
   }
 }
 
@@ -174,15 +221,8 @@ void Puller::finish_pull(Deadline deadline) {
 void Puller::give_back_all(Deadline deadline) {
   keep_alive(std::chrono::hours(1));
   const std::scoped_lock lock(inbox_mutex_);
+  resumption_.reset();
   finish_pull(deadline);
-  // The server redelivers in the order of giving back, so what is still in its queue from an
-  // earlier stop would come first. Fetch that too.
-  for (std::size_t fetched = 0; in_redeliveries_ == true && !pull_ && fetched < most_to_reorder;
-       fetched += redeliveries_per_pull) {
-    in_redeliveries_.reset();
-    pull(redeliveries_per_pull, 0ms);
-    finish_pull(deadline);
-  }
   // With nobody listening, the server drops an open idle pull.
   if (pull_) inbox_.drain();
   while (receive(pull_ ? 1s : 0s)) {
@@ -210,6 +250,7 @@ void Puller::forget_all() {
   held_.clear();
   unsent_.clear();
   pull_.reset();
+  resumption_.reset();
   last_acknowledged_.clear();
 }
 

@@ -12,6 +12,7 @@
 
 #include <busway/time.h>
 
+#include "jetstream/api.h"
 #include "jetstream/inbox.h"
 
 namespace busway::jetstream {
@@ -39,7 +40,17 @@ struct Delivered {
 /// One thread drives it; the calls that say so may come from others.
 class Puller {
  public:
-  Puller(Connection& connection, const std::string& stream, const std::string& consumer);
+  /// `by_count` bounds pulls without max_bytes. nats-server 2.9 loses its place when a redelivery
+  /// does not fit that.
+  Puller(Connection& connection, const std::string& stream, const std::string& consumer,
+         bool by_count = false);
+
+  /// Holds everything back until the messages that an earlier puller left unacknowledged have come
+  /// again, and then gives all out in the stream's order. The server's own order is that of giving
+  /// back or timing out, and a purge makes 2.10 forget what was given back until it times out.
+  void resume_in_order(const ConsumerInfo& consumer);
+  [[nodiscard]] bool resuming() const;
+  void stop_resuming();
 
   /// Asks for up to this many messages, unless a request is still open.
   void want(std::size_t messages);
@@ -51,8 +62,8 @@ class Puller {
 
   void acknowledge(const Stamp& stamp);
   void give_back(const Stamp& stamp, std::chrono::milliseconds delay);
-  /// Ends the open request, and gives back all that is held, so that the next puller gets it in
-  /// order. Returns once the server has processed that and every earlier acknowledgement.
+  /// Ends the open request, and gives back all that is held. Returns once the server has processed
+  /// that and every earlier acknowledgement.
   void give_back_all(Deadline deadline);
   /// Drops all that is held, when the consumer that delivered it is gone.
   void forget_all();
@@ -79,7 +90,16 @@ class Puller {
     bool brief;
   };
 
+  struct Resumption {
+    std::uint64_t missing;
+    std::uint64_t through;
+    Deadline give_up_at;
+    std::size_t bytes = 0;
+  };
+
   // These need inbox_mutex_.
+  void note_resumption(const Delivered& delivered);
+  void end_resumption();
   void pull(std::size_t messages, std::chrono::milliseconds expiry);
   bool receive(std::chrono::milliseconds timeout);
   void on_status(const Message& status);
@@ -91,6 +111,7 @@ class Puller {
 
   Connection& connection_;
   const std::string pull_subject_;
+  const bool by_count_;
   std::atomic<bool> suspicion_ = false;
 
   mutable std::mutex inbox_mutex_;
@@ -101,8 +122,9 @@ class Puller {
   Clock::time_point last_arrival_;
   std::optional<Clock::time_point> quiet_since_;
   Clock::time_point pull_again_at_;
-  /// Unknown at first.
-  std::optional<bool> in_redeliveries_;
+  std::optional<Resumption> resumption_;
+  /// Of the largest recent message.
+  std::size_t message_bytes_ = 0;
   std::atomic<Clock::time_point> last_pull_at_ = Clock::now();
 
   std::mutex held_mutex_;

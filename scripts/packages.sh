@@ -8,7 +8,7 @@ build_packages=(
 )
 test_packages=(doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring golang-go python3)
 bench_packages=(jq)
-lint_packages=(clang-format-19 clang-tidy-19 git golang-go shellcheck)
+lint_packages=(clang-format-19 clang-tidy-19 git jq shellcheck)
 chaos_packages=(iproute2 nftables)
 
 # Debian installs nats-server there, which is not on a user's PATH.

@@ -31,15 +31,13 @@ std::vector<Lane*> lanes_for(Name& name, std::string_view channel) {
 }
 
 Lane* least_loaded(const std::vector<Lane*>& lanes) {
-  if (lanes[0]->name.exclusive) return lanes[0];
   return *std::ranges::min_element(lanes, {}, &Lane::events);
 }
 
 [[gnu::always_inline]] inline Lane* choose(const std::vector<Lane*>& lanes, const Event& event) {
   const std::string& tenant = lanes[0]->name.tenant;
-  return tenant.empty() || tenant == event.tenant()
-             ? (lanes.size() == 1 ? lanes[0] : least_loaded(lanes))
-             : nullptr;
+  if (!tenant.empty() && tenant != event.tenant()) return nullptr;
+  return lanes.size() == 1 ? lanes[0] : least_loaded(lanes);
 }
 
 // The lane that the event would go to, if it must wait for that.
@@ -60,13 +58,19 @@ void wake_all(Name& name) {
 
 }  // namespace
 
-Lane::Lane(Name& owner, const SubscriberPlan& plan, BlockPool& pool)
-    : queue(pool),
-      max_events(plan.options.queue_events),
-      max_bytes(plan.options.queue_bytes),
-      drops(plan.options.when_full == WhenFull::drop),
-      name(owner),
-      channels(plan.channels) {}
+Lane::Lane(Name& owner, std::vector<std::string> patterns, BlockPool& pool)
+    : queue(pool), name(owner), channels(std::move(patterns)) {}
+
+void Lane::follow_members() {
+  max_events = max_bytes = 0;
+  drops = true;
+  for (const Member* member : members) {
+    const SubscribeOptions& options = member->plan().options;
+    max_events = std::max(max_events, options.queue_events);
+    max_bytes = std::max(max_bytes, options.queue_bytes);
+    drops = drops && options.when_full == WhenFull::drop;
+  }
+}
 
 Hub::Hub(std::shared_ptr<const BusOptions> options)
     : options_(std::move(options)),
@@ -118,7 +122,7 @@ void Hub::make_room(Lock& lock, const Event& event, const std::stop_token& stop)
     for (const Route& route : routes_for(event.type())) {
       Lane* lane = blocked(route, event);
       if (lane == nullptr) continue;
-      const Waiting waiting({lane->members.begin(), lane->members.end()});
+      const Waiting waiting({lane->members.begin(), lane->members.end()}, Waiting::Kind::room);
       if (waiting.deadlocks()) continue;
       const std::shared_ptr<Subscriber> slow = lane->members.front()->shared_from_this();
       const auto start = Clock::now();
@@ -204,9 +208,16 @@ Lane& Hub::join(Member& member) {
   }
   check_members_agree(plan, name.tenant, name.exclusive);
   auto lane = std::ranges::find(name.lanes, plan.channels, &Lane::channels);
-  if (lane == name.lanes.end()) lane = name.lanes.emplace(name.lanes.end(), name, plan, pool_);
+  if (lane == name.lanes.end() && name.exclusive && !is_new) {
+    fail(ErrorCode::conflict,
+         "in one process, the members of the exclusive name {} must list the same channels",
+         quote(plan.name));
+  }
+  if (lane == name.lanes.end())
+    lane = name.lanes.emplace(name.lanes.end(), name, plan.channels, pool_);
   lane->open = true;
   lane->members.push_back(&member);
+  lane->follow_members();
   name.members.push_back(&member);
   forget_routes();
   return *lane;
@@ -221,6 +232,7 @@ std::vector<Event> Hub::leave(Member& member, Lane& lane) {
   Name& name = lane.name;
   std::erase(name.members, &member);
   std::erase(lane.members, &member);
+  lane.follow_members();
   std::vector<Event> orphans;
   if (lane.members.empty()) {
     shut(lane);

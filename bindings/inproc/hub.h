@@ -27,20 +27,22 @@ struct Name;
 
 /// The queue of the members of one name that list the same channels.
 struct Lane {
-  Lane(Name& owner, const SubscriberPlan& plan, BlockPool& pool);
+  Lane(Name& owner, std::vector<std::string> patterns, BlockPool& pool);
 
+  /// Takes the largest bounds that a member asks for, and drops only when all do.
+  void follow_members();
   [[nodiscard]] bool full() const { return events >= max_events || bytes >= max_bytes; }
 
   EventQueue queue;
   /// Queued, or in a member's hands.
   std::size_t events = 0;
   std::size_t bytes = 0;
-  std::size_t max_events;
-  std::size_t max_bytes;
+  std::size_t max_events = 0;
+  std::size_t max_bytes = 0;
   /// What handlers have added while it was full.
   std::size_t reserve_used = 0;
   std::vector<std::shared_ptr<Member>> sleepers;
-  bool drops;
+  bool drops = false;
   bool publishers_wait = false;
   /// False while its last member finishes.
   bool open = true;

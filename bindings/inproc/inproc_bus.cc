@@ -37,8 +37,9 @@ class InprocBus final : public Bus {
 
   bool wait_sent(Deadline /*deadline*/) override { return true; }
 
+  void stop_routing() override { hub_->admit(Admission::nobody); }
+
   std::uint64_t disconnect() override {
-    hub_->admit(Admission::nobody);
     state_ = ConnectionState::closed;
     return 0;
   }

@@ -114,7 +114,7 @@ void Member::retire_finished_work() {
     const auto current = work++;
     // Only a halt, or the end of `stop_after`, leaves events unsettled. `leave` sees to those.
     const bool may_be_cut_short = dispatcher().has_workers();
-    if (!current->batch.running() && !(may_be_cut_short && current->batch.unsettled() > 0)) {
+    if (!current->batch.running() && (!may_be_cut_short || current->batch.unsettled() == 0)) {
       retire(current);
     }
   }
@@ -148,13 +148,17 @@ void Member::leave() {
   std::vector<Event> orphans = hub_->leave(*this, *std::exchange(lane_, nullptr));
   orphaned_ = orphans.size();
   lock.unlock();
-  keep_as_dead_letters(std::move(orphans));
+  // Without a name, nobody could ever be given them again.
+  if (plan().named() && !orphans.empty()) keep_as_dead_letters(std::move(orphans));
   lock.lock();
   left_for_good_ = true;
   hub_->announce_progress();
 }
 
 void Member::keep_as_dead_letters(std::vector<Event> orphans) {
+  log(*plan().bus, LogLevel::warning,
+      "subscriber {} ended; its {} unhandled events become dead letters", quote(plan().name),
+      orphans.size());
   const Time now = Time::now();
   for (std::size_t kept = 0; kept < orphans.size(); ++kept) {
     DeadLetter letter{.event = std::move(orphans[kept]),
@@ -227,7 +231,12 @@ Clock::time_point Member::oldest_of_name() const {
 std::uint64_t Member::unfinished() {
   const Hub::Lock lock = hub_->lock();
   if (lane_ == nullptr) return orphaned_;
-  return unsettled_in_hand() + (lane_->members.size() == 1 ? lane_->events - events_in_hand_ : 0);
+  // The queue is left too when no member will take it. The first member counts it.
+  std::size_t queued = lane_->events;
+  for (const Member* member : lane_->members) queued -= member->events_in_hand_;
+  const bool counts_queue =
+      lane_->members.front() == this && std::ranges::all_of(lane_->members, &Member::halted);
+  return unsettled_in_hand() + (counts_queue ? queued : 0);
 }
 
 void Member::report(SubscriberStats& stats) {

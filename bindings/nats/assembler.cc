@@ -22,7 +22,9 @@ void Assembler::add(Arrival arrival) {
     }
   }
   if (own == open_.end()) own = open_.emplace(open_.end());
-  own->awaited = static_cast<std::size_t>(std::ranges::count_if(frame.channels_after, expects_));
+  own->awaited = static_cast<std::size_t>(std::ranges::count_if(
+      frame.channels_after,
+      [&](std::string_view channel) { return expects_(channel, arrival.stamp()); }));
   own->frames.push_back(std::move(arrival));
   if (own->awaited == 0) release(own);
 }

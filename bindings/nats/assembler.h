@@ -19,9 +19,10 @@ using Group = std::vector<Arrival>;
 /// no other.
 class Assembler {
  public:
-  /// `expects` tells whether frames of a channel come to this member.
-  explicit Assembler(std::function<bool(std::string_view)> expects)
-      : expects_(std::move(expects)) {}
+  /// Whether a frame of the channel, stored after this one, comes to this member.
+  using Expects = std::function<bool(std::string_view channel, const jetstream::Stamp& after)>;
+
+  explicit Assembler(Expects expects) : expects_(std::move(expects)) {}
 
   void add(Arrival arrival);
 
@@ -50,7 +51,7 @@ class Assembler {
 
   std::list<Open>::iterator release(std::list<Open>::iterator open);
 
-  std::function<bool(std::string_view)> expects_;
+  Expects expects_;
   std::list<Open> open_;
   std::deque<Group> ready_;
   std::size_t events_ = 0;

@@ -2,7 +2,6 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "base/uuid.h"
 #include "bindings/nats/frame.h"
 #include "bindings/nats/names.h"
 #include "bindings/nats/positions.h"
@@ -81,7 +80,7 @@ Backlog measure_backlog(Place& place, const jetstream::Api& api,
     return {};
   }
   const std::string& stream = place.layout().events_stream;
-  const std::string reader = "count-" + random_token();
+  const std::string reader = jetstream::temporary_consumer_name();
   api.put_consumer(stream, {.name = reader,
                             .filters = consumer.config.filters,
                             .start = consumer.floor + 1,

@@ -75,9 +75,10 @@ void FrameWriter::add(const Event& event, std::uint32_t position) {
 }
 
 void FrameWriter::join_group(std::string_view publisher, std::uint64_t group,
-                             std::span<const FrameWriter> frames_after) {
+                             std::span<const FrameWriter> frames_after, bool alone) {
   append_text(bytes_, publisher_field, publisher);
   append_varints(bytes_, integer_key(group_field), group);
+  if (alone) return;
   std::string packed(5 * positions_.size(), '\0');
   char* end = packed.data();
   for (const std::uint32_t position : positions_) end = write_varint(end, position);
@@ -96,7 +97,7 @@ FrameContent read_frame(std::string_view bytes) {
   check_format(bytes);
   frame.events.reserve(bytes.size() / 128);
   for (WireReader reader(bytes); !reader.at_end();) read_field(reader, frame);
-  if (frame.positions.size() != (frame.publisher.empty() ? 0 : frame.events.size())) {
+  if (!frame.positions.empty() && frame.positions.size() != frame.events.size()) {
     refuse("the frame's positions do not match its events");
   }
   return frame;

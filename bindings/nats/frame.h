@@ -23,9 +23,9 @@ class FrameWriter {
   explicit FrameWriter(std::string_view channel);
 
   void add(const Event& event, std::uint32_t position);
-  /// For a frame that is one of several. Call it after the last `add`.
+  /// Call it after the last `add`.
   void join_group(std::string_view publisher, std::uint64_t group,
-                  std::span<const FrameWriter> frames_after);
+                  std::span<const FrameWriter> frames_after, bool alone = false);
 
   [[nodiscard]] const std::string& channel() const { return channel_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
@@ -41,7 +41,7 @@ class FrameWriter {
 /// A frame as read. It borrows the bytes that it was read from.
 struct FrameContent {
   std::vector<Event> events;
-  /// Empty when the frame stands alone.
+  /// Empty for a redrive.
   std::string_view publisher{};
   std::uint64_t group = 0;
   /// One for each event, or none when the frame stands alone.

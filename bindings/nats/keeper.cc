@@ -45,7 +45,8 @@ void Keeper::run(Publisher& publisher, const std::stop_token& stop) {
     const auto start = Clock::now();
     bool useful = false;
     try {
-      useful = place_.connection().connected() && round(publisher, place_.api(5s, stop));
+      useful = place_.connection().connected() &&
+               round(publisher, place_.api(10min, stop).with_timeout_per_call(5s));
       reported.clear();
     } catch (const Error& error) {
       if (!stop.stop_requested() && std::exchange(reported, error.what()) != error.what()) {
@@ -71,7 +72,7 @@ bool Keeper::round(Publisher& publisher, const jetstream::Api& api) {
   publisher.update_room(demand, stream, behind_);
 
   const std::uint64_t wanted = wanted_cut(api, stream, demand.blocked_bytes);
-  if (wanted == 0 && !(fullness(stream) >= 0.5 && is_due(next_look_at_claims_, 5s))) return true;
+  if (wanted == 0 && (fullness(stream) < 0.5 || !is_due(next_look_at_claims_, 5s))) return true;
   const Claims claims = read_claims(place_, api, stream);
   warn_if_behind(stream, claims.first_owed, claims.behind);
   const bool trimmed = trim(place_, api, presence_, stream, claims, wanted);

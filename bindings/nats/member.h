@@ -30,6 +30,10 @@ class Member final : public Subscriber {
   void wake() override;
 
  private:
+  /// A member holds about this much work, and leaves the rest to the others of its name.
+  static constexpr std::chrono::milliseconds horizon{50};
+  static constexpr std::size_t max_frames_per_pull = 1024;
+
   void run() override;
   void leave() override;
   void finish_accepted(Deadline deadline) override;
@@ -39,6 +43,7 @@ class Member final : public Subscriber {
   [[nodiscard]] jetstream::Api api(std::chrono::milliseconds timeout);
   [[nodiscard]] bool may_work();
   void step();
+  void begin();
   void stand_by();
   void look_after_consumer();
   void tell_of_gap(std::uint64_t before);
@@ -57,8 +62,7 @@ class Member final : public Subscriber {
   void hand_back();
 
   /// Calls `function` with an Api until it throws no Error. False when the member halts first.
-  template <class Function>
-  bool persist(Function function);
+  bool persist(const std::function<void(const jetstream::Api&)>& function);
   void note_error(const Error& error);
   Backlog backlog(std::uint64_t through, std::chrono::milliseconds timeout);
 
@@ -70,6 +74,7 @@ class Member final : public Subscriber {
   double events_per_frame_ = 1;
   Clock::time_point checked_at_ = Clock::now();
   std::uint64_t checked_generation_;
+  bool has_begun_ = false;
   bool must_check_ = false;
   /// The lease has not been held at some point since all was last handed back.
   bool lapsed_ = false;

@@ -114,7 +114,8 @@ Membership Names::join_unnamed(const SubscriberPlan& plan, const records::Mark& 
   api_.put_consumer(layout_.events_stream, {.name = plan.name,
                                             .filters = filters_for(name),
                                             .start = sequence_after(name.resume_after(), stream),
-                                            .ack_wait = ack_wait});
+                                            .ack_wait = ack_wait,
+                                            .replicas = stream.replicas});
   return {std::move(name), ack_wait};
 }
 
@@ -157,35 +158,35 @@ records::Mark Names::start_of(const SubscriberPlan& plan,
 Membership Names::change(const std::string& consumer, const Edit& edit) {
   while (true) {
     State state = read_unlocked(consumer);
-    Change change = edit(state);
+    const Change wanted = edit(state);
     if (!state.name) refuse_unknown(consumer);
     records::Name& name = *state.name;
-    if (change == Change::none && name.changing().empty()) return {name, state.ack_wait};
+    if (wanted == Change::none && name.changing().empty()) return {name, state.ack_wait};
 
     jetstream::ConsumerConfig config{consumer, true, filters_for(name), 1, state.ack_wait};
-    if (state.consumer && change != Change::restart) {
-      config.start = state.consumer->config.start;
-      std::ranges::sort(state.consumer->config.filters);
-      change = config.filters == state.consumer->config.filters ? Change::none : Change::filters;
-    }
-    if (state.consumer && change == Change::filters && !has_filter_lists()) {
-      // nats-server 2.9 takes a new filter, and goes on delivering by the old one.
-      change = Change::restart;
-      *name.mutable_resume_after() = mark_at(state.consumer->floor, state.stream);
-      name.set_delivered_before(state.consumer->delivered);
-    }
+    const Change change = wanted == Change::restart ? wanted : needed_for(config.filters, state);
     name.set_changing(token_);
     const auto locked = write(consumer, state.revision, name);
     if (!locked) continue;
 
-    if (!state.consumer || change == Change::restart) {
-      config.start = sequence_after(name.resume_after(), state.stream);
-      if (state.consumer) api_.delete_consumer(layout_.events_stream, consumer);
-    }
-    if (!state.consumer || change != Change::none) api_.put_consumer(layout_.events_stream, config);
+    if (change == Change::restart && state.consumer)
+      api_.delete_consumer(layout_.events_stream, consumer);
+    config.start = change == Change::restart ? sequence_after(name.resume_after(), state.stream)
+                                             : state.consumer->config.start;
+    if (change != Change::none) api_.put_consumer(layout_.events_stream, config);
     name.clear_changing();
     if (write(consumer, *locked, name)) return {name, state.ack_wait};
   }
+}
+
+Names::Change Names::needed_for(const std::vector<std::string>& filters, State& state) {
+  if (!state.consumer) return Change::restart;
+  if (std::ranges::is_permutation(filters, state.consumer->config.filters)) return Change::none;
+  if (place_.has_filter_lists(api_)) return Change::filters;
+  // nats-server 2.9 takes a new filter, and goes on delivering by the old one.
+  *state.name->mutable_resume_after() = mark_at(state.consumer->floor, state.stream);
+  state.name->set_delivered_before(state.consumer->delivered);
+  return Change::restart;
 }
 
 Names::State Names::read_unlocked(const std::string& consumer) {
@@ -223,7 +224,7 @@ std::vector<std::string> Names::filters_for(const records::Name& name) {
   for (const auto& channel : name.channels()) {
     filters.push_back(layout_.event_filter(channel.pattern()));
   }
-  const bool only_one = filters.size() > 1 && !has_filter_lists();
+  const bool only_one = filters.size() > 1 && !place_.has_filter_lists(api_);
   return disjoint_cover(std::move(filters), only_one);
 }
 
@@ -234,13 +235,6 @@ bool Names::consumer_takes_all(const State& state) const {
            return std::ranges::any_of(state.consumer->config.filters,
                                       [&](const auto& filter) { return covers(filter, wanted); });
          });
-}
-
-bool Names::has_filter_lists() {
-  if (!has_filter_lists_) {
-    has_filter_lists_ = api_.has_filter_lists(layout_.events_stream, layout_.event_filter(">"));
-  }
-  return *has_filter_lists_;
 }
 
 std::optional<records::Name> Names::find(const std::string& consumer) const {

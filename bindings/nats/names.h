@@ -60,6 +60,8 @@ class Names {
 
   Membership join_unnamed(const SubscriberPlan& plan, const records::Mark& known_floor);
   Membership change(const std::string& consumer, const Edit& edit);
+  /// Notes in the record where a consumer that must be replaced has got to.
+  Change needed_for(const std::vector<std::string>& filters, State& state);
   State read_unlocked(const std::string& consumer);
   std::optional<std::uint64_t> write(const std::string& consumer, std::uint64_t revision,
                                      const records::Name& name);
@@ -68,14 +70,12 @@ class Names {
                                        const jetstream::StreamInfo& stream) const;
   [[nodiscard]] std::vector<std::string> filters_for(const records::Name& name);
   [[nodiscard]] bool consumer_takes_all(const State& state) const;
-  bool has_filter_lists();
 
   Place& place_;
   const Layout& layout_;
   const jetstream::Api api_;
   const jetstream::Records records_;
   const std::string token_;
-  std::optional<bool> has_filter_lists_;
 };
 
 }  // namespace busway::nats

@@ -42,6 +42,9 @@ class NatsBus final : public Bus {
 
   bool wait_sent(Deadline deadline) override { return session_->publisher.wait_sent({deadline}); }
 
+  // What a last handler publishes is stored, and waits for the names that it is owed to.
+  void stop_routing() override {}
+
   std::uint64_t disconnect() override {
     closed_ = true;
     return session_->close();

@@ -41,9 +41,9 @@ void OutgoingGroup::note_async(std::thread::id thread) {
 }
 
 void OutgoingGroup::finish(std::string_view publisher) {
-  if (frames_.size() == 1) return;
   for (std::size_t i = 0; i < frames_.size(); ++i) {
-    frames_[i].join_group(publisher, number_, std::span(frames_).subspan(i + 1));
+    frames_[i].join_group(publisher, number_, std::span(frames_).subspan(i + 1),
+                          /*alone=*/frames_.size() == 1);
   }
 }
 

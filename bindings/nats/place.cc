@@ -89,6 +89,15 @@ jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
   return events;
 }
 
+bool Place::has_filter_lists(const jetstream::Api& api) {
+  const std::scoped_lock lock(probe_mutex_);
+  if (const std::uint64_t generation = connection_.generation(); generation != probed_generation_) {
+    has_filter_lists_ = api.has_filter_lists(layout_.events_stream, layout_.event_filter(">"));
+    probed_generation_ = generation;
+  }
+  return has_filter_lists_;
+}
+
 void Place::close() {
   if (connection_.closed()) return;
   connection_.close();

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 
 #include <busway/options.h>
@@ -37,6 +38,9 @@ class Place {
   /// Creates the streams that are missing, and returns the one of events.
   jetstream::StreamInfo ensure_streams(const jetstream::Api& api) const;
 
+  /// False on nats-server 2.9. Throws Error.
+  bool has_filter_lists(const jetstream::Api& api);
+
   void close();
 
  private:
@@ -46,6 +50,9 @@ class Place {
   const std::shared_ptr<const BusOptions> options_;
   const Layout layout_;
   bool opened_ = false;
+  std::mutex probe_mutex_;
+  std::uint64_t probed_generation_ = 0;
+  bool has_filter_lists_ = false;
   jetstream::Connection connection_;
 };
 

@@ -128,9 +128,9 @@ void Publisher::wait_for_trimming(Lock& lock, std::size_t bytes, const Patience&
          stream, quote(behind_));
   }
   const auto members = hooks_.members_of(behind_);
-  std::vector<const Subscriber*> awaited;
-  for (const auto& member : members) awaited.push_back(member.get());
-  const Waiting waiting(std::move(awaited));
+  std::vector<const Subscriber*> awaited(members.size());
+  std::ranges::transform(members, awaited.begin(), [](const auto& member) { return member.get(); });
+  const Waiting waiting(std::move(awaited), Waiting::Kind::room);
   blocked_bytes_ = std::max<std::uint64_t>(blocked_bytes_, bytes);
   hooks_.want_room_update();
   if (waiting.deadlocks()) {

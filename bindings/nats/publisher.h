@@ -71,8 +71,9 @@ class Publisher {
   void wait_for_room(Lock& lock, std::size_t bytes, const std::stop_token& stop);
   void wait_for_trimming(Lock& lock, std::size_t bytes, const Patience& patience);
   const GroupPointer& append(const Event& event, const GroupLimits& limits);
-  std::vector<PublishFailure> await(Lock& lock, std::span<const Ticket> tickets,
-                                    std::span<const Event> events, const std::stop_token& stop);
+  static std::vector<PublishFailure> await(Lock& lock, std::span<const Ticket> tickets,
+                                           std::span<const Event> events,
+                                           const std::stop_token& stop);
 
   [[nodiscard]] bool may_send() const;
   void pump(Lock& lock);

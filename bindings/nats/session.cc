@@ -48,18 +48,22 @@ void Session::exit(const Member& member) {
   std::erase_if(members_, [&](const auto& known) { return known.get() == &member; });
   const bool was_last = closed_ && members_.empty();
   lock.unlock();
-  if (was_last) place.close();
+  if (was_last) end();
+}
+
+void Session::end() {
+  ticker_ = {};
+  place.close();
 }
 
 std::uint64_t Session::close() {
   const std::uint64_t unpublished = publisher.close();
-  ticker_ = {};
   keeper.stop();
   std::unique_lock lock(mutex_);
   closed_ = true;
   const bool is_last = members_.empty();
   lock.unlock();
-  if (is_last) place.close();
+  if (is_last) end();
   return unpublished;
 }
 

@@ -38,6 +38,7 @@ class Session {
 
  private:
   std::vector<std::shared_ptr<Member>> members();
+  void end();
   void tick(const std::stop_token& stop);
 
   std::mutex mutex_;

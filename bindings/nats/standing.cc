@@ -28,8 +28,9 @@ Standing::Claim Standing::judge(const Arrival& arrival, const jetstream::Api& ap
   if (!arrival.recipient.empty() && arrival.recipient != consumer_) return Claim::nobodys;
   const bool is_listed = matches_any(plan_.channels, arrival.channel);
   // Another member may have widened the name, or an operator narrowed it, since it was read.
-  if (!(is_listed && owes(name_, arrival.channel, arrival.stamp())) &&
-      arrival.stamp().sequence > name_valid_through_) {
+  const bool is_newer = arrival.stamp().sequence > name_valid_through_.sequence ||
+                        arrival.stamp().time > name_valid_through_.time;
+  if (is_newer && (!is_listed || !owes(name_, arrival.channel, arrival.stamp()))) {
     reload(api);
   }
   if (!owes(name_, arrival.channel, arrival.stamp())) return Claim::nobodys;
@@ -42,8 +43,13 @@ bool Standing::is_overdue(const Arrival& arrival) {
   const auto timeout = plan_.bus->jetstream.unclaimed_timeout;
   Unclaimed& channel = unclaimed_[arrival.channel];
   // Handed-back frames return within seconds, so a longer pause means that somebody took them.
-  if (now - std::exchange(channel.last_seen, now) > 30s) channel.since = now;
-  channel.since = std::max(channel.since, seat_->last_answer(arrival.channel));
+  const bool was_taken = now - std::exchange(channel.last_seen, now) > 1min;
+  if (const auto claimed = was_taken ? now : seat_->last_answer(arrival.channel);
+      claimed > channel.since) {
+    channel.since = claimed;
+    channel.frames = 0;
+  }
+  if (arrival.delivered.deliveries == 1) ++channel.frames;
   if (now - channel.asked_at > std::min<std::chrono::milliseconds>(timeout / 4, 1s)) {
     channel.asked_at = now;
     presence_.ask(*seat_, arrival.channel);
@@ -54,8 +60,15 @@ bool Standing::is_overdue(const Arrival& arrival) {
   return std::min(age, std::chrono::floor<milliseconds>(now - channel.since)) > timeout;
 }
 
-bool Standing::expects(std::string_view channel) const {
-  return matches_any(plan_.channels, channel) && owes(name_, channel);
+// The server redelivers before it delivers anything new, so many frames must come round seldom.
+std::chrono::milliseconds Standing::hand_back_delay(const Arrival& arrival) const {
+  const auto returns = static_cast<std::int64_t>(arrival.delivered.deliveries);
+  return std::min(20ms * returns, 2000ms) +
+         std::min(10ms * unclaimed_.at(arrival.channel).frames, 18'000ms);
+}
+
+bool Standing::expects(std::string_view channel, const jetstream::Stamp& after) const {
+  return matches_any(plan_.channels, channel) && owes(name_, channel, after);
 }
 
 bool Standing::is_shared() {
@@ -76,7 +89,6 @@ Standing::Checked Standing::check(const jetstream::Api& api) {
   Checked checked{.recreated = !consumer};
   if (!consumer) {
     set_name(Names(place_, api).join(plan_, floor_).name);
-    name_valid_through_ = newest_ = 0;
   } else {
     floor_ = mark_at(consumer->floor, *stream);
   }
@@ -91,7 +103,7 @@ Standing::Checked Standing::check(const jetstream::Api& api) {
 
 void Standing::reload(const jetstream::Api& api) {
   if (!plan_.named()) return;
-  const std::uint64_t through = newest_;
+  const jetstream::Stamp through = newest_;
   auto name = Names(place_, api).find(consumer_);
   set_name(name ? *std::move(name) : Names(place_, api).join(plan_, floor_).name);
   name_valid_through_ = through;

@@ -28,11 +28,15 @@ class Standing {
 
   /// Throws Error when it needs the server and cannot reach it.
   Claim judge(const Arrival& arrival, const jetstream::Api& api);
-  /// Whether new frames of the channel come to this member.
-  [[nodiscard]] bool expects(std::string_view channel) const;
+  /// Whether frames of the channel that follow this one come to this member.
+  [[nodiscard]] bool expects(std::string_view channel, const jetstream::Stamp& after) const;
+  /// How long the server should keep a frame that is handed back.
+  [[nodiscard]] std::chrono::milliseconds hand_back_delay(const Arrival& arrival) const;
   /// Whether another member works too. It asks, and the answer counts from a later call.
   bool is_shared();
-  void note_delivered(std::uint64_t sequence) { newest_ = std::max(newest_, sequence); }
+  void note_delivered(const jetstream::Stamp& stamp) {
+    newest_ = {std::max(newest_.sequence, stamp.sequence), std::max(newest_.time, stamp.time)};
+  }
 
   struct Checked {
     /// The consumer was gone, and has been made again.
@@ -61,6 +65,8 @@ class Standing {
     Clock::time_point since;
     Clock::time_point last_seen;
     Clock::time_point asked_at;
+    /// Handed back for the first time since `since`.
+    std::int64_t frames = 0;
   };
 
   Standing(Place& place, Presence& presence, const SubscriberPlan& plan, Membership membership);
@@ -77,8 +83,8 @@ class Standing {
   mutable std::mutex name_mutex_;
   records::Name name_;
   /// The record was read after every message up to this one had been stored.
-  std::uint64_t name_valid_through_ = 0;
-  std::uint64_t newest_ = 0;
+  jetstream::Stamp name_valid_through_;
+  jetstream::Stamp newest_;
   records::Mark floor_;
   std::uint64_t seen_through_ = 0;
   std::uint64_t generation_;

@@ -24,9 +24,9 @@ json::object reference(const std::string& path) {
 }
 
 json::array words(std::string_view text) {
-  const auto list = split(text, ' ');
-  return json::array(list.begin(),
-                     list.end());  // NOLINT(*-braced-init-list): braces would nest them
+  json::array list;
+  for (const std::string_view word : split(text, ' ')) list.emplace_back(word);
+  return list;
 }
 
 json::object text_schema(const FieldSpec& field) {

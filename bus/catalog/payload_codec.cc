@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/per_thread.h"
 #include "bus/catalog/payload_json.h"
 #include "bus/catalog/payload_wire.h"
 #include "bus/catalog/rules.h"
@@ -15,10 +16,7 @@ template <class T>
 struct Codec {
   static constexpr const PayloadSpec& spec = Declared<T>::spec;
 
-  static T& scratch() {
-    thread_local T value;
-    return value;
-  }
+  static T& scratch() { return per_thread<T>(); }
 
   static void check(std::string_view channel, const void* value) {
     check_fields({channel}, *static_cast<const T*>(value));
@@ -110,7 +108,7 @@ const PayloadCodec& payload_codec(const PayloadSpec& spec) {
 }
 
 CheckedPayload check_payload_json(const ChannelSpec& channel, std::string_view text) {
-  thread_local std::string unknown;
+  auto& unknown = per_thread<std::string, struct UnknownMembers>();
   const PayloadCodec& codec = payload_codec(form_of(channel, text));
   const void* value = codec.check_json(channel.name, text, unknown);
   return {&codec, value, unknown};

@@ -2,6 +2,7 @@
 
 #include <bitset>
 
+#include "base/per_thread.h"
 #include "base/time_text.h"
 #include "bus/catalog/rules.h"
 #include "bus/event/json_reader.h"
@@ -12,6 +13,11 @@
 
 namespace busway {
 namespace {
+
+bool is_empty_optional_object(const FieldSpec& field, JsonValue value) {
+  return field.kind == FieldKind::object && field.optional &&
+         value.type().value() == JsonType::object && value.count_fields().value() == 0;
+}
 
 class ObjectReader {
  public:
@@ -27,7 +33,7 @@ class ObjectReader {
       }
       if (seen_[index]) refuse_field(place_, key, "appears twice");
       seen_[index] = true;
-      if (is_blank(value)) return;
+      if (is_blank(value) || is_empty_optional_object(spec_.fields[index], value)) return;
       filled_[index] = true;
       std::visit([&](auto* member) { read_value(spec_.fields[index], value, fill(*member)); },
                  slots[index]);
@@ -70,7 +76,8 @@ class ObjectReader {
   }
 
   template <class T>
-  T expect(const FieldSpec& field, const std::optional<T>& value, std::string_view kind) const {
+  [[nodiscard]] T expect(const FieldSpec& field, const std::optional<T>& value,
+                         std::string_view kind) const {
     if (!value) refuse_field(place_, field.name, fmt::format("must be {}", kind));
     return *value;
   }
@@ -146,7 +153,7 @@ void append_value(std::string& out, T object) {
 
 void read_payload_json(std::string_view channel, std::string_view text, const PayloadSpec& spec,
                        std::span<const FieldSlot> slots, std::string* unknown) {
-  thread_local JsonReader reader;
+  auto& reader = per_thread<JsonReader, struct BuiltInPayload>();
   if (unknown != nullptr) unknown->clear();
   reader.read("Payload", text, [&](JsonValue root) {
     if (root.type().value() != JsonType::object) {

@@ -16,7 +16,8 @@ bool is_uuid(std::string_view text) {
   if (text.size() != layout.size()) return false;
   unsigned wrong = 0;
   for (std::size_t i = 0; i < layout.size(); ++i) {
-    wrong += (layout[i] == '-' ? text[i] == '-' : is_lower_hex(lower_case(text[i]))) ? 0 : 1;
+    const bool fits = layout[i] == '-' ? text[i] == '-' : is_lower_hex(lower_case(text[i]));
+    wrong += fits ? 0 : 1;
   }
   return wrong == 0;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/per_thread.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "bus/cloudevents/reader.h"
@@ -134,7 +135,7 @@ class Assembly {
   }
 
   void read_extra() {
-    thread_local JsonReader reader;
+    auto& reader = per_thread<JsonReader, struct ExtraAttribute>();
     reader.read(extra_attribute, extra_, [&](JsonValue root) {
       for_each_member(root, [&](std::string_view key, JsonValue value) {
         if (key == "Metadata" ? !read_json_map(value, extra_metadata_) : !restore(key, value)) {
@@ -174,6 +175,11 @@ class Assembly {
       if (data.form == Form::json && data.bytes == "null") note(data_note, "null");
       return Json{data.bytes};
     }
+    return bytes_of(data);
+  }
+
+  Bytes bytes_of(Data data) {
+    using Form = Data::Form;
     if (data.form == Form::json) refuse("data must be a string when datacontenttype is not JSON");
     if (content_type_.empty()) note(content_type_note, "");
     if (data.form != Form::body &&

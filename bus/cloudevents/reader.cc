@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/per_thread.h"
 #include "base/text.h"
 #include "bus/event/json_reader.h"
 
@@ -14,10 +15,11 @@ class StructuredReader {
     if (key == "data") {
       if (data_) refuse("the CloudEvent has data twice");
       is_string_ = value.type().value() == JsonType::string;
-      data_ = skip_json(value);
+      data_ = is_string_ ? trim(value.raw_json_token()) : skip_json(value);
       if (is_string_) text_ = value.get_string().value();
     } else if (key == "data_base64") {
-      if (skip_json(value) == "null") return;
+      if (bytes_) refuse("the CloudEvent has data_base64 twice");
+      if (trim(value.raw_json_token()) == "null") return;
       if (const auto text = json_string(value)) bytes_ = base64_decode(*text);
       if (!bytes_) refuse("data_base64 must be a base64 string");
     } else if (key == "extensions" && value.type().value() == JsonType::object) {
@@ -81,7 +83,7 @@ std::string decode_header(std::string_view name, std::string_view value) {
 
 bool has_specversion(std::string_view text) {
   if (text.find("specversion\"") == std::string_view::npos) return false;
-  thread_local JsonReader reader;
+  auto& reader = per_thread<JsonReader, struct Sniffing>();
   bool found = false;
   reader.read("the event", text, [&](JsonValue root) {
     if (root.type().value() != JsonType::object) return;
@@ -94,7 +96,7 @@ bool has_specversion(std::string_view text) {
 }  // namespace
 
 Event read_structured(std::string_view text, const CompleteEnvelope& complete) {
-  thread_local JsonReader json;
+  auto& json = per_thread<JsonReader, struct StructuredMode>();
   StructuredReader reader;
   json.read("the CloudEvent", text, [&](JsonValue root) {
     if (root.type().value() != JsonType::object) refuse("a CloudEvent must be a JSON object");

@@ -90,8 +90,9 @@ class Describer {
     if (envelope_.tenant == "default") envelope_.tenant = {};
     for (const auto& [field, name] : text_attributes) {
       const std::string_view text = envelope_.*field;
-      if (text.empty() && !(dialect == Dialect::a3s && name.in_cloudevent.starts_with("a3s")))
-        continue;
+      const bool is_always_written =
+          dialect == Dialect::a3s && name.in_cloudevent.starts_with("a3s");
+      if (text.empty() && !is_always_written) continue;
       if (is_string(text)) {
         emit_(name.in_cloudevent, text, Kind::text);
       } else {
@@ -181,7 +182,7 @@ class Describer {
         return true;
       }
       const auto known = noted.find(key);
-      
+
       if (!is_attribute_name(key) || is_reserved(key) || !is_string(value) ||
           (is_unusual(key) && known == noted.end()) || (is_binary_ && value.empty())) {
         return false;

@@ -35,7 +35,8 @@ void Subscriber::start() {
 }
 
 std::uint64_t Subscriber::unsubscribe(Deadline deadline) {
-  if (const Waiting waiting({this}); !waiting.deadlocks() && !dispatcher_.halted()) {
+  if (const Waiting waiting({this});
+      !waiting.deadlocks() && !dispatcher_.halted() && !shares_name_with_caller()) {
     finish_accepted(deadline);
   }
   halt();
@@ -68,6 +69,10 @@ void Subscriber::join() {
   std::unique_lock lock(mutex_);
   ended_signal_.wait(lock, [&] { return ended(); });
   if (thread_.joinable()) thread_.join();
+}
+
+bool Subscriber::shares_name_with_caller() const {
+  return in_handler_of(*plan_.bus) && current_subscriber()->plan().name == plan_.name;
 }
 
 SubscriberStats Subscriber::stats() {

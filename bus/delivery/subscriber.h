@@ -35,8 +35,11 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   /// After `halt`: waits for the thread, unless that thread is waiting for this one.
   void join();
 
+  [[nodiscard]] bool halted() const { return dispatcher_.halted(); }
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] const SubscriberPlan& plan() const { return plan_; }
+  /// Then the name cannot catch up before the calling handler has returned.
+  [[nodiscard]] bool shares_name_with_caller() const;
   [[nodiscard]] SubscriberStats stats();
   void count_blocked(std::chrono::nanoseconds time) { blocked_nanos_ += time.count(); }
 

@@ -19,7 +19,8 @@ Graph& graph() {
 
 }  // namespace
 
-Waiting::Waiting(std::vector<const Subscriber*> awaited) : awaited_(std::move(awaited)) {
+Waiting::Waiting(std::vector<const Subscriber*> awaited, Kind kind)
+    : awaited_(std::move(awaited)), kind_(kind) {
   if (waiter_ == nullptr) return;
   const std::scoped_lock lock(graph().mutex);
   std::set<const Subscriber*> reached;
@@ -28,7 +29,8 @@ Waiting::Waiting(std::vector<const Subscriber*> awaited) : awaited_(std::move(aw
     frontier.pop_back();
     if (!reached.insert(subscriber).second) continue;
     for (const Waiting* wait : graph().waits) {
-      if (wait->waiter_ != subscriber) continue;
+      if (wait->waiter_ != subscriber || (kind == Kind::ending && wait->kind_ == Kind::room))
+        continue;
       frontier.insert(frontier.end(), wait->awaited_.begin(), wait->awaited_.end());
     }
   }

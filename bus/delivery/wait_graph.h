@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 namespace busway {
@@ -20,7 +21,14 @@ inline void set_current_subscriber(const Subscriber* subscriber) {
 /// graph spans the process, since handlers may publish from one bus to another.
 class Waiting {
  public:
-  explicit Waiting(std::vector<const Subscriber*> awaited);
+  enum class Kind : std::uint8_t {
+    /// For a subscriber to finish. It gives way only to another such wait.
+    ending,
+    /// For room. The waiter looks again often, and can draw on a reserve instead.
+    room,
+  };
+
+  explicit Waiting(std::vector<const Subscriber*> awaited, Kind kind = Kind::ending);
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;
   ~Waiting();
@@ -32,6 +40,7 @@ class Waiting {
  private:
   const Subscriber* waiter_ = current_subscriber();
   std::vector<const Subscriber*> awaited_;
+  Kind kind_;
   bool deadlocks_ = false;
 };
 

@@ -2,9 +2,10 @@
 
 #include <google/protobuf/message.h>
 
-#include <memory>
+#include <array>
 
 #include "base/fail.h"
+#include "base/per_thread.h"
 #include "base/text.h"
 #include "base/uuid.h"
 #include "bus/catalog/payload_codec.h"
@@ -18,17 +19,7 @@ namespace busway {
 namespace {
 
 // Pages that no event reaches are never touched, so this costs what the largest event did.
-[[gnu::noinline]] char* allocate_thread_memory() {
-  thread_local const auto memory = std::make_unique_for_overwrite<char[]>(  // NOLINT(*-c-arrays)
-      max_event_bytes + WireWriter::slack_bytes);
-  return memory.get();
-}
-
-char* thread_memory() {
-  constinit thread_local char* memory = nullptr;
-  if (memory == nullptr) memory = allocate_thread_memory();
-  return memory;
-}
+using EventMemory = std::array<char, max_event_bytes + WireWriter::slack_bytes>;
 
 [[gnu::always_inline]] inline void check_text(std::string_view key, std::string_view text) {
   if (!is_utf8(text)) refuse("{} must be UTF-8", key);
@@ -49,7 +40,7 @@ const ChannelSpec* implied_channel(const Envelope& envelope, const Payload& payl
 class EventWire::Encoder {
  public:
   Encoder(Event& event, const ChannelSpec* channel)
-      : event_(event), channel_(channel), writer_(thread_memory()) {}
+      : event_(event), channel_(channel), writer_(per_thread<EventMemory>().data()) {}
 
   [[gnu::always_inline]] void write_head(const Envelope& envelope, std::string_view type) {
     const bool needs_clock = envelope.id.empty() || !envelope.time.is_set();
@@ -82,7 +73,7 @@ class EventWire::Encoder {
     if (channel_ != nullptr && channel_->transport == Transport::typed) {
       write_typed(codec, payload.value);
     } else {
-      thread_local std::string text;
+      auto& text = per_thread<std::string, struct PayloadText>();
       text.clear();
       codec.to_json(text, payload.value);
       write_payload(json_field, text);
@@ -126,7 +117,7 @@ class EventWire::Encoder {
     message->SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(bytes));
     event_.payload_field_ = data_field;
     event_.payload_ = {bytes, size};
-    thread_local std::string content_type;
+    auto& content_type = per_thread<std::string, struct ContentType>();
     content_type.assign(protobuf_content_type).append(message->GetDescriptor()->full_name());
     write_rare(content_type_field, "ContentType", content_type);
   }

@@ -21,39 +21,41 @@ struct Reading {
   Time last_answer;
 };
 
-constinit thread_local Reading last{};
+constinit thread_local Reading reading{};
 
 [[gnu::noinline]] Time read_clock() {
   const Time now = Time::now();
   const std::uint64_t cycles = __builtin_ia32_rdtsc();
-  const std::uint64_t elapsed = cycles - last.cycles;
+  const std::uint64_t elapsed = cycles - reading.cycles;
   const bool is_close = elapsed >= cycles_between_readings &&
                         elapsed < 4 * cycles_between_readings &&
-                        now.seconds() == last.time.seconds() && now > last.time;
-  const std::uint64_t rate = is_close ? (now.nanos() - last.time.nanos()) * scale / elapsed : 0;
+                        now.seconds() == reading.time.seconds() && now > reading.time;
+  const std::uint64_t rate = is_close ? (now.nanos() - reading.time.nanos()) * scale / elapsed : 0;
   // Without a rate, keep the older reading until there is a span to measure one over.
   if (elapsed >= cycles_between_readings) {
-    last.cycles = cycles;
-    last.time = now;
-    last.nanos_per_cycle = rate <= scale ? rate : 0;
+    reading.cycles = cycles;
+    reading.time = now;
+    reading.nanos_per_cycle = rate <= scale ? rate : 0;
   }
   // An estimate may have run a little ahead. A thread's events must not seem to go back for that.
-  const bool ran_ahead = now < last.last_answer && now.seconds() == last.last_answer.seconds() &&
-                         last.last_answer.nanos() - now.nanos() < cycles_between_readings;
-  if (!ran_ahead) last.last_answer = now;
-  return last.last_answer;
+  const bool ran_ahead = now < reading.last_answer &&
+                         now.seconds() == reading.last_answer.seconds() &&
+                         reading.last_answer.nanos() - now.nanos() < cycles_between_readings;
+  if (!ran_ahead) reading.last_answer = now;
+  return reading.last_answer;
 }
 
 }  // namespace
 
 Time event_clock_now() {
-  const std::uint64_t elapsed = __builtin_ia32_rdtsc() - last.cycles;
-  if (elapsed >= cycles_between_readings || last.nanos_per_cycle == 0) return read_clock();
-  const std::uint64_t nanos = last.time.nanos() + elapsed * last.nanos_per_cycle / scale;
-  if (nanos > 999'999'999 || last.last_answer.seconds() != last.time.seconds()) return read_clock();
-  const Time now(last.last_answer.seconds(),
-                 std::max(last.last_answer.nanos(), static_cast<std::uint32_t>(nanos)));
-  last.last_answer = now;
+  const std::uint64_t elapsed = __builtin_ia32_rdtsc() - reading.cycles;
+  if (elapsed >= cycles_between_readings || reading.nanos_per_cycle == 0) return read_clock();
+  const std::uint64_t nanos = reading.time.nanos() + elapsed * reading.nanos_per_cycle / scale;
+  if (nanos > 999'999'999 || reading.last_answer.seconds() != reading.time.seconds())
+    return read_clock();
+  const Time now(reading.last_answer.seconds(),
+                 std::max(reading.last_answer.nanos(), static_cast<std::uint32_t>(nanos)));
+  reading.last_answer = now;
   return now;
 }
 

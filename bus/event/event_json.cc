@@ -4,6 +4,7 @@
 #include <bitset>
 #include <limits>
 
+#include "base/per_thread.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "bus/catalog/payload_codec.h"
@@ -110,7 +111,7 @@ class EnvelopeParser {
 
   [[nodiscard]] std::string decode_bytes() const {
     if (payload_ == "null") return {};
-    thread_local JsonReader reader;
+    auto& reader = per_thread<JsonReader, struct Base64Payload>();
     std::optional<std::string> bytes;
     reader.read("Payload", payload_, [&](JsonValue value) {
       if (const auto text = json_string(value)) bytes = base64_decode(*text);
@@ -148,7 +149,7 @@ void append_rare_fields(std::string& out, const Event& event) {
 }  // namespace
 
 Event read_json_envelope(std::string_view text, const CompleteEnvelope& complete) {
-  thread_local JsonReader reader;
+  auto& reader = per_thread<JsonReader, struct EnvelopeText>();
   EnvelopeParser parser;
   reader.read("the event", text, [&](JsonValue root) {
     if (root.type().value() != JsonType::object) refuse("an event must be a JSON object");

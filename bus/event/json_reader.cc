@@ -8,6 +8,10 @@ namespace {
 
 std::string_view token_of(JsonValue value) { return trim(value.raw_json_token()); }
 
+// simdjson takes an unread string before a colon for a key, and skips to the next bracket
+// unchecked.
+void consume_string(JsonValue value) { (void)value.get_raw_json_string().value(); }
+
 // simdjson would refuse numbers that no C++ type holds. They are valid JSON, and must pass.
 bool is_json_number(std::string_view text) {
   const auto skip_any = [&](std::string_view characters) {
@@ -90,6 +94,7 @@ std::string_view check_json(JsonValue value, int depth) {  // NOLINT(misc-no-rec
 std::string_view skip_json(JsonValue value) {
   const std::string_view token = token_of(value);
   const JsonType type = value.type();
+  if (type == JsonType::string) consume_string(value);
   if (type != JsonType::object && type != JsonType::array) return token;
   (void)simdjson::to_json_string(value).value();
   return trim({token.data(), value.current_location().value()});
@@ -97,7 +102,9 @@ std::string_view skip_json(JsonValue value) {
 
 bool is_blank(JsonValue value) {
   const std::string_view token = token_of(value);
-  return token == "null" || token == "\"\"";
+  if (token != "\"\"") return token == "null";
+  consume_string(value);
+  return true;
 }
 
 std::optional<std::string_view> json_string(JsonValue value) {

@@ -68,7 +68,7 @@ bool read_json_map(JsonValue value, TextMap& map);
 
 /// Calls `visit(key, value)` for each member of an object.
 template <class Function>
-void for_each_member(JsonValue object, Function visit) {
+void for_each_member(JsonValue object, Function visit) {  // NOLINT(misc-no-recursion)
   for (simdjson::ondemand::field member : object.get_object()) {
     const std::string_view key = member.unescaped_key();
     visit(key, member.value());

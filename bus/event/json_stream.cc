@@ -84,7 +84,8 @@ std::optional<Event> JsonStream::next() {
   const std::size_t size = measure_value();
   const std::string_view text = unread().substr(0, size);
   consume(size);
-  looks_like_lines_ = value_line_ == line_ && (start_ == end_ || is_space(unread().front()));
+  looks_like_lines_ = value_line_ == line_ &&
+                      (start_ == end_ || unread().front() == '\n' || unread().front() == '\r');
   return parser_(text);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/per_thread.h"
 #include "base/text.h"
 #include "bus/event/json_reader.h"
 
@@ -39,13 +40,13 @@ void append_escaped(std::string& out, char c) {
 }  // namespace
 
 std::string_view compact_json(std::string_view what, std::string_view text) {
-  thread_local JsonReader reader;
+  auto& reader = per_thread<JsonReader, struct Compacting>();
   reader.read(what, text, [](JsonValue value) { check_json(value); });
   return minify_json(text);
 }
 
 std::string_view minify_json(std::string_view text) {
-  thread_local std::string compact;
+  auto& compact = per_thread<std::string, struct Minified>();
   // The minifier writes whole blocks.
   if (compact.size() < text.size() + simdjson::SIMDJSON_PADDING) {
     compact.resize(text.size() + simdjson::SIMDJSON_PADDING);

@@ -4,8 +4,10 @@
 #include <busway/event.h>
 
 #include "base/fail.h"
+#include "base/per_thread.h"
 #include "base/text.h"
 #include "bus/event/event_wire.h"
+#include "bus/event/json_reader.h"
 
 namespace busway {
 namespace {
@@ -21,6 +23,19 @@ std::string_view message_name_in(std::string_view content_type) {
     return quoted ? parameter.substr(1, parameter.size() - 2) : parameter;
   }
   return {};
+}
+
+bool shares_a_field(std::string_view json, const google::protobuf::Descriptor& message) {
+  bool shares = false;
+  per_thread<JsonReader, struct MessageFields>().read("Payload", json, [&](JsonValue root) {
+    if (root.type().value() != JsonType::object) return;
+    for_each_member(root, [&](std::string_view key, JsonValue) {
+      for (int i = 0; i < message.field_count() && !shares; ++i) {
+        shares = key == message.field(i)->name() || key == message.field(i)->json_name();
+      }
+    });
+  });
+  return shares;
 }
 
 }  // namespace
@@ -40,14 +55,9 @@ void Event::decode(google::protobuf::Message& value) const {
   // field with the message is some other message, and would read as all defaults.
   const std::string json = payload_json();
   google::protobuf::util::JsonParseOptions options;
-  for (const bool tolerant : {false, true}) {
-    options.ignore_unknown_fields = tolerant;
-    value.Clear();
-    if (google::protobuf::util::JsonStringToMessage(json, &value, options).ok() &&
-        (!tolerant || value.ByteSizeLong() > 0)) {
-      return;
-    }
-  }
+  options.ignore_unknown_fields = shares_a_field(json, *value.GetDescriptor());
+  value.Clear();
+  if (google::protobuf::util::JsonStringToMessage(json, &value, options).ok()) return;
   refuse("the payload is not the JSON form of a {}", wanted);
 }
 

@@ -75,7 +75,8 @@ class WireWriter {
   }
   [[gnu::always_inline]] std::string_view close_message(char* start) {
     const auto size = static_cast<std::size_t>(end_ - start);
-    if (const std::size_t more = size < 1U << 7U ? 0 : size < 1U << 14U ? 1 : 2; more > 0) {
+    if (size >= 1U << 7U) {
+      const std::size_t more = size < 1U << 14U ? 1 : 2;
       reserve(more);
       std::memmove(start + more, start, size);
     }

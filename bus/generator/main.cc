@@ -81,7 +81,7 @@ class Generator {
     }
   }
 
-  std::string public_header() const {
+  [[nodiscard]] std::string public_header() const {
     std::string out =
         "// Generated from catalog.proto.\n#pragma once\n\n"
         "#include <cstdint>\n#include <optional>\n#include <string>\n#include <string_view>\n"
@@ -93,7 +93,7 @@ class Generator {
       if (!channels_of(*message).empty()) ++index;
     }
     out += "\n/// The names of the built-in channels.\nnamespace channels {\n";
-    for (Channel channel : channels_) {
+    for (const Channel& channel : channels_) {
       std::string constant = channel.name();
       std::ranges::replace(constant, '.', '_');
       out += fmt::format("/// {}\ninline constexpr std::string_view {} = \"{}\";\n",
@@ -102,7 +102,7 @@ class Generator {
     return out + "}  // namespace channels\n\n}  // namespace busway\n";
   }
 
-  std::string tables() const {
+  [[nodiscard]] std::string tables() const {
     std::string out =
         "// Generated from catalog.proto.\n#pragma once\n\n#include <array>\n#include <tuple>\n\n"
         "#include <busway/catalog.h>\n#include <busway/payloads.h>\n\nnamespace busway {\n\n"
@@ -119,7 +119,7 @@ class Generator {
   }
 
  private:
-  std::vector<std::string> channels_of(const pb::Descriptor& message) const {
+  [[nodiscard]] std::vector<std::string> channels_of(const pb::Descriptor& message) const {
     std::vector<std::string> names;
     for (const Channel& channel : channels_) {
       if (std::ranges::count(words(channel.payloads()), message.name()) > 0) {
@@ -129,7 +129,7 @@ class Generator {
     return names;
   }
 
-  std::string structure(const pb::Descriptor& message, std::size_t index) const {
+  [[nodiscard]] std::string structure(const pb::Descriptor& message, std::size_t index) const {
     std::string out = fmt::format("\n/// {}\nstruct {} {{\n", comment_of(message), message.name());
     if (const auto channels = channels_of(message); !channels.empty()) {
       out += fmt::format(

@@ -202,10 +202,13 @@ std::vector<std::string> Broker::matches(const Event& event) const {
 
 RouteResult Broker::route(const Event& event) {
   const auto timeout = graveyard_of(state_->bus).options().publish_timeout;
-  return state_->route(event, {deadline_after(timeout + state_->options.sink_timeout)});
+  return state_->route(event, {deadline_after(std::max(timeout, state_->options.sink_timeout))});
 }
 
 void Broker::subscribe(SubscribeOptions options) {
+  if (options.repeats != Repeats::deliver) {
+    refuse("a broker cannot drop repeats: it would take a redriven event for one");
+  }
   options.name = state_->options.name;
   Subscription subscription = state_->bus.subscribe(
       std::move(options), [state = state_.get()](const Event& event, const Delivery& delivery) {

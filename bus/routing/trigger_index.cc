@@ -6,42 +6,39 @@
 
 namespace busway {
 
-const TriggerIndex::Node* TriggerIndex::Node::child(std::string_view token) const {
-  const auto found = children.find(token);
-  return found == children.end() ? nullptr : found->second.get();
-}
-
-std::vector<std::string_view> TriggerIndex::path_of(const Filter& filter) {
-  std::vector<std::string_view> path;
-  if (!filter.pattern.empty()) path = split(filter.pattern, '.');
-  path.insert(path.begin(), filter.type);
+TriggerIndex::Path TriggerIndex::path_to(const Filter& filter) {
+  Path path;
+  const auto step = [&](Children& children, std::string_view token) {
+    return &path.steps.emplace_back(&children, children.try_emplace(std::string(token)).first)
+                .second->second;
+  };
+  Node* node = step(types_, filter.type);
+  std::string_view rest = filter.pattern;
+  while (!rest.empty() && rest != "*" && rest != ">")
+    node = step(node->children, take_until(rest, '.'));
+  path.routes = &node->ending;
+  if (!rest.empty()) path.routes = rest == "*" ? &node->one_more : &node->any_more;
   return path;
 }
 
 bool TriggerIndex::add(Trigger trigger) {
   const auto route = std::make_shared<Route>(std::move(trigger));
   if (!by_name_.emplace(route->trigger.name, route).second) return false;
-  Node* node = &root_;
-  for (const std::string_view token : path_of(route->trigger.filter)) {
-    std::unique_ptr<Node>& child = node->children[std::string(token)];
-    if (!child) child = std::make_unique<Node>();
-    node = child.get();
-  }
-  node->routes.push_back(route);
+  path_to(route->trigger.filter).routes->push_back(route);
   return true;
 }
 
 bool TriggerIndex::remove(std::string_view name) {
   const auto entry = by_name_.find(name);
   if (entry == by_name_.end()) return false;
-  const std::vector<std::string_view> path = path_of(entry->second->trigger.filter);
-  std::vector<Node*> nodes{&root_};
-  for (const std::string_view token : path)
-    nodes.push_back(nodes.back()->children.find(token)->second.get());
-  std::erase(nodes.back()->routes, entry->second);
-  for (std::size_t i = path.size(); i > 0 && nodes[i]->routes.empty() && nodes[i]->children.empty();
-       --i) {
-    nodes[i - 1]->children.erase(std::string(path[i - 1]));
+  Path path = path_to(entry->second->trigger.filter);
+  std::erase(*path.routes, entry->second);
+  for (; !path.steps.empty(); path.steps.pop_back()) {
+    const auto [siblings, place] = path.steps.back();
+    const Node& node = place->second;
+    if (node.ending.size() + node.one_more.size() + node.any_more.size() + node.children.size() > 0)
+      break;
+    siblings->erase(place);
   }
   by_name_.erase(entry);
   return true;
@@ -49,27 +46,32 @@ bool TriggerIndex::remove(std::string_view name) {
 
 // NOLINTNEXTLINE(misc-no-recursion): a pattern's size bounds it
 void TriggerIndex::collect(const Node& node, std::string_view rest, Routes& found) {
+  const auto take = [&](const Routes& routes) {
+    found.insert(found.end(), routes.begin(), routes.end());
+  };
   const std::string_view token = take_until(rest, '.');
-  if (const Node* tail = node.child(">"))
-    found.insert(found.end(), tail->routes.begin(), tail->routes.end());
-  for (const Node* next :
-       {token == "*" || token == ">" ? nullptr : node.child(token), node.child("*")}) {
-    if (next == nullptr) continue;
-    if (rest.empty()) {
-      found.insert(found.end(), next->routes.begin(), next->routes.end());
-    } else {
-      collect(*next, rest, found);
+  take(node.any_more);
+  if (rest.empty()) take(node.one_more);
+  if (node.children.empty()) return;
+  for (const std::string_view wanted : {token, std::string_view("*")}) {
+    if (const auto child = node.children.find(wanted); child != node.children.end()) {
+      rest.empty() ? take(child->second.ending) : collect(child->second, rest, found);
     }
+    if (token == "*") break;
   }
 }
 
 Routes TriggerIndex::match(const Event& event) const {
-  const std::string_view subject = event.subject().empty() ? event.type() : event.subject();
+  std::string_view subject = event.subject();
+  if (subject.empty()) subject = event.type();
+  // No pattern takes a subject with an empty token.
+  const bool is_well_formed = matches(">", subject);
   Routes found;
-  for (const Node* node : {root_.child(event.type()), root_.child("")}) {
-    if (node == nullptr) continue;
-    found.insert(found.end(), node->routes.begin(), node->routes.end());
-    if (!node->children.empty() && matches(">", subject)) collect(*node, subject, found);
+  for (const std::string_view type : {event.type(), std::string_view()}) {
+    const auto node = types_.find(type);
+    if (node == types_.end()) continue;
+    found.insert(found.end(), node->second.ending.begin(), node->second.ending.end());
+    if (is_well_formed) collect(node->second, subject, found);
   }
   std::optional<TextMap> metadata;
   std::erase_if(found, [&](const std::shared_ptr<Route>& route) {

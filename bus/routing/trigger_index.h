@@ -33,18 +33,29 @@ class TriggerIndex {
   [[nodiscard]] Routes match(const Event& event) const;
 
  private:
-  /// A tree of tokens. A trigger's path is its type, then its pattern.
+  /// A tree of a pattern's tokens. Matching is mostly cache misses, so it is kept shallow in
+  /// memory.
+  struct Node;
+  using Children = std::unordered_map<std::string, Node, TextHash, std::equal_to<>>;
   struct Node {
-    std::unordered_map<std::string, std::unique_ptr<Node>, TextHash, std::equal_to<>> children;
-    Routes routes;
-
-    [[nodiscard]] const Node* child(std::string_view token) const;
+    /// Those whose pattern ends here, goes on with a last `*`, or goes on with `>`.
+    Routes ending;
+    Routes one_more;
+    Routes any_more;
+    /// `*` is among them when more tokens follow it.
+    Children children;
   };
 
-  static std::vector<std::string_view> path_of(const Filter& filter);
+  /// The nodes from the type's to the one that holds the filter's triggers, and their list there.
+  struct Path {
+    std::vector<std::pair<Children*, Children::iterator>> steps;
+    Routes* routes = nullptr;
+  };
+  Path path_to(const Filter& filter);
   static void collect(const Node& node, std::string_view rest, Routes& found);
 
-  Node root_;
+  /// By type; empty for any.
+  Children types_;
   std::map<std::string, std::shared_ptr<Route>, std::less<>> by_name_;
 };
 

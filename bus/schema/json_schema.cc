@@ -24,7 +24,13 @@ namespace json = boost::json;
 using valijson::adapters::Adapter;
 using valijson::adapters::BoostJsonAdapter;
 
-constexpr std::size_t max_matched_key_bytes = 200;
+// valijson copies the path to each value that it looks at, and matches keys with std::regex.
+constexpr std::size_t max_key_bytes = 256;
+// Collecting every error of a larger payload could take far more memory than the payload.
+constexpr std::size_t max_explained_bytes = std::size_t{64} * 1024;
+
+// References that may still be followed. Branches that each descend can cost two to the depth.
+constinit thread_local std::int64_t steps_left = 0;
 
 /// A keyword of our own: `holds` judges a value, and `rule` says what it wants.
 class Keyword final : public valijson::constraints::PolyConstraint {
@@ -64,6 +70,9 @@ class PatternBuilder final : public valijson::ConstraintBuilder {
 std::size_t hash_of(const Adapter& value) {
   const std::hash<std::string> hash_text;
   if (value.isString()) return hash_text(value.getString());
+  // valijson compares numbers as doubles, which large neighbours share.
+  if (value.isInteger() && value.getInteger() / (std::int64_t{1} << 53U) != 0)
+    return value.getInteger();
   if (value.isNumber()) return std::hash<double>()(value.getNumber());
   std::size_t hash = value.isBool() && value.getBool() ? 1 : 0;
   if (value.isArray()) {
@@ -102,19 +111,39 @@ class UniqueBuilder final : public valijson::ConstraintBuilder {
   }
 };
 
-json::value parse(std::string_view text, boost::system::error_code& error) {
-  json::parse_options options;
-  options.max_depth = max_json_depth;
-  return json::parse(text, error, {}, options);
+class StepBuilder final : public valijson::ConstraintBuilder {
+  [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& /*source*/) const override {
+    return new Keyword(
+        [](const Adapter&) {
+          if (--steps_left < 0) throw std::runtime_error("it takes too many steps");
+          return true;
+        },
+        "");
+  }
+};
+
+void make_digestible(json::value& value) {  // NOLINT(misc-no-recursion): the parser bounds it
+  // valijson takes these for numbers, and then cannot read them.
+  if (value.is_uint64()) value = static_cast<double>(value.get_uint64());
+  if (value.is_array()) {
+    for (json::value& element : value.get_array()) make_digestible(element);
+  } else if (value.is_object()) {
+    for (auto& member : value.get_object()) {
+      if (member.key().size() > max_key_bytes)
+        refuse("it has a key of over {} bytes", max_key_bytes);
+      make_digestible(member.value());
+    }
+  }
 }
 
-bool has_long_key(const json::value& value) {  // NOLINT(misc-no-recursion): the parser bounds it
-  if (value.is_array()) return std::ranges::any_of(value.get_array(), has_long_key);
-  if (!value.is_object()) return false;
-  for (const auto& member : value.get_object()) {  // NOLINT(readability-use-anyofallof)
-    if (member.key().size() > max_matched_key_bytes || has_long_key(member.value())) return true;
-  }
-  return false;
+json::value parse(std::string_view text) {
+  json::parse_options options;
+  options.max_depth = max_json_depth;
+  boost::system::error_code error;
+  json::value value = json::parse(text, error, {}, options);
+  if (error) refuse("{}", error.message());
+  make_digestible(value);
+  return value;
 }
 
 std::string describe(const valijson::ValidationResults::Error& error) {
@@ -131,22 +160,21 @@ std::string describe(const valijson::ValidationResults::Error& error) {
 
 struct JsonSchema::Compiled {
   valijson::Schema schema;
-  Prepared prepared;
 };
 
 JsonSchema::JsonSchema(std::string_view text) : compiled_(std::make_unique<Compiled>()) {
-  boost::system::error_code error;
-  json::value source = parse(text, error);
-  if (error) refuse("the JSON Schema cannot be read: {}", error.message());
-  compiled_->prepared = prepare_schema(source);
-  const json::value* draft = source.find_pointer("/$schema", error);
-  const bool is_draft_4 = draft != nullptr && draft->is_string() &&
-                          draft->get_string().find("draft-04") != json::string::npos;
-  valijson::SchemaParser parser(is_draft_4 ? valijson::SchemaParser::kDraft4
-                                           : valijson::SchemaParser::kDraft7);
-  parser.addConstraintBuilder(pattern_keyword, new PatternBuilder);
-  parser.addConstraintBuilder(unique_keyword, new UniqueBuilder);
   try {
+    json::value source = parse(text);
+    prepare_schema(source);
+    boost::system::error_code absent;
+    const json::value* draft = source.find_pointer("/$schema", absent);
+    const bool is_draft_4 = draft != nullptr && draft->is_string() &&
+                            draft->get_string().find("draft-04") != json::string::npos;
+    valijson::SchemaParser parser(is_draft_4 ? valijson::SchemaParser::kDraft4
+                                             : valijson::SchemaParser::kDraft7);
+    parser.addConstraintBuilder(pattern_keyword, new PatternBuilder);
+    parser.addConstraintBuilder(unique_keyword, new UniqueBuilder);
+    parser.addConstraintBuilder(step_keyword, new StepBuilder);
     parser.populateSchema(BoostJsonAdapter(source), compiled_->schema);
   } catch (const std::exception& failure) {
     refuse("the JSON Schema is not valid: {}", printable(failure.what()));
@@ -156,19 +184,20 @@ JsonSchema::JsonSchema(std::string_view text) : compiled_(std::make_unique<Compi
 JsonSchema::~JsonSchema() = default;
 
 std::string JsonSchema::first_breach(std::string_view payload) const {
-  boost::system::error_code error;
-  const json::value value = parse(payload, error);
-  if (error) return "Payload cannot be held against the JSON Schema: " + error.message();
-  if (compiled_->prepared.has_key_patterns && has_long_key(value)) {
-    return fmt::format("Payload has a key of over {} bytes, which patternProperties cannot match",
-                       max_matched_key_bytes);
+  try {
+    const json::value value = parse(payload);
+    const auto validate = [&](valijson::ValidationResults* results) {
+      steps_left = 10'000 + 8 * std::ssize(payload);
+      return valijson::Validator().validate(compiled_->schema, BoostJsonAdapter(value), results);
+    };
+    // Without results to collect, it stops at the first breach.
+    if (validate(nullptr)) return {};
+    valijson::ValidationResults results;
+    if (payload.size() <= max_explained_bytes) validate(&results);
+    return results.numErrors() > 0 ? describe(*results.begin()) : "Payload breaks the JSON Schema";
+  } catch (const std::exception& failure) {
+    return "Payload cannot be held against the JSON Schema: " + printable(failure.what());
   }
-  valijson::Validator validator;
-  // Without results to collect, it stops at the first breach.
-  if (validator.validate(compiled_->schema, BoostJsonAdapter(value), nullptr)) return {};
-  valijson::ValidationResults results;
-  validator.validate(compiled_->schema, BoostJsonAdapter(value), &results);
-  return results.numErrors() > 0 ? describe(*results.begin()) : "Payload breaks the JSON Schema";
 }
 
 }  // namespace busway

@@ -86,7 +86,7 @@ void refuse_loops(const Graph& graph) {
   }
 }
 
-void check_keywords(const json::object& schema, Prepared& prepared) {
+void check_keywords(const json::object& schema) {
   for (const char* keyword :
        {"prefixItems", "unevaluatedItems", "unevaluatedProperties", "dependentRequired",
         "dependentSchemas", "minContains", "maxContains", "$dynamicRef", "$recursiveRef"}) {
@@ -95,10 +95,13 @@ void check_keywords(const json::object& schema, Prepared& prepared) {
   }
   const json::value* key_patterns = schema.if_contains("patternProperties");
   if (key_patterns == nullptr || !key_patterns->is_object()) return;
-  prepared.has_key_patterns = true;
   for (const auto& member : key_patterns->get_object()) {
     try {
-      if (member.key().size() > 200) refuse("a key of patternProperties is longer than 200 bytes");
+      // std::regex backtracks, which a repeated group can make endless.
+      if (std::regex_search(std::string(member.key()), std::regex(R"(\)[*+{])"))) {
+        refuse("{} in patternProperties repeats a group; use propertyNames for that",
+               quote(member.key()));
+      }
       std::ignore = std::regex(std::string(member.key()));
     } catch (const std::regex_error&) {
       refuse("{} in patternProperties is not a regular expression", quote(member.key()));
@@ -115,8 +118,8 @@ void rename(json::object& schema, std::string_view from, std::string_view to) {
 }
 
 // Changing an object moves its members, so those inside go first.
-void rewrite(json::value& value,
-             const Graph& graph) {  // NOLINT(misc-no-recursion): the parser bounds it
+// NOLINTNEXTLINE(misc-no-recursion): the parser bounds it
+void rewrite(json::value& value, const Graph& graph) {
   if (value.is_array()) {
     for (json::value& element : value.get_array()) rewrite(element, graph);
   }
@@ -126,22 +129,30 @@ void rewrite(json::value& value,
   if (!graph.contains(&value)) return;
   rename(object, "pattern", pattern_keyword);
   rename(object, "uniqueItems", unique_keyword);
+  if (object.contains("$ref")) {
+    json::object step;
+    step[step_keyword] = true;
+    json::object reference;
+    reference["$ref"] = object["$ref"];
+    object.erase("$ref");
+    json::value& all = object["allOf"];
+    json::array& list = all.is_array() ? all.get_array() : all.emplace_array();
+    list.insert(list.end(), {step, reference});
+  }
   // An annotation by default, as the drafts allow. The IDs would make references look remote.
   for (const char* keyword : {"format", "$id", "id"}) object.erase(keyword);
 }
 
 }  // namespace
 
-Prepared prepare_schema(json::value& schema) {
+void prepare_schema(json::value& schema) {
   if (!schema.is_object() && !schema.is_bool()) refuse("a JSON Schema must be an object");
   const Graph graph = walk(schema);
   refuse_loops(graph);
-  Prepared prepared;
   for (const auto& [node, children] : graph) {
-    if (node->is_object()) check_keywords(node->get_object(), prepared);
+    if (node->is_object()) check_keywords(node->get_object());
   }
   rewrite(schema, graph);
-  return prepared;
 }
 
 }  // namespace busway

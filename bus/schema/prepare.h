@@ -9,13 +9,11 @@ namespace busway {
 inline constexpr const char* pattern_keyword = "busway-pattern";
 inline constexpr const char* unique_keyword = "busway-unique";
 
-struct Prepared {
-  /// valijson matches those against keys, with std::regex, so the keys must be short.
-  bool has_key_patterns = false;
-};
+/// Stands before each reference, to count the steps of a check.
+inline constexpr const char* step_keyword = "busway-step";
 
 /// Rewrites a schema so that valijson checks it safely. Throws Error on what valijson would pass
 /// over in silence, fetch, or loop on.
-Prepared prepare_schema(boost::json::value& schema);
+void prepare_schema(boost::json::value& schema);
 
 }  // namespace busway

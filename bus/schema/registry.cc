@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -7,6 +8,7 @@
 
 #include <busway/schemas.h>
 
+#include "base/per_thread.h"
 #include "bus/event/channel_name.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/json_reader.h"
@@ -35,6 +37,7 @@ void check_type(std::string_view type) {
 }
 
 void check_step(const Schema& older, const Schema& newer, Compatibility mode) {
+  static constexpr std::array names{"backward", "forward", "full", "none"};
   const auto forbid = [&](const Schema& has, const Schema& lacks, std::string_view change) {
     for (const std::string& field : has.required) {
       if (std::ranges::binary_search(lacks.required, field)) continue;
@@ -42,9 +45,7 @@ void check_step(const Schema& older, const Schema& newer, Compatibility mode) {
            "{}: version {} {} the required field {} after version {}, which {} compatibility "
            "forbids",
            newer.type, newer.version, change, quote(field), older.version,
-           mode == Compatibility::full       ? "full"
-           : mode == Compatibility::backward ? "backward"
-                                             : "forward");
+           names.at(static_cast<std::size_t>(mode)));
     }
   };
   if (mode == Compatibility::backward || mode == Compatibility::full) forbid(newer, older, "adds");
@@ -53,8 +54,8 @@ void check_step(const Schema& older, const Schema& newer, Compatibility mode) {
 }
 
 void check_required(const Schema& schema, std::string_view payload) {
-  thread_local JsonReader reader;
-  thread_local std::vector<bool> present;
+  auto& reader = per_thread<JsonReader, struct RequiredFields>();
+  auto& present = per_thread<std::vector<bool>, struct PresentFields>();
   present.assign(schema.required.size(), false);
   reader.read("Payload", payload, [&](JsonValue root) {
     if (root.type().value() != JsonType::object) return;

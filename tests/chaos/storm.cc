@@ -59,7 +59,10 @@ class Storm {
   }
 
   bool run() {
-    if (!resumes_after(now_ms())) throw std::runtime_error("no events flowed at the start");
+    if (!resumes_after(now_ms())) {
+      print_logs();
+      throw std::runtime_error("no events flowed at the start");
+    }
     if (settings_.plant_loss) plant_loss();
     bool flows = true;
     for (int i = 1; i <= settings_.faults && flows; ++i) flows = inject_and_heal(i);
@@ -196,7 +199,7 @@ class Storm {
               return last_entry(file, 'T').second >= moment;
             });
           },
-          90s);
+          45s);
     });
   }
 

@@ -15,7 +15,7 @@ namespace busway::test {
 inline const std::string source_dir = BUSWAY_SOURCE_DIR;
 
 inline rig::Command busway_command(Strings arguments) {
-  arguments.insert(arguments.begin(), BUSWAY_BIN_DIR "/busway");
+  arguments.insert(arguments.begin(), built("busway"));
   return {std::move(arguments)};
 }
 

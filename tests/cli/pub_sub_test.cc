@@ -38,7 +38,7 @@ TEST_CASE_FIXTURE(OnServer, "after kills of the subscriber and the server a reru
     note(subscriber.output());
   }
   server.start();
-  rig::Process subscriber(command);
+  const rig::Process subscriber(command);
   REQUIRE(eventually([&] { return json_of({"subscribers"}).at(0).at("backlog") == 0; }, 1min));
   note(subscriber.output());
   CHECK(seen.size() == count);
@@ -58,8 +58,8 @@ TEST_CASE_FIXTURE(OnServer, "pub publishes from an open pipe and sub stops clean
   rig::Process subscriber(busway_command(with_nats({"sub", "order.*", "--name", "a"})));
   const rig::Process publisher(
       {{"sh", "-c", R"((echo '{"n": 1}'; while echo; do sleep 0.1; done) | exec "$@")", "sh",
-        BUSWAY_BIN_DIR "/busway", "pub", "--nats", server.address(), "--type", "order.paid",
-        "--tenant", "acme", "--source", "shop"}});
+        built("busway"), "pub", "--nats", server.address(), "--type", "order.paid", "--tenant",
+        "acme", "--source", "shop"}});
   REQUIRE(eventually([&] { return !subscriber.output().empty(); }));
   check_mentions(subscriber.output(), {R"("Type":"order.paid","Tenant":"acme","Source":"shop")",
                                        R"("Payload":{"n":1})"});

@@ -21,6 +21,9 @@ using rig::eventually;
 using rig::Stopwatch;
 using Strings = std::vector<std::string>;
 
+/// The path of a program of this build.
+inline std::string built(const std::string& program) { return BUSWAY_BIN_DIR "/" + program; }
+
 /// The error that the call throws. The test fails when it throws none.
 template <class E = Error>
 E thrown_by(const std::function<void()>& call) {

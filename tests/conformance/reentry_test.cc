@@ -73,6 +73,48 @@ CONFORMANCE("a handler may close the bus") {
   CHECK(bus->state() == ConnectionState::closed);
 }
 
+CONFORMANCE("a handler may close the bus while its name has another member") {
+  const auto bus = world.open({.close_timeout = 2min});
+  Record closed;
+  std::latch published(1);
+  const auto closer = [&](const Event&) {
+    published.wait();
+    bus->close();
+    closed.add("closed");
+  };
+  const auto first = bus->subscribe({.name = "n"}, closer);
+  const auto second = bus->subscribe({.name = "n"}, closer);
+  bus->publish(numbered(0));
+  published.count_down();
+  CHECK(closed.reaches(1));
+}
+
+CONFORMANCE("a handler that destroys a subscription waits for the handler that it was blocking") {
+  const auto bus = world.open_cramped({.publish_timeout = 2min});
+  std::atomic<bool> flood_ended = false;
+  Record seen;
+  auto flooder = bus->subscribe({.channels = {"start"}}, [&](const Event&) {
+    std::ignore = thrown_by([&] {
+      for (int i = 0; i < 1000; ++i) bus->publish(numbered(i, "flood", 5000));
+    });
+    flood_ended = true;
+  });
+  Gate gate;
+  const auto flooded = bus->subscribe(
+      {.name = "flooded", .channels = {"flood"}, .queue_bytes = World::cramped_queue},
+      [&](const Event& event, const Delivery& delivery) {
+        if (event.id() != "0") return;
+        gate.pass(delivery);
+        flooder = {};
+        seen.add(flood_ended ? "after" : "before");
+      });
+  bus->publish(numbered(0, "start"));
+  REQUIRE(eventually([&] { return flooded.stats().publishers_blocked > 0s; }));
+  gate.open();
+  REQUIRE(seen.reaches(1));
+  CHECK(seen.entries() == Strings{"after"});
+}
+
 CONFORMANCE("a handler may destroy the bus") {
   auto bus = world.open();
   std::latch published(1);

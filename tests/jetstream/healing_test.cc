@@ -198,6 +198,8 @@ TEST_CASE("a cluster gets three replicas and survives new leaders and a lost ser
   CHECK(Admin(cluster.address()).streams().at(0).replicas == 3);
   Record seen;
   const auto subscription = bus->subscribe({.name = "n", .channels = {"a", "b"}}, seen.ids());
+  Record unnamed_seen;
+  const auto unnamed = bus->subscribe({}, unnamed_seen.ids());
   int next = 0;
   const auto check_flow = [&] {
     for (const int end = next + 100; next < end; ++next) {
@@ -206,6 +208,7 @@ TEST_CASE("a cluster gets three replicas and survives new leaders and a lost ser
     bus->flush();
     bus->wait_idle();
     CHECK(distinct(seen.entries()) == ids_of(0, next));
+    CHECK(distinct(unnamed_seen.entries()) == ids_of(0, next));
   };
   check_flow();
   PlainClient plain(cluster[0].host_and_port());
@@ -214,7 +217,7 @@ TEST_CASE("a cluster gets three replicas and survives new leaders and a lost ser
     check_mentions(plain.ask(std::string("$JS.API.") + route), {R"("success":true)"});
     check_flow();
   }
-  for (std::size_t server = 0; server < 2; ++server) {
+  for (std::size_t server = 0; server < 3; ++server) {
     cluster[server].kill();
     check_flow();
     cluster[server].start();

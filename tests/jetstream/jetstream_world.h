@@ -45,7 +45,7 @@ class MemberProcess : public rig::Process {
  private:
   static rig::Command command(const std::string& address, std::chrono::milliseconds pace,
                               std::chrono::milliseconds ack_wait, bool exclusive) {
-    rig::Command command{{BUSWAY_BIN_DIR "/busway_test_member", address, "worker",
+    rig::Command command{{built("busway_test_member"), address, "worker",
                           std::to_string(pace.count()), std::to_string(ack_wait.count())}};
     if (exclusive) command.arguments.emplace_back("exclusive");
     return command;

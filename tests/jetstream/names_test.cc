@@ -52,10 +52,32 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   CHECK(plain.api().stream("busway_state").messages == 1);
 }
 
+TEST_CASE_FIXTURE(JetStreamWorld, "order holds when history is trimmed while a name is stopped") {
+  const BusOptions options{.jetstream = {.ack_wait = 2s}};
+  const auto publisher = open();
+  for (int i = 0; i < 200; ++i) publisher->publish(numbered(i));
+  CHECK(run({.name = "n", .queue_events = 30, .stop_after = 100}, options) == ids_of(0, 100));
+  REQUIRE(plain.api().consumers(events_stream).at(0).unacknowledged > 0);
+  plain.api().purge_before(events_stream, 50);
+  CHECK(run({.name = "n"}, options) == ids_of(100, 200));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "order holds when a name is widened by a channel of waiting groups") {
+  const auto publisher = open();
+  run({.name = "n", .channels = {"a"}});
+  for (int i = 0; i < 10; i += 2) {
+    publisher->publish(std::vector{numbered(i, "a"), numbered(-1, "b")});
+    publisher->publish(numbered(i + 1, "a"));
+  }
+  CHECK(run({.name = "n", .channels = {"a"}, .stop_after = 4}) == ids_of(0, 4));
+  CHECK(run({.name = "n", .channels = {"a", "b"}}) == ids_of(4, 10));
+}
+
 TEST_CASE_FIXTURE(JetStreamWorld, "clean stops under a live flow repeat nothing and keep order") {
   Record seen;
   const auto publisher = open();
-  std::jthread flow([&] {
+  const std::jthread flow([&] {
     for (int i = 0; i < 4000; ++i) publisher->publish(numbered(i, i % 2 == 0 ? "a" : "b"));
   });
   const auto bus = open();
@@ -128,7 +150,7 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   const auto letters = bus->dead_letters();
   REQUIRE(letters.size() == 3);
   CHECK(letters[0].attempts == 0);
-  check_mentions(letters[0].reason, {"busway subscribers drop-channel \"n\" \"b\""});
+  check_mentions(letters[0].reason, {R"(busway subscribers drop-channel "n" "b")"});
   member.unsubscribe();
   bus->redrive();
   CHECK(run({.name = "n", .channels = {"a", "b"}}) == ids_of(0, 3));

@@ -82,7 +82,7 @@ TEST_CASE("tls never falls back to plaintext") {
   const rig::NatsServer server({.lines = "authorization { token: s3cret }"});
   rig::Proxy proxy(server.port());
   const std::string host = "127.0.0.1:" + std::to_string(proxy.port());
-  for (const std::string& address : {"tls://" + host, "nats://" + host + ",tls://" + host}) {
+  for (const std::string& address : {"tls://" + host, fmt::format("nats://{0},tls://{0}", host)}) {
     check_mentions(refusal(address, {.token = "s3cret"}), {"TLS"});
   }
   CHECK(!contains(proxy.sent(), "s3cret"));

@@ -4,9 +4,29 @@
 
 #include <csignal>
 
+#include "jetstream/provision.h"
 #include "tests/support/waiting.h"
 
 namespace busway::rig {
+
+namespace {
+
+bool can_replicate(const NatsServer& server) {
+  using namespace std::chrono_literals;
+  jetstream::Connection connection({{server.host_and_port()}}, deadline_after(10s),
+                                   [](bool, const std::string&) {});
+  const jetstream::Api api(connection, {deadline_after(12s)});
+  try {
+    jetstream::ensure_stream(api, {{"probe", "probe", "", 1U << 20U, 3}, {}, true},
+                             [](std::uint64_t) {});
+    api.delete_stream("probe");
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 std::string default_server_program() { return environment("NATS_SERVER", "nats-server"); }
 
@@ -86,10 +106,21 @@ NatsCluster::NatsCluster(std::vector<ServerSettings> members) {
         i, routes[i], fmt::join(routes, "\", \"nats://"));
     servers_.emplace_back(members[i]);
   }
+  // About one new 2.10 cluster in ten leaves a server out of its first election, and for good.
+  for (int starts = 1; !can_replicate(servers_.front()); ++starts) {
+    if (starts == 5)
+      throw std::runtime_error("the cluster does not form: " + servers_.front().log());
+    for (NatsServer& server : servers_) server.kill();
+    for (NatsServer& server : servers_) {
+      server.wipe_store();
+      server.start();
+    }
+  }
 }
 
 std::string NatsCluster::address(std::string_view name_space) const {
   std::vector<std::string> hosts;
+  hosts.reserve(servers_.size());
   for (const NatsServer& server : servers_) hosts.push_back(server.host_and_port());
   return fmt::format("nats://{}/{}", fmt::join(hosts, ","), name_space);
 }

@@ -101,6 +101,10 @@ class RuleBreaker {
         object[field.name] = value;
         check_refused(name, rule);
       }
+      if (field.optional && field.object != nullptr) {
+        object[field.name] = json::object();
+        CHECK_NOTHROW(std::ignore = publish());
+      }
       if (field.optional) {
         for (const json::value& blank : {json::value(), json::value("")}) {
           object[field.name] = blank;

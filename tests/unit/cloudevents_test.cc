@@ -104,8 +104,8 @@ TEST_CASE("an event survives whatever its metadata claims about CloudEvents") {
   check_property([] {
     for (int i = 0; i < 10; ++i) {
       const Envelope envelope{.id = "i", .type = "t", .time = Time(0, 0), .metadata = any_notes()};
-      const auto type = one_of({"text/plain", "application/octet-stream", "a/b+json", "junk",
-                                "application/cloudevents"});
+      const char* type = one_of({"text/plain", "application/octet-stream", "a/b+json", "junk",
+                                 "application/cloudevents"});
       const Event event(envelope, one_of<Payload>({Json{}, Json{"\"x\""},
                                                    Bytes{type, one_of({"", "x", "\xFF"})}}));
       RC_ASSERT(ce::from_json(ce::to_json(event)).to_json() == event.to_json());

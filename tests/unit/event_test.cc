@@ -86,6 +86,10 @@ TEST_CASE("malformed JSON is refused wherever it is") {
     CHECK_THROWS_AS(Event::from_json(R"({"Type":"a","Seq":)" + std::string(payload) + " x}"),
                     Error);
   }
+  CHECK_THROWS_AS(Event::from_json(R"({"Type":"a","Subject":"":1,"Payload":{"n":5}}})"), Error);
+  CHECK_THROWS_AS(Event::from_json(R"({"Type":"a","Payload":"x":1,"Subject":{"n":5}}})"), Error);
+  const Json smuggling{R"({"PolicyID":"p","Kind":"abac","Op":"x","Enabled":"":not json]})"};
+  CHECK_THROWS_AS(Event({.type = "policy.changed"}, smuggling), Error);
   CHECK_THROWS_AS(Event::from_json(R"({"Type":"a"} x)"), Error);
   CHECK_THROWS_AS(Event::from_json(R"({"Type":"a"}{"Type":"a"})"), Error);
 }
@@ -163,6 +167,18 @@ TEST_CASE("a user's message carries its name through JSON") {
   CHECK(event.as<shop::Order>().number() == 17);
   CHECK_THROWS_AS(std::ignore = event.as<shop::Refund>(), Error);
   CHECK_THROWS_AS(Event({.type = "cost.sampled"}, order), Error);
+  CHECK(Event({.type = "a"}, Json{R"({"number":0,"newer":1})"}).as<shop::Order>().number() == 0);
+}
+
+TEST_CASE("events can still be made while statics are being destroyed") {
+  struct Farewell {
+    ~Farewell() {
+      const Event event = Event::from_json(Event({.type = "a"}, Json{"[ 1 ]"}).to_json());
+      if (event.payload_json() != "[1]") std::abort();
+    }
+  };
+  static const Farewell farewell;
+  CHECK(Event::from_json(R"({"Type":"a","Payload":[ 2 ]})").payload_json() == "[2]");
 }
 
 TEST_CASE("an event survives JSON and Protocol Buffers and copying") {

@@ -118,6 +118,7 @@ TEST_CASE("a JSON Schema that could not be checked in full is refused") {
         {R"({"$ref":"#"})", "itself"},
         {R"({"anyOf":[{"not":{"$ref":"#"}}]})", "itself"},
         {R"({"pattern":"("})", "pattern"},
+        {R"({"patternProperties":{"^([a-z]+_?)+$":{}}})", "repeats a group"},
         {R"({"patternProperties":{"(":{}}})", "patternProperties"},
         {R"({"properties":{"a":{"prefixItems":[]}}})", "draft 7"}}) {
     check_mentions(refusal_of([&text = schema] { breach(text, "1"); }), {reason});
@@ -128,6 +129,11 @@ TEST_CASE("the largest payloads neither crash nor stall a JSON Schema") {
   const std::string text = '"' + std::string(1'000'000, '1') + '"';
   CHECK(!breach(R"({"pattern":"^(1+)+x$","format":"date-time"})", text).empty());
   CHECK(!breach(R"({"patternProperties":{"^1*$":{}}})", "{" + text + ":1}").empty());
+  CHECK(breach(R"({"minimum":0,"enum":[18446744073709551615]})", "18446744073709551615").empty());
+  CHECK(breach(R"({"uniqueItems":true})", "[9007199254740992,9007199254740993]").empty());
+  const std::string forks =
+      R"({"oneOf":[{"items":{"$ref":"#"}},{"items":{"$ref":"#"},"type":"null"},{"contains":{"$ref":"#"},"minItems":2}]})";
+  check_mentions(breach(forks, std::string(100, '[') + std::string(100, ']')), {"too many steps"});
   std::string numbers = "[0";
   for (int i = 1; i < 140'000; ++i) numbers += "," + std::to_string(i);
   CHECK(breach(R"({"uniqueItems":true})", numbers + "]").empty());

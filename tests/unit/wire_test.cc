@@ -63,7 +63,7 @@ TEST_CASE("fields may come in any order and unknown ones are passed over") {
   rest.set_type("cost.sampled");
   rest.set_id("i");
   const std::string bytes =
-      "\x4A" + std::string(1, char(cost.size())) + cost + "\x78\x01" + rest.SerializeAsString();
+      std::string{'\x4A', char(cost.size())} + cost + "\x78\x01" + rest.SerializeAsString();
   CHECK(
       Event::from_protobuf(bytes).payload_json() ==
       R"({"ProviderRef":"p","ModelRef":"m","InputTokens":0,"OutputTokens":0,"CostMicroUSD":0,)"

@@ -21,7 +21,8 @@ enum class ErrorCode : std::uint8_t {
   closed,           ///< The bus is closed.
 };
 
-/// What every call of the library throws. The message never quotes a payload.
+/// What every call of the library throws. The message may name a payload's keys, and never quotes
+/// its values.
 class Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}

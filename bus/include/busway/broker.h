@@ -71,6 +71,7 @@ class Broker {
 
   /// Routes the bus's events from now on, as a subscriber of the broker's name. Add the triggers
   /// first. Bus::redrive then gives a dead letter back to the trigger that failed it.
+  /// `options.repeats` is refused.
   void subscribe(SubscribeOptions options = {});
 
  private:

@@ -58,7 +58,7 @@ class Bus {
   virtual ~Bus();
 
   /// Returns once the events are queued for every matching subscriber, or stored by JetStream.
-  /// Blocks while there is no room, until `publish_timeout` or `stop`.
+  /// Blocks while there is no room for the next event, until `publish_timeout` or `stop`.
   ///
   /// Invalid events throw Error before anything is sent. Any other failure throws PublishError,
   /// which lists the events concerned; those that it does not list are published.
@@ -115,8 +115,9 @@ class Bus {
   /// `timeout` (by default `close_timeout`), and ends every subscriber. Idempotent.
   Unfinished close(std::optional<std::chrono::milliseconds> timeout = {});
 
-  /// Calls the listener after each dead letter that this bus stores, on the thread that gave up.
-  /// It replaces any earlier one. `forward_to` in <busway/sinks.h> makes one from a sink.
+  /// Calls the listener after each event that a subscriber or broker of this bus gives up on, on
+  /// that thread. It replaces any earlier one. `forward_to` in <busway/sinks.h> makes one from a
+  /// sink.
   void on_dead_letter(std::function<void(const DeadLetter&)> listener);
   /// Dead letters, oldest first. They stay until they are redriven or purged.
   [[nodiscard]] std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query = {});
@@ -149,6 +150,8 @@ class Bus {
   virtual void refuse_others() = 0;
   /// Waits until what was given to `send` is published or has failed.
   virtual bool wait_sent(Deadline deadline) = 0;
+  /// Subscribers are about to end. A binding that stores nothing must accept nothing from here on.
+  virtual void stop_routing() = 0;
   /// Ends publishing, and returns how many events are not known to be stored.
   virtual std::uint64_t disconnect() = 0;
   virtual Graveyard& graveyard() = 0;

@@ -27,8 +27,8 @@ struct SubscriberStats {
 
 /// What was accepted and not finished when the time ran out.
 struct Unfinished {
-  /// Events that no handler finished. In process they become dead letters. On JetStream a name gets
-  /// them on its next run.
+  /// Events that no handler finished. A name keeps them: in process as dead letters, and on
+  /// JetStream for its next run.
   std::uint64_t unhandled = 0;
   /// Events given to `publish_async` that are not known to be stored.
   std::uint64_t unpublished = 0;

@@ -1,0 +1,245 @@
+// What a member does with frames: has them handled, records its place, and settles them.
+
+#include <fmt/format.h>
+
+#include "bindings/nats/member.h"
+
+namespace busway::nats {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t events_for_one_call = 1024;
+// An event is blamed once the process has died inside its handler this often in a row.
+constexpr std::uint32_t max_strikes = 2;
+
+/// Events that have a strike are tried one at a time in a process, or one subscriber's killer would
+/// take another's event along. The wait is bounded, since handlers may wait on each other.
+class Trial {
+ public:
+  Trial(bool alone, const Patience& patience) {
+    while (alone && !holds_) {
+      holds_ = !under_way.exchange(true);
+      if (!holds_ && !patience.pause(5ms)) return;
+    }
+  }
+  Trial(const Trial&) = delete;
+  Trial& operator=(const Trial&) = delete;
+  ~Trial() {
+    if (holds_) under_way = false;
+  }
+
+ private:
+  static inline std::atomic<bool> under_way = false;
+  bool holds_ = false;
+};
+
+}  // namespace
+
+std::size_t Member::room_for_work() {
+  if (plan().options.when_full == WhenFull::drop) return events_for_one_call;
+  const std::size_t appetite = dispatcher().appetite(horizon);
+  if (running_events_ >= appetite) return 0;
+  // A single handler takes a group at a time, so that each is acknowledged as soon as it can be.
+  const bool gathers = dispatcher().has_workers() || plan().handlers[0].many;
+  return gathers ? std::min(appetite - running_events_, events_for_one_call) : 1;
+}
+
+void Member::start_work() {
+  std::list<Work> started(1);
+  Work& work = started.front();
+  for (const std::size_t room = room_for_work(); assembler_.has_ready() && work.size() < room;) {
+    std::vector<Work::Frame> group;
+    for (Arrival& arrival : assembler_.take()) {
+      if (auto frame = admit(std::move(arrival))) group.push_back(*std::move(frame));
+    }
+    work.add_group(std::move(group));
+  }
+  // A frame that could not be admitted is still held, and later ones must not pass it.
+  if (!may_work() || work.frames.empty()) return;
+  work.begin();
+  if (plan().options.when_full == WhenFull::drop) {
+    std::size_t queued = 0;
+    for (const Work& earlier : running_) queued += earlier.batch.unsettled();
+    const bool has_bytes = running_bytes_ < plan().options.queue_bytes;
+    work.batch.room = has_bytes ? plan().options.queue_events - queued : 0;
+  }
+  running_events_ += work.size();
+  running_bytes_ += work.bytes();
+  waiting_events_.store(assembler_.events(), std::memory_order_relaxed);
+  {
+    const std::scoped_lock lock(mutex_);
+    running_.splice(running_.end(), started);
+  }
+  // The next frames travel while these are handled.
+  request_frames();
+  if (work.careful) {
+    run_carefully(work);
+  } else {
+    dispatcher().dispatch(work.batch);
+  }
+}
+
+std::optional<Work::Frame> Member::admit(Arrival arrival) {
+  using Claim = Standing::Claim;
+  Claim claim = Claim::mine;
+  if (!persist([&](const jetstream::Api& api) { claim = standing_.judge(arrival, api); }))
+    return {};
+  if (claim == Claim::others) {
+    puller_.give_back(arrival.stamp(), standing_.hand_back_delay(arrival));
+    return {};
+  }
+  if (claim == Claim::nobodys) {
+    puller_.acknowledge(arrival.stamp());
+    return {};
+  }
+  Work::Frame frame{std::move(arrival)};
+  if (standing_.may_have_position(frame.arrival) && !persist([&](const jetstream::Api& api) {
+        frame.position =
+            standing_.positions().load(api, frame.arrival.stamp()).value_or(frame.position);
+      })) {
+    return {};
+  }
+  frame.recorded = standing_.may_have_position(frame.arrival);
+  if (claim == Claim::overdue || !frame.arrival.problem.empty()) {
+    if (bury_frame(frame)) acknowledge(frame);
+    return {};
+  }
+  if (frame.recorded) {
+    // If the process dies now, the next member will know to be careful.
+    records::Position visited = frame.position;
+    visited.set_unfinished_visit(true);
+    standing_.positions().post(frame.arrival.stamp(), visited);
+  }
+  return frame;
+}
+
+bool Member::bury_frame(const Work::Frame& frame) {
+  const Arrival& arrival = frame.arrival;
+  Attempts& attempts = dispatcher().attempts();
+  if (!arrival.problem.empty()) {
+    return attempts.bury({.unreadable = arrival.raw(),
+                          .reason = arrival.problem,
+                          .original_subject = std::string(arrival.delivered.message.subject())});
+  }
+  const std::string reason = fmt::format(
+      "no member of {0} lists {1}. Run one that does and redrive, or drop the channel: busway "
+      "subscribers drop-channel {0} {1}",
+      quote(plan().name), quote(arrival.channel));
+  const std::string_view tenant = plan().options.tenant;
+  for (std::size_t i = 0; i < arrival.content.events.size(); ++i) {
+    const Event& event = arrival.content.events[i];
+    if (is_settled(frame.position, i) || (!tenant.empty() && event.tenant() != tenant)) continue;
+    if (!attempts.bury({.event = event, .reason = reason})) return false;
+  }
+  return true;
+}
+
+void Member::run_carefully(Work& work) {
+  const auto wait_for_workers = [&] {
+    while (dispatcher().busy()) std::this_thread::sleep_for(100us);
+  };
+  const auto record = [&](const std::vector<Work::Frame*>& frames) {
+    return persist([&](const jetstream::Api& api) {
+      for (const Work::Frame* frame : frames) {
+        standing_.positions().save(api, frame->arrival.stamp(), frame->position);
+      }
+    });
+  };
+  wait_for_workers();
+  for (std::size_t i = 0; i < work.size() && may_work(); ++i) {
+    if (work.batch.is_settled(i)) continue;
+    Work::Frame& frame = work.frames[work.origin(i).frame];
+    const std::uint32_t strikes =
+        frame.position.suspect() == work.origin(i).event ? frame.position.strikes() : 0;
+    if (strikes >= max_strikes) {
+      if (!dispatcher().attempts().bury(
+              {.event = work.batch.events[i],
+               .reason = "the process died each time that it handled this",
+               .attempts = static_cast<int>(strikes)})) {
+        return;
+      }
+      work.batch.settle(i);
+      continue;
+    }
+    const Trial trial(/*alone=*/strikes > 0, {deadline_after(1min), dispatcher().stop_token()});
+    std::unique_lock lock(mutex_);
+    std::vector<Work::Frame*> changed = work.note_progress();
+    if (std::ranges::count(changed, &frame) == 0) changed.push_back(&frame);
+    for (Work::Frame* touched : changed) {
+      touched->recorded = true;
+      touched->position.set_unfinished_visit(true);
+    }
+    frame.position.set_suspect(work.origin(i).event);
+    frame.position.set_strikes(strikes + 1);
+    lock.unlock();
+    if (!record(changed)) return;
+    dispatcher().dispatch(work.batch, i, i + 1);
+    wait_for_workers();
+  }
+}
+
+void Member::retire_finished_work() {
+  for (auto work = running_.begin(); work != running_.end();) {
+    const auto current = work++;
+    if (current->batch.running()) continue;
+    if (current->batch.unsettled() > 0) {
+      lapsed_ = lapsed_ || current->batch.abandoned();
+      continue;
+    }
+    std::list<Work> finished;
+    {
+      const std::scoped_lock lock(mutex_);
+      finished.splice(finished.end(), running_, current);
+    }
+    running_events_ -= current->size();
+    running_bytes_ -= current->bytes();
+    for (const Work::Frame& frame : current->frames) acknowledge(frame);
+  }
+}
+
+void Member::acknowledge(const Work::Frame& frame) {
+  puller_.acknowledge(frame.arrival.stamp());
+  acknowledged_since_check_ = true;
+  if (!frame.recorded || !place_.connection().connected()) return;
+  try {
+    standing_.positions().erase(place_.api(500ms), frame.arrival.stamp());
+  } catch (const Error& error) {
+    // Trimming sweeps it up.
+    note_error(error);
+  }
+}
+
+// No handler may be running.
+void Member::hand_back() {
+  std::list<Work> unfinished;
+  {
+    const std::scoped_lock lock(mutex_);
+    unfinished.swap(running_);
+  }
+  const jetstream::Api brief = place_.api(place_.connection().connected() ? 3s : 0s);
+  for (Work& work : unfinished) {
+    work.note_progress();
+    // A group goes back whole, or the next member would wait for the frames that were done.
+    const std::vector<bool> finished = work.finished_groups();
+    for (Work::Frame& frame : work.frames) {
+      if (finished[frame.group]) {
+        acknowledge(frame);
+      } else if (plan().named() && (frame.recorded || count_settled(frame.position) > 0)) {
+        frame.position.set_unfinished_visit(false);
+        frame.position.clear_strikes();
+        try {
+          standing_.positions().save(brief, frame.arrival.stamp(), frame.position);
+        } catch (const Error& error) {
+          note_error(error);
+        }
+      }
+    }
+  }
+  assembler_.clear();
+  running_events_ = running_bytes_ = 0;
+  waiting_events_ = 0;
+  if (plan().named()) puller_.give_back_all(brief.patience().deadline);
+}
+
+}  // namespace busway::nats
