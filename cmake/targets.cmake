@@ -7,6 +7,10 @@ function(busway_settings target)
     -Woverloaded-virtual $<$<BOOL:${BUSWAY_WERROR}>:-Werror>)
   # Pairing two small loads into one vector load stalls on the stores just before them.
   target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
+    # It takes an included .cc file for a header.
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+  endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     # GCC 12 sees overlapping copies inside std::string where there are none (its bug 105329).
     target_compile_options(${target} PRIVATE -Wno-restrict)

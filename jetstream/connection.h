@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include <busway/credentials.h>
+
 #include "base/clock.h"
 #include "jetstream/message.h"
 
@@ -20,13 +22,7 @@ struct ConnectOptions {
   /// Each is host:port.
   std::vector<std::string> servers;
   bool tls = false;
-  std::string token{};
-  std::string user{};
-  std::string password{};
-  std::string credentials_file{};
-  std::string ca_file{};
-  std::string certificate_file{};
-  std::string key_file{};
+  Credentials credentials{};
 };
 
 struct Outgoing {

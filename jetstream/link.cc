@@ -42,27 +42,27 @@ std::string json_escaped(const std::string& text) {
 }
 
 void set_security(natsOptions* nats, const ConnectOptions& options) {
+  const Credentials& own = options.credentials;
   // Before nats.c 3.13, tls:// alone does not insist on TLS.
   if (options.tls) require(natsOptions_SetSecure(nats, true), "TLS");
-  if (!options.ca_file.empty()) {
-    require(natsOptions_LoadCATrustedCertificates(nats, options.ca_file.c_str()), "the CA file");
+  if (!own.ca_file.empty()) {
+    require(natsOptions_LoadCATrustedCertificates(nats, own.ca_file.c_str()), "the CA file");
   }
-  if (!options.certificate_file.empty() || !options.key_file.empty()) {
-    require(natsOptions_LoadCertificatesChain(nats, options.certificate_file.c_str(),
-                                              options.key_file.c_str()),
-            "the client certificate and its key");
+  if (!own.certificate_file.empty() || !own.key_file.empty()) {
+    require(
+        natsOptions_LoadCertificatesChain(nats, own.certificate_file.c_str(), own.key_file.c_str()),
+        "the client certificate and its key");
   }
-  if (!options.token.empty())
-    require(natsOptions_SetToken(nats, json_escaped(options.token).c_str()), "a token");
-  if (!options.user.empty()) {
-    require(natsOptions_SetUserInfo(nats, json_escaped(options.user).c_str(),
-                                    json_escaped(options.password).c_str()),
+  if (!own.token.empty())
+    require(natsOptions_SetToken(nats, json_escaped(own.token).c_str()), "a token");
+  if (!own.user.empty()) {
+    require(natsOptions_SetUserInfo(nats, json_escaped(own.user).c_str(),
+                                    json_escaped(own.password).c_str()),
             "the user and password");
   }
-  if (!options.credentials_file.empty()) {
-    require(
-        natsOptions_SetUserCredentialsFromFiles(nats, options.credentials_file.c_str(), nullptr),
-        "the credentials file");
+  if (!own.credentials_file.empty()) {
+    require(natsOptions_SetUserCredentialsFromFiles(nats, own.credentials_file.c_str(), nullptr),
+            "the credentials file");
   }
 }
 
@@ -75,6 +75,25 @@ void set_security(natsOptions* nats, const ConnectOptions& options) {
     case NATS_SECURE_CONNECTION_REQUIRED: refuse("TLS failed: {}", last_error(status));
     default: fail(ErrorCode::unavailable, "{}", last_error(status));
   }
+}
+
+using DialResult = std::future<std::pair<std::shared_ptr<Link>, std::optional<Error>>>;
+
+// A dial that ends while the process exits would find OpenSSL torn down. This runs before that, and
+// gives those that are about to end the time to.
+void abandon(DialResult dial) {
+  static std::mutex mutex;
+  static auto& abandoned = *new std::vector<DialResult>;
+  [[maybe_unused]] static const int once = std::atexit([] {
+    const std::scoped_lock lock(mutex);
+    const Deadline deadline = deadline_after(200ms);
+    for (const DialResult& other : abandoned) other.wait_until(deadline);
+  });
+  const std::scoped_lock lock(mutex);
+  std::erase_if(abandoned, [](const DialResult& other) {
+    return other.wait_for(0s) == std::future_status::ready;
+  });
+  abandoned.push_back(std::move(dial));
 }
 
 }  // namespace
@@ -97,6 +116,7 @@ std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions
   if (result.wait_for(std::chrono::milliseconds(connect_timeout_ms) + 1s) !=
       std::future_status::ready) {
     thread.detach();
+    abandon(std::move(result));
     fail(ErrorCode::unavailable, "it did not finish connecting");
   }
   thread.join();

@@ -1,6 +1,7 @@
 #include "bindings/inproc/hub.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/fail.h"
 #include "base/pattern.h"
@@ -13,6 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::size_t max_waking = 4;
 constexpr std::size_t max_remembered_routes = 65'536;
 // Blocked publishers are woken when a queue is half empty, so that they come back to real room.
 // They also look this often, so that a slow subscriber lets them in as soon as it can.
@@ -83,7 +85,6 @@ void Hub::publish(const Event& event, const std::stop_token& stop) {
   if (wire.size() > EventQueue::max_copied_bytes) {
     shared = std::make_unique<Segment>(Segment::alone(wire));
   }
-  Woken woken;
   Lock lock(lock_);
   const std::vector<Route>* routes = &routes_for(event.type());
   if (std::ranges::any_of(*routes, [&](const Route& route) { return blocked(route, event); })) {
@@ -105,12 +106,33 @@ void Hub::publish(const Event& event, const std::stop_token& stop) {
     }
     count_in(*lane, event);
     if (!lane->sleepers.empty()) {
-      woken.push_back(std::move(lane->sleepers.back()));
+      to_wake_.push_back(std::move(lane->sleepers.back()));
       lane->sleepers.pop_back();
     }
   }
+  if (!to_wake_.empty() && waking_ < max_waking) unlock_and_wake(lock);
+}
+
+// Members wake each other in a few chains. A publisher that woke hundreds itself would get no
+// further until each had handled one event and gone back to sleep.
+void Hub::unlock_and_wake(Lock& lock) {
+  std::array<std::shared_ptr<Member>, max_waking> chosen;
+  for (std::size_t count = 0; !to_wake_.empty() && waking_ < max_waking; to_wake_.pop_front()) {
+    if (!to_wake_.front()->choose_to_wake()) continue;
+    chosen.at(count++) = std::move(to_wake_.front());
+    ++waking_;
+  }
   lock.unlock();
-  for (const auto& member : woken) member->notify();
+  for (const auto& member : chosen) {
+    if (member) member->notify();
+  }
+}
+
+void Hub::pass_on_waking(Lock& lock) {
+  --waking_;
+  if (to_wake_.empty()) return;
+  unlock_and_wake(lock);
+  lock.lock();
 }
 
 // Returns when every lane that is still full waits for the calling handler.

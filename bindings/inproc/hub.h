@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <list>
 #include <map>
 #include <memory>
@@ -64,7 +65,6 @@ struct Name {
 class Hub {
  public:
   using Lock = std::unique_lock<BriefLock>;
-  using Woken = std::vector<std::shared_ptr<Member>>;
 
   explicit Hub(std::shared_ptr<const BusOptions> options);
 
@@ -87,6 +87,10 @@ class Hub {
   /// Takes a handled segment off the lane's account.
   void release(Lane& lane, Segment& segment);
 
+  /// A member that was chosen to wake has woken, and now wakes the next. It releases the lock
+  /// meanwhile.
+  void pass_on_waking(Lock& lock);
+
   /// For those who wait until members have settled events.
   void wait_for_progress(Lock& lock, Deadline deadline);
   void announce_progress();
@@ -105,6 +109,7 @@ class Hub {
   [[nodiscard]] bool closed() const { return !admits_caller(admission_, *options_); }
   void make_room(Lock& lock, const Event& event, const std::stop_token& stop);
   void draw_on_reserve(const Event& event);
+  void unlock_and_wake(Lock& lock);
 
   const std::shared_ptr<const BusOptions> options_;
   MemoryDeadLetters dead_letters_;
@@ -116,6 +121,9 @@ class Hub {
   using Routes = std::unordered_map<std::string, std::vector<Route>, TextHash, std::equal_to<>>;
   const Routes::value_type* last_routes_ = nullptr;
   Routes routes_;
+  /// Sleepers that have events, and how many have been notified and are not yet awake.
+  std::deque<std::shared_ptr<Member>> to_wake_;
+  std::size_t waking_ = 0;
   BlockPool pool_;
   std::map<std::string, Name> names_;
   std::condition_variable_any room_;

@@ -102,11 +102,14 @@ void Member::sleep(Hub::Lock& lock) {
   if (room_for_work() > 0) {
     lane_->sleepers.push_back(std::static_pointer_cast<Member>(shared_from_this()));
   }
+  asleep_ = true;
   wake_.wait(lock);
+  asleep_ = false;
   taken_since_pause_ = 0;
   std::erase_if(lane_->sleepers, [&](const auto& sleeper) { return sleeper.get() == this; });
   // A publisher wakes one member. If this one will not work after all, another must.
   if (leaving_ && !lane_->sleepers.empty()) lane_->sleepers.back()->notify();
+  if (std::exchange(chosen_to_wake_, false)) hub_->pass_on_waking(lock);
 }
 
 void Member::retire_finished_work() {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <list>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "bindings/inproc/hub.h"
@@ -23,6 +24,8 @@ class Member final : public Subscriber {
 
   /// As `wake`, for a caller that has held the hub's lock since the reason arose.
   void notify() { wake_.notify_one(); }
+  /// Needs the hub's lock. False when it is awake or chosen already.
+  bool choose_to_wake() { return asleep_ && !std::exchange(chosen_to_wake_, true); }
   void count_dropped() { dispatcher().count_dropped(1); }
 
  private:
@@ -58,6 +61,8 @@ class Member final : public Subscriber {
   std::condition_variable_any wake_;
   /// Null once the member has left.
   Lane* lane_ = nullptr;
+  bool asleep_ = false;
+  bool chosen_to_wake_ = false;
   bool leaving_ = false;
   bool left_for_good_ = false;
   std::list<Work> in_hand_;

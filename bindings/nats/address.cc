@@ -26,16 +26,16 @@ std::string with_port(std::string_view server) {
   return std::string(server);
 }
 
-void take_user_info(std::string_view& server, jetstream::ConnectOptions& connect) {
+void take_user_info(std::string_view& server, Credentials& credentials) {
   const std::size_t end = server.rfind('@');
   if (end == std::string::npos) return;
   std::string_view info = server.substr(0, end);
   server.remove_prefix(end + 1);
   if (info.find(':') == std::string::npos) {
-    connect.token = unescape(info, '%');
+    credentials.token = unescape(info, '%');
   } else {
-    connect.user = unescape(take_until(info, ':'), '%');
-    connect.password = unescape(info, '%');
+    credentials.user = unescape(take_until(info, ':'), '%');
+    credentials.password = unescape(info, '%');
   }
 }
 
@@ -58,15 +58,7 @@ void take_namespace(std::string_view& server, std::string& name_space) {
 }  // namespace
 
 Address parse_address(std::string_view text, const Credentials& credentials) {
-  Address address{{.servers = {},
-                   .tls = !(credentials.ca_file + credentials.certificate_file).empty(),
-                   .token = credentials.token,
-                   .user = credentials.user,
-                   .password = credentials.password,
-                   .credentials_file = credentials.credentials_file,
-                   .ca_file = credentials.ca_file,
-                   .certificate_file = credentials.certificate_file,
-                   .key_file = credentials.key_file},
+  Address address{{{}, !(credentials.ca_file + credentials.certificate_file).empty(), credentials},
                   {}};
   for (std::string_view server : split(text, ',')) {
     server = trim(server);
@@ -79,7 +71,7 @@ Address parse_address(std::string_view text, const Credentials& credentials) {
     } else if (scheme_end != std::string::npos || address.connect.servers.empty()) {
       refuse("an address is inproc://, nats://host:port or tls://host:port");
     }
-    take_user_info(server, address.connect);
+    take_user_info(server, address.connect.credentials);
     take_namespace(server, address.name_space);
     address.connect.servers.push_back(with_port(server));
   }

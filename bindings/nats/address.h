@@ -3,8 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include <busway/options.h>
-
 #include "jetstream/connection.h"
 
 namespace busway::nats {

@@ -4,6 +4,9 @@
 
 namespace busway::nats {
 
+// Enough to size the next pull by. Counting them all would take time by the square of a group.
+constexpr std::size_t most_counted = 32;
+
 void Assembler::add(Arrival arrival) {
   events_ += arrival.content.events.size();
   bytes_ += arrival.delivered.message.data().size();
@@ -22,9 +25,11 @@ void Assembler::add(Arrival arrival) {
     }
   }
   if (own == open_.end()) own = open_.emplace(open_.end());
-  own->awaited = static_cast<std::size_t>(std::ranges::count_if(
-      frame.channels_after,
-      [&](std::string_view channel) { return expects_(channel, arrival.stamp()); }));
+  own->awaited = 0;
+  for (const std::string_view channel : frame.channels_after) {
+    if (expects_(channel, arrival.stamp()) && ++own->awaited == most_counted) break;
+  }
+  arrival.content.channels_after = {};
   own->frames.push_back(std::move(arrival));
   if (own->awaited == 0) release(own);
 }

@@ -15,12 +15,13 @@ Member::Member(SubscriberPlan subscriber_plan, std::shared_ptr<Session> session)
       session_(std::move(session)),
       place_(session_->place),
       standing_(place_, session_->presence, plan()),
-      puller_(place_.connection(), place_.layout().events_stream, standing_.consumer(),
+      pull_connection_(place_.borrow_connection()),
+      puller_(pull_connection_, place_.layout().events_stream, standing_.consumer(),
               /*by_count=*/plan().named() && !place_.has_filter_lists(place_.api())),
       assembler_([this](std::string_view channel, const jetstream::Stamp& after) {
         return standing_.expects(channel, after);
       }),
-      checked_generation_(place_.connection().generation()) {
+      checked_generation_(place_.connection().generation() + pull_connection_.generation()) {
   if (plan().options.exclusive) {
     lease_ = std::make_unique<Lease>(place_, standing_.consumer(), standing_.ack_wait());
   }
@@ -85,7 +86,7 @@ void Member::stand_by() {
 
 void Member::look_after_consumer() {
   if (const std::uint64_t before = standing_.seat().gap_before.exchange(0)) tell_of_gap(before);
-  const std::uint64_t generation = place_.connection().generation();
+  const std::uint64_t generation = place_.connection().generation() + pull_connection_.generation();
   must_check_ = must_check_ || puller_.take_suspicion() || generation != checked_generation_;
   const auto since = Clock::now() - checked_at_;
   // The floor is noted now and then, to resume from if the consumer should vanish.
@@ -184,6 +185,7 @@ void Member::leave() {
   lock.unlock();
   lease.reset();
   standing_.rise();
+  place_.give_back(pull_connection_);
   session_->exit(*this);
 }
 

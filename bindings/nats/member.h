@@ -69,6 +69,7 @@ class Member final : public Subscriber {
   const std::shared_ptr<Session> session_;
   Place& place_;
   Standing standing_;
+  jetstream::Connection& pull_connection_;
   jetstream::Puller puller_;
   Assembler assembler_;
   double events_per_frame_ = 1;

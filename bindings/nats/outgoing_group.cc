@@ -5,9 +5,8 @@
 namespace busway::nats {
 namespace {
 
-// Each frame names the channels after it, so this cannot grow freely.
-constexpr std::size_t max_channels = 64;
-constexpr std::size_t max_events = 8192;
+constexpr std::size_t most_frames_to_search = 16;
+constexpr std::size_t max_events = 16'384;
 constexpr std::size_t max_bytes = mebibyte;
 // Headers, the subject, and what the server adds.
 constexpr std::size_t bytes_around_a_frame = 256;
@@ -17,19 +16,36 @@ constexpr std::size_t bytes_around_an_event = 6;
 
 bool OutgoingGroup::add(const Event& event, const GroupLimits& limits) {
   const std::size_t size = event.protobuf().size() + bytes_around_an_event;
-  if (events_ > 0 && (events_ == max_events || bytes_ + size > max_bytes)) return false;
-  auto frame = std::ranges::find(frames_, event.type(), &FrameWriter::channel);
-  if (frame == frames_.end()) {
-    if (frames_.size() == max_channels) return false;
-    bytes_ += bytes_around_a_frame + frames_.size() * event.type().size();
-    frame = frames_.emplace(frames_.end(), event.type());
+  if (events_ > 0 && (events_ == max_events || event_bytes_ + size > max_bytes)) return false;
+  FrameWriter* frame = find_frame(event.type());
+  if (frame == nullptr) {
+    const std::size_t name_bytes = event.type().size() + 3;
+    if (events_ > 0 &&
+        (frames_.size() >= limits.channels || channel_bytes_ + name_bytes > limits.channel_bytes)) {
+      return false;
+    }
+    channel_bytes_ += name_bytes;
+    bytes_ += bytes_around_a_frame + frames_.size() * name_bytes;
+    frame = &frames_.emplace_back(event.type());
   } else if (frame->positions().size() >= limits.events_per_frame ||
              frame->bytes().size() + size > limits.bytes_per_frame) {
     return false;
   }
+  event_bytes_ += size;
   frame->add(event, events_++);
   bytes_ += size;
   return true;
+}
+
+FrameWriter* OutgoingGroup::find_frame(std::string_view channel) {
+  if (frames_.size() <= most_frames_to_search) {
+    const auto frame = std::ranges::find(frames_, channel, &FrameWriter::channel);
+    return frame == frames_.end() ? nullptr : &*frame;
+  }
+  for (std::size_t i = frame_index_.size(); i < frames_.size(); ++i)
+    frame_index_.emplace(frames_[i].channel(), i);
+  const auto entry = frame_index_.find(channel);
+  return entry == frame_index_.end() ? nullptr : &frames_[entry->second];
 }
 
 void OutgoingGroup::note_async(std::thread::id thread) {

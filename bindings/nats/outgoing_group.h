@@ -3,10 +3,12 @@
 #include <condition_variable>
 #include <cstdint>
 #include <thread>
+#include <unordered_map>
 #include <vector>
 
 #include <busway/bus.h>
 
+#include "base/text.h"
 #include "bindings/nats/frame.h"
 #include "jetstream/publish_window.h"
 
@@ -15,6 +17,9 @@ namespace busway::nats {
 struct GroupLimits {
   std::size_t events_per_frame;
   std::size_t bytes_per_frame;
+  std::size_t channels;
+  /// Of all its channels' names, since each frame names those after it.
+  std::size_t channel_bytes;
 };
 
 /// Events that will leave together, a frame for each channel, and what became of them.
@@ -55,9 +60,15 @@ class OutgoingGroup {
   std::condition_variable finished;
 
  private:
+  FrameWriter* find_frame(std::string_view channel);
+
   std::uint64_t number_;
   Deadline deadline_;
   std::vector<FrameWriter> frames_;
+  /// Made only when there are too many frames to search.
+  std::unordered_map<std::string, std::size_t, TextHash, std::equal_to<>> frame_index_;
+  std::size_t channel_bytes_ = 0;
+  std::size_t event_bytes_ = 0;
   std::vector<Run> async_runs_;
   std::vector<std::pair<std::size_t, jetstream::PublishResult>> failed_;
   std::size_t concluded_ = 0;

@@ -8,6 +8,7 @@ namespace busway::nats {
 namespace {
 
 constexpr std::uint64_t default_stream_bytes = 4096 * mebibyte;
+constexpr int members_per_connection = 16;
 constexpr std::uint64_t state_bytes = 8 * mebibyte;
 constexpr std::uint64_t least_default_dead_bytes = 4 * mebibyte;
 
@@ -34,11 +35,11 @@ Place::Place(Address address, const std::shared_ptr<const BusOptions>& options)
 Place::Place(Address address, std::shared_ptr<const BusOptions> options, Deadline deadline)
     : options_(std::move(options)),
       layout_(address.name_space),
-      connection_(std::move(address.connect), deadline,
-                  [this](bool connected, const std::string& detail) {
-                    log(*options_, connected ? LogLevel::info : LogLevel::warning, "{}", detail);
-                    tell(connected ? ConnectionState::connected : ConnectionState::reconnecting);
-                  }) {
+      connect_options_(std::move(address.connect)),
+      connection_(connect_options_, deadline, [this](bool connected, const std::string& detail) {
+        log(*options_, connected ? LogLevel::info : LogLevel::warning, "{}", detail);
+        tell(connected ? ConnectionState::connected : ConnectionState::reconnecting);
+      }) {
   // A server that is up may still be electing a leader.
   const jetstream::Api patient(connection_, {std::max(deadline, deadline_after(api_timeout / 2))});
   patient.require_jetstream();
@@ -89,6 +90,24 @@ jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
   return events;
 }
 
+jetstream::Connection& Place::borrow_connection() {
+  const std::scoped_lock lock(borrowing_mutex_);
+  auto entry = std::ranges::find_if(
+      borrowers_, [](const auto& used) { return used.second < members_per_connection; });
+  if (entry == borrowers_.end()) {
+    auto& added = more_connections_.emplace_back(connect_options_, deadline_after(api_timeout),
+                                                 [](bool, const std::string&) {});
+    entry = borrowers_.emplace(&added, 0).first;
+  }
+  ++entry->second;
+  return *entry->first;
+}
+
+void Place::give_back(jetstream::Connection& connection) {
+  const std::scoped_lock lock(borrowing_mutex_);
+  --borrowers_[&connection];
+}
+
 bool Place::has_filter_lists(const jetstream::Api& api) {
   const std::scoped_lock lock(probe_mutex_);
   if (const std::uint64_t generation = connection_.generation(); generation != probed_generation_) {
@@ -101,6 +120,10 @@ bool Place::has_filter_lists(const jetstream::Api& api) {
 void Place::close() {
   if (connection_.closed()) return;
   connection_.close();
+  {
+    const std::scoped_lock lock(borrowing_mutex_);
+    for (jetstream::Connection& connection : more_connections_) connection.close();
+  }
   tell(ConnectionState::closed);
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -38,6 +40,11 @@ class Place {
   /// Creates the streams that are missing, and returns the one of events.
   jetstream::StreamInfo ensure_streams(const jetstream::Api& api) const;
 
+  /// A connection for one member to pull on, until it is given back. The server drops a connection
+  /// that falls 64 MiB behind, which the pulls of many members would make it. Throws Error.
+  jetstream::Connection& borrow_connection();
+  void give_back(jetstream::Connection& connection);
+
   /// False on nats-server 2.9. Throws Error.
   bool has_filter_lists(const jetstream::Api& api);
 
@@ -53,7 +60,11 @@ class Place {
   std::mutex probe_mutex_;
   std::uint64_t probed_generation_ = 0;
   bool has_filter_lists_ = false;
+  const jetstream::ConnectOptions connect_options_;
   jetstream::Connection connection_;
+  std::mutex borrowing_mutex_;
+  std::deque<jetstream::Connection> more_connections_;
+  std::map<jetstream::Connection*, int> borrowers_{{&connection_, 0}};
 };
 
 }  // namespace busway::nats

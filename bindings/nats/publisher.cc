@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t max_frame_bytes = std::size_t{256} * 1024;
 constexpr std::size_t max_bytes_in_flight = 2 * mebibyte;
 // Room in a message for its headers and its links to the rest of its group.
-constexpr std::size_t message_overhead_bytes = std::size_t{20} * 1024;
+constexpr std::size_t message_overhead_bytes = std::size_t{24} * 1024;
 // Waits end by a signal. This is how soon they notice a stop token.
 constexpr auto poll_interval = 10ms;
 
@@ -38,7 +38,6 @@ Publisher::Publisher(Place& place, Hooks hooks)
 void Publisher::send(std::span<const Event> events, bool confirm, const std::stop_token& stop) {
   const std::size_t max_payload = place_.connection().max_payload();
   const std::size_t largest = max_payload - std::min(message_overhead_bytes, max_payload / 2);
-  const GroupLimits limits{options_.jetstream.events_per_frame, std::min(max_frame_bytes, largest)};
   for (const Event& event : events) {
     if (event.protobuf().size() > largest) {
       fail(ErrorCode::too_large, "the event is too large for the server's max_payload of {} bytes",
@@ -60,7 +59,7 @@ void Publisher::send(std::span<const Event> events, bool confirm, const std::sto
       refusal = {error.code(), error.what(), {events.begin() + std::ptrdiff_t(i), events.end()}};
       break;
     }
-    const GroupPointer& group = append(events[i], limits);
+    const GroupPointer& group = append(events[i], largest, max_payload - largest);
     if (!confirm) {
       group->note_async(std::this_thread::get_id());
     } else if (tickets.empty() || tickets.back().group != group ||
@@ -142,7 +141,14 @@ void Publisher::wait_for_trimming(Lock& lock, std::size_t bytes, const Patience&
   for (const auto& member : members) member->count_blocked(Clock::now() - start);
 }
 
-const Publisher::GroupPointer& Publisher::append(const Event& event, const GroupLimits& limits) {
+const Publisher::GroupPointer& Publisher::append(const Event& event, std::size_t frame_bytes,
+                                                 std::size_t link_bytes) {
+  const JetStreamOptions& settings = options_.jetstream;
+  // A frame of single events gains nothing from a wide group.
+  const GroupLimits limits{settings.events_per_frame, std::min(max_frame_bytes, frame_bytes),
+                           settings.events_per_frame == 1 ? 16 : census_.channels_per_group(),
+                           link_bytes * 3 / 4};
+  const std::size_t frames_before = unsent_ == 0 ? 0 : groups_.back()->frames().size();
   std::size_t before = unsent_ == 0 ? 0 : groups_.back()->bytes();
   if (unsent_ == 0 || !groups_.back()->add(event, limits)) {
     groups_.push_back(
@@ -151,6 +157,7 @@ const Publisher::GroupPointer& Publisher::append(const Event& event, const Group
     before = 0;
     groups_.back()->add(event, limits);
   }
+  if (before == 0 || groups_.back()->frames().size() > frames_before) census_.note(event.type());
   buffered_bytes_ += groups_.back()->bytes() - before;
   room_.accept(groups_.back()->bytes() - before);
   return groups_.back();

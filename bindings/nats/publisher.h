@@ -8,6 +8,7 @@
 #include <span>
 
 #include "bindings/nats/async_failures.h"
+#include "bindings/nats/channel_census.h"
 #include "bindings/nats/outgoing_group.h"
 #include "bindings/nats/place.h"
 #include "bindings/nats/stream_room.h"
@@ -70,7 +71,7 @@ class Publisher {
   [[nodiscard]] bool has_room(std::size_t bytes) const;
   void wait_for_room(Lock& lock, std::size_t bytes, const std::stop_token& stop);
   void wait_for_trimming(Lock& lock, std::size_t bytes, const Patience& patience);
-  const GroupPointer& append(const Event& event, const GroupLimits& limits);
+  const GroupPointer& append(const Event& event, std::size_t frame_bytes, std::size_t link_bytes);
   static std::vector<PublishFailure> await(Lock& lock, std::span<const Ticket> tickets,
                                            std::span<const Event> events,
                                            const std::stop_token& stop);
@@ -97,6 +98,7 @@ class Publisher {
   std::size_t bytes_in_flight_ = 0;
   bool sending_ = false;
   std::uint64_t last_sequence_ = 0;
+  ChannelCensus census_;
   StreamRoom room_;
   std::uint64_t blocked_bytes_ = 0;
   std::string behind_;

@@ -10,18 +10,17 @@ void Work::add_group(std::vector<Frame> group) {
   const auto group_start = std::ssize(origins_);
   for (Frame& frame : group) {
     const FrameContent& content = frame.arrival.content;
-    const auto frame_start = std::ssize(origins_);
     const auto index = static_cast<std::uint32_t>(frames.size());
     for (std::uint32_t i = 0; i < content.events.size(); ++i) {
       origins_.push_back({index, i, content.positions.empty() ? i : content.positions[i]});
     }
-    std::ranges::inplace_merge(origins_.begin() + group_start, origins_.begin() + frame_start,
-                               origins_.end(), {}, &Origin::position);
     careful = careful || frame.position.unfinished_visit();
     bytes_ += frame.arrival.delivered.message.data().size();
     frame.group = groups_;
     frames.push_back(std::move(frame));
   }
+  if (group.size() > 1)
+    std::ranges::sort(origins_.begin() + group_start, origins_.end(), {}, &Origin::position);
   ++groups_;
 }
 

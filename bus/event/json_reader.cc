@@ -1,6 +1,7 @@
 #include "bus/event/json_reader.h"
 
 #include "base/text.h"
+#include "bus/event/json_text.h"
 #include "bus/event/wire_writer.h"
 
 namespace busway {
@@ -34,6 +35,19 @@ bool is_json_number(std::string_view text) {
   return text.empty();
 }
 
+std::string_view likely_mistake(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('#') || text.starts_with('/')) return "JSON has no comments";
+  if (text.starts_with("```")) return "a Markdown fence is around it";
+  if (text.starts_with(',')) return "a comma follows a value that is not in an array";
+  const std::string_view compact = minify_json(text);
+  if (compact.find(",}") != std::string_view::npos ||
+      compact.find(",]") != std::string_view::npos) {
+    return "a comma comes before a closing bracket";
+  }
+  return "a comma, colon, bracket, quote or value is missing or extra";
+}
+
 }  // namespace
 
 simdjson::ondemand::document JsonReader::open(std::string_view what, std::string_view text) {
@@ -48,11 +62,12 @@ simdjson::ondemand::document JsonReader::open(std::string_view what, std::string
   padded_[size - 1] = ']';
   simdjson::ondemand::document document;
   const auto error = parser_.iterate(padded_.data(), size, padded_.size()).get(document);
-  if (error != simdjson::SUCCESS) refuse_syntax(what, error);
+  if (error != simdjson::SUCCESS) refuse_syntax(what, text, error);
   return document;
 }
 
-void JsonReader::refuse_syntax(std::string_view what, simdjson::error_code error) {
+void JsonReader::refuse_syntax(std::string_view what, std::string_view text,
+                               simdjson::error_code error) {
   switch (error) {
     case simdjson::UTF8_ERROR: refuse("{} is not UTF-8", what);
     case simdjson::UNCLOSED_STRING: refuse("{} is not valid JSON: a string is not closed", what);
@@ -60,9 +75,7 @@ void JsonReader::refuse_syntax(std::string_view what, simdjson::error_code error
       refuse("{} is not valid JSON: a string holds a raw line end or control character", what);
     case simdjson::STRING_ERROR: refuse("{} is not valid JSON: a string has a bad escape", what);
     case simdjson::NUMBER_ERROR: refuse("{} is not valid JSON: a number is malformed", what);
-    default:
-      refuse("{} is not valid JSON: a comma, colon, bracket, quote or value is missing or extra",
-             what);
+    default: refuse("{} is not valid JSON: {}", what, likely_mistake(text));
   }
 }
 

@@ -38,13 +38,14 @@ class JsonReader {
         refuse("{} must be exactly one JSON value", what);
       }
     } catch (const simdjson::simdjson_error& error) {
-      refuse_syntax(what, error.error());
+      refuse_syntax(what, text, error.error());
     }
   }
 
  private:
   simdjson::ondemand::document open(std::string_view what, std::string_view text);
-  [[noreturn]] static void refuse_syntax(std::string_view what, simdjson::error_code error);
+  [[noreturn]] static void refuse_syntax(std::string_view what, std::string_view text,
+                                         simdjson::error_code error);
 
   simdjson::ondemand::parser parser_;
   std::string padded_;

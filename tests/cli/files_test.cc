@@ -54,6 +54,11 @@ TEST_CASE("validate reports every bad event and convert stops at the first") {
   check_fails(converted, 1, {"standard input:2"});
   CHECK(converted.output == good);
   check_fails(busway({"convert", "--to", "a3s"}, std::string("\xFF\xFE{\0}\0", 6)), 1, {"UTF-16"});
+  for (const auto& [mistake, cause] : {std::pair("// a note\n", "comments"),
+                                       {"```json\n", "Markdown"},
+                                       {"{\"Type\":\"a\", }\n", "comma comes before"}}) {
+    check_fails(busway({"convert", "--to", "a3s"}, mistake + good), 1, {cause});
+  }
   check_fails(busway({"validate", source_dir}), 1, {"directory"});
 }
 

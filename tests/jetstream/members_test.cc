@@ -175,6 +175,18 @@ TEST_CASE_FIXTURE(JetStreamWorld, "sixteen members on single events lose and rep
   CHECK(seen.sorted() == ids_of(0, count));
 }
 
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a burst to many subscribers of one bus does not overrun a connection") {
+  const auto bus = open();
+  Record seen;
+  std::vector<Subscription> subscriptions(120);
+  for (Subscription& subscription : subscriptions) subscription = bus->subscribe({}, seen.ids());
+  for (int i = 0; i < 2; ++i) bus->publish_async(numbered(i, "a", 1'000'000));
+  bus->wait_idle();
+  CHECK(seen.size() == 2 * subscriptions.size());
+  CHECK(!contains(server().log(), "Slow Consumer"));
+}
+
 TEST_CASE_FIXTURE(JetStreamWorld, "a slow handler behind a burst holds little of it") {
   const auto bus = open({.jetstream = {.events_per_frame = 10}});
   bus->publish(numbered_range(0, 100'000));

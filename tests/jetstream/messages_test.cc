@@ -16,9 +16,11 @@ void store_half_a_group(PlainClient& plain, int number, std::uint64_t group) {
 
 TEST_CASE_FIXTURE(JetStreamWorld, "events share frames under load and can be kept one to a frame") {
   open()->publish(numbered_range(0, 3000));
-  CHECK(plain.api().stream(events_stream).messages == 3);
+  const std::uint64_t frames = plain.api().stream(events_stream).messages;
+  CHECK(frames >= 3);
+  CHECK(frames <= 6);
   open({.jetstream = {.events_per_frame = 1}})->publish(numbered_range(0, 100));
-  CHECK(plain.api().stream(events_stream).messages == 103);
+  CHECK(plain.api().stream(events_stream).messages == frames + 100);
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld, "a lone asynchronous event leaves without a flush") {

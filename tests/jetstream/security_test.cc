@@ -49,6 +49,18 @@ TEST_CASE("a token or a password lets a bus in and a wrong one is named without 
   check_mentions(refusal(by_password.address(), {}), {"credentials"});
 }
 
+TEST_CASE("the subjects that the manual lists are all that a user needs") {
+  const rig::NatsServer server({.lines = R"(
+      needed = ["busway.>", "$JS.API.>", "$JS.ACK.>", "_INBOX.>"]
+      authorization { users: [{user: me, password: pw, permissions: {publish: $needed, subscribe: $needed}}] })"});
+  const Credentials credentials{.user = "me", .password = "pw"};
+  check_works(server.address(), credentials);
+  BusOptions options = with(credentials);
+  options.publish_timeout = 500ms;
+  const auto elsewhere = open(server.address("other"), options);
+  check_mentions(refusal_of([&] { elsewhere->publish(numbered(0)); }), {"denied"});
+}
+
 TEST_CASE("TLS checks the authority and the host name") {
   TestAuthority authority;
   const TestAuthority stranger;

@@ -156,7 +156,7 @@ TEST_CASE("addresses") {
   const nats::Address list = nats::parse_address("nats://a, tls://u:p%2C@[::1]:5/staging", {});
   CHECK(list.connect.servers == Strings{"a:4222", "[::1]:5"});
   CHECK(list.connect.tls);
-  CHECK(list.connect.password == "p,");
+  CHECK(list.connect.credentials.password == "p,");
   CHECK(list.name_space == "staging");
   CHECK(nats::parse_address("nats://a:1,b:2/", {}).name_space == "busway");
   for (const char* address :

@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include <busway/credentials.h>
 #include <busway/event.h>
 
 namespace busway {
@@ -82,19 +83,6 @@ using Logger = std::function<void(LogLevel, std::string_view message)>;
 void log_to_stderr(LogLevel level, std::string_view message);
 
 enum class ConnectionState : std::uint8_t { connected, reconnecting, closed };
-
-/// How to prove who we are to NATS, and to check who it is.
-struct Credentials {
-  std::string token{};
-  std::string user{};
-  std::string password{};
-  /// A `.creds` file: a JWT and its NKey seed.
-  std::string credentials_file{};
-  /// PEM files. Setting any of them turns TLS on, as `tls://` does.
-  std::string ca_file{};
-  std::string certificate_file{};
-  std::string key_file{};
-};
 
 /// The in-process binding ignores these. Stream settings apply only when a stream is created.
 struct JetStreamOptions {

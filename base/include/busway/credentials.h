@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+namespace busway {
+
+/// How to prove who we are to NATS, and to check who it is.
+struct Credentials {
+  std::string token{};
+  std::string user{};
+  std::string password{};
+  /// A `.creds` file: a JWT and its NKey seed.
+  std::string credentials_file{};
+  /// PEM files. Setting any of them turns TLS on, as `tls://` does.
+  std::string ca_file{};
+  std::string certificate_file{};
+  std::string key_file{};
+};
+
+}  // namespace busway
