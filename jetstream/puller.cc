@@ -199,9 +199,18 @@ void Puller::settle(std::string reply, std::string verb) {
 
 void Puller::acknowledge(const Stamp& stamp) {
   if (auto reply = release(stamp)) {
-    last_acknowledged_ = *reply;
-    settle(*std::move(reply), "+ACK");
+    settle(*reply, "+ACK");
+    const std::scoped_lock lock(held_mutex_);
+    last_acknowledged_ = *std::move(reply);
   }
+}
+
+void Puller::confirm_acknowledgements(std::chrono::milliseconds timeout) {
+  std::unique_lock lock(held_mutex_);
+  const Outgoing again{last_acknowledged_, "+ACK"};
+  lock.unlock();
+  // The server takes them in order, and answers one that asks when it has got that far.
+  if (!again.subject.empty()) connection_.request(again, timeout);
 }
 
 void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
@@ -234,14 +243,15 @@ void Puller::give_back_all(Deadline deadline) {
   std::unique_lock held_lock(held_mutex_);
   const std::map<Stamp, Held> held = std::exchange(held_, {});
   held_lock.unlock();
-  Outgoing last{std::exchange(last_acknowledged_, {}), "+ACK"};
-  for (const auto& [stamp, entry] : held) {
-    if (last.data != "+ACK") connection_.publish(last);
-    last = {entry.reply, "-NAK"};
-  }
-  // The server takes these in order, and answers one that asks when it has got that far.
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  if (!last.subject.empty()) connection_.request(last, left);
+  if (held.empty()) confirm_acknowledgements(left);
+  for (const auto& [stamp, entry] : held) {
+    if (stamp == held.rbegin()->first) {
+      connection_.request({entry.reply, "-NAK"}, left);
+    } else {
+      connection_.publish({entry.reply, "-NAK"});
+    }
+  }
 }
 
 void Puller::forget_all() {

@@ -73,6 +73,8 @@ class Puller {
 
   /// Any thread: tells the server that messages held for longer than `interval` are in progress.
   void keep_alive(std::chrono::milliseconds interval);
+  /// Any thread: waits until the server has processed the acknowledgements so far.
+  void confirm_acknowledgements(std::chrono::milliseconds timeout);
   /// Any thread: keeps a consumer that is not durable from expiring while nothing is pulled.
   void keep_consumer();
   /// Any thread: makes `next` return.

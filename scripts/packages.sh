@@ -34,6 +34,11 @@ need() {
   as_root apt-get update -qq >&2
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  # The package also starts a server that is open to the network, which nobody asked for.
+  if [[ " ${missing[*]} " == *" nats-server "* && -d /run/systemd/system ]]; then
+    echo "Turning off the nats-server service; only its program is needed" >&2
+    as_root systemctl disable --now --quiet nats-server
+  fi
 }
 
 need_node_modules() {

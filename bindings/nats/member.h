@@ -55,6 +55,8 @@ class Member final : public Subscriber {
 
   void start_work();
   std::optional<Work::Frame> admit(Arrival arrival);
+  void try_to_record(const jetstream::Api& api, const jetstream::Stamp& frame,
+                     const records::Position& position);
   bool bury_frame(const Work::Frame& frame);
   void run_carefully(Work& work);
   void retire_finished_work();

@@ -57,6 +57,7 @@ Backlog Member::backlog(std::uint64_t through, std::chrono::milliseconds timeout
   }
   if (!place_.connection().connected()) return in_hand;
   try {
+    puller_.confirm_acknowledgements(timeout);
     const jetstream::Api brief = place_.api(timeout);
     const auto consumer = brief.find_consumer(place_.layout().events_stream, standing_.consumer());
     return consumer ? measure_backlog(place_, brief, *consumer, query) : in_hand;

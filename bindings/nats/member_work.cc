@@ -109,9 +109,19 @@ std::optional<Work::Frame> Member::admit(Arrival arrival) {
     // If the process dies now, the next member will know to be careful.
     records::Position visited = frame.position;
     visited.set_unfinished_visit(true);
-    standing_.positions().post(frame.arrival.stamp(), visited);
+    try_to_record(api(1s), frame.arrival.stamp(), visited);
   }
   return frame;
+}
+
+// Without the record, some events repeat, which is no reason to stop.
+void Member::try_to_record(const jetstream::Api& api, const jetstream::Stamp& frame,
+                           const records::Position& position) {
+  try {
+    standing_.positions().save(api, frame, position);
+  } catch (const Error& error) {
+    note_error(error);
+  }
 }
 
 bool Member::bury_frame(const Work::Frame& frame) {
@@ -228,11 +238,7 @@ void Member::hand_back() {
       } else if (plan().named() && (frame.recorded || count_settled(frame.position) > 0)) {
         frame.position.set_unfinished_visit(false);
         frame.position.clear_strikes();
-        try {
-          standing_.positions().save(brief, frame.arrival.stamp(), frame.position);
-        } catch (const Error& error) {
-          note_error(error);
-        }
+        try_to_record(brief, frame.arrival.stamp(), frame.position);
       }
     }
   }
