@@ -16,6 +16,7 @@ class PlainClient {
   jetstream::Api api() { return {connection, {deadline_after(std::chrono::seconds(30))}}; }
 
   /// The answer to a request, or nothing.
+  // NOLINTNEXTLINE(readability-make-member-function-const): it may change the server
   std::string ask(const std::string& subject, std::string_view body = {}) {
     const auto reply = connection.request({subject, body}, std::chrono::seconds(5));
     return reply.message ? std::string(reply.message->data()) : "";
