@@ -20,6 +20,7 @@ class Lease {
   ~Lease();
 
   [[nodiscard]] bool held() const { return Clock::now() < held_until_.load(); }
+  [[nodiscard]] const std::atomic<Clock::time_point>& held_until() const { return held_until_; }
 
  private:
   void compete(const std::stop_token& stop);

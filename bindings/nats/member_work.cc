@@ -58,6 +58,7 @@ void Member::start_work() {
   // A frame that could not be admitted is still held, and later ones must not pass it.
   if (!may_work() || work.frames.empty()) return;
   work.begin();
+  if (lease_) work.batch.permitted_until = &lease_->held_until();
   if (plan().options.when_full == WhenFull::drop) {
     std::size_t queued = 0;
     for (const Work& earlier : running_) queued += earlier.batch.unsettled();

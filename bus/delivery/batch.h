@@ -7,6 +7,8 @@
 
 #include <busway/event.h>
 
+#include "base/clock.h"
+
 namespace busway {
 
 /// Events on their way from a binding to a subscriber's handlers, and how far those have got.
@@ -18,6 +20,10 @@ class Batch {
 
   /// Events past this many are dropped and counted.
   std::size_t room = std::numeric_limits<std::size_t>::max();
+
+  /// If set, the batch is abandoned once that time has passed. The handler's own thread looks,
+  /// since after a pause of the process no other is sure to run first.
+  const std::atomic<Clock::time_point>* permitted_until = nullptr;
 
   /// Call after filling `events`.
   void begin() {
@@ -41,7 +47,10 @@ class Batch {
 
   /// No further event of it will be started.
   void abandon() { abandoned_ = true; }
-  [[nodiscard]] bool abandoned() const { return abandoned_.load(std::memory_order_relaxed); }
+  [[nodiscard]] bool abandoned() const {
+    if (permitted_until != nullptr && Clock::now() >= permitted_until->load()) abandoned_ = true;
+    return abandoned_.load(std::memory_order_relaxed);
+  }
 
   [[nodiscard]] bool running() const { return open_jobs_ > 0; }
 
@@ -49,7 +58,7 @@ class Batch {
   friend class Dispatcher;
 
   mutable std::vector<std::uint8_t> settled_;
-  std::atomic<bool> abandoned_ = false;
+  mutable std::atomic<bool> abandoned_ = false;
   std::atomic<int> open_jobs_ = 0;
 };
 
