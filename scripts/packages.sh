@@ -45,6 +45,6 @@ need_node_modules() {
   command -v npm >/dev/null || need nodejs npm
   if [[ ! tests/node/node_modules/.package-lock.json -nt tests/node/package-lock.json ]]; then
     echo "Installing the npm packages in tests/node/package.json" >&2
-    npm --prefix tests/node ci --silent --ignore-scripts --no-audit --no-fund >&2
+    npm --prefix tests/node ci --loglevel=error --ignore-scripts --no-audit --no-fund >&2
   fi
 }
