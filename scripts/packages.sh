@@ -5,8 +5,12 @@ build_packages=(
   g++ cmake ninja-build ccache pkg-config
   libboost-json1.81-dev libcli11-dev libfmt-dev libnats-dev libprotobuf-dev protobuf-compiler
   libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
+  libboost1.81-dev libcurl4-openssl-dev libsqlite3-dev prometheus-cpp-dev
 )
-test_packages=(doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring golang-go python3)
+test_packages=(
+  doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring python3 curl chromium
+  golang-go golang-github-nats-io-go-nats-dev libzmq3-dev
+)
 bench_packages=(jq)
 lint_packages=(clang-format-19 clang-tidy-19 git jq shellcheck)
 chaos_packages=(iproute2 nftables)

@@ -1,0 +1,3 @@
+find_package(CURL 7.87 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(prometheus-cpp REQUIRED)
