@@ -11,6 +11,7 @@ test_packages=(
   doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring python3 curl chromium
   golang-go golang-github-nats-io-go-nats-dev libzmq3-dev
 )
+packaging_packages=(dpkg-dev file)
 bench_packages=(jq)
 lint_packages=(clang-format-19 clang-tidy-19 git jq shellcheck)
 chaos_packages=(iproute2 nftables)

@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Uses Busway as another project would: installed from the build in $1, and by FetchContent.
+set -euo pipefail
+build=$(realpath "$1")
+cd "$(dirname "$0")/../.."
+# shellcheck source=scripts/servers.sh
+source scripts/servers.sh
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp -r tests/package/consumer "$work/shop"
+cp examples/billing.cc "$work/shop"
+
+# As on a machine that has only what the bus needs.
+bus_only=(-DCMAKE_DISABLE_FIND_PACKAGE_{CURL,SQLite3,prometheus-cpp,CLI11,doctest,rapidcheck}=ON)
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+quietly() {
+  "$@" >"$work/output" 2>&1 || { cat "$work/output" >&2 && fail "$*"; }
+}
+
+# build_shop NAME [CMAKE_OPTION...]
+build_shop() {
+  quietly cmake -S "$work/shop" -B "$work/$1" -G Ninja "${@:2}"
+  quietly cmake --build "$work/$1" --parallel "$(nproc)"
+}
+
+check_example() {
+  local expected='acme spent 4200 micro-USD'
+  [[ $("$1") == "$expected" ]] || fail "$1 in process"
+  [[ $(with_nats_server "$1") == "$expected" ]] || fail "$1 on JetStream"
+  if grep -E 'curl|sqlite|prometheus' <<<"$(ldd "$1")"; then fail "$1 links the service's needs"; fi
+}
+
+installed() {
+  quietly cmake --install "$build" --prefix "$work/first-prefix"
+  mv "$work/first-prefix" "$work/prefix"
+  [[ $("$work/prefix/bin/busway" --version) =~ ^busway\ [0-9.]+$ ]] || fail "busway --version"
+  protoc -I"$work/prefix/include" -o /dev/null busway/catalog.proto busway/wire.proto
+  build_shop installed -DCMAKE_PREFIX_PATH="$work/prefix" "${bus_only[@]}"
+  check_example "$work/installed/billing"
+}
+
+debian_packages() {
+  quietly cpack --config "$build/CPackConfig.cmake" -B "$work/debs"
+  local program=("$work"/debs/busway_*.deb) library=("$work"/debs/libbusway-dev_*.deb) name
+  for name in ca-certificates libnats libprotobuf libssl; do
+    [[ $(dpkg-deb -f "${program[0]}" Depends) == *"$name"* ]] || fail "no dependency on $name"
+  done
+  quietly apt-get install --simulate "${program[0]}" "${library[0]}"
+  dpkg-deb -x "${program[0]}" "$work/root"
+  dpkg-deb -x "${library[0]}" "$work/root"
+  [[ -f $work/root/usr/lib/systemd/system/busway.service ]] || fail "no systemd unit"
+  quietly "$work/root/usr/bin/busway" catalog
+  build_shop packaged -DCMAKE_PREFIX_PATH="$work/root/usr" "${bus_only[@]}"
+  check_example "$work/packaged/billing"
+}
+
+fetched() {
+  # A repository of the working tree, so that what is not committed yet is tested too.
+  local git=(git --git-dir "$work/busway.git" -c user.name=test -c user.email=test@example.com)
+  git init --quiet --bare --initial-branch main "$work/busway.git"
+  "${git[@]}" --work-tree . add --all
+  "${git[@]}" --work-tree . commit --quiet --no-gpg-sign --message Snapshot
+  build_shop fetched -DREPOSITORY="file://$work/busway.git" "${bus_only[@]}" \
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
+  check_example "$work/fetched/billing"
+  for folder in bench cli eventing examples tests; do
+    [[ ! -e $work/fetched/_deps/busway-build/$folder ]] || fail "FetchContent builds $folder/"
+  done
+}
+
+for check in installed debian_packages fetched; do
+  SECONDS=0
+  "$check"
+  echo "passed in $SECONDS s: $check"
+done
