@@ -12,7 +12,7 @@ cp -r tests/package/consumer "$work/shop"
 cp examples/billing.cc "$work/shop"
 
 # As on a machine that has only what the bus needs.
-bus_only=(-DCMAKE_DISABLE_FIND_PACKAGE_{CURL,SQLite3,prometheus-cpp,CLI11,doctest,rapidcheck}=ON)
+bus_only=(-DCMAKE_DISABLE_FIND_PACKAGE_{CURL,SQLite3,prometheus-cpp,CLI11,doctest,rapidcheck}"=ON")
 
 fail() {
   echo "FAILED: $*" >&2
