@@ -13,8 +13,14 @@ test_packages=(
 )
 packaging_packages=(dpkg-dev file)
 bench_packages=(jq)
-lint_packages=(clang-format-19 clang-tidy-19 git jq shellcheck)
+lint_packages=(clang-format-19 clang-tidy-19 flake8 git jq shellcheck)
 chaos_packages=(iproute2 nftables)
+chart_packages=(debian-archive-keyring openssl python3 python3-yaml)
+pod_packages=("${chaos_packages[@]}" bubblewrap procps)
+
+# From conda-forge, since Debian has no Helm and no API server.
+chart_tools=(kubernetes-helm=4.2)
+kubernetes_tools=(etcd kubernetes-client=1.34 kubernetes-server=1.34)
 
 # Debian installs nats-server there, which is not on a user's PATH.
 PATH=$PATH:/usr/sbin
@@ -52,4 +58,22 @@ need_node_modules() {
     echo "Installing the npm packages in tests/node/package.json" >&2
     npm --prefix tests/node ci --loglevel=error --ignore-scripts --no-audit --no-fund >&2
   fi
+}
+
+# need_from_conda FOLDER PACKAGE...: installs them under build/tools, and puts them on the PATH.
+need_from_conda() {
+  local prefix=$PWD/build/tools/$1
+  shift
+  if [[ $(cat "$prefix/installed" 2>/dev/null) != "$*" ]]; then
+    if ! command -v micromamba >/dev/null; then
+      echo "This needs micromamba on the PATH, to get these from conda-forge: $*" >&2
+      echo "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
+      return 1
+    fi
+    echo "Installing from conda-forge into $prefix: $*" >&2
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge "$@" >&2
+    echo "$*" >"$prefix/installed"
+  fi
+  PATH=$prefix/bin:$PATH
 }

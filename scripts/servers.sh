@@ -5,12 +5,12 @@
 server_suites=(bookworm trixie sid)
 cluster_suites=(trixie sid)
 
-# Prints the path of that release's nats-server. It unpacks the package under build/, with an apt
-# state of its own, and changes nothing on the system.
-nats_server_from() {
-  local root=$PWD/build/servers/$1 mirror
-  if [[ ! -x $root/usr/sbin/nats-server ]]; then
-    echo "Downloading nats-server from Debian $1 into $root" >&2
+# program_from RELEASE FILE prints the path of that release's program. It unpacks the package of the
+# same name under build/, with an apt state of its own, and changes nothing on the system.
+program_from() {
+  local root=$PWD/build/servers/$1 package=${2##*/} mirror
+  if [[ ! -x $root/$2 ]]; then
+    echo "Downloading $package from Debian $1 into $root" >&2
     # shellcheck disable=SC2016
     mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' |
       grep -m1 '/debian/$' || true)
@@ -21,11 +21,13 @@ nats_server_from() {
       -o Dir::State::status=/dev/null -o Dir::Etc::sourcelist=/dev/null
       -o "Dir::Etc::sourceparts=$root/sources" -o "APT::Sandbox::User=$(id -un)"
       -o Acquire::Languages=none)
-    (cd "$root" && "${apt[@]}" update && "${apt[@]}" download nats-server &&
-      dpkg-deb -x nats-server_*.deb . && rm -r lists cache) >&2 || return
+    (cd "$root" && "${apt[@]}" update && "${apt[@]}" download "$package" &&
+      dpkg-deb -x "$package"_*.deb . && rm -r lists cache) >&2 || return
   fi
-  echo "$root/usr/sbin/nats-server"
+  echo "$root/$2"
 }
+
+nats_server_from() { program_from "$1" usr/sbin/nats-server; }
 
 # Runs a command with the address of a fresh server on loopback as its last argument.
 with_nats_server() (

@@ -1,0 +1,26 @@
+# Debian 13 has nats.c 3.10, the newest in a stable release.
+ARG RELEASE=trixie
+
+FROM debian:${RELEASE}-slim AS build
+RUN apt-get update && apt-get install -y --no-install-recommends \
+      g++ cmake ninja-build pkgconf dpkg-dev file \
+      libboost-dev libboost-json-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libnats-dev \
+      libprotobuf-dev libre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libvalijson-dev \
+      prometheus-cpp-dev protobuf-compiler
+WORKDIR /src
+COPY . .
+RUN cmake -B build -G Ninja \
+ && cmake --build build --parallel "$(nproc)" \
+ && cpack --config build/CPackConfig.cmake
+
+FROM debian:${RELEASE}-slim
+RUN --mount=from=build,source=/src/build/packages,target=/packages \
+    apt-get update && apt-get install -y --no-install-recommends /packages/busway_*.deb \
+ && rm -r /var/lib/apt/lists/* \
+ && useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin busway \
+ && install -d -o busway -g busway -m 700 /data
+USER 10001:10001
+ENV BUSWAY_LISTEN=0.0.0.0:8080
+EXPOSE 8080
+ENTRYPOINT ["busway"]
+CMD ["serve", "--single-node", "--data", "/data"]

@@ -1,0 +1,48 @@
+# In an expression, {} stands for this release's pods. Every node reports the same figures, hence max.
+- alert: BuswayStoreDown
+  expr: max(busway_store_up{}) == 0 or absent(busway_store_up{})
+  for: 2m
+  severity: critical
+  summary: No Busway node is up and reaching its store.
+
+- alert: BuswayWebhookBacklog
+  expr: >-
+    max by (tenant, subscription) (busway_subscription_oldest_age_seconds{})
+    > {{ .Values.monitoring.backlogSeconds | int64 }}
+  for: 5m
+  severity: warning
+  summary: Subscription {{ $labels.subscription }} of {{ $labels.tenant }} is falling behind.
+
+- alert: BuswayBusBacklog
+  expr: >-
+    max by (subscriber) (busway_bus_backlog_events{})
+    > {{ .Values.monitoring.busBacklogEvents | int64 }}
+  for: 15m
+  severity: warning
+  summary: Subscriber {{ $labels.subscriber }} of the bus is falling behind.
+
+- alert: BuswayWebhookDeadLetters
+  expr: max by (tenant, subscription) (busway_subscription_dead_letters{}) > 0
+  for: 5m
+  severity: warning
+  summary: Subscription {{ $labels.subscription }} of {{ $labels.tenant }} has dead letters.
+
+- alert: BuswayBusDeadLetters
+  expr: max(busway_bus_dead_letters{}) > 0
+  for: 5m
+  severity: warning
+  summary: The bus has dead letters. `busway dlq` lists them.
+
+# Trimming starts at three quarters, so a fuller stream is held by somebody's backlog.
+- alert: BuswayStreamNearlyFull
+  expr: max by (stream) (busway_bus_stream_bytes{} / busway_bus_stream_limit_bytes{}) > 0.8
+  for: 5m
+  severity: critical
+  summary: Stream {{ $labels.stream }} is nearly full. Publishers block when it is.
+
+# A full log is no fault, since it drops its oldest events. Full dead letters stop the intake.
+- alert: BuswayDeadLettersNearlyFull
+  expr: max by (tenant) (busway_letters_bytes{} / busway_letters_limit_bytes{}) > 0.8
+  for: 5m
+  severity: critical
+  summary: The dead letters of {{ $labels.tenant }} are nearly full. Its intake stops when they are.

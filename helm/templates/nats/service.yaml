@@ -1,0 +1,25 @@
+{{- if include "busway.ownNats" . }}
+{{- $name := include "busway.natsName" . }}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "busway.metadata" (list . "nats" $name) | nindent 2 }}
+spec:
+  selector:
+    {{- include "busway.selector" (list . "nats") | nindent 4 }}
+  ports:
+    - {name: client, port: 4222, targetPort: client, appProtocol: tcp}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "busway.metadata" (list . "nats" (print $name "-peers")) | nindent 2 }}
+spec:
+  clusterIP: None
+  # No server is ready before it has found the others.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "busway.selector" (list . "nats") | nindent 4 }}
+  ports:
+    - {name: cluster, port: 6222, targetPort: cluster, appProtocol: tcp}
+{{- end }}
