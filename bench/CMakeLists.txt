@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+pkg_check_modules(zeromq REQUIRED IMPORTED_TARGET libzmq)
 find_program(BUSWAY_GO go REQUIRED)
 
 set(go_baselines "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/busway-bench-go")
@@ -9,7 +10,9 @@ add_custom_command(OUTPUT "${go_baselines}"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/go" DEPENDS ${go_sources} VERBATIM)
 
 busway_program(busway_bench "${go_baselines}"
-  busway_runs.cc cases.cc harness.cc main.cc natsc_runs.cc program_runs.cc routing_runs.cc)
-target_link_libraries(busway_bench PRIVATE busway_rig Boost::json CLI11::CLI11 PkgConfig::nats)
+  busway_runs.cc cases.cc chart.cc harness.cc load.cc main.cc meter.cc natsc_runs.cc program_runs.cc
+  report.cc routing_runs.cc servers.cc target_cases.cc width_cases.cc zeromq_runs.cc)
+target_link_libraries(busway_bench PRIVATE busway_rig Boost::json CLI11::CLI11 PkgConfig::nats
+  PkgConfig::re2 PkgConfig::zeromq)
 add_dependencies(busway_bench busway_cli)
 set_target_properties(busway_bench PROPERTIES OUTPUT_NAME busway-bench)

@@ -1,6 +1,5 @@
 #include "bench/harness.h"
 
-#include <boost/json.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,22 +7,46 @@
 namespace busway::bench {
 namespace {
 
-double median(std::vector<double> values) {
+using Samples = std::vector<Sample>;
+
+template <class Range, class Projection = std::identity>
+double median(const Range& items, Projection value_of = {}) {
+  std::vector<double> values(items.size());
+  std::ranges::transform(items, values.begin(), value_of);
   std::ranges::sort(values);
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
-std::string figure(double value) {
-  if (value >= 1e6) return fmt::format("{:.2f} M", value / 1e6);
-  if (value >= 1e3) return fmt::format("{:.1f} k", value / 1e3);
-  return fmt::format("{:.1f}", value);
+Row row_of(const Case& benchmark, std::size_t figure, const Samples& ours,
+           const std::vector<Samples>& theirs) {
+  const auto merit = [&](const Sample& sample) {
+    return benchmark.unit.ends_with("/s") ? sample.figures.at(figure)
+                                          : 1 / sample.figures.at(figure);
+  };
+  const auto side = [&](const std::string& label, const Samples& samples) {
+    return Side{label, median(samples, [&](const Sample& one) { return one.figures.at(figure); }),
+                median(samples, &Sample::cpu_nanos_per_event),
+                median(samples, &Sample::peak_bytes)};
+  };
+  const auto best = std::ranges::max_element(
+      theirs, {}, [&](const Samples& samples) { return median(samples, merit); });
+  std::vector<double> ratios(ours.size());
+  std::ranges::transform(ours, *best, ratios.begin(), std::divides(), merit, merit);
+  return {benchmark.name + benchmark.suffixes[figure],
+          benchmark.unit,
+          side("Busway", ours),
+          side(benchmark.baselines[best - theirs.begin()].label, *best),
+          median(ratios),
+          std::ranges::min(ratios),
+          std::ranges::max(ratios),
+          figure == 0 ? benchmark.target : std::nullopt};
 }
 
 }  // namespace
 
-Row measure(const Case& benchmark, int pairs) {
-  std::vector<double> ours;
-  std::vector<std::vector<double>> theirs(benchmark.baselines.size());
+std::vector<Row> measure(const Case& benchmark, int pairs) {
+  Samples ours;
+  std::vector<Samples> theirs(benchmark.baselines.size());
   fmt::print(stderr, "{} ", benchmark.name);
   for (int pair = 0; pair < pairs; ++pair) {
     if (pair % 2 == 0) ours.push_back(benchmark.busway());
@@ -33,44 +56,12 @@ Row measure(const Case& benchmark, int pairs) {
     if (pair % 2 == 1) ours.push_back(benchmark.busway());
     fmt::print(stderr, ".");
   }
-  const auto best = std::ranges::max_element(theirs, {}, median);
-  std::vector<double> ratios(ours.size());
-  std::ranges::transform(ours, *best, ratios.begin(), std::divides());
-  fmt::print(stderr, " {:.2f}x\n", median(ratios));
-  return {benchmark.name,
-          benchmark.unit,
-          median(ours),
-          median(*best),
-          benchmark.baselines[best - theirs.begin()].label,
-          median(ratios),
-          std::ranges::min(ratios),
-          std::ranges::max(ratios)};
-}
-
-std::string as_table(const std::vector<Row>& rows) {
-  constexpr std::string_view layout = "| {:32} | {:9} | {:>8} | {:>8} | {:>6} | {:>11} | {:22} |\n";
-  std::string table =
-      fmt::format(layout, "Case", "Unit", "Busway", "Baseline", "Ratio", "Spread", "Against");
-  table += fmt::format("|{0:-<34}|{0:-<11}|{0:-<9}:|{0:-<9}:|{0:-<7}:|{0:-<12}:|{0:-<24}|\n", "");
-  for (const Row& row : rows) {
-    table += fmt::format(layout, row.name, row.unit, figure(row.busway), figure(row.baseline),
-                         fmt::format("{:.2f}", row.ratio),
-                         fmt::format("{:.1f}-{:.1f}", row.lowest_ratio, row.highest_ratio),
-                         row.baseline_label);
+  std::vector<Row> rows;
+  for (std::size_t figure = 0; figure < benchmark.suffixes.size(); ++figure) {
+    rows.push_back(row_of(benchmark, figure, ours, theirs));
   }
-  return table;
-}
-
-std::string as_json(const std::vector<Row>& rows) {
-  boost::json::array list;
-  for (const Row& row : rows) {
-    list.push_back(boost::json::object{{"name", row.name},
-                                       {"unit", row.unit},
-                                       {"busway", row.busway},
-                                       {"baseline", row.baseline},
-                                       {"ratio", row.ratio}});
-  }
-  return boost::json::serialize(list) + '\n';
+  fmt::print(stderr, " {:.2f}x\n", rows.front().ratio);
+  return rows;
 }
 
 }  // namespace busway::bench

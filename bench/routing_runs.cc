@@ -6,11 +6,10 @@
 #include <busway/busway.h>
 
 #include "bench/runs.h"
-#include "tests/support/waiting.h"
 
 namespace busway::bench {
 
-double run_matching(int triggers, bool by_subject, std::int64_t events) {
+Sample run_matching(int triggers, bool by_subject, std::int64_t events) {
   const auto bus = open("inproc://");
   Broker broker(*bus);
   for (int i = 0; i < triggers; ++i) {
@@ -28,13 +27,12 @@ double run_matching(int triggers, bool by_subject, std::int64_t events) {
                                   .subject = fmt::format("shop.s{:05}.till", i)});
   }
   std::size_t matched = 0;
-  const rig::Stopwatch stopwatch;
+  const Meter meter;
   for (std::int64_t i = 0; i < events; ++i)
     matched += broker.matches(samples[i % samples.size()]).size();
-  const double seconds = stopwatch.seconds();
-  if (matched != std::size_t(events))
-    throw std::runtime_error("a run is void: events were matched wrongly");
-  return double(events) / seconds;
+  Sample sample = meter.finish(events);
+  require_valid_run(matched == std::size_t(events), "events were matched wrongly");
+  return sample;
 }
 
 }  // namespace busway::bench

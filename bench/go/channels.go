@@ -23,6 +23,11 @@ func runChannels[T any](l load, publish func(routes map[string][]chan T, publish
 		}()
 	}
 	routes := map[string][]chan T{"cost.sampled": queues}
+	if l.mixed {
+		for _, channel := range liveChannels {
+			routes[channel] = queues
+		}
+	}
 	timed(l, func() {
 		for i := 0; i < l.publishers; i++ {
 			publishers.Add(1)
@@ -59,14 +64,9 @@ func byValue(l load) {
 func byPointer(l load) {
 	runChannels(l, func(routes map[string][]chan *Event, publisher int64) {
 		var ids idSequence
-		var slab []Event
+		var events slab[Event]
 		for i := int64(0); i < l.events; i++ {
-			// One allocation serves many events.
-			if len(slab) == 0 {
-				slab = make([]Event, 128)
-			}
-			event := &slab[0]
-			slab = slab[1:]
+			event := events.next()
 			event.build(&ids, publisher, i)
 			for _, queue := range routes[event.Type] {
 				queue <- event
@@ -75,6 +75,41 @@ func byPointer(l load) {
 	}, func(queue chan *Event, c *checker) {
 		for event := range queue {
 			c.take(event)
+		}
+	})
+}
+
+func mixedByValue(l load) {
+	runChannels(l, func(routes map[string][]chan MixedEvent, _ int64) {
+		var maker mixer
+		var event MixedEvent
+		for i := int64(0); i < l.events; i++ {
+			maker.build(&event, i)
+			for _, queue := range routes[event.Type] {
+				queue <- event
+			}
+		}
+	}, func(queue chan MixedEvent, c *checker) {
+		for event := range queue {
+			c.takeMixed(&event)
+		}
+	})
+}
+
+func mixedByPointer(l load) {
+	runChannels(l, func(routes map[string][]chan *MixedEvent, _ int64) {
+		var maker mixer
+		var events slab[MixedEvent]
+		for i := int64(0); i < l.events; i++ {
+			event := events.next()
+			maker.build(event, i)
+			for _, queue := range routes[event.Type] {
+				queue <- event
+			}
+		}
+	}, func(queue chan *MixedEvent, c *checker) {
+		for event := range queue {
+			c.takeMixed(event)
 		}
 	})
 }

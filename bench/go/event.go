@@ -16,12 +16,31 @@ type CostSample struct {
 	Optional                                *[12]string
 }
 
-// Event holds its ID inline, so that making one allocates nothing.
-type Event struct {
+// Envelope holds its ID inline, so that making one allocates nothing.
+type Envelope struct {
 	ID                   [36]byte
 	Type, Tenant, Source string
 	Time                 int64
-	Cost                 CostSample
+}
+
+// Event is an event on cost.sampled.
+type Event struct {
+	Envelope
+	Cost CostSample
+}
+
+const sampleTime = 1780000000123456789
+
+// slab lets one allocation serve many values.
+type slab[T any] []T
+
+func (s *slab[T]) next() *T {
+	if len(*s) == 0 {
+		*s = make([]T, 128)
+	}
+	value := &(*s)[0]
+	*s = (*s)[1:]
+	return value
 }
 
 // idSequence makes UUIDv7s as Busway does: random once a millisecond, and then counted up.
@@ -50,17 +69,25 @@ func (s *idSequence) next(nanos int64) [36]byte {
 	return s.text
 }
 
-// build fills in event `number` of a publisher, and checks it by the rules that apply to it.
-func (e *Event) build(ids *idSequence, publisher, number int64) {
-	now := time.Now().UnixNano()
-	*e = Event{ID: ids.next(now), Type: "cost.sampled", Tenant: "acme", Source: "gateway", Time: now,
-		Cost: CostSample{ProviderRef: "north", ModelRef: "large-4", InputTokens: number,
-			OutputTokens: publisher, CostMicroUSD: number * 3, OccurredAt: 1780000000123456789}}
-	if !(len(e.Tenant) <= 64 && utf8.ValidString(e.Tenant) && utf8.ValidString(e.Source) &&
-		isRequiredText(e.Cost.ProviderRef) && isRequiredText(e.Cost.ModelRef) &&
-		e.Cost.OccurredAt != 0) {
+// stamp fills in the envelope and checks it. It panics unless the payload is valid too.
+func (e *Envelope) stamp(ids *idSequence, channel string, payloadIsValid bool) {
+	e.Time = time.Now().UnixNano()
+	e.ID, e.Type, e.Tenant, e.Source = ids.next(e.Time), channel, "acme", "gateway"
+	if !(payloadIsValid && len(e.Tenant) <= 64 && utf8.ValidString(e.Tenant) &&
+		utf8.ValidString(e.Source)) {
 		panic("an event is invalid")
 	}
+}
+
+// build fills in sample `number` of a publisher, and says whether it keeps the rules that apply.
+func (c *CostSample) build(publisher, number int64) bool {
+	*c = CostSample{ProviderRef: "north", ModelRef: "large-4", InputTokens: number,
+		OutputTokens: publisher, CostMicroUSD: number * 3, OccurredAt: sampleTime}
+	return isRequiredText(c.ProviderRef) && isRequiredText(c.ModelRef) && c.OccurredAt != 0
+}
+
+func (e *Event) build(ids *idSequence, publisher, number int64) {
+	e.stamp(ids, "cost.sampled", e.Cost.build(publisher, number))
 }
 
 func isRequiredText(text string) bool { return text != "" && utf8.ValidString(text) }
@@ -80,6 +107,13 @@ func (c *checker) take(e *Event) {
 		c.wrong++
 	}
 	c.next[e.Cost.OutputTokens]++
+	c.seen++
+}
+
+func (c *checker) takeMixed(e *MixedEvent) {
+	if e.number() != c.seen || e.ID[14] != '7' {
+		c.wrong++
+	}
 	c.seen++
 }
 

@@ -12,6 +12,8 @@ type load struct {
 	// For each publisher.
 	events                  int64
 	publishers, subscribers int
+	mixed                   bool
+	server                  string
 }
 
 func (l load) total() int64 { return l.events * int64(l.publishers) }
@@ -24,11 +26,17 @@ func timed(l load, run func()) {
 
 func main() {
 	var l load
-	by := flag.String("by", "value", "how events travel: value or pointer")
+	run := flag.String("run", "value", "channels by value or by pointer, or nats")
+	flag.BoolVar(&l.mixed, "mixed", false, "the nine live channels at random")
+	flag.StringVar(&l.server, "server", "", "for nats")
 	flag.Int64Var(&l.events, "events", 1000000, "for each publisher")
 	flag.IntVar(&l.publishers, "publishers", 1, "")
 	flag.IntVar(&l.subscribers, "subscribers", 1, "")
 	flag.Parse()
 	debug.SetGCPercent(400)
-	map[string]func(load){"value": byValue, "pointer": byPointer}[*by](l)
+	runs := map[string]func(load){"value": byValue, "pointer": byPointer, "nats": throughNats}
+	if l.mixed {
+		runs["value"], runs["pointer"] = mixedByValue, mixedByPointer
+	}
+	runs[*run](l)
 }

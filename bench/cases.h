@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/harness.h"
+#include "bench/load.h"
+#include "bench/servers.h"
+
+namespace busway::bench {
+
+struct Settings {
+  /// A server of the user's. When empty, the cases start their own.
+  std::string nats;
+  /// Multiplies the number of events.
+  double scale = 1;
+  /// A shape of the user's, which replaces the usual cases.
+  std::optional<Load> custom;
+
+  /// The user's server, or one of the benchmark's own with default settings.
+  [[nodiscard]] Address server() const;
+  /// The load with this many events, scaled. The faster side of a case gets more, so that each run
+  /// lasts long enough to time.
+  [[nodiscard]] Load sized(Load load, double events) const;
+};
+
+using Cases = std::vector<Case>;
+
+/// Nothing starts until a case is run.
+Cases all_cases(const Settings& settings);
+
+void add_inproc_cases(const Settings& settings, Cases& cases);
+void add_jetstream_cases(const Settings& settings, Cases& cases);
+void add_cli_cases(const Settings& settings, Cases& cases);
+void add_width_cases(const Settings& settings, Cases& cases);
+void add_custom_cases(const Settings& settings, Cases& cases);
+
+}  // namespace busway::bench
