@@ -31,9 +31,9 @@ void BlockPool::recycle(Segment& segment) {
   }
 }
 
-void EventQueue::push(Segment segment) {
+void EventQueue::push(Segment segment, Clock::time_point since) {
   seal();
-  segment.since = Clock::now();
+  segment.since = since;
   sealed_.push_back(std::move(segment));
 }
 

@@ -71,7 +71,7 @@ class EventQueue {
 
   explicit EventQueue(BlockPool& pool) : pool_(pool) {}
 
-  void push(std::string_view wire) {
+  [[gnu::always_inline]] void push(std::string_view wire) {
     if (static_cast<std::size_t>(limit_ - tail_.end) < wire.size() + sizeof(Segment::Size)) {
       start_block();
     }
@@ -83,7 +83,7 @@ class EventQueue {
     }
   }
 
-  void push(Segment segment);
+  void push(Segment segment, Clock::time_point since);
   void push_front(Segment segment) { sealed_.push_front(std::move(segment)); }
 
   /// Removes up to `max_events` from the front of a queue that is not empty.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "base/fail.h"
 #include "base/pattern.h"
@@ -16,6 +17,8 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t max_waking = 4;
 constexpr std::size_t max_remembered_routes = 65'536;
+// Beginning and ending a burst costs more than copying an event, so it takes a streak.
+constexpr std::size_t streak_for_a_burst = 8;
 // Blocked publishers are woken when a queue is half empty, so that they come back to real room.
 // They also look this often, so that a slow subscriber lets them in as soon as it can.
 constexpr auto room_poll_interval = 5ms;
@@ -30,6 +33,10 @@ std::vector<Lane*> lanes_for(Name& name, std::string_view channel) {
     if (lane.open && matches_any(lane.channels, channel)) lanes.push_back(&lane);
   }
   return lanes;
+}
+
+bool takes_every_channel(const Lane& lane) {
+  return lane.channels.size() == 1 && lane.channels[0] == ">";
 }
 
 Lane* least_loaded(const std::vector<Lane*>& lanes) {
@@ -74,43 +81,92 @@ void Lane::follow_members() {
   }
 }
 
+Audience::Audience(std::vector<Route> names, BlockPool& pool)
+    : burst(pool),
+      routes(std::move(names)),
+      is_fixed(std::ranges::all_of(routes, [](const Route& route) {
+        return route.size() == 1 && route[0]->name.tenant.empty();
+      })) {}
+
 Hub::Hub(std::shared_ptr<const BusOptions> options)
     : options_(std::move(options)),
       dead_letters_(options_->dead_letter_bytes.value_or(64 * mebibyte),
                     options_->evict_dead_letters) {}
 
-void Hub::publish(const Event& event, const std::stop_token& stop) {
-  const std::string_view wire = event.protobuf();
-  std::unique_ptr<Segment> shared;
-  if (wire.size() > EventQueue::max_copied_bytes) {
-    shared = std::make_unique<Segment>(Segment::alone(wire));
-  }
-  Lock lock(lock_);
-  const std::vector<Route>* routes = &routes_for(event.type());
-  if (std::ranges::any_of(*routes, [&](const Route& route) { return blocked(route, event); })) {
+void Hub::route(Lock lock, const Event& event, const Segment* shared, const std::stop_token& stop) {
+  end_burst();
+  Audience* audience = &audience_of(event.type());
+  if (std::ranges::any_of(audience->routes,
+                          [&](const Route& route) { return blocked(route, event); })) {
     make_room(lock, event, stop);
-    routes = &routes_for(event.type());
+    audience = &audience_of(event.type());
   }
   if (closed()) fail(ErrorCode::closed, "the bus is closed");
-  for (const Route& route : *routes) {
+  streak_ = std::exchange(streak_of_, audience) == audience ? streak_ + 1 : 0;
+  if (shared == nullptr && streak_ >= streak_for_a_burst && begin_burst(*audience)) {
+    add_to_burst(event);
+  } else {
+    queue_in_each_lane(*audience, event, shared);
+  }
+  if (!to_wake_.empty() && waking_ < max_waking) unlock_and_wake(lock);
+}
+
+void Hub::queue_in_each_lane(const Audience& audience, const Event& event, const Segment* shared) {
+  for (const Route& route : audience.routes) {
     Lane* lane = choose(route, event);
     if (lane == nullptr) continue;
     if (lane->drops && lane->full()) {
       lane->members.front()->count_dropped();
       continue;
     }
-    if (shared) {
-      lane->queue.push(*shared);
+    if (shared != nullptr) {
+      lane->queue.push(*shared, Clock::now());
     } else {
-      lane->queue.push(wire);
+      lane->queue.push(event.protobuf());
     }
     count_in(*lane, event);
-    if (!lane->sleepers.empty()) {
-      to_wake_.push_back(std::move(lane->sleepers.back()));
-      lane->sleepers.pop_back();
+    choose_sleeper(*lane);
+  }
+}
+
+bool Hub::begin_burst(Audience& audience) {
+  if (!audience.is_fixed || audience.routes.empty() || admission_ != Admission::everyone) {
+    return false;
+  }
+  std::size_t events = std::numeric_limits<std::ptrdiff_t>::max();
+  std::size_t bytes = events;
+  for (const Route& route : audience.routes) {
+    const Lane& lane = *route[0];
+    // Each event wakes one member of a lane, and a burst wakes only one in all.
+    if (lane.full() || lane.sleepers.size() > 1) return false;
+    events = std::min(events, lane.max_events - lane.events);
+    bytes = std::min(bytes, lane.max_bytes - lane.bytes);
+  }
+  for (const Route& route : audience.routes) choose_sleeper(*route[0]);
+  bursting_ = &audience;
+  burst_events_ = static_cast<std::ptrdiff_t>(events);
+  burst_bytes_ = static_cast<std::ptrdiff_t>(bytes);
+  return true;
+}
+
+void Hub::end_burst() noexcept {
+  if (bursting_ == nullptr) return;
+  Audience& audience = *std::exchange(bursting_, nullptr);
+  burst_events_ = 0;
+  while (!audience.burst.empty()) {
+    const Segment segment = audience.burst.take(std::numeric_limits<std::size_t>::max());
+    for (const Route& route : audience.routes) {
+      route[0]->queue.push(segment, segment.since);
+      route[0]->events += segment.events;
+      route[0]->bytes += segment.bytes();
     }
   }
-  if (!to_wake_.empty() && waking_ < max_waking) unlock_and_wake(lock);
+}
+
+void Hub::choose_sleeper(Lane& lane) {
+  if (lane.sleepers.empty()) return;
+  to_wake_.push_back(std::move(lane.sleepers.back()));
+  lane.sleepers.pop_back();
 }
 
 // Members wake each other in a few chains. A publisher that woke hundreds itself would get no
@@ -181,7 +237,7 @@ void Hub::draw_on_reserve(const Event& event) {
 }
 
 void Hub::redrive(const Event& event, const std::string& name) {
-  const Lock lock(lock_);
+  const Lock lock(mutex_);
   const auto found = names_.find(name);
   const Route route = found == names_.end() ? Route() : lanes_for(found->second, event.type());
   Lane* lane = route.empty() ? nullptr : choose(route, event);
@@ -189,35 +245,43 @@ void Hub::redrive(const Event& event, const std::string& name) {
     fail(ErrorCode::not_found, "no subscriber {} takes {} now, so its dead letter stays",
          quote(name), event.type());
   }
-  lane->queue.push(Segment::alone(event.protobuf()));
+  lane->queue.push(Segment::alone(event.protobuf()), Clock::now());
   count_in(*lane, event);
   wake_all(lane->name);
 }
 
 void Hub::admit(Admission admission) {
-  const Lock lock(lock_);
+  const Lock lock(mutex_);
   admission_ = admission;
 }
 
-const std::vector<Hub::Route>& Hub::look_up_routes(std::string_view channel) {
-  auto found = routes_.find(channel);
-  if (found == routes_.end()) {
-    if (routes_.size() >= max_remembered_routes) forget_routes();
+Audience& Hub::look_up_audience(std::string_view channel) {
+  auto found = channels_.find(channel);
+  if (found == channels_.end()) {
+    if (channels_.size() >= max_remembered_routes) forget_routes();
     std::vector<Route> routes;
+    bool all_take_all = true;
     for (auto& [_, name] : names_) {
       if (Route route = lanes_for(name, channel); !route.empty()) {
         routes.push_back(std::move(route));
       }
+      all_take_all = all_take_all && std::ranges::all_of(name.lanes, takes_every_channel);
     }
-    found = routes_.emplace(channel, std::move(routes)).first;
+    found = channels_.emplace(channel, &audiences_.try_emplace(routes, routes, pool_).first->second)
+                .first;
+    if (all_take_all) only_audience_ = found->second;
   }
-  last_routes_ = &*found;
-  return found->second;
+  last_channel_ = &*found;
+  return *found->second;
 }
 
 void Hub::forget_routes() {
-  last_routes_ = nullptr;
-  routes_.clear();
+  end_burst();
+  only_audience_ = nullptr;
+  last_channel_ = nullptr;
+  streak_of_ = nullptr;
+  channels_.clear();
+  audiences_.clear();
 }
 
 Lane& Hub::join(Member& member) {

@@ -9,17 +9,16 @@
 #include <optional>
 #include <stop_token>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include <busway/bus.h>
 
-#include "base/text.h"
 #include "bindings/inproc/brief_lock.h"
 #include "bindings/inproc/event_queue.h"
 #include "bus/admission.h"
 #include "bus/delivery/memory_dead_letters.h"
 #include "bus/delivery/subscriber.h"
+#include "bus/event/channel_map.h"
 
 namespace busway::inproc {
 
@@ -60,21 +59,65 @@ struct Name {
   std::vector<Member*> members;
 };
 
+/// The lanes of one name that take a channel. An event goes to one of them.
+using Route = std::vector<Lane*>;
+
+/// Where the events of a channel go. Channels that go to the same lanes have the same one.
+struct Audience {
+  Audience(std::vector<Route> names, BlockPool& pool);
+
+  /// Its events since the burst began, written once for all the lanes.
+  EventQueue burst;
+  std::vector<Route> routes;
+  /// Whether each of its lanes gets every event.
+  bool is_fixed;
+};
+
 /// What the publishers and members of one in-process bus share. One lock guards it all, which
 /// gives events a total order and costs a publish one atomic instruction.
+///
+/// While events keep going to the same audience, they form a *burst*: room for them is checked in
+/// advance, and a publish only appends, however many lanes there are. Whoever else takes the lock
+/// first hands the burst to its lanes, so nobody can tell the difference.
 class Hub {
  public:
-  using Lock = std::unique_lock<BriefLock>;
+  class Mutex {
+   public:
+    explicit Mutex(Hub& hub) : hub_(hub) {}
+
+    void lock() {
+      hub_.lock_.lock();
+      hub_.end_burst();
+    }
+    void unlock() { hub_.lock_.unlock(); }
+
+   private:
+    Hub& hub_;
+  };
+  using Lock = std::unique_lock<Mutex>;
 
   explicit Hub(std::shared_ptr<const BusOptions> options);
 
   /// Queues the event for every matching name, or for none. Throws Error.
-  void publish(const Event& event, const std::stop_token& stop);
+  [[gnu::always_inline]] void publish(const Event& event, const std::stop_token& stop) {
+    if (event.protobuf().size() > EventQueue::max_copied_bytes) {
+      const Segment shared = Segment::alone(event.protobuf());
+      route(lock(), event, &shared, stop);
+      return;
+    }
+    std::unique_lock brief(lock_);
+    if (burst_events_ > 0 && burst_bytes_ > 0 && &audience_of(event.type()) == bursting_) {
+      add_to_burst(event);
+      return;
+    }
+    brief.release();
+    route(Lock(mutex_, std::adopt_lock), event, nullptr, stop);
+  }
   /// Queues the event for one name, full or not. Throws Error when it does not take the channel.
   void redrive(const Event& event, const std::string& name);
   void admit(Admission admission);
 
-  [[nodiscard]] Lock lock() { return Lock(lock_); }
+  [[nodiscard]] Lock lock() { return Lock(mutex_); }
   [[nodiscard]] Graveyard& graveyard() { return graveyard_; }
 
   // The rest need the lock.
@@ -96,15 +139,28 @@ class Hub {
   void announce_progress();
 
  private:
-  /// The lanes of one name that take a channel. An event goes to one of them.
-  using Route = std::vector<Lane*>;
-
-  const std::vector<Route>& routes_for(std::string_view channel) {
-    return last_routes_ != nullptr && same_bytes(last_routes_->first, channel)
-               ? last_routes_->second
-               : look_up_routes(channel);
+  [[gnu::always_inline]] Audience& audience_of(std::string_view channel) {
+    if (only_audience_ != nullptr) return *only_audience_;
+    return last_channel_ != nullptr && same_bytes(last_channel_->first, channel)
+               ? *last_channel_->second
+               : look_up_audience(channel);
   }
-  const std::vector<Route>& look_up_routes(std::string_view channel);
+  Audience& look_up_audience(std::string_view channel);
+  const std::vector<Route>& routes_for(std::string_view channel) {
+    return audience_of(channel).routes;
+  }
+
+  /// `shared` holds an event that is too large to copy for each lane.
+  void route(Lock lock, const Event& event, const Segment* shared, const std::stop_token& stop);
+  void queue_in_each_lane(const Audience& audience, const Event& event, const Segment* shared);
+  bool begin_burst(Audience& audience);
+  [[gnu::always_inline]] void add_to_burst(const Event& event) {
+    bursting_->burst.push(event.protobuf());
+    --burst_events_;
+    burst_bytes_ -= std::ssize(event.protobuf()) + std::ptrdiff_t{sizeof(Segment::Size)};
+  }
+  void end_burst() noexcept;
+  void choose_sleeper(Lane& lane);
   void forget_routes();
   [[nodiscard]] bool closed() const { return !admits_caller(admission_, *options_); }
   void make_room(Lock& lock, const Event& event, const std::stop_token& stop);
@@ -115,12 +171,23 @@ class Hub {
   MemoryDeadLetters dead_letters_;
   Graveyard graveyard_{dead_letters_, options_};
 
+  Mutex mutex_{*this};
+
   alignas(64) BriefLock lock_;
   Admission admission_ = Admission::everyone;
+  Audience* bursting_ = nullptr;
+  /// What the burst may still take before a lane could be full, or a sleeper is due to wake.
+  std::ptrdiff_t burst_events_ = 0;
+  std::ptrdiff_t burst_bytes_ = 0;
+  /// Set while every lane takes every channel.
+  Audience* only_audience_ = nullptr;
+  const ChannelMap<Audience*>::value_type* last_channel_ = nullptr;
+  /// The audience of the latest events, and how many those are.
+  const Audience* streak_of_ = nullptr;
+  std::size_t streak_ = 0;
+  ChannelMap<Audience*> channels_;
+  std::map<std::vector<Route>, Audience> audiences_;
   int progress_waiters_ = 0;
-  using Routes = std::unordered_map<std::string, std::vector<Route>, TextHash, std::equal_to<>>;
-  const Routes::value_type* last_routes_ = nullptr;
-  Routes routes_;
   /// Sleepers that have events, and how many have been notified and are not yet awake.
   std::deque<std::shared_ptr<Member>> to_wake_;
   std::size_t waking_ = 0;

@@ -16,7 +16,11 @@ constexpr std::size_t max_events_at_a_time = 2048;
 // After this many events without a pause, a member pauses when less than a worthwhile run waits.
 constexpr std::size_t events_in_a_rush = 32;
 constexpr std::size_t worthwhile_run = 256;
-constexpr auto fill_time = 30us;
+// The pause doubles while each one gathers such a run, since sleeping often is costly too. It stays
+// well short of what a publisher needs to fill the queue.
+constexpr std::chrono::nanoseconds shortest_pause = 30us;
+constexpr std::chrono::nanoseconds longest_pause = 240us;
+constexpr auto pause_per_queue_place = 15ns;
 
 }  // namespace
 
@@ -48,9 +52,7 @@ void Member::run() {
   while (!dispatcher().halted()) {
     const std::size_t room = room_for_work();
     if (should_let_queue_fill(room)) {
-      lock.unlock();
-      std::this_thread::sleep_for(fill_time);
-      lock.lock();
+      let_queue_fill(lock);
     } else if (room > 0 && !lane_->queue.empty()) {
       Work& work = take_work(room);
       lock.unlock();
@@ -85,6 +87,18 @@ bool Member::should_let_queue_fill(std::size_t room) {
   return true;
 }
 
+void Member::let_queue_fill(Hub::Lock& lock) {
+  lock.unlock();
+  std::this_thread::sleep_for(std::max(pause_, shortest_pause));
+  lock.lock();
+  const auto places =
+      std::min<std::size_t>(lane_->max_events, longest_pause / pause_per_queue_place);
+  pause_ = lane_->events - events_in_hand_ < worthwhile_run
+               ? 0ns
+               : std::min(2 * std::max(pause_, shortest_pause),
+                          std::int64_t(places) * pause_per_queue_place);
+}
+
 Member::Work& Member::take_work(std::size_t max_events) {
   if (spare_.empty()) spare_.emplace_back();
   in_hand_.splice(in_hand_.end(), spare_, spare_.begin());
@@ -106,6 +120,7 @@ void Member::sleep(Hub::Lock& lock) {
   wake_.wait(lock);
   asleep_ = false;
   taken_since_pause_ = 0;
+  pause_ = 0ns;
   std::erase_if(lane_->sleepers, [&](const auto& sleeper) { return sleeper.get() == this; });
   // A publisher wakes one member. If this one will not work after all, another must.
   if (leaving_ && !lane_->sleepers.empty()) lane_->sleepers.back()->notify();

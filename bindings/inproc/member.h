@@ -48,6 +48,7 @@ class Member final : public Subscriber {
   // These need the hub's lock, and a lane.
   [[nodiscard]] std::size_t room_for_work();
   bool should_let_queue_fill(std::size_t room);
+  void let_queue_fill(Hub::Lock& lock);
   Work& take_work(std::size_t max_events);
   void sleep(Hub::Lock& lock);
   void retire_finished_work();
@@ -69,6 +70,7 @@ class Member final : public Subscriber {
   std::list<Work> spare_;
   std::size_t events_in_hand_ = 0;
   std::size_t taken_since_pause_ = 0;
+  std::chrono::nanoseconds pause_{};
   std::uint64_t orphaned_ = 0;
 };
 

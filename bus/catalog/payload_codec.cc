@@ -6,6 +6,7 @@
 #include "base/per_thread.h"
 #include "bus/catalog/payload_json.h"
 #include "bus/catalog/payload_wire.h"
+#include "bus/catalog/plain_json_reader.h"
 #include "bus/catalog/rules.h"
 #include "bus/event/event_wire.h"
 
@@ -18,6 +19,13 @@ struct Codec {
 
   static T& scratch() { return per_thread<T>(); }
 
+  static void read_json(std::string_view channel, std::string_view text, T& object,
+                        std::string* unknown) {
+    if (PlainJsonReader::read(text, object)) return;
+    clear_fields(object);
+    read_payload_json(channel, text, spec, slots_of(object), unknown);
+  }
+
   static void check(std::string_view channel, const void* value) {
     check_fields({channel}, *static_cast<const T*>(value));
   }
@@ -25,27 +33,24 @@ struct Codec {
   static const void* check_json(std::string_view channel, std::string_view text,
                                 std::string& unknown) {
     T& value = scratch();
-    clear_fields(value);
-    read_payload_json(channel, text, spec, slots_of(value), &unknown);
+    unknown.clear();
+    read_json(channel, text, value, &unknown);
     check(channel, &value);
     return &value;
   }
 
   static void from_json(std::string_view text, void* value) {
-    T& object = *static_cast<T*>(value);
-    clear_fields(object);
-    read_payload_json(spec.name, text, spec, slots_of(object), nullptr);
+    read_json(spec.name, text, *static_cast<T*>(value), nullptr);
   }
 
   static void to_json(std::string& out, const void* value) {
-    // Slots can write, but appending only reads through them.
-    append_fields_json(out, spec, slots_of(*static_cast<T*>(const_cast<void*>(value))));
+    append_fields_json(out, *static_cast<const T*>(value));
   }
 
   static bool append_natural_key(std::string& out, const Event& event) {
     if (std::ranges::none_of(spec.fields, &FieldSpec::key)) return false;
     event.decode(scratch());
-    append_fields_json(out, spec, slots_of(scratch()), /*only_key=*/true);
+    append_fields_json</*only_key=*/true>(out, scratch());
     return true;
   }
 

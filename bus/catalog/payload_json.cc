@@ -125,36 +125,11 @@ class ObjectReader {
   std::size_t next_ = 0;
 };
 
-void append_value(std::string& out, const std::string& text) { append_json_string(out, text); }
-void append_value(std::string& out, std::int64_t number) { append_json_integer(out, number); }
-void append_value(std::string& out, bool flag) { out += flag ? "true" : "false"; }
-void append_value(std::string& out, const TextMap& map) { append_json_map(out, map); }
-
-void append_value(std::string& out, Time time) {
-  append_time(out += '"', time);
-  out += '"';
-}
-
-void append_value(std::string& out, const std::vector<std::string>& list) {
-  out += '[';
-  for (const std::string& text : list) {
-    if (&text != list.data()) out += ',';
-    append_json_string(out, text);
-  }
-  out += ']';
-}
-
-template <DeclaredObject T>
-void append_value(std::string& out, T object) {
-  append_fields_json(out, Declared<T>::spec, slots_of(object));
-}
-
 }  // namespace
 
 void read_payload_json(std::string_view channel, std::string_view text, const PayloadSpec& spec,
                        std::span<const FieldSlot> slots, std::string* unknown) {
   auto& reader = per_thread<JsonReader, struct BuiltInPayload>();
-  if (unknown != nullptr) unknown->clear();
   reader.read("Payload", text, [&](JsonValue root) {
     if (root.type().value() != JsonType::object) {
       refuse("{}: Payload must be an object, with the fields of {}", channel, spec.name);
@@ -162,21 +137,6 @@ void read_payload_json(std::string_view channel, std::string_view text, const Pa
     ObjectReader({channel}, spec, unknown).read(root, slots);
   });
   if (unknown != nullptr && !unknown->empty()) *unknown += '}';
-}
-
-void append_fields_json(std::string& out, const PayloadSpec& spec, std::span<const FieldSlot> slots,
-                        bool only_key) {
-  out += '{';
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (only_key && !spec.fields[i].key) continue;
-    std::visit(
-        [&](const auto* member) {
-          if (!is_present(*member)) return;
-          append_value(append_json_key(out, spec.fields[i].name), value_of(*member));
-        },
-        slots[i]);
-  }
-  out += '}';
 }
 
 }  // namespace busway

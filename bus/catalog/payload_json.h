@@ -11,7 +11,7 @@
 
 namespace busway {
 
-/// A field of some payload struct. Going through these keeps the JSON code out of templates, so
+/// A field of some payload struct. Going through these keeps the JSON parser out of templates, so
 /// that it is compiled once and not once for each payload.
 using FieldSlot =
     std::variant<std::string*, std::int64_t*, std::optional<std::int64_t>*, bool*,
@@ -26,12 +26,9 @@ auto slots_of(T& object) {
 }
 
 /// Fills empty slots from JSON, and checks what a struct cannot show: presence, kinds and closure.
-/// With `unknown`, it reads as a publisher, and leaves unknown members there as a JSON object.
+/// With `unknown`, it reads as a publisher, and puts unknown members into that empty string as a
+/// JSON object.
 void read_payload_json(std::string_view channel, std::string_view text, const PayloadSpec& spec,
                        std::span<const FieldSlot> slots, std::string* unknown);
-
-/// Appends the fields that are present; with `only_key`, those of the natural key.
-void append_fields_json(std::string& out, const PayloadSpec& spec, std::span<const FieldSlot> slots,
-                        bool only_key = false);
 
 }  // namespace busway

@@ -40,10 +40,25 @@ std::string_view text_field(const T& object, std::string_view name) {
 template <class T>
 void check_fields(const Place& place, const T& object);
 
+/// Whether the text is one of a field's words from `start` on, which are split at compile time.
+template <class F, std::size_t start = 0>
+[[gnu::always_inline]] inline bool is_listed(std::string_view text) {
+  constexpr std::string_view rest = F::spec.one_of.substr(start);
+  constexpr std::string_view word = rest.substr(0, rest.find(' '));
+  if (text.size() == word.size() && std::memcmp(text.data(), word.data(), word.size()) == 0) {
+    return true;
+  }
+  if constexpr (word.size() < rest.size()) return is_listed<F, start + word.size() + 1>(text);
+  return false;
+}
+
 template <class F, class Value>
 [[gnu::always_inline]] inline void check_value(const Place& place, const Value& value) {
   constexpr const FieldSpec& spec = F::spec;
   if constexpr (std::is_same_v<Value, std::string>) {
+    if constexpr (!spec.one_of.empty()) {
+      if (is_listed<F>(value)) return;
+    }
     if (!is_utf8(value)) refuse_field(place, spec.name, "must be UTF-8");
     if constexpr (spec.format != TextFormat::any_text || !spec.one_of.empty() ||
                   spec.max_bytes > 0) {

@@ -7,8 +7,8 @@ namespace {
 
 const ChannelSpec* check_unseen(std::string_view type) {
   if (const ChannelSpec* channel = find_channel(type)) return channel;
-  for (const ChannelSpec& channel : catalog()) {
-    if (equal_ignoring_case(trim(type), channel.name)) {
+  for (const std::string_view trimmed = trim(type); const ChannelSpec& channel : catalog()) {
+    if (equal_ignoring_case(trimmed, channel.name)) {
       refuse("Type {} differs from the built-in channel {} only by case or space", quote(type),
              channel.name);
     }

@@ -7,37 +7,21 @@
 #include "bus/event/json_reader.h"
 
 namespace busway {
-namespace {
 
-bool may_need_escaping(std::string_view text) {
-  using detail::in_every_byte;
-  const auto suspects = [](std::uint64_t word) {
-    const auto below = [](std::uint64_t bytes, std::uint8_t limit) {
-      return (bytes - in_every_byte(limit)) & ~bytes;
-    };
-    return below(word, 0x20) | below(word ^ in_every_byte('"'), 1) |
-           below(word ^ in_every_byte('\\'), 1);
-  };
-  return (detail::fold_words(text, suspects) & in_every_byte(0x80)) != 0;
-}
-
-void append_escaped(std::string& out, char c) {
-  switch (c) {
-    case '"': out += "\\\""; break;
-    case '\\': out += "\\\\"; break;
-    case '\n': out += "\\n"; break;
-    case '\r': out += "\\r"; break;
-    case '\t': out += "\\t"; break;
-    default:
-      if (static_cast<unsigned char>(c) < 0x20) {
-        out += fmt::format("\\u{:04x}", static_cast<int>(c));
-      } else {
-        out += c;
-      }
+char* detail::write_escaped(char* out, std::string_view text) {
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) >= 0x20 && c != '"' && c != '\\') {
+      *out++ = c;
+    } else if (const std::size_t found = escaped_by_letter.find(c);
+               found != std::string_view::npos) {
+      *out++ = '\\';
+      *out++ = escape_letters[found];
+    } else {
+      out = fmt::format_to(out, "\\u{:04x}", static_cast<int>(c));
+    }
   }
+  return out;
 }
-
-}  // namespace
 
 std::string_view compact_json(std::string_view what, std::string_view text) {
   auto& reader = per_thread<JsonReader, struct Compacting>();
@@ -59,13 +43,13 @@ std::string_view minify_json(std::string_view text) {
 }
 
 void append_json_string(std::string& out, std::string_view text) {
-  out += '"';
-  if (may_need_escaping(text)) {
-    for (const char c : text) append_escaped(out, c);
-  } else {
-    out += text;
+  if (detail::fold_words(text, json_specials) == 0) {
+    ((out += '"') += text) += '"';
+    return;
   }
-  out += '"';
+  const std::size_t start = out.size();
+  out.resize(start + longest_json_escape * text.size() + 2);
+  out.resize(static_cast<std::size_t>(write_json_string(&out[start], text) - out.data()));
 }
 
 void append_json_integer(std::string& out, std::int64_t value) {

@@ -59,4 +59,40 @@ TEST_CASE("in process a full queue blocks only the publishers of its own channel
   CHECK(witnessed.entries() == ids_of(0, 6));
 }
 
+TEST_CASE("in process a long run of events stops exactly at the smallest queue's bound") {
+  const auto bus = open("inproc://", {.publish_timeout = 20ms});
+  Gate gate;
+  Record small;
+  Record large;
+  const auto first = bus->subscribe({.queue_events = 100}, gate.before(small));
+  const auto second = bus->subscribe({}, large.ids());
+  bus->publish(numbered_range(0, 100));
+  CHECK(thrown_by([&] { bus->publish(numbered(100)); }).code() == ErrorCode::full);
+  CHECK(first.stats().backlog == 100);
+  gate.open();
+  bus->wait_idle();
+  CHECK(small.entries() == ids_of(0, 100));
+  CHECK(large.entries() == ids_of(0, 100));
+}
+
+TEST_CASE("in process runs for different audiences keep their order for a subscriber of both") {
+  const auto bus = open("inproc://");
+  Record all;
+  Record only_a;
+  Record late;
+  const auto first = bus->subscribe({}, all.ids());
+  const auto second = bus->subscribe({.channels = {"a"}}, only_a.ids());
+  Strings on_a;
+  for (int run = 1, next = 0; run <= 40; next += run++) {
+    bus->publish(numbered_range(next, next + run, run % 2 == 0 ? "a" : "b"));
+    for (int i = 0; run % 2 == 0 && i < run; ++i) on_a.push_back(std::to_string(next + i));
+  }
+  const auto third = bus->subscribe({}, late.ids());
+  bus->publish(numbered(820, "b"));
+  bus->wait_idle();
+  CHECK(all.entries() == ids_of(0, 821));
+  CHECK(only_a.entries() == on_a);
+  CHECK(late.entries() == ids_of(820, 821));
+}
+
 }  // namespace busway::test
