@@ -6,13 +6,13 @@
 #include <busway/broker.h>
 
 #include "base/pattern.h"
-#include "base/thread_pool.h"
 #include "bus/delivery/failure.h"
 #include "bus/delivery/graveyard.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
 #include "bus/event/channel_name.h"
 #include "bus/event/event_wire.h"
+#include "bus/routing/eager_pool.h"
 #include "bus/routing/trigger_index.h"
 
 namespace busway {
@@ -34,6 +34,7 @@ class Fan {
 
   [[nodiscard]] const Event& event() const { return event_; }
   [[nodiscard]] const Routes& routes() const { return routes_; }
+  [[nodiscard]] bool done() const { return open_ == 0; }
 
   void call(std::size_t i) {
     std::unique_lock lock(mutex_);
@@ -64,7 +65,7 @@ class Fan {
   /// For each route, why it failed, if it did.
   std::vector<std::optional<std::string>> await(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    all_done_.wait_until(lock, deadline_after(timeout), [&] { return open_ == 0; });
+    if (!done()) all_done_.wait_until(lock, deadline_after(timeout), [&] { return done(); });
     std::vector<std::optional<std::string>> failures;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       Call& call = calls_[i];
@@ -89,7 +90,7 @@ class Fan {
   std::mutex mutex_;
   std::condition_variable all_done_;
   std::vector<Call> calls_;
-  std::size_t open_;
+  std::atomic<std::size_t> open_;
 };
 
 Event marked_as_failed_by(const Event& event, const std::string& trigger) {
@@ -129,17 +130,25 @@ struct Broker::State {
     return std::make_shared<Fan>(with_envelope(event, envelope), std::move(routes));
   }
 
+  // Quick sinks are done soonest one after another on one thread, which is not the caller's, so
+  // that it can give up on them. When they turn out not to be quick, each gets a thread.
+  void start(const std::shared_ptr<Fan>& fan) {
+    const Routes& routes = fan->routes();
+    for (std::size_t i = 0; i < routes.size(); ++i) {
+      if (routes[i]->overdue > 0) fan->conclude(i, "the sink is still busy with an earlier event");
+    }
+    pool.add([fan] {
+      for (std::size_t i = 0; i < fan->routes().size(); ++i) fan->call(i);
+    });
+    if (quick_sinks.until([&] { return fan->done() && pool.is_eager(); }) || fan->done()) return;
+    for (std::size_t i = 1; i < routes.size(); ++i) pool.add([fan, i] { fan->call(i); });
+  }
+
   RouteResult route(const Event& event, const Patience& patience) {
     const std::shared_ptr<Fan> fan = fan_out(event);
     if (!fan) return {};
     const Routes& routes = fan->routes();
-    for (std::size_t i = 0; i < routes.size(); ++i) {
-      if (routes[i]->overdue > 0) {
-        fan->conclude(i, "the sink is still busy with an earlier event");
-      } else {
-        pool.add([fan, i] { fan->call(i); });
-      }
-    }
+    start(fan);
     const auto failures = fan->await(options.sink_timeout);
     RouteResult result{.matched = routes.size()};
     for (std::size_t i = 0; i < routes.size(); ++i) {
@@ -160,7 +169,8 @@ struct Broker::State {
   const BrokerOptions options;
   std::shared_mutex mutex;
   TriggerIndex index;
-  ThreadPool pool{max_sinks_at_once};
+  BriefWait quick_sinks;
+  EagerPool pool{max_sinks_at_once};
   Subscription subscription;
 };
 

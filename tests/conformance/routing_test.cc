@@ -49,6 +49,27 @@ CONFORMANCE("sinks run in parallel and the result counts them") {
   CHECK(letters[0].reason == "trigger fail: out of order");
 }
 
+CONFORMANCE("quick sinks keep the order across triggers and still run in parallel when they must") {
+  const auto bus = world.open();
+  const Collector collector;
+  std::latch both_running(2);
+  Broker broker(*bus, {.sink_timeout = 30s});
+  for (const char* name : {"a", "b"}) {
+    broker.add({name, {.type = name}, collector});
+    broker.add({std::string("meet-") + name, {}, [&](const Event& event) {
+                  if (event.id() == "1500") both_running.arrive_and_wait();
+                }});
+  }
+  broker.subscribe();
+  std::vector<Event> events;
+  events.reserve(2000);
+  for (int i = 0; i < 2000; ++i) events.push_back(numbered(i, i % 3 == 0 ? "a" : "b"));
+  bus->publish(events);
+  bus->wait_idle();
+  CHECK((collector.events() == events));
+  CHECK(bus->dead_letters().empty());
+}
+
 CONFORMANCE("a stuck sink costs one timeout and a redrive reaches it alone") {
   const auto bus = world.open();
   Gate gate;
