@@ -75,7 +75,7 @@ void FrameWriter::add(const Event& event, std::uint32_t position) {
 }
 
 void FrameWriter::join_group(std::string_view publisher, std::uint64_t group,
-                             std::span<const FrameWriter> frames_after, bool alone) {
+                             std::string_view links, bool alone) {
   append_text(bytes_, publisher_field, publisher);
   append_varints(bytes_, integer_key(group_field), group);
   if (alone) return;
@@ -83,9 +83,11 @@ void FrameWriter::join_group(std::string_view publisher, std::uint64_t group,
   char* end = packed.data();
   for (const std::uint32_t position : positions_) end = write_varint(end, position);
   append_text(bytes_, positions_field, {packed.data(), end});
-  for (const FrameWriter& frame : frames_after) {
-    append_text(bytes_, channels_after_field, frame.channel_);
-  }
+  bytes_ += links;
+}
+
+void FrameWriter::link_to(std::string& links) const {
+  append_text(links, channels_after_field, channel_);
 }
 
 jetstream::Headers FrameWriter::headers() const {

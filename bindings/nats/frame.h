@@ -23,9 +23,11 @@ class FrameWriter {
   explicit FrameWriter(std::string_view channel);
 
   void add(const Event& event, std::uint32_t position);
-  /// Call it after the last `add`.
-  void join_group(std::string_view publisher, std::uint64_t group,
-                  std::span<const FrameWriter> frames_after, bool alone = false);
+  /// Call it after the last `add`. `links` has been given to `link_to` of each later frame.
+  void join_group(std::string_view publisher, std::uint64_t group, std::string_view links,
+                  bool alone = false);
+  /// Appends what makes an earlier frame of its group name this one.
+  void link_to(std::string& links) const;
 
   [[nodiscard]] const std::string& channel() const { return channel_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_; }

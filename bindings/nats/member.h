@@ -67,6 +67,7 @@ class Member final : public Subscriber {
   /// Calls `function` with an Api until it throws no Error. False when the member halts first.
   bool persist(const std::function<void(const jetstream::Api&)>& function);
   void note_error(const Error& error);
+  bool has_settled(const jetstream::Api& api, std::uint64_t through, bool thoroughly);
   Backlog backlog(std::uint64_t through, std::chrono::milliseconds timeout);
 
   const std::shared_ptr<Session> session_;
@@ -91,6 +92,8 @@ class Member final : public Subscriber {
 
   std::atomic<bool> listening_ = false;
   std::atomic<bool> woken_ = false;
+  /// A sequence.
+  std::atomic<std::uint64_t> last_acknowledged_ = 0;
   std::atomic<std::uint64_t> gaps_ = 0;
   std::atomic<std::uint64_t> waiting_events_ = 0;
 

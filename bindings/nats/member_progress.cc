@@ -7,10 +7,21 @@ namespace busway::nats {
 
 using namespace std::chrono_literals;
 
+bool Member::has_settled(const jetstream::Api& api, std::uint64_t through, bool thoroughly) {
+  const std::string& stream = place_.layout().events_stream;
+  const auto consumer = api.find_consumer(stream, standing_.consumer());
+  if (!consumer) return false;
+  if (consumer->floor >= through) return true;
+  if (consumer->undelivered + consumer->unacknowledged > 0 && !thoroughly) return false;
+  const auto owed = jetstream::oldest_owed(api, stream, *consumer);
+  return !owed || owed->sequence > through;
+}
+
 bool Member::wait_caught_up(Deadline deadline, bool with_other_buses) {
   const std::string& stream = place_.layout().events_stream;
   const jetstream::Api patient(place_.connection(), {deadline, dispatcher().stop_token()});
   std::optional<std::uint64_t> target;
+  std::uint64_t acknowledged = last_acknowledged_;
   for (std::chrono::microseconds wait = 200us; !dispatcher().halted();
        wait = std::min<std::chrono::microseconds>(wait * 3 / 2, 20ms)) {
     try {
@@ -19,12 +30,10 @@ bool Member::wait_caught_up(Deadline deadline, bool with_other_buses) {
             with_other_buses ? patient.stream(stream).last : session_->publisher.last_sequence();
       }
       if (target == 0) return true;
-      const auto consumer = patient.find_consumer(stream, standing_.consumer());
-      if (consumer && consumer->floor >= target) return true;
-      if (consumer && (consumer->undelivered + consumer->unacknowledged == 0 || wait == 20ms)) {
-        const auto owed = jetstream::oldest_owed(patient, stream, *consumer);
-        if (!owed || owed->sequence > target) return true;
-      }
+      // Asking about a backlog holds up the server, so it is not asked while this member gains.
+      const std::uint64_t before = std::exchange(acknowledged, last_acknowledged_);
+      const bool is_gaining = before < acknowledged && acknowledged < target;
+      if (!is_gaining && has_settled(patient, *target, /*thoroughly=*/wait == 20ms)) return true;
     } catch (const Error&) {
       wait = 20ms;
     }

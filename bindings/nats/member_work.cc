@@ -219,6 +219,7 @@ void Member::retire_finished_work() {
 void Member::acknowledge(const Work::Frame& frame) {
   puller_.acknowledge(frame.arrival.stamp());
   acknowledged_since_check_ = true;
+  last_acknowledged_.store(frame.arrival.stamp().sequence, std::memory_order_relaxed);
   if (finished_frames_.size() == finished_frames_remembered) finished_frames_.pop_front();
   finished_frames_.push_back(frame.arrival.stamp());
   if (!frame.recorded || !place_.connection().connected()) return;

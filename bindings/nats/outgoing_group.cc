@@ -7,7 +7,9 @@ namespace {
 
 constexpr std::size_t most_frames_to_search = 16;
 constexpr std::size_t max_events = 16'384;
+// A wide group is allowed more, or its frames would hold too few events to be worth their links.
 constexpr std::size_t max_bytes = mebibyte;
+constexpr std::size_t more_bytes_per_frame = 2048;
 // Headers, the subject, and what the server adds.
 constexpr std::size_t bytes_around_a_frame = 256;
 constexpr std::size_t bytes_around_an_event = 6;
@@ -16,7 +18,8 @@ constexpr std::size_t bytes_around_an_event = 6;
 
 bool OutgoingGroup::add(const Event& event, const GroupLimits& limits) {
   const std::size_t size = event.protobuf().size() + bytes_around_an_event;
-  if (events_ > 0 && (events_ == max_events || event_bytes_ + size > max_bytes)) return false;
+  const std::size_t room = max_bytes + frames_.size() * more_bytes_per_frame;
+  if (events_ > 0 && (events_ == max_events || bytes_ + size > room)) return false;
   FrameWriter* frame = find_frame(event.type());
   if (frame == nullptr) {
     const std::size_t name_bytes = event.type().size() + 3;
@@ -25,13 +28,13 @@ bool OutgoingGroup::add(const Event& event, const GroupLimits& limits) {
       return false;
     }
     channel_bytes_ += name_bytes;
-    bytes_ += bytes_around_a_frame + frames_.size() * name_bytes;
+    bytes_ += bytes_around_a_frame;
+    link_bytes_ += frames_.size() * name_bytes;
     frame = &frames_.emplace_back(event.type());
   } else if (frame->positions().size() >= limits.events_per_frame ||
              frame->bytes().size() + size > limits.bytes_per_frame) {
     return false;
   }
-  event_bytes_ += size;
   frame->add(event, events_++);
   bytes_ += size;
   return true;
@@ -39,7 +42,8 @@ bool OutgoingGroup::add(const Event& event, const GroupLimits& limits) {
 
 FrameWriter* OutgoingGroup::find_frame(std::string_view channel) {
   if (frames_.size() <= most_frames_to_search) {
-    const auto frame = std::ranges::find(frames_, channel, &FrameWriter::channel);
+    const auto frame = std::ranges::find_if(
+        frames_, [&](const FrameWriter& other) { return same_bytes(other.channel(), channel); });
     return frame == frames_.end() ? nullptr : &*frame;
   }
   for (std::size_t i = frame_index_.size(); i < frames_.size(); ++i)
@@ -57,8 +61,15 @@ void OutgoingGroup::note_async(std::thread::id thread) {
 }
 
 void OutgoingGroup::finish(std::string_view publisher) {
+  std::string links;
+  std::vector<std::size_t> ends;
+  ends.reserve(frames_.size());
+  for (const FrameWriter& frame : frames_) {
+    frame.link_to(links);
+    ends.push_back(links.size());
+  }
   for (std::size_t i = 0; i < frames_.size(); ++i) {
-    frames_[i].join_group(publisher, number_, std::span(frames_).subspan(i + 1),
+    frames_[i].join_group(publisher, number_, std::string_view(links).substr(ends[i]),
                           /*alone=*/frames_.size() == 1);
   }
 }

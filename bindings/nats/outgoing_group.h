@@ -3,13 +3,12 @@
 #include <condition_variable>
 #include <cstdint>
 #include <thread>
-#include <unordered_map>
 #include <vector>
 
 #include <busway/bus.h>
 
-#include "base/text.h"
 #include "bindings/nats/frame.h"
+#include "bus/event/channel_map.h"
 #include "jetstream/publish_window.h"
 
 namespace busway::nats {
@@ -54,8 +53,9 @@ class OutgoingGroup {
   [[nodiscard]] const std::vector<FrameWriter>& frames() const { return frames_; }
   [[nodiscard]] const std::vector<Run>& async_runs() const { return async_runs_; }
   [[nodiscard]] std::uint32_t events() const { return events_; }
-  /// About what it will take in the stream.
+  /// About what it takes in the buffer, and what it will in the stream once its frames are linked.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t stored_bytes() const { return bytes_ + link_bytes_; }
 
   std::condition_variable finished;
 
@@ -66,9 +66,9 @@ class OutgoingGroup {
   Deadline deadline_;
   std::vector<FrameWriter> frames_;
   /// Made only when there are too many frames to search.
-  std::unordered_map<std::string, std::size_t, TextHash, std::equal_to<>> frame_index_;
+  ChannelMap<std::size_t> frame_index_;
   std::size_t channel_bytes_ = 0;
-  std::size_t event_bytes_ = 0;
+  std::size_t link_bytes_ = 0;
   std::vector<Run> async_runs_;
   std::vector<std::pair<std::size_t, jetstream::PublishResult>> failed_;
   std::size_t concluded_ = 0;

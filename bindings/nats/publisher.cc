@@ -148,18 +148,23 @@ const Publisher::GroupPointer& Publisher::append(const Event& event, std::size_t
   const GroupLimits limits{settings.events_per_frame, std::min(max_frame_bytes, frame_bytes),
                            settings.events_per_frame == 1 ? 16 : census_.channels_per_group(),
                            link_bytes * 3 / 4};
-  const std::size_t frames_before = unsent_ == 0 ? 0 : groups_.back()->frames().size();
-  std::size_t before = unsent_ == 0 ? 0 : groups_.back()->bytes();
-  if (unsent_ == 0 || !groups_.back()->add(event, limits)) {
+  const auto add_to_last = [&] {
+    OutgoingGroup& group = *groups_.back();
+    const std::size_t frames = group.frames().size();
+    const std::size_t bytes = group.bytes();
+    const std::size_t stored_bytes = group.stored_bytes();
+    if (!group.add(event, limits)) return false;
+    if (group.frames().size() > frames) census_.note(event.type());
+    buffered_bytes_ += group.bytes() - bytes;
+    room_.accept(group.stored_bytes() - stored_bytes);
+    return true;
+  };
+  if (unsent_ == 0 || !add_to_last()) {
     groups_.push_back(
         std::make_shared<OutgoingGroup>(++last_group_, deadline_after(options_.publish_timeout)));
     ++unsent_;
-    before = 0;
-    groups_.back()->add(event, limits);
+    add_to_last();
   }
-  if (before == 0 || groups_.back()->frames().size() > frames_before) census_.note(event.type());
-  buffered_bytes_ += groups_.back()->bytes() - before;
-  room_.accept(groups_.back()->bytes() - before);
   return groups_.back();
 }
 
@@ -196,7 +201,7 @@ bool Publisher::may_send() const {
 void Publisher::pump(Lock& lock) {
   while (!sending_ && may_send()) {
     const GroupPointer group = groups_[groups_.size() - unsent_--];
-    bytes_in_flight_ += group->bytes();
+    bytes_in_flight_ += group->stored_bytes();
     sending_ = true;
     lock.unlock();
     transmit(group);
@@ -214,7 +219,7 @@ void Publisher::transmit(const GroupPointer& group) {
                    Lock lock(mutex_);
                    conclude(*group, i, result);
                    if (!group->done()) return;
-                   bytes_in_flight_ -= group->bytes();
+                   bytes_in_flight_ -= group->stored_bytes();
                    pump(lock);
                    lock.unlock();
                    group->finished.notify_all();
@@ -227,7 +232,7 @@ void Publisher::conclude(OutgoingGroup& group, std::size_t frame,
   last_sequence_ = std::max(last_sequence_, result.sequence);
   if (!group.conclude(frame, result)) return;
   buffered_bytes_ -= group.bytes();
-  room_.settle(group.bytes());
+  room_.settle(group.stored_bytes());
   if (room_.wants_update()) hooks_.want_room_update();
   if (group.has_failed()) failures_.add(group, options_.jetstream.buffer_bytes);
   while (!groups_.empty() && groups_.front()->done()) groups_.pop_front();

@@ -1,13 +1,32 @@
 #include "bindings/nats/work.h"
 
 #include <algorithm>
+#include <span>
 
 #include "bindings/nats/positions.h"
 
 namespace busway::nats {
+namespace {
+
+void sort_by_position(std::span<Work::Origin> origins) {
+  // In a whole group each position is a place, so that swapping sorts it in one pass.
+  for (std::size_t i = 0; i < origins.size();) {
+    const std::size_t place = origins[i].position;
+    if (place == i) {
+      ++i;
+    } else if (place < origins.size() && origins[place].position != place) {
+      std::swap(origins[i], origins[place]);
+    } else {
+      std::ranges::sort(origins, {}, &Work::Origin::position);
+      return;
+    }
+  }
+}
+
+}  // namespace
 
 void Work::add_group(std::vector<Frame> group) {
-  const auto group_start = std::ssize(origins_);
+  const std::size_t group_start = origins_.size();
   for (Frame& frame : group) {
     const FrameContent& content = frame.arrival.content;
     const auto index = static_cast<std::uint32_t>(frames.size());
@@ -19,8 +38,7 @@ void Work::add_group(std::vector<Frame> group) {
     frame.group = groups_;
     frames.push_back(std::move(frame));
   }
-  if (group.size() > 1)
-    std::ranges::sort(origins_.begin() + group_start, origins_.end(), {}, &Origin::position);
+  if (group.size() > 1) sort_by_position(std::span(origins_).subspan(group_start));
   ++groups_;
 }
 

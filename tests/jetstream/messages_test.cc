@@ -8,7 +8,9 @@ namespace {
 void store_half_a_group(PlainClient& plain, int number, std::uint64_t group) {
   nats::FrameWriter frame("a");
   frame.add(numbered(number, "a"), 0);
-  frame.join_group("stalled", group, std::vector{nats::FrameWriter("b")});
+  std::string links;
+  nats::FrameWriter("b").link_to(links);
+  frame.join_group("stalled", group, links);
   plain.store({"busway.events.a", frame.bytes(), frame.headers()});
 }
 

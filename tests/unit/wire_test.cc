@@ -30,7 +30,9 @@ TEST_CASE("a frame is a busway.v1.Frame with the typed payloads in their oneof")
     rig::with_sample(
         channel, 7, [&](const Payload& payload) { writer.add(Event({}, payload), 200 * channel); });
   }
-  writer.join_group("p", 9, std::vector{nats::FrameWriter("later")});
+  std::string links;
+  nats::FrameWriter("later").link_to(links);
+  writer.join_group("p", 9, links);
   v1::Frame frame;
   REQUIRE(frame.ParseFromString(std::string(writer.bytes())));
   CHECK(frame.format() == 1);
