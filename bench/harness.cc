@@ -57,6 +57,7 @@ std::vector<Row> measure(const Case& benchmark, int pairs) {
     fmt::print(stderr, ".");
   }
   std::vector<Row> rows;
+  rows.reserve(benchmark.suffixes.size());
   for (std::size_t figure = 0; figure < benchmark.suffixes.size(); ++figure) {
     rows.push_back(row_of(benchmark, figure, ours, theirs));
   }

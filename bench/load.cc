@@ -49,7 +49,7 @@ Sample Traffic::finish() const {
   for (const Checker& checker : checkers_) {
     checker.require_all_in_order();
     for (std::int64_t number = 0; const Clock::time_point arrival : checker.arrivals()) {
-      latencies.push_back((arrival - due(number++)) / 1.0us);
+      latencies.push_back(double((arrival - due(number++)) / 1ns) / 1000);
     }
   }
   if (latencies.empty()) return sample;

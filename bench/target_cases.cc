@@ -122,7 +122,8 @@ void add_jetstream_cases(const Settings& settings, Cases& cases) {
 
 void add_cli_cases(const Settings& settings, Cases& cases) {
   // The file is written when a run first needs it.
-  const auto on_file = [&, scratch = std::make_shared<rig::Scratch>()](double events, auto run) {
+  const auto on_file = [&, scratch = std::make_shared<rig::Scratch>()](double events,
+                                                                       const auto& run) {
     return [scratch, run, lines = settings.sized({}, events).events] {
       const std::string name = fmt::format("{}.jsonl", lines);
       if (!std::filesystem::exists(scratch->path(name))) {

@@ -12,6 +12,10 @@ using namespace std::chrono_literals;
 // for room, and then makes room by discarding the oldest.
 constexpr std::uint64_t headroom_bytes = 4096;
 
+// With this much room, all writers together cannot fill the stream while a credit lasts.
+constexpr std::uint64_t plenty_of_room = 256 * mebibyte;
+constexpr auto credit_time = 20ms;
+
 std::string encode(const DeadLetter& letter) {
   records::DeadLetter record;
   record.set_reason(letter.reason);
@@ -33,17 +37,33 @@ std::string encode(const DeadLetter& letter) {
 
 }  // namespace
 
+void StoredDeadLetters::require_room(const jetstream::Api& api, std::size_t bytes) {
+  const auto asked_at = Clock::now();
+  if (const std::scoped_lock lock(mutex_); asked_at < credit_until_ && bytes <= credit_bytes_) {
+    credit_bytes_ -= bytes;
+    return;
+  }
+  const std::string& name = place_.layout().dead_stream;
+  const jetstream::StreamInfo stream = api.stream(name);
+  const auto has_room = [&](std::uint64_t more) {
+    return !stream.max_bytes || stream.bytes + more <= *stream.max_bytes;
+  };
+  if (!has_room(bytes)) {
+    fail(ErrorCode::full, "the dead letters fill the {} bytes of {}; redrive or purge some",
+         *stream.max_bytes, name);
+  }
+  const std::scoped_lock lock(mutex_);
+  credit_bytes_ = has_room(plenty_of_room) ? mebibyte : 0;
+  credit_until_ = asked_at + credit_time;
+}
+
 void StoredDeadLetters::add(DeadLetter& letter, std::string_view token) {
   const Layout& layout = place_.layout();
   if (letter.event) letter.original_subject = layout.event_subject(letter.event->type());
   const std::string data = encode(letter);
   // The caller tries again for as long as it runs, and must be able to stop.
   const jetstream::Api api = place_.api(2s);
-  const jetstream::StreamInfo stream = api.stream(layout.dead_stream);
-  if (stream.max_bytes && stream.bytes + data.size() + headroom_bytes > *stream.max_bytes) {
-    fail(ErrorCode::full, "the dead letters fill the {} bytes of {}; redrive or purge some",
-         *stream.max_bytes, layout.dead_stream);
-  }
+  require_room(api, data.size() + headroom_bytes);
   letter.id = api.publish({layout.dead_subject(escape_name(letter.subscriber)),
                            data,
                            {{"Nats-Msg-Id", std::string(token)}}});

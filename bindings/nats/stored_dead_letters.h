@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "bindings/nats/place.h"
 #include "bus/delivery/dead_letter_store.h"
 
@@ -16,7 +18,13 @@ class StoredDeadLetters final : public DeadLetterStore {
   bool remove(std::uint64_t id) override;
 
  private:
+  void require_room(const jetstream::Api& api, std::size_t bytes);
+
   Place& place_;
+  std::mutex mutex_;
+  /// What may be stored until then without another look at the stream.
+  std::uint64_t credit_bytes_ = 0;
+  Deadline credit_until_;
 };
 
 }  // namespace busway::nats

@@ -43,7 +43,7 @@ class PayloadJsonWriter {
 
   template <class T>
   static std::size_t bound(const T& value) {
-    std::size_t size = around_a_value;
+    std::size_t size = around_a_value;  // NOLINT(misc-const-correctness)
     if constexpr (std::is_same_v<T, std::string>) {
       size += longest_json_escape * value.size();
     } else if constexpr (std::is_same_v<T, TextMap>) {

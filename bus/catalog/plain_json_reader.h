@@ -43,7 +43,10 @@ class PlainJsonReader {
     return true;
   }
 
-  [[gnu::always_inline]] bool take_separator() { return ++next_ == end_ || next_[-1] == ','; }
+  [[gnu::always_inline]] bool take_separator() {
+    const char separator = *next_++;
+    return separator == ',' || next_ == end_;
+  }
 
   /// The first quote, backslash or control character from `from` on, or the end.
   [[gnu::always_inline]] const char* find_special(const char* from) const {

@@ -73,6 +73,7 @@ void EventWire::point_at(std::string_view wire, Event& event) {
     next = value.end();
     return wire.end() - next >= least_after_texts;
   };
+  // NOLINTNEXTLINE(*-bool-conversion)
   if (__builtin_expect(std::ssize(wire) >= least_after_texts && text(id_field, event.id_) &&
                            text(type_field, event.type_) && text(tenant_field, event.tenant_) &&
                            text(source_field, event.source_) &&

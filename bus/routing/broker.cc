@@ -34,7 +34,7 @@ class Fan {
 
   [[nodiscard]] const Event& event() const { return event_; }
   [[nodiscard]] const Routes& routes() const { return routes_; }
-  [[nodiscard]] bool done() const { return open_ == 0; }
+  [[nodiscard]] bool is_done() const { return open_ == 0; }
 
   void call(std::size_t i) {
     std::unique_lock lock(mutex_);
@@ -65,7 +65,7 @@ class Fan {
   /// For each route, why it failed, if it did.
   std::vector<std::optional<std::string>> await(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    if (!done()) all_done_.wait_until(lock, deadline_after(timeout), [&] { return done(); });
+    if (!is_done()) all_done_.wait_until(lock, deadline_after(timeout), [&] { return is_done(); });
     std::vector<std::optional<std::string>> failures;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       Call& call = calls_[i];
@@ -140,7 +140,8 @@ struct Broker::State {
     pool.add([fan] {
       for (std::size_t i = 0; i < fan->routes().size(); ++i) fan->call(i);
     });
-    if (quick_sinks.until([&] { return fan->done() && pool.is_eager(); }) || fan->done()) return;
+    if (quick_sinks.until([&] { return fan->is_done() && pool.is_eager(); }) || fan->is_done())
+      return;
     for (std::size_t i = 1; i < routes.size(); ++i) pool.add([fan, i] { fan->call(i); });
   }
 
