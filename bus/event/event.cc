@@ -23,10 +23,6 @@ void for_each_rare(const Event& event, std::uint32_t key, Function read) {
   }
 }
 
-// The time and the payload's key and size.
-constexpr std::ptrdiff_t least_after_texts = 2 + time_bytes + 2;
-constexpr std::uint32_t time_start = text_key(time_field) | time_bytes << 8U | seconds_key << 16U;
-
 bool is_payload(std::uint32_t key) {
   return (key & 7U) == bytes_type && key >= text_key(json_field) &&
          key <= text_key(last_typed_field);
@@ -34,7 +30,7 @@ bool is_payload(std::uint32_t key) {
 
 }  // namespace
 
-[[gnu::noinline]] void EventWire::read_other_fields(WireReader reader, Event& event) {
+void EventWire::read_other_fields(WireReader reader, Event& event) {
   while (!reader.at_end()) {
     const std::uint32_t key = reader.key();
     if (key == text_key(id_field)) {
@@ -62,37 +58,28 @@ bool is_payload(std::uint32_t key) {
 }
 
 void EventWire::point_at(std::string_view wire, Event& event) {
-  event.wire_ = wire;
-  event.has_rare_fields_ = false;
-  // Busway's own layout, with short texts, is read without a jump. Other bytes start over.
-  const char* next = wire.data();
-  const auto text = [&](EventField field, std::string_view& value) __attribute__((always_inline)) {
-    if ((load<std::uint16_t>(next) & 0x80FFU) != text_key(field)) [[unlikely]]
-      return false;
-    value = {next + 2, load<std::uint8_t>(next + 1)};
-    next = value.end();
-    return wire.end() - next >= least_after_texts;
+  WireReader reader(wire);
+  const auto text = [&](EventField field) __attribute__((always_inline)) {
+    return __builtin_expect(reader.take(text_key(field)), 1) ? reader.text() : std::string_view();
   };
-  // NOLINTNEXTLINE(*-bool-conversion)
-  if (__builtin_expect(std::ssize(wire) >= least_after_texts && text(id_field, event.id_) &&
-                           text(type_field, event.type_) && text(tenant_field, event.tenant_) &&
-                           text(source_field, event.source_) &&
-                           (load<std::uint32_t>(next) & 0xFF'FFFFU) == time_start &&
-                           next[11] == nanos_key && is_payload(load<std::uint8_t>(next + 16)),
-                       1)) {
-    event.time_ = {load<std::int64_t>(next + 3), load<std::uint32_t>(next + 12)};
-    event.payload_field_ = load<std::uint8_t>(next + 16) >> 3U;
-    WireReader reader({next + 17, wire.end()});
-    event.payload_ = reader.text();
-    if (!reader.at_end()) [[unlikely]]
-      read_other_fields(reader, event);
-    return;
-  }
-  event.id_ = event.type_ = event.tenant_ = event.source_ = {};
-  event.time_ = {};
+  event.wire_ = wire;
+  event.id_ = text(id_field);
+  event.type_ = text(type_field);
+  event.tenant_ = text(tenant_field);
+  event.source_ = text(source_field);
+  event.time_ = reader.take(text_key(time_field)) ? reader.time() : Time();
+  event.has_rare_fields_ = false;
   event.payload_field_ = json_field;
+  if (WireReader ahead = reader; !ahead.at_end()) [[likely]] {
+    if (const std::uint32_t key = ahead.key(); is_payload(key)) [[likely]] {
+      event.payload_field_ = static_cast<std::uint8_t>(key >> 3U);
+      event.payload_ = ahead.text();
+      if (!ahead.at_end()) read_other_fields(ahead, event);
+      return;
+    }
+  }
   event.payload_ = "null";
-  read_other_fields(WireReader(wire), event);
+  read_other_fields(reader, event);
 }
 
 Event EventWire::borrow(const Event& event) {
