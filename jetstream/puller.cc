@@ -19,6 +19,10 @@ constexpr auto grace_after_expiry = 1s;
 constexpr std::size_t bytes_per_pull = std::size_t{2} * 1024 * 1024;
 // The server drops a client that is 64 MiB behind, and a message may be one.
 constexpr std::size_t most_by_count = 48;
+// Each acknowledgement wakes the server. Those that follow each other closely go together.
+constexpr auto close_acknowledgements = 400us;
+constexpr std::size_t acknowledgements_together = 32;
+constexpr std::size_t finished_remembered = 1024;
 constexpr std::size_t most_bytes_to_reorder = std::size_t{32} * 1024 * 1024;
 
 std::uint64_t number_of(std::string_view token) {
@@ -51,9 +55,9 @@ void Puller::stop_resuming() {
   end_resumption();
 }
 
-void Puller::note_resumption(const Delivered& delivered) {
-  resumption_->bytes += delivered.message.data().size() + sizeof delivered;
-  if (delivered.stamp.sequence <= resumption_->through) {
+void Puller::note_resumption(const Stamp& stamp, std::size_t bytes) {
+  resumption_->bytes += bytes + sizeof(Delivered);
+  if (stamp.sequence <= resumption_->through) {
     --resumption_->missing;
     pull_again_at_ = {};
   } else {
@@ -119,7 +123,10 @@ std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
   if (const auto now = Clock::now(); now < pull_again_at_) {
     timeout = std::min(timeout, std::chrono::ceil<std::chrono::milliseconds>(pull_again_at_ - now));
   }
-  if (arrived_.empty() || resumption_) receive(timeout);
+  if (arrived_.empty() || resumption_) {
+    const bool may_gather = timeout > 0ms && has_unsent();
+    if (!receive(may_gather ? 1ms : timeout) && may_gather) send_unsent();
+  }
   if (arrived_.empty() || resumption_) return {};
   std::optional<Delivered> delivered = std::move(arrived_.front());
   arrived_.pop_front();
@@ -174,49 +181,71 @@ void Puller::on_delivery(Message message) {
 
   last_arrival_ = Clock::now();
   quiet_since_.reset();
-  message_bytes_ = std::max(message.data().size(), message_bytes_ - message_bytes_ / 8);
+  const std::size_t bytes = message.data().size();
+  message_bytes_ = std::max(bytes, message_bytes_ - message_bytes_ / 8);
   if (pull_) pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
   if (pull_ && --pull_->remaining == 0) pull_.reset();
   const std::scoped_lock lock(held_mutex_);
-  if (held_.insert_or_assign(stamp, Held{std::string(message.reply()), last_arrival_}).second) {
+  // The server sends a message again when its acknowledgement was lost, or crossed a redelivery.
+  if (deliveries > 1 && std::ranges::count(finished_, stamp) > 0) {
+    unsent_.emplace_back(message.reply(), "+ACK");
+  } else if (held_.insert_or_assign(stamp, Held{std::string(message.reply()), last_arrival_})
+                 .second) {
     arrived_.push_back({std::move(message), stamp, deliveries, pending});
-    if (resumption_) note_resumption(arrived_.back());
+  } else {
+    return;
   }
+  if (resumption_) note_resumption(stamp, bytes);
 }
 
-std::optional<std::string> Puller::release(const Stamp& stamp) {
+bool Puller::has_unsent() {
   const std::scoped_lock lock(held_mutex_);
-  auto entry = held_.extract(stamp);
-  if (!entry) return {};
-  return std::move(entry.mapped().reply);
+  return !unsent_.empty() && connection_.connected();
 }
 
-void Puller::settle(std::string reply, std::string verb) {
-  if (connection_.publish({reply, verb})) return;
+// Under the lock, so that whoever asks for confirmation next does so after them.
+void Puller::send_unsent() {
   const std::scoped_lock lock(held_mutex_);
-  unsent_.emplace_back(std::move(reply), std::move(verb));
+  for (; !unsent_.empty(); unsent_.pop_front()) {
+    auto& [reply, verb] = unsent_.front();
+    if (!connection_.publish({reply, verb})) return;
+    if (verb == "+ACK") unconfirmed_ = std::move(reply);
+  }
 }
 
 void Puller::acknowledge(const Stamp& stamp) {
-  if (auto reply = release(stamp)) {
-    settle(*reply, "+ACK");
-    const std::scoped_lock lock(held_mutex_);
-    last_acknowledged_ = *std::move(reply);
-  }
+  std::unique_lock lock(held_mutex_);
+  auto entry = held_.extract(stamp);
+  if (!entry) return;
+  unsent_.emplace_back(std::move(entry.mapped().reply), "+ACK");
+  if (finished_.size() == finished_remembered) finished_.pop_front();
+  finished_.push_back(stamp);
+  const auto now = Clock::now();
+  const bool is_close = now - std::exchange(acknowledged_at_, now) < close_acknowledgements;
+  if (is_close && held_.empty() && unsent_.size() < acknowledgements_together) return;
+  lock.unlock();
+  send_unsent();
 }
 
 void Puller::confirm_acknowledgements(std::chrono::milliseconds timeout) {
+  send_unsent();
   std::unique_lock lock(held_mutex_);
-  const Outgoing again{last_acknowledged_, "+ACK"};
+  const Outgoing again{unconfirmed_, "+ACK"};
   lock.unlock();
   // The server takes them in order, and answers one that asks when it has got that far.
-  if (!again.subject.empty()) connection_.request(again, timeout);
+  if (again.subject.empty() || !connection_.request(again, timeout).message) return;
+  lock.lock();
+  if (unconfirmed_ == again.subject) unconfirmed_.clear();
 }
 
 void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
-  if (auto reply = release(stamp)) {
-    settle(*std::move(reply), fmt::format(R"(-NAK {{"delay":{}}})", delay.count() * 1'000'000));
+  std::unique_lock lock(held_mutex_);
+  if (auto entry = held_.extract(stamp)) {
+    unsent_.emplace_back(std::move(entry.mapped().reply),
+                         fmt::format(R"(-NAK {{"delay":{}}})", delay.count() * 1'000'000));
   }
+  lock.unlock();
+  send_unsent();
 }
 
 void Puller::finish_pull(Deadline deadline) {
@@ -239,19 +268,19 @@ void Puller::give_back_all(Deadline deadline) {
   inbox_.close();
   pull_.reset();
   arrived_.clear();
+  send_unsent();
 
   std::unique_lock held_lock(held_mutex_);
-  const std::map<Stamp, Held> held = std::exchange(held_, {});
+  std::map<Stamp, Held> held = std::exchange(held_, {});
   held_lock.unlock();
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  if (held.empty()) confirm_acknowledgements(left);
-  for (const auto& [stamp, entry] : held) {
-    if (stamp == held.rbegin()->first) {
-      connection_.request({entry.reply, "-NAK"}, left);
-    } else {
-      connection_.publish({entry.reply, "-NAK"});
-    }
+  if (held.empty()) {
+    confirm_acknowledgements(left);
+    return;
   }
+  const auto last = held.extract(std::prev(held.end()));
+  for (const auto& [stamp, entry] : held) connection_.publish({entry.reply, "-NAK"});
+  connection_.request({last.mapped().reply, "-NAK"}, left);
 }
 
 void Puller::forget_all() {
@@ -261,7 +290,7 @@ void Puller::forget_all() {
   unsent_.clear();
   pull_.reset();
   resumption_.reset();
-  last_acknowledged_.clear();
+  unconfirmed_.clear();
 }
 
 void Puller::keep_alive(std::chrono::milliseconds interval) {
@@ -270,9 +299,8 @@ void Puller::keep_alive(std::chrono::milliseconds interval) {
     while (receive(0ms)) {
     }
   }
-  std::unique_lock lock(held_mutex_);
-  if ((held_.empty() && unsent_.empty()) || !connection_.connected()) return;
-  auto unsent = std::exchange(unsent_, {});
+  send_unsent();
+  const std::scoped_lock lock(held_mutex_);
   const auto now = Clock::now();
   // Under the lock, since an in-progress after a delayed give-back would cancel the delay.
   for (auto& [stamp, held] : held_) {
@@ -280,8 +308,6 @@ void Puller::keep_alive(std::chrono::milliseconds interval) {
       held.touched = now;
     }
   }
-  lock.unlock();
-  for (auto& [reply, verb] : unsent) settle(std::move(reply), std::move(verb));
 }
 
 void Puller::keep_consumer() {

@@ -8,7 +8,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include <busway/time.h>
 
@@ -54,12 +53,13 @@ class Puller {
 
   /// Asks for up to this many messages, unless a request is still open.
   void want(std::size_t messages);
-  /// The next message, in order of arrival. A second delivery of one that is held is left out.
-  /// It may return early, empty.
+  /// The next message, in order of arrival. A second delivery of one that is held, or was just
+  /// acknowledged, is left out. It may return early, empty.
   std::optional<Delivered> next(std::chrono::milliseconds timeout);
   /// How long the open request has found nothing to deliver.
   [[nodiscard]] Clock::duration quiet_for() const;
 
+  /// In a quick flow it may wait for others, until `next` finds nothing or `keep_alive` is called.
   void acknowledge(const Stamp& stamp);
   void give_back(const Stamp& stamp, std::chrono::milliseconds delay);
   /// Ends the open request, and gives back all that is held. Returns once the server has processed
@@ -100,7 +100,7 @@ class Puller {
   };
 
   // These need inbox_mutex_.
-  void note_resumption(const Delivered& delivered);
+  void note_resumption(const Stamp& stamp, std::size_t bytes);
   void end_resumption();
   void pull(std::size_t messages, std::chrono::milliseconds expiry);
   bool receive(std::chrono::milliseconds timeout);
@@ -108,8 +108,8 @@ class Puller {
   void on_delivery(Message message);
   void finish_pull(Deadline deadline);
 
-  std::optional<std::string> release(const Stamp& stamp);
-  void settle(std::string reply, std::string verb);
+  bool has_unsent();
+  void send_unsent();
 
   Connection& connection_;
   const std::string pull_subject_;
@@ -131,8 +131,13 @@ class Puller {
 
   std::mutex held_mutex_;
   std::map<Stamp, Held> held_;
-  std::vector<std::pair<std::string, std::string>> unsent_;
-  std::string last_acknowledged_;
+  /// The latest messages that were acknowledged.
+  std::deque<Stamp> finished_;
+  Clock::time_point acknowledged_at_;
+  /// Each is a reply subject, and what to say there.
+  std::deque<std::pair<std::string, std::string>> unsent_;
+  /// The reply subject of the last acknowledgement, until the server is known to have it.
+  std::string unconfirmed_;
 };
 
 }  // namespace busway::jetstream

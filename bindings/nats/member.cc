@@ -192,6 +192,7 @@ void Member::leave() {
 void Member::tick() {
   std::unique_lock lock(mutex_);
   if (lease_ && !lease_->held()) {
+    // A batch looks only between events, and would miss a lease that lapses and returns inside one.
     for (Work& work : running_) work.batch.abandon();
     return;
   }

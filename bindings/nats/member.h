@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -84,8 +83,6 @@ class Member final : public Subscriber {
   /// The lease has not been held at some point since all was last handed back.
   bool lapsed_ = false;
   bool acknowledged_since_check_ = false;
-  /// The latest frames that were seen through here.
-  std::deque<jetstream::Stamp> finished_frames_;
   std::string reported_error_;
   std::size_t running_events_ = 0;
   std::size_t running_bytes_ = 0;

@@ -10,7 +10,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t events_for_one_call = 1024;
-constexpr std::size_t finished_frames_remembered = 1024;
 // An event is blamed once the process has died inside its handler this often in a row.
 constexpr std::uint32_t max_strikes = 2;
 
@@ -83,12 +82,6 @@ void Member::start_work() {
 }
 
 std::optional<Work::Frame> Member::admit(Arrival arrival) {
-  // The server sends a frame again when its acknowledgement was lost, or crossed a redelivery.
-  if (arrival.delivered.deliveries > 1 &&
-      std::ranges::count(finished_frames_, arrival.stamp()) > 0) {
-    puller_.acknowledge(arrival.stamp());
-    return {};
-  }
   using Claim = Standing::Claim;
   Claim claim = Claim::mine;
   if (!persist([&](const jetstream::Api& api) { claim = standing_.judge(arrival, api); }))
@@ -220,8 +213,6 @@ void Member::acknowledge(const Work::Frame& frame) {
   puller_.acknowledge(frame.arrival.stamp());
   acknowledged_since_check_ = true;
   last_acknowledged_.store(frame.arrival.stamp().sequence, std::memory_order_relaxed);
-  if (finished_frames_.size() == finished_frames_remembered) finished_frames_.pop_front();
-  finished_frames_.push_back(frame.arrival.stamp());
   if (!frame.recorded || !place_.connection().connected()) return;
   try {
     standing_.positions().erase(place_.api(500ms), frame.arrival.stamp());
