@@ -1,12 +1,13 @@
 #include "base/uuid.h"
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <array>
 #include <system_error>
+
+#include "base/crypto.h"
 
 namespace busway {
 namespace {
@@ -68,11 +69,10 @@ std::string_view next_uuid(Time now) {
 std::string derived_uuid(std::initializer_list<std::string_view> parts) {
   std::string text;
   for (const std::string_view part : parts) text += fmt::format("{}:{}", part.size(), part);
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data());
-  hash[6] = 0x80U | (hash[6] & 0x0FU);
-  hash[8] = 0x80U | (hash[8] & 0x3FU);
-  std::string uuid = fmt::format("{:02x}", fmt::join(hash.begin(), hash.begin() + 16, ""));
+  std::string hash = sha256(text).substr(0, 16);
+  hash[6] = static_cast<char>(0x80 | (hash[6] & 0x0F));
+  hash[8] = static_cast<char>(0x80 | (hash[8] & 0x3F));
+  std::string uuid = hex(hash);
   for (const std::size_t place : {8, 13, 18, 23}) uuid.insert(place, "-");
   return uuid;
 }

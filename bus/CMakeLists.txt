@@ -18,7 +18,7 @@ add_custom_command(OUTPUT "${payloads_h}" "${declared_h}"
   DEPENDS busway_generator "${protos}/busway/catalog.proto" VERBATIM)
 
 busway_library(busway_bus "${payloads_h}" "${declared_h}"
-  bus.cc log.cc subscription.cc
+  bus.cc log.cc subscription.cc webhook.cc
   catalog/asyncapi.cc catalog/catalog.cc catalog/payload_codec.cc catalog/payload_json.cc
   catalog/reference.cc catalog/rules.cc
   cloudevents/assemble.cc cloudevents/cloudevents.cc cloudevents/reader.cc cloudevents/syntax.cc

@@ -150,12 +150,8 @@ ConsumerInfo read_consumer(const json::value& info) {
 
 std::optional<StoredMessage> get_message(const Api& api, const std::string& stream,
                                          const json::object& request) {
-  return unless({message_not_found}, [&] {
-    const json::value answer = call(api, "STREAM.MSG.GET." + stream, request);
-    return StoredMessage{text_at(answer, "/message/subject"), count_at(answer, "/message/seq"),
-                         time_at(answer, "/message/time"),
-                         base64_decode(text_at(answer, "/message/data")).value_or("")};
-  });
+  const std::string body = json::serialize(request);
+  return exchange(api, {"$JS.API.STREAM.MSG.GET." + stream, body}, read_stored_message);
 }
 
 std::int64_t nanos(std::chrono::nanoseconds time) { return time.count(); }
@@ -176,9 +172,26 @@ bool ApiError::is_passing() const {
 
 std::string temporary_consumer_name() { return std::string(temporary_prefix) + random_token(); }
 
-std::uint64_t read_publish_ack(std::string_view json) {
+std::uint64_t read_publish_ack(std::string_view json, bool* is_repeat) {
+  const json::value answer = read_answer(json);
+  if (is_repeat != nullptr) *is_repeat = at(answer, "/duplicate") == true;
   // Clustered 2.10 answers a repeat with sequence 0 before it knows the first one's fate.
-  return count_at(read_answer(json), "/seq");
+  return count_at(answer, "/seq");
+}
+
+std::optional<StoredMessage> read_stored_message(std::string_view json) {
+  return unless({message_not_found}, [&] {
+    const json::value answer = read_answer(json);
+    return StoredMessage{text_at(answer, "/message/subject"), count_at(answer, "/message/seq"),
+                         time_at(answer, "/message/time"),
+                         base64_decode(text_at(answer, "/message/data")).value_or("")};
+  });
+}
+
+bool read_deletion(std::string_view json) {
+  return unless({message_not_found, sequence_not_found, delete_failed},
+                [&] { return read_answer(json); })
+      .has_value();
 }
 
 void Api::require_jetstream() const {
@@ -213,7 +226,22 @@ StreamInfo Api::stream(const std::string& stream) const {
           count_at(info, "/state/last_seq"),
           time_at(info, "/created"),
           time_at(info, "/state/first_ts"),
-          time_at(info, "/state/last_ts")};
+          time_at(info, "/state/last_ts"),
+          count_at(info, "/state/num_subjects")};
+}
+
+std::map<std::string, std::uint64_t> Api::count_by_subject(const std::string& stream,
+                                                           const std::string& filter) const {
+  std::map<std::string, std::uint64_t> counts;
+  while (true) {
+    const json::value page = from_leader(call(
+        *this, "STREAM.INFO." + stream, {{"subjects_filter", filter}, {"offset", counts.size()}}));
+    const std::size_t before = counts.size();
+    if (const json::object* subjects = at(page, "/state/subjects").if_object()) {
+      for (const auto& [subject, count] : *subjects) counts[subject] = count_at(count, "");
+    }
+    if (counts.size() == before || counts.size() >= count_at(page, "/total")) return counts;
+  }
 }
 
 void Api::create_stream(const StreamConfig& config) const {
@@ -227,6 +255,7 @@ void Api::create_stream(const StreamConfig& config) const {
                  {"discard", "new"},
                  {"max_bytes", config.max_bytes},
                  {"max_msgs_per_subject", config.newest_only ? 1 : -1},
+                 {"allow_direct", config.direct_reads},
                  // From 2.15 only a positive number lifts the default of 1,000.
                  {"max_consumers", 1'000'000},
                  {"num_replicas", config.replicas}});
@@ -273,12 +302,8 @@ std::optional<StoredMessage> Api::last_message(const std::string& stream,
 }
 
 bool Api::delete_message(const std::string& stream, std::uint64_t sequence) const {
-  return unless({message_not_found, sequence_not_found, delete_failed},
-                [&] {
-                  return call(*this, "STREAM.MSG.DELETE." + stream,
-                              {{"seq", sequence}, {"no_erase", true}});
-                })
-      .has_value();
+  const std::string body = json::serialize(json::object{{"seq", sequence}, {"no_erase", true}});
+  return exchange(*this, {"$JS.API.STREAM.MSG.DELETE." + stream, body}, read_deletion);
 }
 
 std::optional<ConsumerInfo> Api::find_consumer(const std::string& stream,

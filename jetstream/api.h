@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -56,8 +57,8 @@ class ApiError : public Error {
 };
 
 /// The sequence in the server's answer to a publish; 0 when that says nothing definite yet.
-/// Throws ApiError.
-std::uint64_t read_publish_ack(std::string_view json);
+/// `is_repeat` is told whether its Nats-Msg-Id was known. Throws ApiError.
+std::uint64_t read_publish_ack(std::string_view json, bool* is_repeat = nullptr);
 
 struct StreamConfig {
   std::string name;
@@ -67,6 +68,8 @@ struct StreamConfig {
   int replicas;
   /// Only a subject's newest message is kept.
   bool newest_only = false;
+  /// Any replica answers $JS.API.DIRECT.GET, though it may be behind.
+  bool direct_reads = false;
 };
 
 struct StreamInfo {
@@ -83,6 +86,7 @@ struct StreamInfo {
   Time created;
   Time first_time;
   Time last_time;
+  std::uint64_t subjects = 0;
 };
 
 struct ConsumerConfig {
@@ -117,6 +121,11 @@ struct StoredMessage {
   std::string data;
 };
 
+// The answers to STREAM.MSG.GET and STREAM.MSG.DELETE: empty or false when there is no such
+// message. They throw ApiError.
+std::optional<StoredMessage> read_stored_message(std::string_view json);
+bool read_deletion(std::string_view json);
+
 /// The JetStream API. A call tries again through elections and reconnections for as long as its
 /// patience lasts, and then throws Error. A refusal is an ApiError. Cheap to copy; thread-safe.
 class Api {
@@ -142,6 +151,9 @@ class Api {
 
   [[nodiscard]] std::optional<StreamInfo> find_stream(const std::string& name) const;
   [[nodiscard]] StreamInfo stream(const std::string& stream) const;
+  /// How many messages each subject that fits the filter has.
+  [[nodiscard]] std::map<std::string, std::uint64_t> count_by_subject(
+      const std::string& stream, const std::string& filter) const;
   /// File storage that refuses new messages when full, and discards nothing by itself.
   void create_stream(const StreamConfig& config) const;
   void resize_stream(const std::string& stream, std::uint64_t max_bytes) const;

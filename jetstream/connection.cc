@@ -153,6 +153,12 @@ bool Connection::publish(const Outgoing& outgoing) const {
   return true;
 }
 
+void Connection::flush(std::chrono::milliseconds timeout) const {
+  if (const std::shared_ptr<Link> current = link()) {
+    natsConnection_FlushTimeout(current->get(), std::max(timeout, 1ms).count());
+  }
+}
+
 Reply Connection::request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const {
   const std::shared_ptr<Link> current = link();
   if (!current) return {};

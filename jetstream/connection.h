@@ -23,6 +23,8 @@ struct ConnectOptions {
   std::vector<std::string> servers;
   bool tls = false;
   Credentials credentials{};
+  /// Writes wait up to a millisecond for company, or until `flush`. Requests never wait.
+  bool buffered = false;
 };
 
 struct Outgoing {
@@ -80,6 +82,8 @@ class Connection {
 
   /// False when the message was certainly not sent.
   bool publish(const Outgoing& outgoing) const;  // NOLINT(*-nodiscard)
+  /// Sends what is buffered, and waits until the server has read it.
+  void flush(std::chrono::milliseconds timeout) const;
   /// One try.
   // NOLINTNEXTLINE(*-nodiscard)
   Reply request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const;

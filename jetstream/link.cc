@@ -138,7 +138,7 @@ void Link::connect(const std::string& server, const ConnectOptions& options) {
   natsOptions_SetPingInterval(nats, ping_interval_ms);
   natsOptions_SetMaxPingsOut(nats, max_pings_out);
   // The flusher would hold every write for up to a millisecond.
-  natsOptions_SetSendAsap(nats, true);
+  natsOptions_SetSendAsap(nats, !options.buffered);
 
   // The closed callback is the last that nats.c makes, so it frees what the callbacks share.
   using Shared = std::shared_ptr<Signals>;

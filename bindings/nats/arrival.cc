@@ -14,15 +14,15 @@ Event read_plain(const jetstream::Delivered& delivered, const BusOptions& option
   // Every subscriber, on every delivery, must see the same ID and time.
   const jetstream::Stamp& stamp = delivered.stamp;
   const std::string id = fmt::format("nats-{}-{}", stamp.time.to_string(), stamp.sequence);
-  const CompleteEnvelope complete = [&](Envelope& envelope) {
+  const Reading reading{[&](Envelope& envelope) {
     if (envelope.id.empty()) envelope.id = id;
     if (!envelope.time.is_set()) envelope.time = stamp.time;
-  };
+  }};
   const std::string_view data = delivered.message.data();
   const jetstream::Headers headers = delivered.message.headers();
   const Event event = cloudevents::announced_mode(headers) == cloudevents::Announced::binary
-                          ? read_binary(headers, data, cloudevents::Protocol::nats, complete)
-                          : cloudevents::read_either(without_byte_order_mark(data), complete);
+                          ? read_binary(headers, data, cloudevents::Protocol::nats, reading)
+                          : cloudevents::read_either(without_byte_order_mark(data), reading);
   check_for_bus(event, options);
   return EventWire::own(event);
 }

@@ -28,12 +28,11 @@ class Assembly {
     if (!kinds_.empty()) note(extensions_note, join_kinds(kinds_));
   }
 
-  Event finish(Data data, const CompleteEnvelope& complete) {
+  Event finish(Data data, const Reading& reading) {
     if (!extra_.empty()) read_extra();
     const Payload payload = payload_of(data);
     for (auto& [key, value] : extra_metadata_) envelope_.metadata[key] = std::move(value);
-    if (complete) complete(envelope_);
-    return EventWire::encode(envelope_, payload, Destination::anywhere);
+    return reading.encode(envelope_, payload);
   }
 
  private:
@@ -203,8 +202,8 @@ class Assembly {
 
 }  // namespace
 
-Event assemble(std::span<const Attribute> attributes, Data data, const CompleteEnvelope& complete) {
-  return Assembly(attributes).finish(data, complete);
+Event assemble(std::span<const Attribute> attributes, Data data, const Reading& reading) {
+  return Assembly(attributes).finish(data, reading);
 }
 
 }  // namespace busway::cloudevents

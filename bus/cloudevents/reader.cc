@@ -29,7 +29,7 @@ class StructuredReader {
     }
   }
 
-  Event finish(const CompleteEnvelope& complete) {
+  Event finish(const Reading& reading) {
     using Form = Data::Form;
     if (bytes_ && data_.value_or("null") != "null") {
       refuse("a CloudEvent cannot have both data and data_base64");
@@ -44,7 +44,7 @@ class StructuredReader {
     } else if (data_ && (is_json || *data_ != "null")) {
       data = {Form::json, *data_};
     }
-    return assemble(attributes_, data, complete);
+    return assemble(attributes_, data, reading);
   }
 
  private:
@@ -81,6 +81,8 @@ std::string decode_header(std::string_view name, std::string_view value) {
   return text;
 }
 
+}  // namespace
+
 bool has_specversion(std::string_view text) {
   if (text.find("specversion\"") == std::string_view::npos) return false;
   auto& reader = per_thread<JsonReader, struct Sniffing>();
@@ -93,21 +95,16 @@ bool has_specversion(std::string_view text) {
   return found;
 }
 
-}  // namespace
-
-Event read_structured(std::string_view text, const CompleteEnvelope& complete) {
+Event read_structured(std::string_view text, const Reading& reading) {
   auto& json = per_thread<JsonReader, struct StructuredMode>();
   StructuredReader reader;
-  json.read("the CloudEvent", text, [&](JsonValue root) {
-    if (root.type().value() != JsonType::object) refuse("a CloudEvent must be a JSON object");
-    for_each_member(root,
-                    [&](std::string_view key, JsonValue value) { reader.read_member(key, value); });
-  });
-  return reader.finish(complete);
+  json.read_object("the CloudEvent", text,
+                   [&](std::string_view key, JsonValue value) { reader.read_member(key, value); });
+  return reader.finish(reading);
 }
 
 Event read_binary(const Headers& headers, std::string_view body, Protocol protocol,
-                  const CompleteEnvelope& complete) {
+                  const Reading& reading) {
   std::deque<std::string> texts;
   std::vector<Attribute> attributes;
   std::string_view content_type;
@@ -125,7 +122,7 @@ Event read_binary(const Headers& headers, std::string_view body, Protocol protoc
       std::ranges::count(attributes, "datacontenttype", &Attribute::name) == 0) {
     attributes.push_back({"datacontenttype", content_type});
   }
-  return assemble(attributes, {Data::Form::body, body}, complete);
+  return assemble(attributes, {Data::Form::body, body}, reading);
 }
 
 Announced announced_mode(const Headers& headers) {
@@ -143,9 +140,8 @@ Announced announced_mode(const Headers& headers) {
   return mode;
 }
 
-Event read_either(std::string_view text, const CompleteEnvelope& complete) {
-  return has_specversion(text) ? read_structured(text, complete)
-                               : read_json_envelope(text, complete);
+Event read_either(std::string_view text, const Reading& reading) {
+  return has_specversion(text) ? read_structured(text, reading) : read_json_envelope(text, reading);
 }
 
 }  // namespace busway::cloudevents

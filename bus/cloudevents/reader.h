@@ -10,8 +10,7 @@
 #include "bus/cloudevents/syntax.h"
 #include "bus/event/event_json.h"
 
-// Events from here are borrowed, as those of EventWire::encode are. `complete` may fill in what the
-// CloudEvent leaves empty.
+// Events from here are borrowed, as those of EventWire::encode are.
 namespace busway::cloudevents {
 
 struct Attribute {
@@ -30,19 +29,22 @@ struct Data {
 };
 
 /// What every mode's reader ends in.
-Event assemble(std::span<const Attribute> attributes, Data data, const CompleteEnvelope& complete);
+Event assemble(std::span<const Attribute> attributes, Data data, const Reading& reading);
 
-Event read_structured(std::string_view text, const CompleteEnvelope& complete = {});
+Event read_structured(std::string_view text, const Reading& reading = {});
 
 enum class Protocol : std::uint8_t { http, nats };
 Event read_binary(const Headers& headers, std::string_view body, Protocol protocol,
-                  const CompleteEnvelope& complete = {});
+                  const Reading& reading = {});
 
 enum class Announced : std::uint8_t { nothing, binary, structured, batch };
 /// The mode that the headers claim.
 Announced announced_mode(const Headers& headers);
 
+/// Whether the text is an object with a `specversion`.
+bool has_specversion(std::string_view text);
+
 /// A JSON envelope, or a CloudEvent when the object has a `specversion`.
-Event read_either(std::string_view text, const CompleteEnvelope& complete = {});
+Event read_either(std::string_view text, const Reading& reading = {});
 
 }  // namespace busway::cloudevents

@@ -39,8 +39,11 @@ const ChannelSpec* implied_channel(const Envelope& envelope, const Payload& payl
 
 class EventWire::Encoder {
  public:
-  Encoder(Event& event, const ChannelSpec* channel)
-      : event_(event), channel_(channel), writer_(per_thread<EventMemory>().data()) {}
+  Encoder(Event& event, const ChannelSpec* channel, Destination destination)
+      : event_(event),
+        channel_(channel),
+        destination_(destination),
+        writer_(per_thread<EventMemory>().data()) {}
 
   [[gnu::always_inline]] void write_head(const Envelope& envelope, std::string_view type) {
     const bool needs_clock = envelope.id.empty() || !envelope.time.is_set();
@@ -86,7 +89,7 @@ class EventWire::Encoder {
       return;
     }
     const CheckedPayload checked = check_payload_json(*channel_, payload.text);
-    if (channel_->transport == Transport::typed) {
+    if (channel_->transport == Transport::typed && destination_ != Destination::log) {
       write_typed(*checked.codec, checked.value);
       write_rare(unknown_json_field, "Payload", checked.unknown_json);
     } else {
@@ -177,6 +180,7 @@ class EventWire::Encoder {
 
   Event& event_;
   const ChannelSpec* channel_;
+  Destination destination_;
   WireWriter writer_;
 };
 
@@ -188,7 +192,7 @@ Event EventWire::encode(const Envelope& envelope, const Payload& payload, Destin
   const bool is_live = channel != nullptr && channel->transport != Transport::durable;
   if (destination == Destination::bus && !is_live) refuse_if_durable(type);
   Event event;
-  Encoder encoder(event, channel);
+  Encoder encoder(event, channel, destination);
   encoder.write_head(envelope, type);
   std::visit(encoder, payload.value());
   encoder.write_tail(envelope);

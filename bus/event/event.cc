@@ -1,3 +1,4 @@
+#include <array>
 #include <cstring>
 
 #include <busway/event.h>
@@ -7,6 +8,7 @@
 #include "bus/event/event_json.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/wire_reader.h"
+#include "bus/event/wire_writer.h"
 
 namespace busway {
 namespace {
@@ -110,11 +112,27 @@ std::uint32_t EventWire::stated_version(const Event& event) {
   return version;
 }
 
-Event with_envelope(const Event& event, const Envelope& envelope) {
+bool EventWire::is_logged(const Event& event) {
+  bool logged = false;
+  for_each_rare(event, integer_key(logged_field),
+                [&](WireReader& reader) { logged = reader.integer() != 0; });
+  return logged;
+}
+
+Event EventWire::marked_as_logged(const Event& event) {
+  std::array<char, 8> field{};
+  char* end = write_varint(write_varint(field.data(), integer_key(logged_field)), 1);
+  return own(view(std::string(event.wire_).append(field.data(), end)));
+}
+
+Event with_envelope(const Event& event, const Envelope& envelope, Destination destination) {
+  const auto with = [&](const Payload& payload) {
+    return EventWire::own(EventWire::encode(envelope, payload, destination));
+  };
   if (EventWire::payload_field(event) == data_field) {
-    return Event(envelope, Bytes{event.content_type(), event.payload_bytes()});
+    return with(Bytes{event.content_type(), event.payload_bytes()});
   }
-  return Event(envelope, Json{event.payload_json()});
+  return with(Json{event.payload_json()});
 }
 
 Event::Event(const Envelope& envelope, const Payload& payload)

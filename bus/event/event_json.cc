@@ -66,13 +66,11 @@ class EnvelopeParser {
     }
   }
 
-  Event encode(const CompleteEnvelope& complete) {
-    if (complete) complete(envelope_);
+  Event encode(const Reading& reading) {
     if (content_type_.empty() || equal_ignoring_case(content_type_, "application/json")) {
-      return EventWire::encode(envelope_, Json{payload_}, Destination::anywhere);
+      return reading.encode(envelope_, Json{payload_});
     }
-    return EventWire::encode(envelope_, Bytes{content_type_, decode_bytes()},
-                             Destination::anywhere);
+    return reading.encode(envelope_, Bytes{content_type_, decode_bytes()});
   }
 
  private:
@@ -148,15 +146,13 @@ void append_rare_fields(std::string& out, const Event& event) {
 
 }  // namespace
 
-Event read_json_envelope(std::string_view text, const CompleteEnvelope& complete) {
+Event read_json_envelope(std::string_view text, const Reading& reading) {
   auto& reader = per_thread<JsonReader, struct EnvelopeText>();
   EnvelopeParser parser;
-  reader.read("the event", text, [&](JsonValue root) {
-    if (root.type().value() != JsonType::object) refuse("an event must be a JSON object");
-    for_each_member(root,
-                    [&](std::string_view key, JsonValue value) { parser.read_member(key, value); });
+  reader.read_object("the event", text, [&](std::string_view key, JsonValue value) {
+    parser.read_member(key, value);
   });
-  return parser.encode(complete);
+  return parser.encode(reading);
 }
 
 void append_payload_json(std::string& out, const Event& event) {

@@ -28,10 +28,14 @@ enum EventField : std::uint8_t {
   summary_field = 20,
   version_field = 21,
   metadata_field = 22,
+  logged_field = 23,
 };
 
-/// Where an event is bound for. The bus refuses the durable channels.
-enum class Destination : std::uint8_t { bus, anywhere };
+enum class Destination : std::uint8_t {
+  bus,  ///< The durable channels are refused.
+  anywhere,
+  log,  ///< The JSON of a typed payload is checked, and then kept as it is spelled.
+};
 
 /// The library's own access to events. It alone makes *borrowed* events, which point into memory
 /// that they do not own. Copying a borrowed event gives an owning one.
@@ -68,6 +72,10 @@ class EventWire {
   /// 0 when unset.
   static std::uint32_t stated_version(const Event& event);
 
+  /// Whether the service put the event on the bus, from its log.
+  static bool is_logged(const Event& event);
+  static Event marked_as_logged(const Event& event);
+
  private:
   class Encoder;
 
@@ -75,7 +83,8 @@ class EventWire {
 };
 
 /// An event with this envelope and the payload of `event`.
-Event with_envelope(const Event& event, const Envelope& envelope);
+Event with_envelope(const Event& event, const Envelope& envelope,
+                    Destination destination = Destination::anywhere);
 
 /// The start of a content type that goes on with a Protocol Buffers message's full name.
 inline constexpr std::string_view protobuf_content_type = "application/protobuf; type=";

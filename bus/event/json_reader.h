@@ -19,6 +19,15 @@ using JsonType = simdjson::ondemand::json_type;
 /// Room for the largest event, spelled with escapes and indented.
 inline constexpr std::size_t max_json_text_bytes = 16 * max_event_bytes;
 
+/// Calls `visit(key, value)` for each member of an object.
+template <class Function>
+void for_each_member(JsonValue object, Function visit) {  // NOLINT(misc-no-recursion)
+  for (simdjson::ondemand::field member : object.get_object()) {
+    const std::string_view key = member.unescaped_key();
+    visit(key, member.value());
+  }
+}
+
 /// Reads JSON lazily, so that numbers and payloads can be kept exactly as they were written.
 /// Only what is read is checked: pass everything else to check_json.
 class JsonReader {
@@ -40,6 +49,15 @@ class JsonReader {
     } catch (const simdjson::simdjson_error& error) {
       refuse_syntax(what, text, error.error());
     }
+  }
+
+  /// The same for a text that must be an object, with `visit(key, value)` for each member.
+  template <class Function>
+  void read_object(std::string_view what, std::string_view text, Function visit) {
+    read(what, text, [&](JsonValue root) {
+      if (root.type().value() != JsonType::object) refuse("{} must be a JSON object", what);
+      for_each_member(root, visit);
+    });
   }
 
  private:
@@ -66,14 +84,5 @@ std::optional<std::int64_t> json_integer(JsonValue value);
 std::optional<bool> json_boolean(JsonValue value);
 /// False when the value is not an object of strings.
 bool read_json_map(JsonValue value, TextMap& map);
-
-/// Calls `visit(key, value)` for each member of an object.
-template <class Function>
-void for_each_member(JsonValue object, Function visit) {  // NOLINT(misc-no-recursion)
-  for (simdjson::ondemand::field member : object.get_object()) {
-    const std::string_view key = member.unescaped_key();
-    visit(key, member.value());
-  }
-}
 
 }  // namespace busway

@@ -10,8 +10,6 @@
 namespace busway {
 namespace {
 
-constexpr std::size_t read_size = std::size_t{256} * 1024;
-
 bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
 // Finds where a value ends without checking it. A broken line ends at its line end, so that it
@@ -71,7 +69,9 @@ JsonStream::JsonStream(std::string_view text, Parser parser)
             text.remove_prefix(size);
             return size;
           },
-          std::move(parser)) {}
+          std::move(parser)) {
+  read_size_ = std::min(read_size_, text.size() + 1);
+}
 
 std::optional<Event> JsonStream::next() {
   if (!std::exchange(began_, true)) check_encoding();
@@ -95,7 +95,7 @@ bool JsonStream::read_more() {
     std::memmove(buffer_.data(), &buffer_[start_], end_ - start_);
     end_ -= std::exchange(start_, 0);
   }
-  buffer_.resize(std::max(buffer_.size(), end_ + read_size));
+  buffer_.resize(std::max(buffer_.size(), end_ + read_size_));
   const std::size_t size = source_(std::span(buffer_).subspan(end_));
   end_ += size;
   ended_ = size == 0;

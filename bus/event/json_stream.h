@@ -48,6 +48,7 @@ class JsonStream {
 
   Source source_;
   Parser parser_;
+  std::size_t read_size_ = std::size_t{256} * 1024;
   std::string buffer_;
   std::size_t start_ = 0;
   std::size_t end_ = 0;
