@@ -1,8 +1,12 @@
 find_package(CLI11 REQUIRED)
 
 busway_program(busway_cli
-  catalog.cc demo.cc dlq.cc files.cc input.cc main.cc name_report.cc output.cc pub.cc
-  status.cc sub.cc subscribers.cc target.cc)
-target_link_libraries(busway_cli PRIVATE busway Boost::json CLI11::CLI11)
+  bus_grammar.cc catalog.cc demo.cc dlq.cc files.cc grammar.cc input.cc listen.cc main.cc manage.cc
+  name_report.cc output.cc pub.cc remote.cc remote_dlq.cc remote_pub.cc remote_status.cc
+  remote_sub.cc serve.cc service_grammar.cc status.cc sub.cc subscribers.cc target.cc webhooks.cc)
+target_link_libraries(busway_cli PRIVATE busway_service Boost::json CLI11::CLI11)
+# CLI11 is slow to compile, and parsing a command line need not be fast.
+set_source_files_properties(bus_grammar.cc grammar.cc main.cc service_grammar.cc PROPERTIES
+  COMPILE_OPTIONS -O1)
 target_compile_definitions(busway_cli PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
 set_target_properties(busway_cli PROPERTIES OUTPUT_NAME busway)

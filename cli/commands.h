@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include <busway/dead_letter.h>
 #include <busway/error.h>
 
 #include "cli/target.h"
@@ -83,8 +82,17 @@ void skip_backlog(const Target& target, const std::string& name, const Manner& m
 void drop_channel(const Target& target, const std::string& name, const std::string& channel,
                   const Manner& manner);
 
-void list_dead_letters(const Target& target, const DeadLetterQuery& query, const Manner& manner);
-void redrive_dead_letters(const Target& target, const DeadLetterQuery& query, const Manner& manner);
-void purge_dead_letters(const Target& target, const DeadLetterQuery& query, const Manner& manner);
+struct LetterArguments {
+  std::string subscriber;
+  std::string id;
+  std::optional<std::size_t> limit;
+  bool denied = false;
+};
+void list_dead_letters(const Target& target, const LetterArguments& arguments,
+                       const Manner& manner);
+void redrive_dead_letters(const Target& target, const LetterArguments& arguments,
+                          const Manner& manner);
+void purge_dead_letters(const Target& target, const LetterArguments& arguments,
+                        const Manner& manner);
 
 }  // namespace busway::cli

@@ -1,14 +1,21 @@
-#include <boost/json/object.hpp>
 #include <fmt/format.h>
 
 #include <busway/busway.h>
 
+#include "base/text.h"
 #include "bus/event/dead_letter_json.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 
 namespace busway::cli {
 namespace {
+
+DeadLetterQuery query_of(const LetterArguments& arguments) {
+  const auto id = parse_number<std::uint64_t>(arguments.id);
+  if (!id && !arguments.id.empty()) throw WrongCall("--id must be a whole number");
+  if (arguments.denied) throw WrongCall("--denied needs --server");
+  return {.subscriber = arguments.subscriber, .id = id, .limit = arguments.limit};
+}
 
 // A page at a time, since letters may be many and large.
 template <class Function>
@@ -30,16 +37,14 @@ void report(const DeadLetterQuery& query, const Manner& manner, const char* verb
   if (query.id && count == 0) {
     throw std::runtime_error(fmt::format("there is no dead letter {}", *query.id));
   }
-  if (manner.json) {
-    print_json(boost::json::object{{verb, count}});
-  } else {
-    write_out(fmt::format("{} {}\n", counted(count, "dead letter"), verb));
-  }
+  print_letter_count(count, verb, manner.json);
 }
 
 }  // namespace
 
-void list_dead_letters(const Target& target, const DeadLetterQuery& query, const Manner& manner) {
+void list_dead_letters(const Target& target, const LetterArguments& arguments,
+                       const Manner& manner) {
+  const DeadLetterQuery query = query_of(arguments);
   const auto bus = open(target.address(), target.options());
   if (manner.json) {
     const char* separator = "";
@@ -66,12 +71,15 @@ void list_dead_letters(const Target& target, const DeadLetterQuery& query, const
   }
 }
 
-void redrive_dead_letters(const Target& target, const DeadLetterQuery& query,
+void redrive_dead_letters(const Target& target, const LetterArguments& arguments,
                           const Manner& manner) {
+  const DeadLetterQuery query = query_of(arguments);
   report(query, manner, "redriven", open(target.address(), target.options())->redrive(query));
 }
 
-void purge_dead_letters(const Target& target, const DeadLetterQuery& query, const Manner& manner) {
+void purge_dead_letters(const Target& target, const LetterArguments& arguments,
+                        const Manner& manner) {
+  const DeadLetterQuery query = query_of(arguments);
   const auto bus = open(target.address(), target.options());
   DeadLetterQuery agreed = query;
   if (!manner.yes) {

@@ -27,7 +27,7 @@ void validate(const std::vector<std::string>& files, const Manner& manner) {
   boost::json::array errors;
   read_events(
       files, read_either,
-      {.take = [&](const Event&) { ++valid; },
+      {.take = [&](const Event&, const Place&) { ++valid; },
        .on_error =
            [&](const std::string& place, const Error& error) {
              if (++invalid > most_errors_shown) return;
@@ -57,7 +57,7 @@ void convert(const std::vector<std::string>& files, const std::string& format) {
   };
   read_events(files, read_either,
               {.take =
-                   [&](const Event& event) {
+                   [&](const Event& event, const Place&) {
                      if (to_envelope) {
                        append_json_envelope(text, event);
                      } else {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -28,6 +29,20 @@ File open_file(const std::string& name) {
 
 }  // namespace
 
+std::string Place::to_string() const { return fmt::format("{}:{}", file, line); }
+
+std::string read_text(const std::string& name) {
+  check_readable({name});
+  std::string text;
+  const File file = open_file(name);
+  std::array<char, 4096> buffer{};
+  while (const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), file.get()))
+    text.append(buffer.data(), size);
+  if (!is_utf8(text) || text.find('\0') != std::string::npos)
+    throw std::runtime_error(printable(name) + " is not text in UTF-8; save it so");
+  return std::string(without_byte_order_mark(text));
+}
+
 void check_readable(const std::vector<std::string>& files) {
   for (const std::string& name : files) {
     if (name == "-") continue;
@@ -47,16 +62,15 @@ void read_events(const std::vector<std::string>& files, const JsonStream::Parser
       if (size < 0) fail_to_read(name);
       return static_cast<std::size_t>(size);
     };
+    const std::string shown = name == "-" ? "standard input" : printable(name);
     JsonStream stream(read_some, parser);
     while (true) {
       try {
         const std::optional<Event> event = stream.next();
         if (!event) break;
-        listener.take(*event);
+        listener.take(*event, {shown, stream.line()});
       } catch (const Error& error) {
-        listener.on_error(
-            fmt::format("{}:{}", name == "-" ? "standard input" : printable(name), stream.line()),
-            error);
+        listener.on_error(Place{shown, stream.line()}.to_string(), error);
       }
     }
   }

@@ -13,9 +13,20 @@ namespace busway::cli {
 /// Throws unless each file can be read, so that a mistyped name stops a command before it begins.
 void check_readable(const std::vector<std::string>& files);
 
+/// A whole file of UTF-8, without its byte-order mark.
+std::string read_text(const std::string& name);
+
+struct Place {
+  /// A name fit to print.
+  std::string_view file;
+  std::uint64_t line;
+
+  [[nodiscard]] std::string to_string() const;
+};
+
 struct EventListener {
-  /// The event lasts only for the call.
-  std::function<void(const Event&)> take;
+  /// Both last only for the call.
+  std::function<void(const Event&, const Place&)> take;
   /// For an Error from the parser or from `take`, with its file and line. Reading goes on unless
   /// this throws.
   std::function<void(const std::string& place, const Error&)> on_error;

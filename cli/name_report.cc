@@ -1,30 +1,11 @@
 #include "cli/name_report.h"
 
-#include <boost/json/object.hpp>
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/output.h"
 
 namespace busway::cli {
-
-namespace json = boost::json;
-
-json::array names_as_json(const std::vector<NameStatus>& names) {
-  json::array list;
-  for (const NameStatus& name : names) {
-    list.push_back(json::object{
-        {"name", name.name},
-        {"channels", json::array(name.channels.begin(), name.channels.end())},
-        {"tenant", name.tenant},
-        {"exclusive", name.exclusive},
-        {"foreign", name.foreign},
-        {"backlog", name.backlog},
-        {"oldest", name.oldest.is_set() ? json::value(name.oldest.to_string()) : json::value()},
-        {"stream_share", name.stream_share}});
-  }
-  return list;
-}
 
 void print_names(const std::vector<NameStatus>& names) {
   if (names.empty()) {

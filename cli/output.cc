@@ -63,6 +63,11 @@ std::string human_age(Time since) {
   return fmt::format("{}d", seconds / 86'400);
 }
 
+void print_letter_count(std::uint64_t count, std::string_view verb, bool as_json) {
+  write_out(as_json ? fmt::format("{{\"{}\":{}}}\n", verb, count)
+                    : fmt::format("{} {}\n", counted(count, "dead letter"), verb));
+}
+
 void confirm(const std::string& question) {
   fmt::print(stderr, "{} [y/N] ", question);
   std::string answer;

@@ -25,6 +25,9 @@ std::string human_bytes(std::uint64_t bytes);
 /// "-" for an unset time.
 std::string human_age(Time since);
 
+/// "3 dead letters redriven", or {"redriven":3}.
+void print_letter_count(std::uint64_t count, std::string_view verb, bool as_json);
+
 /// Asks on standard error, and throws unless standard input says yes.
 void confirm(const std::string& question);
 

@@ -20,11 +20,11 @@ JsonStream::Parser parser_for(const PubArguments& arguments) {
           Json{text}, Destination::bus);
     };
   }
-  const CompleteEnvelope complete = [&](Envelope& envelope) {
+  const Reading reading{[&](Envelope& envelope) {
     if (envelope.tenant.empty()) envelope.tenant = arguments.tenant;
     if (envelope.source.empty()) envelope.source = arguments.source;
-  };
-  return [complete](std::string_view text) { return cloudevents::read_either(text, complete); };
+  }};
+  return [reading](std::string_view text) { return cloudevents::read_either(text, reading); };
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ void pub(const Target& target, const PubArguments& arguments) {
   std::string problem;
   try {
     read_events(arguments.files, parser_for(arguments),
-                {[&](const Event& event) {
+                {[&](const Event& event, const Place&) {
                    bus->publish_async(event);
                    ++stored;
                  },

@@ -1,4 +1,3 @@
-#include <boost/json/object.hpp>
 #include <fmt/format.h>
 
 #include <busway/admin.h>
@@ -6,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/name_report.h"
 #include "cli/output.h"
+#include "eventing/api/bus_json.h"
 
 namespace busway::cli {
 
@@ -16,19 +16,7 @@ void status(const Target& target, const StatusArguments& arguments, const Manner
   const std::vector<StreamStatus> streams = admin.streams();
   const std::uint64_t dead_letters = streams.at(1).messages;
   if (manner.json) {
-    boost::json::array list;
-    for (const StreamStatus& stream : streams) {
-      list.push_back(boost::json::object{{"name", stream.name},
-                                         {"bytes", stream.bytes},
-                                         {"max_bytes", stream.max_bytes},
-                                         {"messages", stream.messages},
-                                         {"first_sequence", stream.first_sequence},
-                                         {"last_sequence", stream.last_sequence},
-                                         {"replicas", stream.replicas}});
-    }
-    print_json(boost::json::object{{"streams", list},
-                                   {"subscribers", names_as_json(admin.names())},
-                                   {"dead_letters", dead_letters}});
+    print_json(eventing::bus_json(streams, admin.names(), dead_letters));
     return;
   }
   std::vector<std::vector<std::string>> rows{

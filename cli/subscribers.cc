@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/name_report.h"
 #include "cli/output.h"
+#include "eventing/api/bus_json.h"
 
 namespace busway::cli {
 namespace {
@@ -32,7 +33,7 @@ void discard(const Target& target, const std::string& name, const std::string& c
 void list_subscribers(const Target& target, const Manner& manner) {
   const auto names = Admin(target.address(), target.options()).names();
   if (manner.json) {
-    print_json(names_as_json(names));
+    print_json(eventing::names_json(names));
   } else {
     print_names(names);
   }

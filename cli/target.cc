@@ -8,16 +8,26 @@
 namespace busway::cli {
 namespace {
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
-  return value == nullptr ? "" : value;
-}
-
 std::chrono::milliseconds from_seconds(double seconds) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
 }
 
 }  // namespace
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  return value == nullptr ? "" : value;
+}
+
+bool Target::is_service() const {
+  if (nats.empty() && server.empty()) {
+    throw WrongCall(
+        "say where to, as in --nats nats://localhost:4222 or --server http://127.0.0.1:8080");
+  }
+  if (nats.empty() || server.empty()) return nats.empty();
+  if (server_is_flag == nats_is_flag) throw WrongCall("give one of --nats and --server, not both");
+  return server_is_flag;
+}
 
 const std::string& Target::address() const {
   if (nats.empty()) throw WrongCall("say where the bus is, as in --nats nats://localhost:4222");

@@ -1,0 +1,111 @@
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <map>
+#include <thread>
+
+#include <busway/busway.h>
+
+#include "base/text.h"
+#include "bus/event/json_text.h"
+#include "cli/service_commands.h"
+#include "cli/stop_signals.h"
+#include "eventing/access/own_keys.h"
+#include "eventing/options.h"
+
+namespace busway::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+void log_as_json(LogLevel level, std::string_view message) {
+  constexpr std::array levels{"info", "warning", "error"};
+  std::string line = "{";
+  append_json_string(append_json_key(line, "time"), Time::now().to_string());
+  append_json_string(append_json_key(line, "level"), levels.at(static_cast<std::size_t>(level)));
+  append_json_string(append_json_key(line, "message"), printable(message, 2000));
+  fmt::print(stderr, "{}}}\n", line);
+}
+
+std::chrono::milliseconds read_duration(std::string_view flag, std::string_view text) {
+  const std::map<std::string_view, std::chrono::milliseconds> units{
+      {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}, {"d", 24h}};
+  text = trim(text);
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const auto count = parse_number<double>(text.substr(0, digits));
+  const auto unit = units.find(text.substr(digits));
+  if (!count || *count > 1e9 || unit == units.end()) {
+    throw WrongCall(
+        fmt::format("{}: {} is not a time such as 500ms, 30s, 2m, 8h or 7d", flag, quote(text)));
+  }
+  return std::chrono::round<std::chrono::milliseconds>(*count * unit->second);
+}
+
+std::vector<std::string> keys_from(const char* variable, const std::string& file) {
+  return file.empty() ? eventing::split_keys(environment(variable)) : eventing::read_keys(file);
+}
+
+void choose_state(const Target& target, const ServeArguments& arguments, ServiceOptions& options) {
+  if (arguments.single_node ? target.nats_is_flag : target.nats.empty()) {
+    throw WrongCall(
+        "choose one: `busway serve --single-node` keeps everything in a folder (--data), and "
+        "`busway serve --nats nats://host:4222` shares the work with other nodes");
+  }
+  if (arguments.single_node) {
+    options.data = arguments.data;
+    return;
+  }
+  options.nats = target.address();
+  options.jetstream = target.options().jetstream;
+  Credentials own = options.jetstream.credentials;
+  own.token = {};
+  own.user = environment("BUSWAY_STATE_NATS_USER");
+  own.password = environment("BUSWAY_STATE_NATS_PASSWORD");
+  own.credentials_file = arguments.state_credentials_file;
+  if (!own.user.empty() || !own.credentials_file.empty()) options.state_credentials = own;
+}
+
+ServiceOptions options_of(const Target& target, const ServeArguments& arguments) {
+  ServiceOptions options = arguments.options;
+  choose_state(target, arguments, options);
+  if (!arguments.retry_ladder.empty()) options.retry_ladder.clear();
+  for (const std::string& wait : arguments.retry_ladder)
+    options.retry_ladder.push_back(read_duration("--retry-ladder", wait));
+  if (!arguments.retention.empty())
+    options.retention = read_duration("--retention", arguments.retention);
+  options.admin_keys = keys_from("BUSWAY_ADMIN_KEY", arguments.admin_key_file);
+  options.master_keys = keys_from("BUSWAY_MASTER_KEY", arguments.master_key_file);
+  options.logger = log_as_json;
+  // Before a server is waited for.
+  check_call([&] { eventing::check_options(options); });
+  return options;
+}
+
+// Each client and each attempt holds a socket, and the usual soft limit is 1024.
+void allow_many_sockets() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
+
+void serve(const Target& target, const ServeArguments& arguments) {
+  const ServiceOptions options = options_of(target, arguments);
+  allow_many_sockets();
+  BusOptions bus_options = target.options();
+  bus_options.logger = log_as_json;
+  bus_options.close_timeout = 1s;
+  const auto bus = open(arguments.single_node ? "inproc://" : options.nats, bus_options);
+  {
+    const StopSignals signals;
+    const Service service(*bus, options);
+    log_as_json(LogLevel::info, "listening on " + service.url());
+    while (!signals.received()) std::this_thread::sleep_for(50ms);
+    log_as_json(LogLevel::info, "stopping");
+  }
+  log_as_json(LogLevel::info, "stopped");
+}
+
+}  // namespace busway::cli

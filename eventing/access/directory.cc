@@ -1,0 +1,127 @@
+#include "eventing/access/directory.h"
+
+#include <thread>
+
+namespace busway::eventing {
+namespace {
+
+constexpr auto trust = 600ms;
+constexpr auto longest_unreachable = 2s;
+constexpr auto erasure_lifetime = 1h;
+constexpr std::string_view node_prefix = "node.";
+
+}  // namespace
+
+ViewPtr Directory::trusted() const {
+  const std::scoped_lock lock(mutex_);
+  const bool is_recent = read_at_ && (!store_.is_shared() || Clock::now() - *read_at_ < trust);
+  return is_recent ? view_ : nullptr;
+}
+
+ViewPtr Directory::current() {
+  if (ViewPtr view = trusted()) return view;
+  return refresh();
+}
+
+bool Directory::is_reachable() const {
+  const std::scoped_lock lock(mutex_);
+  return read_at_ && Clock::now() - *read_at_ < longest_unreachable;
+}
+
+// Callers that wait together share one reading, or its failure.
+ViewPtr Directory::refresh() {
+  const auto called_at = Clock::now();
+  const std::scoped_lock turn(refresh_mutex_);
+  if (failed_at_ > called_at) std::rethrow_exception(failure_);
+  try {
+    if (read_at_ < called_at) read_changes();
+  } catch (const Error&) {
+    failure_ = std::current_exception();
+    failed_at_ = Clock::now();
+    if (const std::scoped_lock lock(mutex_); !store_.is_shared()) read_at_.reset();
+    throw;
+  }
+  return view_;
+}
+
+void Directory::read_changes() {
+  const auto began = Clock::now();
+  std::unique_lock lock(mutex_);
+  const bool reloads = must_reload_ || !read_at_ || began - *read_at_ > erasure_lifetime / 2;
+  lock.unlock();
+  std::vector<Record> records = store_.config().since(reloads ? 0 : revision_, "");
+  std::vector<Record> changes;
+  std::ranges::copy_if(records, std::back_inserter(changes),
+                       [](const Record& record) { return !record.key.starts_with(node_prefix); });
+  const ViewPtr base = reloads ? std::make_shared<View>() : view_;
+  ViewPtr view = changes.empty() ? base : std::make_shared<View>(base->with(changes, vault_));
+
+  lock.lock();
+  const auto now = Clock::now();
+  if (reloads) {
+    revision_ = 0;
+    must_reload_ = false;
+    heartbeats_.clear();
+  } else if (now - *read_at_ > longest_unreachable) {
+    // The others may have been just as unable to reach the store.
+    for (auto& [node, seen_at] : heartbeats_) seen_at = now;
+  }
+  for (Record& record : records) {
+    revision_ = record.revision;
+    if (record.key.starts_with(node_prefix)) {
+      const std::string node = record.key.substr(node_prefix.size());
+      heartbeats_[node] = now;
+      if (record.value.empty()) heartbeats_.erase(node);
+    }
+    if (record.value.empty()) erasures_.push_back({std::move(record), now});
+  }
+  view_.swap(view);
+  read_at_ = began;
+}
+
+void Directory::rewrite(const std::string& key,
+                        const std::function<std::string(const std::string&)>& change) {
+  for (const Patience patience{deadline_after(10s)};;) {
+    Record record = store_.config().get(key);
+    std::string value = change(record.value);
+    if (value == record.value) break;
+    record.value = std::move(value);
+    std::unique_lock lock(mutex_);
+    const std::uint64_t seen = revision_;
+    lock.unlock();
+    if (const auto revision = store_.config().replace(record)) {
+      lock.lock();
+      // The store was lost, and counts from 1 again.
+      must_reload_ = must_reload_ || *revision <= seen;
+      break;
+    }
+    if (!patience.pause(1ms))
+      fail(ErrorCode::unavailable, "too many are changing the same thing at once");
+  }
+  refresh();
+}
+
+void Directory::wait_for_other_nodes() const {
+  if (store_.is_shared()) std::this_thread::sleep_for(trust + 20ms);
+}
+
+std::map<std::string, Clock::duration> Directory::silences() const {
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, Clock::duration> silences;
+  for (const auto& [node, seen_at] : heartbeats_)
+    silences[node] = read_at_.value_or(seen_at) - seen_at;
+  return silences;
+}
+
+void Directory::tidy() {
+  std::unique_lock lock(mutex_);
+  const auto recent = std::ranges::find_if(erasures_, [](const Sighting& erasure) {
+    return Clock::now() - erasure.at < erasure_lifetime;
+  });
+  const std::vector<Sighting> old(erasures_.begin(), recent);
+  erasures_.erase(erasures_.begin(), recent);
+  lock.unlock();
+  for (const Sighting& erasure : old) store_.config().forget(erasure.record);
+}
+
+}  // namespace busway::eventing

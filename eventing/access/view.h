@@ -1,0 +1,93 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <busway/schemas.h>
+
+#include "eventing/access/vault.h"
+#include "eventing/store/codec.h"
+#include "eventing/store/store.h"
+
+// The stored configuration at one moment. Once shared, none of it changes.
+namespace busway::eventing {
+
+inline constexpr std::string_view default_tenant = "default";
+
+template <class Value>
+using ById = std::map<std::string, std::shared_ptr<const Value>, std::less<>>;
+
+/// Null when there is none.
+template <class Value>
+const Value* find_in(const ById<Value>& values, std::string_view id) {
+  const auto found = values.find(id);
+  return found == values.end() ? nullptr : found->second.get();
+}
+
+/// Shorter, and not to be taken for a subscription to the bus.
+using Hook = stored::Subscription;
+
+/// What a subscription keeps sealed.
+struct Secrets {
+  Secrets(const Hook& hook, const Vault& vault);
+
+  /// Empty when no master key opens them.
+  std::optional<std::string> signing;
+  /// Each is "name: value".
+  std::vector<std::string> header_lines;
+};
+
+/// A channel's schemas, ready to check with.
+struct TypeRules {
+  explicit TypeRules(stored::Type given);
+
+  stored::Type record;
+  SchemaRegistry registry;
+};
+
+struct Tenant {
+  std::string id;
+  /// Empty before it is created, and once it is deleted.
+  std::string name{};
+  ById<stored::Key> keys{};
+  ById<stored::Policy> policies{};
+  ById<Hook> hooks{};
+  /// Of each hook.
+  ById<Secrets> secrets{};
+  /// By channel.
+  ById<TypeRules> types{};
+  std::uint64_t horizon = 0;
+
+  /// The config key of one of its records.
+  [[nodiscard]] std::string key_of(std::string_view kind, std::string_view own_id) const {
+    return fmt::format("{}.{}.{}", id, kind, own_id);
+  }
+  [[nodiscard]] std::string key_of_type(std::string_view type) const;
+};
+
+std::string key_of_tenant(std::string_view name);
+
+class View {
+ public:
+  /// Each is null unless the tenant exists.
+  [[nodiscard]] const Tenant* named(std::string_view name) const;
+  [[nodiscard]] const Tenant* with_id(std::string_view id) const;
+  /// Those that exist, by name.
+  [[nodiscard]] std::vector<const Tenant*> tenants() const;
+  /// By config key, with those that are being deleted.
+  [[nodiscard]] const ById<stored::Tenant>& registrations() const { return registrations_; }
+
+  /// An empty value is an erased record. Throws Error on an unknown format.
+  [[nodiscard]] View with(const std::vector<Record>& changes, const Vault& vault) const;
+
+ private:
+  ById<stored::Tenant> registrations_;
+  ById<Tenant> tenants_;
+};
+
+using ViewPtr = std::shared_ptr<const View>;
+
+}  // namespace busway::eventing

@@ -1,0 +1,237 @@
+#include "eventing/api/api.h"
+
+#include <fmt/format.h>
+
+#include "bus/event/json_text.h"
+#include "eventing/api/console.h"
+#include "eventing/api/routes.h"
+#include "eventing/http/post_events.h"
+#include "eventing/log/intake.h"
+
+namespace busway::eventing {
+namespace {
+
+constexpr std::size_t most_waiting_requests = 2048;
+// Reading so little takes less than handing it to another thread.
+constexpr std::size_t small_request_bytes = 4096;
+
+std::string_view path_of(const http::Request& request) {
+  std::string_view target = request.target;
+  return take_until(target, '?');
+}
+
+std::optional<std::vector<std::string>> match_path(std::string_view pattern,
+                                                   std::string_view path) {
+  std::vector<std::string> values;
+  while (!pattern.empty() || !path.empty()) {
+    const std::string_view wanted = take_until(pattern, '/');
+    const std::string_view given = take_until(path, '/');
+    if (wanted.starts_with('{') && !given.empty()) {
+      values.push_back(unescape(given, '%'));
+    } else if (wanted != given) {
+      return {};
+    }
+  }
+  return values;
+}
+
+int status_of(const Error& error) {
+  if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) return refusal->status();
+  switch (error.code()) {
+    case ErrorCode::invalid:
+    case ErrorCode::durable_channel: return 400;
+    case ErrorCode::not_found: return 404;
+    case ErrorCode::conflict: return 409;
+    case ErrorCode::too_large: return 413;
+    default: return 503;
+  }
+}
+
+http::Response receipts_reply(const Receipts& receipts) {
+  const auto conflict = std::ranges::find(receipts, Receipt::Status::conflict, &Receipt::status);
+  http::Response response{200, "{"};
+  if (conflict != receipts.end()) {
+    response =
+        http::error_response(409, fmt::format("event {}: another event has its ID, at Seq {}",
+                                              conflict - receipts.begin() + 1, conflict->seq));
+    response.body.pop_back();
+  }
+  std::string& body = response.body;
+  body.reserve(receipts.size() * 96);
+  append_json_key(body, "results") += '[';
+  for (const Receipt& receipt : receipts) {
+    body += body.back() == '[' ? "{" : ",{";
+    append_json_string(append_json_key(body, "id"), receipt.id);
+    append_json_integer(append_json_key(body, "seq"), static_cast<std::int64_t>(receipt.seq));
+    append_json_string(append_json_key(body, "status"),
+                       http::receipt_statuses.at(static_cast<std::size_t>(receipt.status)));
+    body += '}';
+  }
+  body += "]}";
+  return response;
+}
+
+}  // namespace
+
+struct Api::Exchange {
+  void answer(http::Response response) const {
+    ++core.counters.responses.at(response.status / 100);
+    respond(std::move(response));
+  }
+
+  /// Answers with the failure, if `work` throws one.
+  template <class Function>
+  void attempt(Function work) const {
+    try {
+      work();
+    } catch (const Error& error) {
+      answer(http::error_response(status_of(error), error.what()));
+    } catch (const std::exception& error) {
+      core.log(LogLevel::error, "{} {} failed: {}", printable(request.method),
+               printable(path_of(request)), error.what());
+      answer(http::error_response(500, "the service failed; its log says how"));
+    }
+  }
+
+  Core& core;
+  http::Request request;
+  http::Respond respond;
+  bool needs_key = true;
+  const Route* route = nullptr;
+  std::vector<std::string> path{};
+};
+
+void Api::handle(http::Request request, http::Respond respond) {
+  dispatch(std::make_shared<Exchange>(Exchange{core_, std::move(request), std::move(respond)}));
+}
+
+void Api::handle_probe(http::Request request, http::Respond respond) {
+  const std::string_view path = path_of(request);
+  if (path == "/metrics" || path == "/healthz" || path == "/readyz") {
+    dispatch(std::make_shared<Exchange>(
+        Exchange{core_, std::move(request), std::move(respond), /*needs_key=*/false}));
+  } else {
+    respond(http::error_response(404, "this port has only /metrics, /healthz and /readyz"));
+  }
+}
+
+void Api::dispatch(const ExchangePtr& exchange) {
+  const http::Request& request = exchange->request;
+  const std::string_view path = path_of(request);
+  for (const Route& route : routes()) {
+    if (auto values =
+            route.method == request.method ? match_path(route.path, path) : std::nullopt) {
+      exchange->route = &route;
+      exchange->path = *std::move(values);
+      break;
+    }
+  }
+  const Route* route = exchange->route;
+  if (auto file = route == nullptr && request.method == "GET" ? console_file(path) : std::nullopt) {
+    exchange->answer(*std::move(file));
+    return;
+  }
+  const bool is_built_in = route != nullptr && route->handle == nullptr;
+  if (is_built_in && route->access == Access::anyone) {
+    exchange->answer(probe(route->path));
+    return;
+  }
+  std::optional<Caller> caller;
+  try {
+    const ViewPtr view = is_built_in && request.body.size() <= small_request_bytes
+                             ? core_.directory.trusted()
+                             : nullptr;
+    if (view) caller = admit(*exchange, view);
+  } catch (const Error&) {
+    // The key may be newer than the view. A worker can wait to find out.
+    caller.reset();
+  }
+  if (caller) {
+    exchange->attempt([&] { take_events(exchange, *caller); });
+  } else {
+    hand_to_worker(exchange);
+  }
+}
+
+http::Response Api::probe(std::string_view path) const {
+  if (path == "/readyz" && stopping_) return http::error_response(503, "the service is stopping");
+  if (path == "/readyz" && !core_.directory.is_reachable())
+    return http::error_response(503, "the store cannot be reached");
+  return {200, R"({"status":"ok"})"};
+}
+
+void Api::hand_to_worker(const ExchangePtr& exchange) {
+  if (waiting_ >= most_waiting_requests) {
+    exchange->answer(http::error_response(503, "too many requests are waiting"));
+    return;
+  }
+  ++waiting_;
+  const bool is_intake = exchange->route != nullptr && exchange->route->handle == nullptr;
+  (is_intake ? workers_ : managers_).add([this, exchange] {
+    --waiting_;
+    exchange->attempt([&] { work_on(exchange); });
+  });
+}
+
+Caller Api::admit(const Exchange& exchange, ViewPtr view) const {
+  const Route* route = exchange.route;
+  Caller caller = core_.gate.admit(std::move(view), claim_of(exchange.request));
+  if (route == nullptr) return caller;
+  if (route->access != Access::admin_key) {
+    require_role(caller, static_cast<Role>(route->access), "this");
+  } else if (caller.key != nullptr) {
+    forbid("this needs the admin key");
+  }
+  return caller;
+}
+
+void Api::work_on(const ExchangePtr& exchange) {
+  const Route* route = exchange->route;
+  const http::Request& request = exchange->request;
+  Caller caller;
+  // The metrics must not need the store, whose absence they are to show.
+  const bool is_public =
+      route != nullptr &&
+      (route->access == Access::anyone || !exchange->needs_key ||
+       (route->handle == get_metrics && core_.gate.is_admin_key(claim_of(request).key)));
+  if (!is_public) caller = admit(*exchange, core_.directory.refresh());
+  if (route == nullptr) {
+    std::vector<std::string_view> methods;
+    for (const Route& other : routes()) {
+      if (match_path(other.path, path_of(request))) methods.push_back(other.method);
+    }
+    if (methods.empty())
+      fail(ErrorCode::not_found, "there is no such route; /openapi.json lists them");
+    http::Response response =
+        http::error_response(405, fmt::format("this route takes {}", fmt::join(methods, ", ")));
+    response.headers.emplace_back("Allow", fmt::format("{}", fmt::join(methods, ", ")));
+    exchange->answer(std::move(response));
+  } else if (route->handle == nullptr) {
+    take_events(exchange, caller);
+  } else {
+    const Call call({core_, sender_, monitor_, workers_}, request, std::move(caller),
+                    exchange->path, route->parameters);
+    http::Response response = route->handle(call);
+    if (request.method != "GET") crew_.poke();
+    exchange->answer(std::move(response));
+  }
+}
+
+void Api::take_events(const ExchangePtr& exchange, const Caller& caller) {
+  http::Request& request = exchange->request;
+  if (const std::string_view encoding = request.header("Content-Encoding");
+      !encoding.empty() && encoding != "identity") {
+    throw Refusal(415, ErrorCode::invalid, "the body must not be compressed");
+  }
+  std::vector<NewEntry> entries =
+      read_request(core_, caller, request.headers, std::exchange(request.body, {}));
+  submit(core_, *caller.tenant, std::move(entries),
+         [exchange](const std::exception_ptr& failure, const Receipts& receipts) {
+           exchange->attempt([&] {
+             if (failure) std::rethrow_exception(failure);
+             exchange->answer(receipts_reply(receipts));
+           });
+         });
+}
+
+}  // namespace busway::eventing

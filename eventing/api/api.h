@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+
+#include "eventing/crew/crew.h"
+#include "eventing/http/server.h"
+#include "eventing/monitor.h"
+
+namespace busway::eventing {
+
+struct Route;
+
+/// Finds a request's route, admits its caller, and turns every failure into an answer.
+class Api {
+ public:
+  Api(Core& core, Crew& crew, Sender& sender)
+      : core_(core), crew_(crew), sender_(sender), monitor_(core, crew) {}
+
+  // Each is an http::Handler.
+  void handle(http::Request request, http::Respond respond);
+  /// Only the probes and the metrics, and for anyone.
+  void handle_probe(http::Request request, http::Respond respond);
+
+  /// From now on it says that it is not ready.
+  void begin_stop() { stopping_ = true; }
+
+ private:
+  struct Exchange;
+  using ExchangePtr = std::shared_ptr<Exchange>;
+
+  void dispatch(const ExchangePtr& exchange);
+  [[nodiscard]] http::Response probe(std::string_view path) const;
+  void hand_to_worker(const ExchangePtr& exchange);
+  void work_on(const ExchangePtr& exchange);
+  [[nodiscard]] Caller admit(const Exchange& exchange, ViewPtr view) const;
+  void take_events(const ExchangePtr& exchange, const Caller& caller);
+
+  Core& core_;
+  Crew& crew_;
+  Sender& sender_;
+  Monitor monitor_;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<std::size_t> waiting_ = 0;
+  /// For what waits on others, such as a test send, so that it cannot hold up the events.
+  ThreadPool managers_{64};
+  ThreadPool workers_{16};
+};
+
+}  // namespace busway::eventing

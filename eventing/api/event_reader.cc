@@ -1,0 +1,52 @@
+#include "eventing/api/event_reader.h"
+
+#include "base/pattern.h"
+
+namespace busway::eventing {
+namespace {
+
+constexpr std::size_t most_bytes_found = 4 * mebibyte;
+constexpr auto longest_search = 2s;
+
+}  // namespace
+
+json::object gap_json(std::uint64_t from, std::uint64_t end) {
+  return {{"from_seq", from}, {"to_seq", end - 1}};
+}
+
+EventReader::EventReader(const Call& call, std::optional<std::uint64_t> from)
+    : journal_(call.core.journal(call.tenant())), patterns_(call.all("type")) {
+  std::ranges::for_each(patterns_, check_pattern);
+  const Extent log = journal_->refresh();
+  next_ = from == 0 ? log.first : from.value_or(log.last + 1);
+}
+
+EventReader::Found EventReader::read(const Caller& caller, std::size_t limit) {
+  Found found;
+  std::size_t bytes = 0;
+  const auto is_full = [&] { return found.entries.size() >= limit || bytes >= most_bytes_found; };
+  const Deadline deadline = deadline_after(longest_search);
+  for (std::size_t count = limit; !is_full() && has_more() && Clock::now() < deadline;
+       count = std::min<std::size_t>(2 * count, 1000)) {
+    const Journal::Page page = journal_->read(next_, {.items = count});
+    if (page.from > next_) {
+      // A gap comes before the events that it is reported with.
+      if (found.gap || !found.entries.empty()) break;
+      found.gap = gap_json(next_, page.from);
+      next_ = page.from;
+    }
+    for (const EntryPtr& entry : page.entries) {
+      if (is_full()) break;
+      ++next_;
+      const Event& event = entry->event();
+      if ((patterns_.empty() || matches_any(patterns_, event.type())) &&
+          judge(*caller.tenant, caller.role, {event.type(), event.source()}) == Verdict::allowed) {
+        bytes += entry->bytes().size();
+        found.entries.push_back(entry);
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace busway::eventing

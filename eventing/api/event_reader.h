@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eventing/api/call.h"
+
+namespace busway::eventing {
+
+/// Events that are no longer kept, as JSON: {"from_seq","to_seq"}.
+json::object gap_json(std::uint64_t from, std::uint64_t end);
+
+/// Goes through a tenant's log for a caller, who sees only what role and policies allow.
+class EventReader {
+ public:
+  struct Found {
+    std::vector<EntryPtr> entries;
+    /// Set when the log began later than the reader stood.
+    std::optional<json::object> gap;
+  };
+
+  /// Takes the channels from the call's `type`. Without a Seq, it starts after the last event; at
+  /// 0, with the first that is kept. Throws Error.
+  EventReader(const Call& call, std::optional<std::uint64_t> from);
+
+  /// Looks through a bounded part of the log, so it may find nothing and still have more.
+  Found read(const Caller& caller, std::size_t limit);
+
+  [[nodiscard]] std::uint64_t next() const { return next_; }
+  [[nodiscard]] bool has_more() const { return next_ <= journal_->extent().last; }
+  [[nodiscard]] Journal& journal() const { return *journal_; }
+
+ private:
+  std::shared_ptr<Journal> journal_;
+  std::vector<std::string> patterns_;
+  std::uint64_t next_;
+};
+
+}  // namespace busway::eventing

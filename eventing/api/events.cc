@@ -1,0 +1,36 @@
+#include "bus/catalog/documents.h"
+#include "bus/event/event_json.h"
+#include "eventing/api/event_reader.h"
+#include "eventing/api/routes.h"
+
+namespace busway::eventing {
+
+http::Response list_event_types(const Call& call) {
+  const std::span<const ChannelSpec> channels = catalog();
+  json::array items;
+  std::size_t next = call.number("cursor").value_or(0);
+  for (; next < channels.size() && items.size() < call.limit(); ++next)
+    items.push_back(describe_channel(channels[next], /*with_schema=*/true));
+  return list_reply(std::move(items), next < channels.size() ? std::to_string(next) : "");
+}
+
+http::Response list_events(const Call& call) {
+  EventReader reader(call, call.number("cursor").value_or(call.number("since_seq").value_or(0)));
+  const EventReader::Found found = reader.read(call.caller, call.limit());
+  const bool has_more = reader.has_more();
+  json::object rest{{"next_seq", reader.next()},
+                    {"has_more", has_more},
+                    {"cursor", has_more ? std::to_string(reader.next()) : ""}};
+  if (found.gap) rest["gap"] = *found.gap;
+  // Written as text, since a JSON document would respell the payloads.
+  std::string body = R"({"items":[)";
+  for (const EntryPtr& entry : found.entries) {
+    if (body.back() != '[') body += ',';
+    append_json_envelope(body, entry->event(), entry->seq);
+  }
+  http::Response response = reply(rest);
+  response.body = std::move(body.append("],").append(response.body, 1));
+  return response;
+}
+
+}  // namespace busway::eventing

@@ -1,0 +1,75 @@
+#include "eventing/api/bus_json.h"
+#include "eventing/api/routes.h"
+#include "eventing/monitor.h"
+
+namespace busway::eventing {
+namespace {
+
+constexpr auto time_to_count = 2s;
+
+// Boost.JSON writes a fraction with an exponent, which people read badly.
+std::int64_t rounded(double value) { return std::llround(value); }
+
+json::object describe(const SubscriptionReport& report) {
+  const stored::Progress& progress = report.progress;
+  return {{"id", report.hook->id()},
+          {"name", report.hook->name()},
+          {"enabled", report.hook->enabled()},
+          {"backlog", report.backlog()},
+          {"retrying", report.on(Shelf::queued)},
+          {"dead", report.on(Shelf::dead)},
+          {"denied", report.on(Shelf::denied)},
+          {"oldest_age_seconds", rounded(report.oldest_age_seconds())},
+          {"delivered", progress.delivered()},
+          {"failed", progress.failed()},
+          {"last_error", progress.last_error()},
+          {"last_error_at", time_json(progress.last_error_at())}};
+}
+
+json::object describe(const TenantReport& report) {
+  json::array subscriptions;
+  double deliveries = 0;
+  double failures = 0;
+  for (const SubscriptionReport& subscription : report.subscriptions) {
+    subscriptions.push_back(describe(subscription));
+    deliveries += rate_now(subscription.progress.delivered_rate());
+    failures += rate_now(subscription.progress.failed_rate());
+  }
+  const Extent& log = report.log;
+  return {{"tenant", report.tenant->name},
+          {"rates", json::object{{"events_per_second", rounded(report.events_per_second)},
+                                 {"deliveries_per_second", rounded(deliveries)},
+                                 {"failures_per_second", rounded(failures)}}},
+          {"log", json::object{{"first_seq", log.first},
+                               {"last_seq", log.last},
+                               {"durable_events", log.durable_events},
+                               {"bytes", log.bytes},
+                               {"limit_bytes", log.limit},
+                               {"letter_bytes", log.letter_bytes},
+                               {"letter_limit_bytes", log.letter_limit}}},
+          {"subscriptions", subscriptions}};
+}
+
+}  // namespace
+
+http::Response get_status(const Call& call) {
+  const Deadline deadline = deadline_after(time_to_count);
+  json::object status = describe(call.monitor.measure(call.tenant(), deadline));
+  if (call.caller.key == nullptr) {
+    json::array tenants;
+    for (const Tenant* tenant : call.caller.view->tenants()) {
+      tenants.push_back(
+          tenant == &call.tenant() ? status : describe(call.monitor.measure(*tenant, deadline)));
+    }
+    const BusReport bus = call.monitor.measure_bus();
+    status["tenants"] = std::move(tenants);
+    status["bus"] = bus_json(bus.streams, bus.names, bus.dead_letters);
+    status["nodes"] = call.monitor.nodes();
+  }
+  status["role"] = name_of(call.caller.role);
+  status["mode"] = call.core.store->is_shared() ? "nats" : "single-node";
+  status["version"] = BUSWAY_VERSION;
+  return reply(status);
+}
+
+}  // namespace busway::eventing

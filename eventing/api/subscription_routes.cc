@@ -1,0 +1,228 @@
+#include <fmt/format.h>
+
+#include <busway/webhook.h>
+
+#include "base/crypto.h"
+#include "bus/event/channel_name.h"
+#include "eventing/api/routes.h"
+#include "eventing/webhooks/filter.h"
+#include "eventing/webhooks/letters.h"
+
+namespace busway::eventing {
+namespace {
+
+constexpr std::array<std::string_view, 2> format_names{"envelope", "cloudevents"};
+constexpr std::array<std::string_view, 2> signing_names{"olivares", "standard-webhooks"};
+constexpr std::uint32_t default_in_flight = 16;
+constexpr std::uint32_t most_in_flight = 256;
+constexpr std::size_t max_header_bytes = 8192;
+constexpr std::size_t max_secret_bytes = 256;
+
+json::object describe_hook(const Call& call, const Hook& hook) {
+  json::array header_names;
+  for (const std::string& line : Secrets(hook, call.core.vault).header_lines)
+    header_names.emplace_back(line.substr(0, line.find(':')));
+  return {{"id", hook.id()},
+          {"name", hook.name()},
+          {"endpoint", hook.endpoint()},
+          {"event_types", text_list(present_filter(hook).types())},
+          {"match_sources", text_list(present_filter(hook).sources())},
+          {"role", name_of(role_of(hook))},
+          {"enabled", hook.enabled()},
+          {"header_names", header_names},
+          {"max_in_flight", hook.max_in_flight()},
+          {"format", format_names.at(hook.as_cloudevents() ? 1 : 0)},
+          {"signing", signing_names.at(hook.standard_signing() ? 1 : 0)},
+          {"created_at", time_json(hook.created())}};
+}
+
+Fields settings_in(const Call& call) {
+  return {call.request.body,
+          {"name", "endpoint", "event_types", "match_sources", "role", "enabled", "headers",
+           "max_in_flight", "secret", "format", "signing"}};
+}
+
+std::string header_lines_in(const json::value& headers) {
+  if (!headers.is_object()) refuse("headers must be an object of strings");
+  std::vector<std::string> lines;
+  for (const auto& [name, value] : headers.get_object()) {
+    if (!is_users_header(name))
+      refuse("headers: {} is not a header that a subscription may set", quote(name));
+    if (!value.is_string() || trim(value.get_string()).empty() || !is_label(value.get_string())) {
+      refuse("headers: the value of {} must be a string, not empty and without control characters",
+             quote(name));
+    }
+    lines.push_back(
+        fmt::format("{}: {}", std::string_view(name), std::string_view(value.get_string())));
+  }
+  std::string text = fmt::format("{}", fmt::join(lines, "\n"));
+  if (text.size() > max_header_bytes) refuse("headers may take {} bytes", max_header_bytes);
+  return text;
+}
+
+// The given one, or a new one.
+std::string set_secret(const Vault& vault, Hook& hook, std::optional<std::string> secret) {
+  if (!secret)
+    secret = hook.standard_signing() ? "whsec_" + base64_encode(random_bytes(32))
+                                     : "olvw_" + hex(random_bytes(32));
+  if (secret->empty()) refuse("secret must not be empty; leave it out to have one made");
+  if (hook.standard_signing()) std::ignore = webhook::sign_standard(*secret, "", 0, "");
+  hook.set_sealed_secret(vault.seal(*secret, hook.id()));
+  return *secret;
+}
+
+void apply_filter(const Fields& fields, Hook& hook, std::uint64_t next_seq) {
+  Filter filter = hook.filters().empty() ? Filter() : present_filter(hook);
+  if (const auto types = fields.patterns("event_types"))
+    *filter.mutable_types() = {types->begin(), types->end()};
+  if (const auto sources = fields.labels("match_sources", 2048))
+    *filter.mutable_sources() = {sources->begin(), sources->end()};
+  if (!hook.filters().empty() &&
+      filter.SerializeAsString() == present_filter(hook).SerializeAsString())
+    return;
+  if (!hook.filters().empty() && filter.from_seq() >= next_seq)
+    hook.mutable_filters()->RemoveLast();
+  filter.set_from_seq(std::max(filter.from_seq(), next_seq));
+  *hook.add_filters() = std::move(filter);
+}
+
+// All but the secret.
+void apply_settings(const Call& call, const Fields& fields, Hook& hook) {
+  hook.set_name(fields.label("name").value_or(hook.name()));
+  hook.set_role(fields.choice("role", role_names).value_or(hook.role()));
+  require_role(call.caller, role_of(hook), "granting that role");
+  hook.set_enabled(fields.flag("enabled").value_or(hook.enabled()));
+  hook.set_max_in_flight(
+      fields.number("max_in_flight", 1, most_in_flight).value_or(hook.max_in_flight()));
+  if (const auto format = fields.choice("format", format_names))
+    hook.set_as_cloudevents(*format == 1);
+  if (const auto signing = fields.choice("signing", signing_names))
+    hook.set_standard_signing(*signing == 1);
+  if (const auto endpoint = fields.label("endpoint", max_header_bytes)) {
+    const std::string host = call.core.guard.check_endpoint(*endpoint);
+    // They were entrusted to the old host.
+    if (!hook.endpoint().empty() && host != host_of(hook.endpoint())) hook.clear_sealed_headers();
+    hook.set_endpoint(*endpoint);
+  }
+  if (const json::value* headers = fields.find("headers")) {
+    const std::string lines = header_lines_in(*headers);
+    hook.set_sealed_headers(lines.empty() ? "" : call.core.vault.seal(lines, hook.id()));
+  }
+}
+
+// Applies a change that must hold on every node before it is reported.
+Hook change_everywhere(const Call& call, const std::function<void(Hook&)>& change) {
+  Hook changed;
+  change_subscription(call.core, call.tenant(), hook_to_change(call, call.path[0]).id(),
+                      [&](Hook& hook) {
+                        require_role(call.caller, role_of(hook), "changing that subscription");
+                        change(hook);
+                        changed = hook;
+                      });
+  call.core.directory.wait_for_other_nodes();
+  return changed;
+}
+
+void reseal(const Vault& vault, const std::string& id, std::string& sealed) {
+  if (sealed.empty()) return;
+  const std::optional<std::string> secret = vault.open(sealed, id);
+  if (!secret)
+    fail(ErrorCode::conflict, "no master key of this node opens the secrets of the subscription {}",
+         id);
+  sealed = vault.seal(*secret, id);
+}
+
+}  // namespace
+
+const Hook& hook_to_change(const Call& call, std::string_view id) {
+  const Hook& hook = require_in(call.tenant().hooks, "subscription", id);
+  require_role(call.caller, role_of(hook), "acting on that subscription");
+  return hook;
+}
+
+http::Response post_subscription(const Call& call) {
+  const Fields fields = settings_in(call);
+  fields.require("endpoint");
+  require_room(call.tenant().hooks.size(), 10'000, "subscriptions");
+  Hook hook;
+  hook.set_id(new_id());
+  hook.set_enabled(true);
+  hook.set_max_in_flight(default_in_flight);
+  hook.set_created(now_millis());
+  apply_settings(call, fields, hook);
+  const std::string secret =
+      set_secret(call.core.vault, hook, fields.label("secret", max_secret_bytes));
+  hook.set_first_seq(call.core.journal(call.tenant())->refresh().last + 1);
+  apply_filter(fields, hook, hook.first_seq());
+  call.core.directory.put(call.tenant().key_of("subscription", hook.id()), hook);
+  json::object answer = describe_hook(call, hook);
+  answer["secret"] = secret;
+  return reply(answer, 201);
+}
+
+http::Response list_subscriptions(const Call& call) {
+  return list_reply(call, call.tenant().hooks,
+                    [&](const Hook& hook) { return describe_hook(call, hook); });
+}
+
+http::Response get_subscription(const Call& call) {
+  return reply(describe_hook(call, require_in(call.tenant().hooks, "subscription", call.path[0])));
+}
+
+http::Response patch_subscription(const Call& call) {
+  hook_to_change(call, call.path[0]);
+  const Fields fields = settings_in(call);
+  const Extent log = call.core.journal(call.tenant())->refresh();
+  return reply(describe_hook(call, change_everywhere(call, [&](Hook& hook) {
+                               const bool was_standard = hook.standard_signing();
+                               apply_settings(call, fields, hook);
+                               apply_filter(fields, hook, log.last + 1);
+                               while (hook.filters_size() > 1 &&
+                                      hook.filters(1).from_seq() <= log.first)
+                                 hook.mutable_filters()->DeleteSubrange(0, 1);
+                               if (const auto secret = fields.label("secret", max_secret_bytes)) {
+                                 set_secret(call.core.vault, hook, secret);
+                               } else if (hook.standard_signing() && !was_standard) {
+                                 refuse(
+                                     "changing signing to standard-webhooks needs a secret of its "
+                                     "form in the same request");
+                               }
+                             })));
+}
+
+http::Response remove_subscription(const Call& call) {
+  const std::string& id = hook_to_change(call, call.path[0]).id();
+  call.core.directory.erase(call.tenant().key_of("subscription", id));
+  call.core.directory.wait_for_other_nodes();
+  erase_remains(call.core, call.tenant(), id);
+  return {204};
+}
+
+http::Response rotate_secret(const Call& call) {
+  const std::optional<std::string> given =
+      Fields(call.request.body, {"secret"}).label("secret", max_secret_bytes);
+  const Hook hook =
+      change_everywhere(call, [&](Hook& record) { set_secret(call.core.vault, record, given); });
+  return reply(
+      json::object{{"id", hook.id()}, {"secret", *Secrets(hook, call.core.vault).signing}});
+}
+
+http::Response reseal_secrets(const Call& call) {
+  std::uint64_t count = 0;
+  for (const Tenant* tenant : call.caller.view->tenants()) {
+    for (const auto& [id, ignored] : tenant->hooks) {
+      try {
+        change_subscription(call.core, *tenant, id, [&](Hook& hook) {
+          reseal(call.core.vault, hook.id(), *hook.mutable_sealed_secret());
+          reseal(call.core.vault, hook.id(), *hook.mutable_sealed_headers());
+        });
+        ++count;
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::not_found) throw;
+      }
+    }
+  }
+  return reply(json::object{{"count", count}});
+}
+
+}  // namespace busway::eventing

@@ -1,0 +1,105 @@
+#include "eventing/crew/job.h"
+
+namespace busway::eventing {
+
+std::map<std::string, stored::Progress> progress_of(Core& core, const Tenant& tenant) {
+  std::map<std::string, stored::Progress> jobs;
+  for (const Record& record : core.store->progress().since(0, tenant.id)) {
+    jobs[record.key.substr(tenant.id.size() + 1)] = decode<stored::Progress>(record.value);
+  }
+  return jobs;
+}
+
+stored::Progress progress_of(Core& core, const Tenant& tenant, const std::string& job) {
+  return decode_or_default<stored::Progress>(
+      core.store->progress().get(tenant.id + '.' + job).value);
+}
+
+Job::Job(const Workplace& place, const Tenant& tenant, const std::string& name)
+    : Task(place.scheduler),
+      core(place.core),
+      tenant_id(tenant.id),
+      journal(core.journal(tenant)),
+      roster_(place.roster),
+      term_(roster_.term()),
+      record_{tenant.id + '.' + name} {}
+
+void Job::start() {
+  journal->watch(weak_from_this());
+  wake();
+}
+
+void Job::leave() {
+  if (!leaving_.exchange(true)) wake();
+}
+
+Deadline Job::step() {
+  if (ended_) return Deadline::max();
+  if (Clock::now() < resting_until_ && !leaving_) return resting_until_;
+  try {
+    const Deadline next = try_step();
+    last_failure_.clear();
+    return next;
+  } catch (const std::exception& error) {
+    if (leaving_ || ended_) return end();
+    if (std::exchange(last_failure_, error.what()) != error.what()) {
+      core.log(LogLevel::warning, "the job {} waits: {}", record_.key, error.what());
+    }
+    return resting_until_ = deadline_after(500ms);
+  }
+}
+
+Deadline Job::try_step() {
+  if (!roster_.is_in_term(term_) || (leaving_ && !begun_)) return end();
+  const ViewPtr view = core.directory.current();
+  const Tenant* tenant = view->with_id(tenant_id);
+  if (tenant == nullptr || !exists_in(*tenant)) return end();
+  if (!claimed_ && !claim()) return resting_until_ = deadline_after(200ms);
+  if (!begun_) {
+    if (journal->extent().limit == 0) journal->refresh();
+    begin(*tenant);
+    begun_ = true;
+  }
+  if (!leaving_) return work(*tenant);
+  if (!wind_down(*tenant)) return deadline_after(20ms);
+  progress.clear_owner();
+  save();
+  return end();
+}
+
+bool Job::claim() {
+  record_ = core.store->progress().get(record_.key);
+  progress = decode_or_default<stored::Progress>(record_.value);
+  if (!core.store->is_shared()) return claimed_ = true;
+  const std::string& owner = progress.owner();
+  if (!owner.empty() && owner != roster_.self) {
+    core.directory.refresh();
+    if (roster_.is_alive(owner)) return false;
+  }
+  progress.set_owner(roster_.self);
+  save();
+  return claimed_ = true;
+}
+
+Deadline Job::save(std::chrono::milliseconds interval) {
+  if (Clock::now() < saved_at_ + interval) return saved_at_ + interval;
+  Record next{record_.key, record_.revision, encode(progress)};
+  if (next.value == record_.value) return Deadline::max();
+  const std::optional<std::uint64_t> revision = core.store->progress().replace(next);
+  if (!revision) {
+    // If it is still this node's, the crew starts it afresh.
+    end();
+    fail(ErrorCode::conflict, "another node has taken the job");
+  }
+  next.revision = *revision;
+  record_ = std::move(next);
+  saved_at_ = Clock::now();
+  return Deadline::max();
+}
+
+Deadline Job::end() {
+  ended_ = true;
+  return Deadline::max();
+}
+
+}  // namespace busway::eventing

@@ -1,0 +1,67 @@
+#include "eventing/crew/roster.h"
+
+#include "base/crypto.h"
+#include "base/uuid.h"
+
+namespace busway::eventing {
+namespace {
+
+constexpr auto beat_interval = 1s;
+constexpr auto term_length = 4s;
+constexpr auto longest_silence = term_length + 500ms;
+
+}  // namespace
+
+Roster::Roster(Core& core)
+    : self(random_token()),
+      core_(core),
+      term_ends_(core.store->is_shared() ? Deadline() : Deadline::max()) {}
+
+bool Roster::update() {
+  if (!core_.store->is_shared()) return false;
+  const std::uint64_t term_before = term_;
+  if (const auto began = Clock::now(); began >= next_beat_) {
+    stored::Heartbeat heartbeat;
+    heartbeat.set_count(++beats_);
+    core_.directory.put("node." + self, heartbeat);
+    if (Clock::now() >= term_ends_.load()) ++term_;
+    term_ends_ = began + term_length;
+    next_beat_ = began + beat_interval;
+  }
+  std::set<std::string> nodes{self};
+  for (const auto& [node, silence] : core_.directory.silences()) {
+    if (silence < longest_silence) {
+      nodes.insert(node);
+    } else if (node != self) {
+      core_.log(LogLevel::warning, "the node {} has gone silent; the others take its work", node);
+      core_.directory.erase("node." + node);
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(nodes_, nodes) != nodes || term_ != term_before;
+}
+
+void Roster::resign() {
+  if (core_.store->is_shared()) core_.directory.erase("node." + self);
+}
+
+bool Roster::is_alive(const std::string& node) const {
+  // The directory hears of a new node sooner than `update` does.
+  const auto silences = core_.directory.silences();
+  const auto found = silences.find(node);
+  return found != silences.end() && found->second < longest_silence;
+}
+
+bool Roster::is_ours(std::string_view job) const {
+  const std::scoped_lock lock(mutex_);
+  return nodes_.size() == 1 || *std::ranges::max_element(nodes_, {}, [&](const std::string& node) {
+           return sha256(node + std::string(job));
+         }) == self;
+}
+
+std::size_t Roster::size() const {
+  const std::scoped_lock lock(mutex_);
+  return nodes_.size();
+}
+
+}  // namespace busway::eventing

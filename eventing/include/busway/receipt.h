@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <busway/event.h>
+
+namespace busway {
+
+/// What the intake did with one event.
+struct Receipt {
+  enum class Status : std::uint8_t {
+    stored,
+    duplicate,  ///< The same event was there already.
+    conflict,   ///< Another event has its ID. This one is not stored.
+  };
+
+  std::string id;
+  /// Where the event of that ID is in its tenant's log.
+  std::uint64_t seq = 0;
+  Status status = Status::stored;
+};
+
+/// Stores events of one tenant, and returns a receipt for each, in order. Throws Error: `invalid`
+/// or `too_large` when the same events would be refused again, and nothing was stored. After any
+/// other, some may be stored, and giving them again stores none twice.
+using Intake = std::function<std::vector<Receipt>(std::span<const Event>)>;
+
+/// The intake of a service elsewhere, such as "https://busway.example:8080". `ca_file` replaces the
+/// system's certificate authorities. One thread at a time may call it.
+Intake http_intake(std::string url, std::string key, std::string ca_file = {});
+
+}  // namespace busway

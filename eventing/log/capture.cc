@@ -1,0 +1,103 @@
+#include "eventing/log/capture.h"
+
+#include "base/pattern.h"
+#include "bus/delivery/graveyard.h"
+#include "bus/event/event_wire.h"
+#include "eventing/log/intake.h"
+#include "eventing/webhooks/filter.h"
+
+namespace busway::eventing {
+namespace {
+
+// One batch from the bus. When it throws, the events come again, and those it logged are
+// duplicates.
+class Capturing {
+ public:
+  Capturing(Core& core, const Delivery& delivery) : core_(core), delivery_(delivery) {}
+
+  void take(std::span<const Event> events) {
+    for (const Event& event : events) {
+      if (EventWire::is_logged(event)) continue;
+      // A subscription made a moment ago on another node counts.
+      if (!view_) view_ = core_.directory.refresh();
+      if (is_wanted(event)) prepare(event);
+    }
+    for (const auto& [tenant, entries] : entries_) store(*tenant, entries);
+    // Last, since the batch must not fail after this.
+    for (auto& [event, reason] : refused_) {
+      graveyard_of(core_.bus).bury({.event = std::move(event),
+                                    .subscriber = std::string(capture_name),
+                                    .reason = reason,
+                                    .attempts = 1},
+                                   {Deadline::max(), delivery_.stop});
+    }
+  }
+
+ private:
+  bool is_wanted(const Event& event) {
+    const auto [known, is_new] =
+        wanted_.try_emplace({event.tenant(), event.type(), event.source()});
+    if (is_new) {
+      const Tenant* tenant = view_->named(event.tenant());
+      known->second =
+          matches_any(core_.options.capture, event.type()) ||
+          (tenant != nullptr && std::ranges::any_of(tenant->hooks, [&](const auto& hook) {
+             return takes(*tenant, *hook.second, present_filter(*hook.second),
+                          {event.type(), event.source()});
+           }));
+    }
+    return known->second;
+  }
+
+  void prepare(const Event& event) {
+    try {
+      const Tenant* tenant = view_->named(event.tenant());
+      if (tenant == nullptr) refuse("there is no tenant {}", quote(event.tenant()));
+      // Any NATS client can write a frame, and every reader of the log relies on the rules.
+      const Event checked = with_envelope(event, event.envelope(), Destination::log);
+      NewEntry entry = make_entry(core_, *tenant, checked, Entry::captured, now_);
+      entries_[tenant].push_back(std::move(entry));
+    } catch (const Error& error) {
+      refused_.emplace_back(event, error.what());
+    }
+  }
+
+  void store(const Tenant& tenant, const std::vector<NewEntry>& entries) {
+    try {
+      const Receipts receipts = submit_and_wait(core_, tenant, entries);
+      for (std::size_t i = 0; i < receipts.size(); ++i) {
+        if (receipts[i].status == Receipt::Status::stored) ++core_.counters.captured;
+        if (receipts[i].status != Receipt::Status::conflict) continue;
+        refused_.emplace_back(entries[i]->event(),
+                              fmt::format("another event has its ID, at Seq {}", receipts[i].seq));
+      }
+    } catch (const Error& error) {
+      // One tenant that is out of room must not hold back the others.
+      if (error.code() != ErrorCode::full) throw;
+      for (const NewEntry& entry : entries) refused_.emplace_back(entry->event(), error.what());
+    }
+  }
+
+  Core& core_;
+  const Delivery& delivery_;
+  const Millis now_ = now_millis();
+  ViewPtr view_;
+  /// By tenant, channel and source.
+  std::map<std::array<std::string_view, 3>, bool> wanted_;
+  std::map<const Tenant*, std::vector<NewEntry>> entries_;
+  std::vector<std::pair<Event, std::string>> refused_;
+};
+
+}  // namespace
+
+Subscription start_capture(Core& core) {
+  return core.bus.subscribe(
+      {.name = std::string(capture_name),
+       .start = Start::Now{},
+       .retry = {.max_attempts = 0, .max_backoff = 1s}},
+      on_batch([&core](std::span<const Event> events, const Delivery& delivery) {
+        Capturing(core, delivery).take(events);
+      }));
+}
+
+}  // namespace busway::eventing

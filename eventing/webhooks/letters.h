@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "eventing/core.h"
+#include "eventing/webhooks/post.h"
+
+// Work on deliveries that have left the log's order. Any node may do it. Every call throws Error.
+namespace busway::eventing {
+
+/// Fills in the fields that say which event it is of.
+void describe_event(stored::Delivery& delivery, const Entry& entry);
+Letter make_letter(Shelf shelf, stored::Delivery delivery, const Entry& entry);
+
+/// Changes a subscription's record. Throws `not_found` when there is none.
+void change_subscription(Core& core, const Tenant& tenant, const std::string& id,
+                         const std::function<void(Hook&)>& change);
+
+/// Queues the oldest letters on the shelf with fresh ladders, and returns how many.
+std::uint64_t redrive(Core& core, const Tenant& tenant, const std::string& subscription,
+                      Shelf shelf, std::uint64_t limit);
+/// The same for one delivery, whatever has become of it, as long as its event is kept.
+stored::Delivery redeliver(Core& core, const Tenant& tenant, const Hook& hook,
+                           const DeliveryId& id);
+
+/// Discards the oldest letters on the shelf, and returns how many.
+std::uint64_t purge(Core& core, const Tenant& tenant, const std::string& subscription, Shelf shelf,
+                    std::uint64_t limit);
+/// Discards a delivery's letters from the shelves of those given up, and returns how many.
+std::uint64_t purge_one(Core& core, const Tenant& tenant, const DeliveryId& id);
+
+/// Removes the letters and the progress of a subscription that is deleted.
+void erase_remains(Core& core, const Tenant& tenant, const std::string& subscription);
+
+}  // namespace busway::eventing

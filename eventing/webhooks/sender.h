@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <busway/service.h>
+
+#include "eventing/webhooks/address_guard.h"
+
+namespace busway::eventing {
+
+struct Outcome {
+  /// 0 when there was no answer.
+  int status = 0;
+  /// Why there was none.
+  std::string error{};
+  /// The address guard refused every address.
+  bool blocked = false;
+  std::chrono::milliseconds retry_after{};
+  std::chrono::microseconds took{};
+
+  [[nodiscard]] bool succeeded() const { return status >= 200 && status < 300; }
+};
+
+struct Post {
+  std::string url;
+  /// Each is "name: value".
+  std::vector<std::string> headers{};
+  std::string body{};
+  /// Called on the sender's thread, unless that is stopped first.
+  std::function<void(const Outcome&)> done{};
+};
+
+/// Makes each post at the moment that it can be sent.
+class PostSource {
+ public:
+  virtual ~PostSource() = default;
+  /// Called on the sender's thread until it gives none, and again after each of its posts is done.
+  /// While it is `crowded`, a source should keep to one post at a time. It must not block or throw.
+  virtual std::optional<Post> next_post(bool crowded) = 0;
+};
+
+/// Sends all of a node's webhooks, on one thread and over connections that it keeps. It follows no
+/// redirect, and dials only what the guard allows. Thread-safe.
+class Sender {
+ public:
+  static constexpr std::chrono::seconds attempt_timeout{10};
+
+  /// Throws Error on a CA file that it cannot use.
+  Sender(const ServiceOptions& options, const AddressGuard& guard);
+  Sender(const Sender&) = delete;
+  Sender& operator=(const Sender&) = delete;
+  ~Sender();
+
+  /// Says that the source may have posts.
+  void offer(std::shared_ptr<PostSource> source);
+  /// Sends one post, and waits. Throws Error after `stop`.
+  Outcome send_one(Post post);
+  /// Abandons the attempts under way, and drops every source.
+  void stop();
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace busway::eventing

@@ -1,0 +1,90 @@
+#include <set>
+
+#include "tests/service/site.h"
+
+namespace busway::test {
+namespace {
+
+std::uint64_t log_figure(const User& user, const char* name) {
+  return number(user.get("/v1/status").at("log").at(name));
+}
+
+SERVICE_TEST("an event that ages out while owed becomes a dead letter, and reads report the gap") {
+  const Site site(mode, {"--retention", "1s"});
+  const Receiver receiver;
+  const std::string id = site.admin.subscribe(
+      receiver, {{"enabled", false}, {"event_types", json::array{"test.event"}}});
+  site.admin.publish(envelopes(0, 5) + envelope(5, "other"));
+  REQUIRE(eventually([&] { return log_figure(site.admin, "first_seq") == 7; }));
+  check_mentions(text(site.admin.await("dead-letters", 5).at(0).at("last_error")), {"had to drop"});
+  const json::value gap = json::parse(R"({"from_seq":2,"to_seq":6})");
+  CHECK(site.admin.get("events?since_seq=2").at("gap") == gap);
+  CHECK(site.admin.get("events?since_seq=2").at("next_seq") == 7);
+  CHECK(!site.admin.get("events").as_object().contains("gap"));
+  CHECK(site.admin.post("subscriptions/" + id + "/replay", {{"from_seq", 2}}).at("gap") == gap);
+
+  site.admin.patch(id, {{"enabled", true}});
+  site.admin.post("dead-letters/redrive", {{"subscription", id}});
+  REQUIRE(receiver.reaches(5));
+  CHECK(receiver.events() == ids_of(0, 5));
+  CHECK(site.admin.publish(envelope(6)).at(0).at("seq") == 7);
+  const rig::Outcome tail = site.admin.run({"sub", "--from", "2", "--count", "1"});
+  check_mentions(tail.errors, {"no longer keeps", R"("to_seq":6)"});
+  check_mentions(tail.output, {R"("Seq":7)"});
+}
+
+SERVICE_TEST("a log stays within its bytes and its durable events, and keeps the newest") {
+  const Site site(mode, {"--log-size", "2MiB", "--max-durable-events", "100"});
+  const User acme = site.new_tenant("acme");
+  for (int i = 0; i < 1000; i += 20) site.admin.publish(envelopes(i, i + 20, "test.event", 10'000));
+  for (int i = 0; i < 150; i += 10) acme.publish(envelopes(i, i + 10, "work.own"));
+  REQUIRE(eventually([&] { return log_figure(site.admin, "bytes") < 2 * mebibyte; }));
+  CHECK(log_figure(site.admin, "bytes") > mebibyte);
+  CHECK(site.admin.logged().back() == "999");
+  REQUIRE(eventually([&] { return log_figure(acme, "durable_events") == 100; }));
+  CHECK(acme.logged() == ids_of(50, 150));
+}
+
+SERVICE_TEST("dead letters that fill a tenant's limit stop its intake alone, and lose nothing") {
+  const Site site(mode, {"--tenant-log-size", "2MiB"});
+  const User acme = site.new_tenant("acme");
+  Receiver receiver(400);
+  const std::string id = acme.subscribe(receiver);
+  int accepted = 0;
+  http::Response last;
+  REQUIRE(eventually([&] {
+    last = acme.call("POST", "/v1/events", envelope(accepted, "test.event", 20'000));
+    accepted += last.status == 200 ? 1 : 0;
+    return last.status != 200 || accepted == 1000;
+  }));
+  check_refused(last, 507, {"redrive or purge"});
+  site.admin.publish(envelope(0));
+
+  std::set<std::string> delivered;
+  std::atomic<int> distinct = 0;
+  receiver.behave([&](const http::Request& request) {
+    distinct += delivered.emplace(request.header("X-Olivares-Event")).second ? 1 : 0;
+    return http::Response{};
+  });
+  CHECK(eventually([&] {
+    acme.post("dead-letters/redrive", {{"subscription", id}});
+    return distinct == accepted;
+  }));
+  CHECK(eventually(
+      [&] { return acme.call("POST", "/v1/events", envelope(-1, "other")).status == 200; }));
+  receiver.answer(200);
+}
+
+SERVICE_TEST("deleting a subscription frees what it held") {
+  const Site site(mode);
+  const Receiver receiver(400);
+  const std::string id = site.admin.subscribe(receiver);
+  site.admin.publish(envelopes(0, 600));
+  REQUIRE(site.admin.reaches(id, "dead", 600));
+  CHECK(log_figure(site.admin, "letter_bytes") > 0);
+  json_of(site.admin.call("DELETE", "subscriptions/" + id), 204);
+  CHECK(log_figure(site.admin, "letter_bytes") == 0);
+}
+
+}  // namespace
+}  // namespace busway::test
