@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tests/chaos/clients.h"
-#include "tests/chaos/storm.h"
+#include "tests/chaos/service_storm.h"
 
 namespace busway::chaos {
 namespace {
@@ -16,6 +16,7 @@ constexpr std::string_view usage =
     "  --events N         The least number of confirmed events (5000000)\n"
     "  --longest-fault N  In seconds (7)\n"
     "  --namespaces       A network namespace a process, with partitions; needs root\n"
+    "  --service MODE     Test the service instead, on loopback: single-node or nats\n"
     "  --plant-loss       Purge events that are owed, to see the checker fail\n";
 
 int run(const std::vector<std::string>& words) {
@@ -26,6 +27,7 @@ int run(const std::vector<std::string>& words) {
     return 0;
   }
   StormSettings settings;
+  std::optional<rig::Mode> service;
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (words[i] == "--seed") {
       settings.seed = std::stoull(words.at(++i));
@@ -35,6 +37,8 @@ int run(const std::vector<std::string>& words) {
       settings.events = std::stoull(words.at(++i));
     } else if (words[i] == "--longest-fault") {
       settings.longest_fault_seconds = std::max(1, std::stoi(words.at(++i)));
+    } else if (words[i] == "--service") {
+      service = words.at(++i) == "nats" ? rig::Mode::nats : rig::Mode::single_node;
     } else if (words[i] == "--namespaces") {
       settings.namespaces = true;
     } else if (words[i] == "--plant-loss") {
@@ -44,7 +48,7 @@ int run(const std::vector<std::string>& words) {
       return 2;
     }
   }
-  return run_storm(settings) ? 0 : 1;
+  return (service ? run_service_storm(*service, settings) : run_storm(settings)) ? 0 : 1;
 }
 
 }  // namespace

@@ -1,0 +1,251 @@
+#include "tests/chaos/service_storm.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <map>
+#include <random>
+
+#include <busway/busway.h>
+
+#include "base/clock.h"
+#include "eventing/http/post_events.h"
+#include "eventing/http/server.h"
+#include "tests/support/waiting.h"
+
+namespace busway::chaos {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int publishers = 2;
+constexpr int events_per_request = 20;
+constexpr auto request_interval = 40ms;
+constexpr const char* endless_ladder = "300ms,1s,1s,1s,1s,1s,1s,1s,1s,1s,1s,1s,1s,1s,1s,1s";
+
+/// How often each ID was seen. Thread-safe.
+class Tally {
+ public:
+  /// Returns how often before.
+  int add(std::string_view id) {
+    const std::scoped_lock lock(mutex_);
+    return counts_[std::string(id)]++;
+  }
+  [[nodiscard]] bool has(const std::string& id) const {
+    const std::scoped_lock lock(mutex_);
+    return counts_.contains(id);
+  }
+  [[nodiscard]] std::uint64_t repeats() const {
+    const std::scoped_lock lock(mutex_);
+    std::uint64_t repeats = 0;
+    for (const auto& [id, count] : counts_) repeats += count - 1;
+    return repeats;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, int> counts_;
+};
+
+/// Every fifth event fails its first attempt, so that retries are always waiting.
+struct Endpoint {
+  Endpoint() {
+    server.start([this](const http::Request& request, const http::Respond& respond) {
+      const std::string_view id = request.header("X-Olivares-Event");
+      const bool fails = std::hash<std::string_view>()(id) % 5 == 0 && failed.add(id) == 0;
+      if (!fails) accepted.add(id);
+      respond({fails ? 503 : 200});
+    });
+  }
+
+  Tally accepted;
+  Tally failed;
+  http::Server server{{"127.0.0.1:0"}};
+};
+
+bool is_live(std::string_view id) { return id.starts_with("live"); }
+
+class ServiceStorm {
+ public:
+  ServiceStorm(rig::Mode mode, const StormSettings& settings)
+      : settings_(settings),
+        random_(settings.seed),
+        cluster_(mode == rig::Mode::nats ? std::make_unique<rig::NatsCluster>() : nullptr),
+        service_(mode,
+                 {{"--retry-ladder", endless_ladder}, 3, cluster_ ? cluster_->address() : ""}) {
+    for (const Endpoint& endpoint : endpoints_) {
+      rig::json_of(call({"POST",
+                         rig::module_path + "/subscriptions",
+                         {},
+                         fmt::format(R"({{"endpoint":"{}"}})", endpoint.server.url())}),
+                   201);
+    }
+    if (!cluster_) return;
+    bus_ = open(cluster_->address(), {.logger = {}});
+    subscription_ = bus_->subscribe({.name = "witness"},
+                                    [this](const Event& event) { on_bus_.add(event.id()); });
+  }
+
+  bool run() {
+    {
+      std::vector<std::jthread> threads;
+      for (int i = 0; i < publishers; ++i)
+        threads.emplace_back([this, i](const std::stop_token& stop) { publish(i, stop); });
+      await_progress();
+      for (int fault = 0; fault < settings_.faults; ++fault) {
+        if (cluster_ && fault == settings_.faults / 2) service_.nodes.at(--living_).kill();
+        inject();
+        await_progress();
+      }
+    }
+    if (settings_.plant_loss) confirmed_["planted"] = 1;
+    std::ignore =
+        rig::eventually([&] { return count_lost() == 0; }, settings_.plant_loss ? 1s : 60s);
+    return report();
+  }
+
+ private:
+  [[nodiscard]] http::Response call(const http::Request& request) const {
+    return http::Client({service_.nodes[0].url(), rig::admin_key}).send(request);
+  }
+
+  // As a careful producer would: the same request again, to any node, until it is answered.
+  void publish(int publisher, const std::stop_token& stop) {
+    for (int request = 0; sleep_until(deadline_after(request_interval), stop); ++request) {
+      std::string lines;
+      for (int i = 0; i < events_per_request; ++i) {
+        lines += fmt::format(
+            R"({{"ID":"{0}-{1}-{2}-{3}","Type":"{4}.chaos","Time":"2026-06-01T12:00:00Z"}})"
+            "\n",
+            i % 2 == 0 ? "live" : "durable", publisher, request, i, i % 2 == 0 ? "live" : "work");
+      }
+      while (!try_to_publish(lines) && sleep_until(deadline_after(20ms), stop)) {
+      }
+    }
+  }
+
+  bool try_to_publish(const std::string& lines) {
+    try {
+      http::Client client({.url = service_.url(), .key = rig::admin_key, .timeout = 5s});
+      const std::vector<Receipt> receipts = http::post_events(client, lines);
+      const std::scoped_lock lock(mutex_);
+      for (const Receipt& receipt : receipts)
+        confirmed_[receipt.id] = receipt.status == Receipt::Status::conflict ? 0 : receipt.seq;
+      latest_ = receipts.back().id;
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  void inject() {
+    const auto wait = [&] {
+      std::this_thread::sleep_for(1ms * (random_() % (1000 * settings_.longest_fault_seconds)));
+    };
+    rig::ServiceNode& node =
+        service_.nodes.at(random_() % std::min(living_, service_.nodes.size()));
+    const auto kind = cluster_ ? random_() % 4 : 0;
+    std::this_thread::sleep_for(1ms * (random_() % 300));
+    if (kind == 2) {
+      kill(node.id(), SIGSTOP);
+      wait();
+      kill(node.id(), SIGCONT);
+    } else if (kind == 3) {
+      rig::NatsServer& server = (*cluster_)[random_() % 3];
+      server.kill();
+      wait();
+      server.start();
+    } else {
+      node.kill();
+      if (cluster_) wait();
+      node.start();
+    }
+  }
+
+  // Until an event that is confirmed from now on has reached every endpoint.
+  void await_progress() {
+    const rig::Stopwatch stopwatch;
+    const std::string before = latest();
+    std::string fresh;
+    const auto has_it = [&](const Endpoint& endpoint) { return endpoint.accepted.has(fresh); };
+    const bool has_resumed =
+        rig::eventually([&] { return (fresh = latest()) != before; }, 60s) &&
+        rig::eventually([&] { return std::ranges::all_of(endpoints_, has_it); }, 60s);
+    if (!has_resumed)
+      throw std::runtime_error("the service did not resume; it said:\n" + service_.log());
+    slowest_resume_ = std::max(slowest_resume_, stopwatch.seconds());
+  }
+
+  std::string latest() {
+    const std::scoped_lock lock(mutex_);
+    return latest_;
+  }
+
+  [[nodiscard]] std::uint64_t count_lost() const {
+    return std::ranges::count_if(confirmed_, [&](const auto& event) {
+      const auto lacks = [&](const Endpoint& endpoint) {
+        return !endpoint.accepted.has(event.first);
+      };
+      return std::ranges::any_of(endpoints_, lacks) ||
+             (bus_ && is_live(event.first) && !on_bus_.has(event.first));
+    });
+  }
+
+  // Confirmed events that are not where their receipts said, and entries out of line or there
+  // twice.
+  [[nodiscard]] std::uint64_t count_misplaced() const {
+    std::map<std::string, std::uint64_t> log;
+    std::uint64_t wrong = 0;
+    for (std::uint64_t next = 1;;) {
+      const auto page = rig::json_of(
+          call({"GET", fmt::format("{}/events?limit=1000&since_seq={}", rig::module_path, next)}));
+      for (const boost::json::value& event : page.at("items").as_array()) {
+        wrong += log.emplace(event.at("ID").as_string(), next).second &&
+                         event.at("Seq").to_number<std::uint64_t>() == next
+                     ? 0
+                     : 1;
+        ++next;
+      }
+      if (page.at("has_more") == false) break;
+    }
+    return wrong + std::ranges::count_if(confirmed_, [&](const auto& event) {
+             return !log.contains(event.first) || log.at(event.first) != event.second;
+           });
+  }
+
+  [[nodiscard]] bool report() const {
+    std::uint64_t repeated = 0;
+    for (const Endpoint& endpoint : endpoints_) repeated += endpoint.accepted.repeats();
+    const std::uint64_t lost = count_lost();
+    const std::uint64_t misplaced = count_misplaced();
+    fmt::print(
+        "{}: {} lost, {} misplaced in the log; {} confirmed, {} of {} deliveries repeated, slowest "
+        "resume {:.1f} s\n",
+        lost + misplaced == 0 ? "PASSED" : "FAILED", lost, misplaced, confirmed_.size(), repeated,
+        confirmed_.size() * endpoints_.size(), slowest_resume_);
+    return lost + misplaced == 0;
+  }
+
+  const StormSettings& settings_;
+  std::mt19937_64 random_;
+  std::array<Endpoint, 4> endpoints_;
+  std::unique_ptr<rig::NatsCluster> cluster_;
+  rig::Deployment service_;
+  std::size_t living_ = 3;
+  Tally on_bus_;
+  std::unique_ptr<Bus> bus_;
+  Subscription subscription_;
+  std::mutex mutex_;
+  /// The Seq of each ID.
+  std::map<std::string, std::uint64_t> confirmed_;
+  std::string latest_;
+  double slowest_resume_ = 0;
+};
+
+}  // namespace
+
+bool run_service_storm(rig::Mode mode, const StormSettings& settings) {
+  return ServiceStorm(mode, settings).run();
+}
+
+}  // namespace busway::chaos
