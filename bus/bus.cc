@@ -45,7 +45,8 @@ Bus::Bus(BusOptions options) : options_(std::make_shared<const BusOptions>(std::
 
 Bus::~Bus() = default;
 
-void Bus::publish(const Envelope& envelope, const Payload& payload, const std::stop_token& stop) {
+[[gnu::flatten]] void Bus::publish(const Envelope& envelope, const Payload& payload,
+                                   const std::stop_token& stop) {
   publish(EventWire::encode(envelope, payload, Destination::bus), stop);
 }
 
@@ -57,8 +58,8 @@ void Bus::publish(std::span<const Event> events, const std::stop_token& stop) {
   admit(events, Confirm::now, stop);
 }
 
-void Bus::publish_async(const Envelope& envelope, const Payload& payload,
-                        const std::stop_token& stop) {
+[[gnu::flatten]] void Bus::publish_async(const Envelope& envelope, const Payload& payload,
+                                         const std::stop_token& stop) {
   publish_async(EventWire::encode(envelope, payload, Destination::bus), stop);
 }
 

@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 // A member takes about this much work at a time, and leaves the rest to the others of its name.
 constexpr auto horizon = 1ms;
-constexpr std::size_t max_events_at_a_time = 2048;
+constexpr std::size_t max_events_at_a_time = 1024;
 // After this many events without a pause, a member pauses when less than a worthwhile run waits.
 constexpr std::size_t events_in_a_rush = 32;
 constexpr std::size_t worthwhile_run = 256;
@@ -41,7 +41,9 @@ void Member::Work::begin() {
   Event* event = batch.events.data();
   for (const Segment& segment : segments) {
     Segment unread{.block = {}, .begin = segment.begin, .events = segment.events};
-    while (unread.events > 0) EventWire::point_at(unread.pop(), *event++);
+    const Event& first = *event;
+    EventWire::point_at(unread.pop(), *event++);
+    while (unread.events > 0) EventWire::point_like(first, unread.pop(), *event++);
   }
   batch.begin();
   begun = true;
@@ -117,9 +119,11 @@ void Member::sleep(Hub::Lock& lock) {
     lane_->sleepers.push_back(std::static_pointer_cast<Member>(shared_from_this()));
   }
   asleep_ = true;
+  const auto start = Clock::now();
   wake_.wait(lock);
   asleep_ = false;
-  taken_since_pause_ = 0;
+  // A rush goes on through short sleeps, as when the publisher and this member share a core.
+  if (Clock::now() - start > 2 * shortest_pause) taken_since_pause_ = 0;
   pause_ = 0ns;
   std::erase_if(lane_->sleepers, [&](const auto& sleeper) { return sleeper.get() == this; });
   // A publisher wakes one member. If this one will not work after all, another must.

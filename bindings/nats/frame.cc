@@ -48,7 +48,8 @@ void check_format(std::string_view bytes) {
 void read_field(WireReader& reader, FrameContent& frame) {
   switch (const std::uint32_t key = reader.key()) {
     case text_key(events_field):
-      EventWire::point_at(reader.text(), frame.events.emplace_back(EventWire::blank()));
+      frame.events.push_back(EventWire::blank());
+      EventWire::point_like(frame.events.front(), reader.text(), frame.events.back());
       break;
     case text_key(publisher_field): frame.publisher = reader.text(); break;
     case integer_key(group_field): frame.group = reader.integer(); break;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <vector>
 
@@ -37,6 +38,11 @@ class Batch {
   }
   void settle(std::size_t index) {
     std::atomic_ref(settled_[index]).store(1, std::memory_order_release);
+  }
+
+  /// Whether nothing is settled. Not while handlers run.
+  [[nodiscard]] bool is_untouched() const {
+    return settled_.empty() || std::memchr(settled_.data(), 1, settled_.size()) == nullptr;
   }
 
   [[nodiscard]] std::size_t unsettled() const {

@@ -1,6 +1,7 @@
 #include "bus/delivery/dispatcher.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/clock.h"
 #include "bus/delivery/subscriber.h"
@@ -49,6 +50,13 @@ void Dispatcher::dispatch(Batch& batch, std::size_t first, std::size_t last) {
 void Dispatcher::select(Batch& batch, std::size_t first, std::size_t last) {
   const std::string_view tenant = plan_.options.tenant;
   const std::uint64_t allowance = allowance_;
+  if (tenant.empty() && !repeats_ && batch.is_untouched() &&
+      last - first <= std::min<std::uint64_t>(allowance, batch.room)) {
+    selected_.resize(last - first);
+    std::iota(selected_.begin(), selected_.end(), static_cast<std::uint32_t>(first));
+    allowance_ -= selected_.size();
+    return;
+  }
   selected_.clear();
   for (std::size_t i = first; i < last && selected_.size() < allowance; ++i) {
     if (batch.is_settled(i)) continue;

@@ -2,15 +2,32 @@
 
 #include <array>
 
+#include "bus/catalog/declared.h"
+
 namespace busway {
 namespace {
 
+// By its size and its first letter, which spares most other names a search of the catalog.
+bool may_be_built_in(std::string_view name) {
+  static constexpr auto initials_by_size = [] {
+    std::array<std::uint32_t, max_channel_bytes + 1> initials{};
+    for (const ChannelSpec& channel : declared_channels) {
+      initials.at(channel.name.size()) |= 1U << channel.name[0] % 32U;
+    }
+    return initials;
+  }();
+  return !name.empty() && name.size() <= max_channel_bytes &&
+         (initials_by_size[name.size()] >> static_cast<std::uint8_t>(name[0]) % 32U & 1U) != 0;
+}
+
 const ChannelSpec* check_unseen(std::string_view type) {
-  if (const ChannelSpec* channel = find_channel(type)) return channel;
-  for (const std::string_view trimmed = trim(type); const ChannelSpec& channel : catalog()) {
-    if (equal_ignoring_case(trimmed, channel.name)) {
-      refuse("Type {} differs from the built-in channel {} only by case or space", quote(type),
-             channel.name);
+  if (const std::string_view trimmed = trim(type); may_be_built_in(trimmed)) {
+    if (const ChannelSpec* channel = find_channel(type)) return channel;
+    for (const ChannelSpec& channel : catalog()) {
+      if (equal_ignoring_case(trimmed, channel.name)) {
+        refuse("Type {} differs from the built-in channel {} only by case or space", quote(type),
+               channel.name);
+      }
     }
   }
   check_label("Type", type, max_channel_bytes);

@@ -1,5 +1,6 @@
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include <busway/event.h>
 
@@ -25,6 +26,10 @@ void for_each_rare(const Event& event, std::uint32_t key, Function read) {
   }
 }
 
+// The keys and sizes of four texts, the time and the payload, and the time itself.
+constexpr std::size_t least_around_texts = 6 * 2 + time_bytes;
+constexpr std::uint32_t time_start = text_key(time_field) | time_bytes << 8U | seconds_key << 16U;
+
 bool is_payload(std::uint32_t key) {
   return (key & 7U) == bytes_type && key >= text_key(json_field) &&
          key <= text_key(last_typed_field);
@@ -32,7 +37,7 @@ bool is_payload(std::uint32_t key) {
 
 }  // namespace
 
-void EventWire::read_other_fields(WireReader reader, Event& event) {
+[[gnu::noinline]] void EventWire::read_other_fields(WireReader reader, Event& event) {
   while (!reader.at_end()) {
     const std::uint32_t key = reader.key();
     if (key == text_key(id_field)) {
@@ -59,7 +64,7 @@ void EventWire::read_other_fields(WireReader reader, Event& event) {
   }
 }
 
-void EventWire::point_at(std::string_view wire, Event& event) {
+[[gnu::noinline]] void EventWire::point_at(std::string_view wire, Event& event) {
   WireReader reader(wire);
   const auto text = [&](EventField field) __attribute__((always_inline)) {
     return __builtin_expect(reader.take(text_key(field)), 1) ? reader.text() : std::string_view();
@@ -82,6 +87,35 @@ void EventWire::point_at(std::string_view wire, Event& event) {
   }
   event.payload_ = "null";
   read_other_fields(reader, event);
+}
+
+// Reading a field needs the size of the one before. Guessed sizes can all be checked at once.
+void EventWire::point_like(const Event& model, std::string_view wire, Event& event) {
+  const std::array sizes{model.id_.size(), model.type_.size(), model.tenant_.size(),
+                         model.source_.size()};
+  const char* next = wire.data();
+  const auto text = [&](EventField field, std::string_view& value) __attribute__((always_inline)) {
+    const std::size_t size = sizes[field - id_field];
+    value = {next + 2, size};
+    return load<std::uint16_t>(std::exchange(next, value.end())) == (text_key(field) | size << 8U);
+  };
+  if ((sizes[0] | sizes[1] | sizes[2] | sizes[3]) >= 0x80 ||
+      wire.size() < sizes[0] + sizes[1] + sizes[2] + sizes[3] + least_around_texts ||
+      !text(id_field, event.id_) || !text(type_field, event.type_) ||
+      !text(tenant_field, event.tenant_) || !text(source_field, event.source_) ||
+      (load<std::uint32_t>(next) & 0xFF'FFFFU) != time_start || next[11] != nanos_key ||
+      !is_payload(load<std::uint8_t>(next + 16))) [[unlikely]] {
+    point_at(wire, event);
+    return;
+  }
+  event.wire_ = wire;
+  event.time_ = {load<std::int64_t>(next + 3), load<std::uint32_t>(next + 12)};
+  event.has_rare_fields_ = false;
+  event.payload_field_ = load<std::uint8_t>(next + 16) >> 3U;
+  WireReader reader({next + 17, wire.end()});
+  event.payload_ = reader.text();
+  if (!reader.at_end()) [[unlikely]]
+    read_other_fields(reader, event);
 }
 
 Event EventWire::borrow(const Event& event) {

@@ -10,7 +10,7 @@ namespace busway {
 namespace {
 
 // Some microseconds at any clock rate. It bounds the error, whatever the counter does.
-constexpr std::uint64_t cycles_between_readings = 8192;
+constexpr std::uint64_t cycles_between_readings = 16'384;
 constexpr std::uint64_t scale = 1024;
 
 struct Reading {

@@ -52,6 +52,8 @@ class EventWire {
   }
   /// The same, into an event that is borrowed or blank.
   static void point_at(std::string_view wire, Event& event);
+  /// The same, and faster when its ID, type, tenant and source are as long as those of `model`.
+  static void point_like(const Event& model, std::string_view wire, Event& event);
   static Event blank() { return {}; }
 
   static Event own(const Event& borrowed) { return borrowed; }
