@@ -22,12 +22,11 @@ std::uint64_t random_word() {
 class UuidSequence {
  public:
   std::string_view next(std::int64_t millisecond) {
-    if (millisecond != millisecond_) {
-      restart(millisecond);
-    } else {
-      count_up();
-    }
-    return {text_.data(), text_.size()};
+    if (millisecond != millisecond_) restart(millisecond);
+    // The caller would stall on bytes that have just been changed, so each is made a call ahead.
+    given_ = text_;
+    count_up();
+    return {given_.data(), given_.size()};
   }
 
   void forget() { millisecond_ = -1; }
@@ -43,6 +42,7 @@ class UuidSequence {
 
   std::int64_t millisecond_ = -1;
   std::array<char, 36> text_{};
+  std::array<char, 36> given_{};
 };
 
 constinit thread_local UuidSequence sequence;

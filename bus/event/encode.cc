@@ -18,6 +18,8 @@
 namespace busway {
 namespace {
 
+constexpr std::size_t uuid_bytes = 36;
+
 // Pages that no event reaches are never touched, so this costs what the largest event did.
 using EventMemory = std::array<char, max_event_bytes + WireWriter::slack_bytes>;
 
@@ -54,9 +56,10 @@ class EventWire::Encoder {
     if (!envelope.id.empty()) check_label("ID", envelope.id, 200);
     check_label("Tenant", envelope.tenant, max_tenant_bytes);
     check_text("Source", envelope.source);
-    const std::string_view id = envelope.id.empty() ? next_uuid(now) : envelope.id;
     WireWriter writer = writer_;
-    event_.id_ = writer.text(id_field, id);
+    // With its size spelled out, copying a UUID needs no call.
+    event_.id_ = envelope.id.empty() ? writer.text(id_field, {next_uuid(now).data(), uuid_bytes})
+                                     : writer.text(id_field, envelope.id);
     event_.type_ = writer.text(type_field, type);
     event_.tenant_ =
         writer.text(tenant_field, envelope.tenant.empty() ? "default" : envelope.tenant);
