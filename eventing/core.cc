@@ -26,7 +26,8 @@ Core::Core(Bus& own_bus, ServiceOptions given)
   store->on_append([this](const std::string& tenant, std::uint64_t last) {
     std::unique_lock lock(mutex_);
     const auto found = journals_.find(tenant);
-    const std::shared_ptr<Journal> journal = found == journals_.end() ? nullptr : found->second;
+    const std::shared_ptr<Journal> journal =
+        found == journals_.end() ? nullptr : found->second.journal;
     lock.unlock();
     if (journal) journal->reach(last);
   });
@@ -46,8 +47,9 @@ void Core::require_open_secrets(const View& view) const {
 
 std::shared_ptr<Journal> Core::journal(const Tenant& tenant) {
   const std::scoped_lock lock(mutex_);
-  std::shared_ptr<Journal>& journal = journals_[tenant.id];
-  if (!journal) {
+  auto& [journal, created] = journals_[tenant.id];
+  if (!journal || tenant.created > created) {
+    created = tenant.created;
     journal = std::make_shared<Journal>(store->open_tenant(tenant.id, log_limit(tenant.id)),
                                         writers_, options.max_durable_events);
   }
@@ -57,8 +59,8 @@ std::shared_ptr<Journal> Core::journal(const Tenant& tenant) {
 // A view can be older than a journal, so only one that nobody uses may go.
 void Core::keep_journals_of(const View& view) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(journals_, [&](const auto& journal) {
-    return view.with_id(journal.first) == nullptr && journal.second.use_count() == 1;
+  std::erase_if(journals_, [&](const auto& opened) {
+    return view.with_id(opened.first) == nullptr && opened.second.journal.use_count() == 1;
   });
 }
 

@@ -50,7 +50,12 @@ class Core {
   void require_open_secrets(const View& view) const;
 
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Journal>> journals_;
+  struct Opened {
+    std::shared_ptr<Journal> journal;
+    Millis created = 0;
+  };
+  /// By tenant.
+  std::map<std::string, Opened> journals_;
   ThreadPool writers_{32};
 };
 

@@ -47,7 +47,7 @@ ViewPtr Directory::refresh() {
 void Directory::read_changes() {
   const auto began = Clock::now();
   std::unique_lock lock(mutex_);
-  const bool reloads = must_reload_ || !read_at_ || began - *read_at_ > erasure_lifetime / 2;
+  const bool reloads = !read_at_ || began - *read_at_ > erasure_lifetime / 2;
   lock.unlock();
   std::vector<Record> records = store_.config().since(reloads ? 0 : revision_, "");
   std::vector<Record> changes;
@@ -60,7 +60,6 @@ void Directory::read_changes() {
   const auto now = Clock::now();
   if (reloads) {
     revision_ = 0;
-    must_reload_ = false;
     heartbeats_.clear();
   } else if (now - *read_at_ > longest_unreachable) {
     // The others may have been just as unable to reach the store.
@@ -86,19 +85,16 @@ void Directory::rewrite(const std::string& key,
     std::string value = change(record.value);
     if (value == record.value) break;
     record.value = std::move(value);
-    std::unique_lock lock(mutex_);
-    const std::uint64_t seen = revision_;
-    lock.unlock();
-    if (const auto revision = store_.config().replace(record)) {
-      lock.lock();
-      // The store was lost, and counts from 1 again.
-      must_reload_ = must_reload_ || *revision <= seen;
-      break;
-    }
+    if (store_.config().replace(record)) break;
     if (!patience.pause(1ms))
       fail(ErrorCode::unavailable, "too many are changing the same thing at once");
   }
   refresh();
+}
+
+void Directory::start_over() {
+  const std::scoped_lock lock(refresh_mutex_, mutex_);
+  read_at_.reset();
 }
 
 void Directory::wait_for_other_nodes() const {

@@ -29,6 +29,8 @@ class Directory {
   ViewPtr current();
   /// Has every change that was stored before the call.
   ViewPtr refresh();
+  /// Has the next refresh read everything again.
+  void start_over();
   [[nodiscard]] bool is_reachable() const;
 
   /// Stores what `change` makes of the value, where empty is none, and refreshes. It calls `change`
@@ -68,7 +70,6 @@ class Directory {
   mutable std::mutex mutex_;
   ViewPtr view_ = std::make_shared<View>();
   std::uint64_t revision_ = 0;
-  bool must_reload_ = false;
   std::optional<Clock::time_point> read_at_;
   std::map<std::string, Clock::time_point> heartbeats_;
   std::vector<Sighting> erasures_;

@@ -109,7 +109,9 @@ View View::with(const std::vector<Record>& changes, const Vault& vault) const {
       changing(before->id()).name.clear();
     put<stored::Tenant>(next.registrations_, record.key, record.value);
     const stored::Tenant* now = find_in(next.registrations_, record.key);
-    if (now != nullptr && now->deleted() == 0) changing(now->id()).name = now->name();
+    if (now == nullptr || now->deleted() != 0) continue;
+    changing(now->id()).name = now->name();
+    changing(now->id()).created = now->created();
   }
   for (const auto& [id, copy] : copies) {
     // Its records are about to be forgotten, of which no change will tell.

@@ -52,6 +52,8 @@ struct Tenant {
   std::string id;
   /// Empty before it is created, and once it is deleted.
   std::string name{};
+  /// Tells apart two of `default`, before and after a store was lost.
+  Millis created = 0;
   ById<stored::Key> keys{};
   ById<stored::Policy> policies{};
   ById<Hook> hooks{};

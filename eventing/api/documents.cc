@@ -64,6 +64,7 @@ json::object operation_of(const Route& route) {
   operation["responses"] = json::object{
       {std::to_string(route.status), success},
       {"default", json::object{{"description", "A refusal"}, {"content", content_of("Error")}}}};
+  if (route.handle == post_schema) operation["responses"].as_object()["200"] = success;
   return operation;
 }
 

@@ -36,11 +36,11 @@ void Crew::poke() {
 void Crew::run(const std::stop_token& stop) {
   for (bool was_reachable = true; !stop.stop_requested();) {
     try {
-      const ViewPtr view = core_.directory.refresh();
       const bool nodes_changed = roster_.update();
+      const ViewPtr view = core_.directory.refresh();
       const bool jobs_ended =
           std::erase_if(jobs_, [](const auto& job) { return job.second->ended(); }) > 0;
-      if (nodes_changed || jobs_ended || view != assigned_) assign(view);
+      if (nodes_changed || jobs_ended || view != assigned_) assign(view, nodes_changed);
       if (!std::exchange(was_reachable, true)) core_.log(LogLevel::warning, "the store is back");
     } catch (const Error& error) {
       assigned_.reset();
@@ -53,7 +53,7 @@ void Crew::run(const std::stop_token& stop) {
   }
 }
 
-void Crew::assign(const ViewPtr& view) {
+void Crew::assign(const ViewPtr& view, bool wake_all) {
   std::map<std::string, std::shared_ptr<Job>> others = jobs_;
   for (const Tenant* tenant : view->tenants()) {
     const Tenant* before = assigned_ ? assigned_->with_id(tenant->id) : nullptr;
@@ -64,7 +64,7 @@ void Crew::assign(const ViewPtr& view) {
       if (std::shared_ptr<Job>& job = jobs_[key]; !job) {
         job = make();
         job->start();
-      } else if (has_changed) {
+      } else if (has_changed || wake_all || !assigned_) {
         job->wake();
       }
     };

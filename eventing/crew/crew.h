@@ -26,7 +26,7 @@ class Crew {
 
  private:
   void run(const std::stop_token& stop);
-  void assign(const ViewPtr& view);
+  void assign(const ViewPtr& view, bool wake_all);
   void hand_over();
 
   Core& core_;

@@ -23,7 +23,14 @@ bool Roster::update() {
   if (const auto began = Clock::now(); began >= next_beat_) {
     stored::Heartbeat heartbeat;
     heartbeat.set_count(++beats_);
-    core_.directory.put("node." + self, heartbeat);
+    core_.directory.rewrite("node." + self, [&](const std::string& last) {
+      // This node was taken for dead, or the store was lost and counts from 1 again.
+      if (last.empty() && term_ > 0) {
+        term_ends_ = Deadline();
+        core_.directory.start_over();
+      }
+      return encode(heartbeat);
+    });
     if (Clock::now() >= term_ends_.load()) ++term_;
     term_ends_ = began + term_length;
     next_beat_ = began + beat_interval;

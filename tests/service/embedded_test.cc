@@ -101,7 +101,7 @@ SERVICE_TEST(
   for (const DeadLetter& letter : host.bus->dead_letters())
     reasons += fmt::format("{} {}\n", letter.event->id(), letter.reason);
   CHECK(lines_of(reasons).size() == 3);
-  check_mentions(reasons, {"3 order.strict: Payload.total", "4 there is no tenant",
+  check_mentions(reasons, {"3 order.strict: Payload must be JSON", "4 there is no tenant",
                            "0 another event has its ID"});
   host.call("PATCH", "/subscriptions/" + id, {{"enabled", true}}, 200);
   REQUIRE(receiver.reaches(1));
@@ -116,7 +116,7 @@ TEST_CASE("nats: what is published while the service is away is captured when it
   open(site.server->address())->publish(numbered_range(0, 500));
   site.nodes[0].start();
   REQUIRE(receiver.reaches(500));
-  CHECK(receiver.events() == sorted(ids_of(0, 500)));
+  CHECK(receiver.events() == ids_of(0, 500));
 }
 
 struct Application {
@@ -169,7 +169,7 @@ SERVICE_TEST("the outbox settles a row only once it is stored, and a bad row hol
   CHECK(acme.logged() == Strings{"4"});
   const Strings left = application.rows();
   REQUIRE(left.size() == 2);
-  check_mentions(left[0], {"Payload.total"});
+  check_mentions(left[0], {"Payload must be JSON"});
   check_mentions(left[1], {"another event has its ID"});
 }
 

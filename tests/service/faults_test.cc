@@ -8,8 +8,9 @@
 namespace busway::test {
 namespace {
 
-bool has_all(const Receiver& receiver, const Strings& ids) {
-  return std::ranges::includes(receiver.events(), sorted(ids));
+/// Whether the IDs from 0 to before `end` are all there, perhaps more than once.
+bool has_all(const Strings& ids, std::size_t end) {
+  return std::set(ids.begin(), ids.end()).size() == end;
 }
 
 SERVICE_TEST("kill -9 loses no waiting retry and no backlog") {
@@ -28,8 +29,7 @@ SERVICE_TEST("kill -9 loses no waiting retry and no backlog") {
     return http::Response{};
   });
   site.nodes.back().start();
-  CHECK(eventually(
-      [&] { return std::ranges::includes(delivered.sorted(), sorted(ids_of(0, 100))); }));
+  CHECK(eventually([&] { return has_all(delivered.entries(), 100); }));
   receiver.answer(200);
 }
 
@@ -46,7 +46,7 @@ SERVICE_TEST("a clean stop finishes the attempts under way, and repeats nothing"
   CHECK(site.nodes[0].stop() == 0);
   site.nodes[0].start();
   REQUIRE(site.admin.reaches(id, "delivered", 200));
-  CHECK(receiver.events() == sorted(ids_of(0, 200)));
+  CHECK(receiver.events() == ids_of(0, 200));
 }
 
 TEST_CASE("nats: nodes share the subscriptions, and joining or leaving repeats nothing") {
@@ -73,7 +73,7 @@ TEST_CASE("nats: nodes share the subscriptions, and joining or leaving repeats n
   }
   for (const Receiver& receiver : receivers) {
     REQUIRE(receiver.reaches(sent));
-    CHECK(receiver.events() == sorted(ids_of(0, sent)));
+    CHECK(receiver.events() == ids_of(0, sent));
   }
 }
 
@@ -85,7 +85,7 @@ TEST_CASE("nats: a node that was frozen finds its work taken, and loses none") {
     json_of(http::Client({site.nodes[0].url(), rig::admin_key})
                 .send({"POST", "/v1/events", {}, envelopes(first, first + 10)}));
     for (const Receiver& receiver : receivers)
-      REQUIRE(eventually([&] { return has_all(receiver, ids_of(0, first + 10)); }));
+      REQUIRE(eventually([&] { return has_all(receiver.events(), first + 10); }));
   };
   publish_and_await(0);
   kill(site.nodes[1].id(), SIGSTOP);
@@ -134,8 +134,7 @@ SERVICE_TEST(
   REQUIRE(eventually(
       [&] { return site.admin.call("POST", "/v1/events", envelope(50)).status == 200; }));
   CHECK(site.admin.logged() == ids_of(0, 51));
-  CHECK(
-      eventually([&] { return std::ranges::includes(delivered.sorted(), sorted(ids_of(0, 51))); }));
+  CHECK(eventually([&] { return has_all(delivered.entries(), 51); }));
   CHECK(site.admin.call("GET", "/readyz").status == 200);
   receiver.answer(200);
 }

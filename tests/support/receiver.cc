@@ -41,7 +41,8 @@ std::vector<std::string> Receiver::events() const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> ids(arrivals_.size());
   std::ranges::transform(arrivals_, ids.begin(), &Arrival::event);
-  std::ranges::sort(ids);
+  std::ranges::sort(
+      ids, {}, [](const std::string& id) { return std::pair(id.size(), std::string_view(id)); });
   return ids;
 }
 

@@ -35,7 +35,7 @@ class Receiver {
   void hang();
 
   [[nodiscard]] std::vector<Arrival> arrivals() const;
-  /// The ID of each arrival, sorted, with nothing removed.
+  /// The ID of each arrival, sorted as numbers are, with nothing removed.
   [[nodiscard]] std::vector<std::string> events() const;
   [[nodiscard]] std::size_t count() const;
   [[nodiscard]] bool reaches(std::size_t wanted,

@@ -25,6 +25,7 @@ class Socket {
   ~Socket();
 
   [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
   /// Not open after `shut`.
   [[nodiscard]] Socket accept() const;
   /// Empty at the end.
