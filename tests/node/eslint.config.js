@@ -1,4 +1,13 @@
+// Its paths are from the root of the repository, where `npm run lint` runs it.
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
+export default [
+  js.configs.recommended,
+  { files: ["tests/node/*.js"], languageOptions: { globals: globals.node } },
+  {
+    files: ["eventing/console/*.js", "tests/node/console*.js"],
+    languageOptions: { globals: globals.browser },
+    rules: { eqeqeq: "error", "max-lines-per-function": ["error", 69], "prefer-const": "error" },
+  },
+];

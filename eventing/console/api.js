@@ -1,0 +1,94 @@
+// Calls to the service's public API.
+
+import { session } from "./session.js";
+
+/** @import { List } from "./types.js" */
+/** @typedef {{method?: string, body?: object, signal?: AbortSignal, key?: string}} Options */
+
+const timeoutMs = 30_000;
+
+export class ApiError extends Error {
+  /**
+   * @param {number} status 0 when no answer came.
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * A header's value is bytes, which fetch takes one to a character.
+ * @param {string} text
+ */
+function headerValue(text) {
+  return String.fromCharCode(...new TextEncoder().encode(text));
+}
+
+/**
+ * Throws an ApiError unless the service answers with success.
+ * @param {string} path Under /v1/m/eventing, unless it begins with a slash.
+ * @param {Options} options
+ */
+export async function send(path, { method = "GET", body, signal, key = session.key } = {}) {
+  const headers = new Headers({ Authorization: `Bearer ${headerValue(key)}` });
+  if (session.tenant) headers.set("X-Olivares-Tenant", headerValue(session.tenant));
+  if (body) headers.set("Content-Type", "application/json");
+  const response = await fetch(path.startsWith("/") ? path : `/v1/m/eventing/${path}`, {
+    method,
+    headers,
+    body: JSON.stringify(body),
+    signal: signal ?? AbortSignal.timeout(timeoutMs),
+    cache: "no-store",
+  }).catch(() => {
+    throw new ApiError(0, "The service cannot be reached.");
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && key === session.key) {
+    session.end("The service no longer accepts your key.");
+  }
+  // A proxy's answer may not be JSON.
+  const answer = await response.json().catch(() => null);
+  const message = answer?.error?.message ?? `The service answered ${response.status}.`;
+  throw new ApiError(response.status, message);
+}
+
+/**
+ * For answers without payloads, whose numbers JSON.parse would change.
+ * @template Answer
+ * @param {string} path
+ * @param {Options} [options]
+ * @returns {Promise<Answer>}
+ */
+export async function call(path, options) {
+  return (await send(path, options)).json();
+}
+
+/**
+ * @template Answer
+ * @param {string} path
+ * @param {object} body
+ * @returns {Promise<Answer>}
+ */
+export function post(path, body = {}) {
+  return call(path, { method: "POST", body });
+}
+
+/**
+ * Every page of a list.
+ * @template Item
+ * @param {string} path
+ * @returns {Promise<Item[]>}
+ */
+export async function listAll(path) {
+  const items = [];
+  let cursor = "";
+  do {
+    /** @type {List<Item>} */
+    const page = await call(`${path}?${new URLSearchParams({ limit: "1000", cursor })}`);
+    items.push(...page.items);
+    cursor = page.cursor;
+  } while (cursor);
+  return items;
+}

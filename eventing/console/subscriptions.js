@@ -1,0 +1,109 @@
+// The list of subscriptions, and the page of one.
+
+import { call, listAll } from "./api.js";
+import { Deliveries } from "./deliveries.js";
+import { h } from "./dom.js";
+import { nameOf } from "./format.js";
+import { live } from "./live.js";
+import {
+  deadLetterLink,
+  lastError,
+  oldestAge,
+  progressOf,
+  stateBadge,
+  subscriptionLink,
+} from "./progress.js";
+import { allActions, quickActions } from "./subscription-actions.js";
+import { createButton } from "./subscription-form.js";
+import {
+  actions,
+  card,
+  chips,
+  emptyState,
+  facts,
+  figure,
+  moment,
+  pageHeader,
+  table,
+} from "./widgets.js";
+
+/** @import { Subscription, Visit } from "./types.js" */
+
+/** @param {Subscription[]} subscriptions */
+function subscriptionTable(subscriptions) {
+  if (subscriptions.length === 0) {
+    const explanation =
+      "A subscription gets each matching event that is logged after its creation.";
+    return emptyState("No subscriptions yet", explanation);
+  }
+  /** @param {Subscription} row */
+  const identity = (row) => [
+    subscriptionLink(row),
+    h("small", { class: "clip muted", title: row.endpoint }, row.endpoint),
+  ];
+  const rows = subscriptions.map((row) => ({ ...row, ...progressOf(row) }));
+  return table(rows, (row) => row.id, [
+    ["Subscription", identity, "lead"],
+    ["Channels", (row) => chips(row.event_types, "All")],
+    ["State", stateBadge],
+    ["Backlog", (row) => figure(row.backlog), "number"],
+    ["Dead letters", deadLetterLink, "number"],
+    ["Actions", (row) => actions(quickActions(row, "small")), "controls"],
+  ]);
+}
+
+/** @param {Subscription} subscription */
+function summary(subscription) {
+  const progress = progressOf(subscription);
+  const figures = facts({
+    Backlog: figure(progress.backlog),
+    "Oldest waiting": oldestAge(progress),
+    Delivered: figure(progress.delivered),
+    "Failed attempts": figure(progress.failed),
+    "Dead letters": deadLetterLink(progress),
+  });
+  const settings = facts({
+    Channels: chips(subscription.event_types, "All"),
+    Sources: chips(subscription.match_sources, "Any"),
+    Role: subscription.role,
+    Format: subscription.format,
+    Signing: subscription.signing,
+    Headers: chips(subscription.header_names, "None"),
+    "Requests in flight": `up to ${subscription.max_in_flight}`,
+    Created: moment(subscription.created_at),
+    "Last error": lastError(progress),
+  });
+  return [
+    pageHeader(
+      [nameOf(subscription), " ", stateBadge(progress)],
+      subscription.endpoint,
+      allActions(subscription),
+    ),
+    h("div", { class: "card figures" }, figures),
+    card("Settings", settings, h("small", { class: "mono muted" }, subscription.id)),
+  ];
+}
+
+/** @param {Visit} visit */
+function subscriptionPage({ id, signal }) {
+  const deliveries = new Deliveries(["", "queued", "dead", "denied", "delivered"], id);
+  return [
+    h("a", { class: "back", href: "#/subscriptions" }, "← All subscriptions"),
+    live(signal, async (refresh) => {
+      /** @type {Subscription} */
+      const subscription = await call(`subscriptions/${encodeURIComponent(id)}`);
+      return [summary(subscription), await deliveries.view("Deliveries", [subscription], refresh)];
+    }),
+  ];
+}
+
+/** @param {Visit} visit */
+export function subscriptionsPage(visit) {
+  if (visit.id) return subscriptionPage(visit);
+  return [
+    pageHeader("Subscriptions", "Endpoints that get events as signed webhooks.", createButton()),
+    live(visit.signal, async () =>
+      h("div", { class: "card" }, subscriptionTable(await listAll("subscriptions"))),
+    ),
+  ];
+}

@@ -1,0 +1,120 @@
+// The parts of the API's answers that the console reads, and what its pages are given.
+
+export type Role = "viewer" | "editor" | "admin" | "owner";
+
+export interface Progress {
+  id: string;
+  name: string;
+  enabled: boolean;
+  backlog: number;
+  retrying: number;
+  dead: number;
+  denied: number;
+  oldest_age_seconds: number;
+  delivered: number;
+  failed: number;
+  last_error: string;
+  last_error_at: string | null;
+}
+
+export interface TenantStatus {
+  tenant: string;
+  rates: { events_per_second: number; deliveries_per_second: number; failures_per_second: number };
+  log: {
+    first_seq: number;
+    last_seq: number;
+    bytes: number;
+    limit_bytes: number;
+    letter_bytes: number;
+    letter_limit_bytes: number;
+  };
+  subscriptions: Progress[];
+}
+
+export interface Bus {
+  subscribers: { name: string; channels: string[]; backlog: number; oldest: string | null }[];
+  dead_letters: number;
+}
+
+export interface Status extends TenantStatus {
+  role: Role;
+  mode: "nats" | "single-node";
+  version: string;
+  // With the admin key only.
+  tenants?: TenantStatus[];
+  bus?: Bus;
+  nodes?: number;
+}
+
+export interface Subscription {
+  id: string;
+  name: string;
+  endpoint: string;
+  event_types: string[];
+  match_sources: string[];
+  role: Role;
+  enabled: boolean;
+  header_names: string[];
+  max_in_flight: number;
+  format: string;
+  signing: string;
+  created_at: string;
+}
+
+export interface Delivery {
+  id: string;
+  subscription: string;
+  event_id: string;
+  event_type: string;
+  event_seq: number;
+  status: "queued" | "delivered" | "dead" | "denied";
+  attempts: number;
+  last_status: number;
+  last_error: string;
+  first_failure_at: string | null;
+  last_attempt_at: string | null;
+  next_attempt_at: string | null;
+}
+
+export interface Channel {
+  type: string;
+  summary: string;
+  transport: string;
+  stability: string;
+  permission: string;
+  least_role: Role;
+  schema: object;
+}
+
+export interface Schema {
+  id: string;
+  type: string;
+  version: number;
+  description: string;
+  required: string[];
+  compatibility: string;
+  least_role: Role;
+  durable: boolean;
+}
+
+export interface List<Item> {
+  items: Item[];
+  has_more: boolean;
+  cursor: string;
+}
+
+export interface Gap {
+  from_seq: number;
+  to_seq: number;
+}
+
+/** Strings and numbers become text. */
+export type Child = Node | string | number | false | null | undefined | Child[];
+
+export interface Visit {
+  /** The part of the address after the page's name. */
+  id: string;
+  query: URLSearchParams;
+  /** Aborted when the user leaves the page. */
+  signal: AbortSignal;
+}

@@ -1,0 +1,96 @@
+// What the console's test stands on: a browser, a receiver, and a cable to the service.
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import http from "node:http";
+import net from "node:net";
+import { text } from "node:stream/consumers";
+import { setTimeout as pause } from "node:timers/promises";
+import { chromium } from "playwright-core";
+
+const patienceMs = 20_000;
+
+export async function until(what, holds) {
+  for (const deadline = Date.now() + patienceMs; !(await holds()); await pause(25)) {
+    if (Date.now() > deadline) throw new Error(`it never happened that ${what}`);
+  }
+}
+
+async function listen(server) {
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+/** Answers with its `status`, and keeps what it accepted. */
+export async function startReceiver() {
+  const receiver = { status: 200, accepted: [] };
+  const server = http.createServer(async (request, response) => {
+    const body = await text(request);
+    if (receiver.status === 200) receiver.accepted.push({ headers: request.headers, body });
+    response.writeHead(receiver.status, { Connection: "close" }).end();
+  });
+  return Object.assign(receiver, { url: await listen(server) });
+}
+
+/** Passes bytes to and from the service, except between cut() and mend(). */
+export async function startCable(service) {
+  const sockets = new Set();
+  let isCut = false;
+  const server = net.createServer((near) => {
+    if (isCut) return near.destroy();
+    const far = net.connect(new URL(service).port, "127.0.0.1");
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
+      sockets.add(from);
+      from
+        .setNoDelay()
+        .on("error", () => to.destroy())
+        .on("close", () => to.end())
+        .pipe(to);
+    }
+  });
+  return {
+    url: await listen(server),
+    cut() {
+      isCut = true;
+      for (const socket of sockets) socket.destroy();
+    },
+    mend: () => (isCut = false),
+  };
+}
+
+/** The API, with the admin key. A body that is a string goes as it is. */
+export function apiOf(service, key) {
+  return async (method, path, body, tenant = "default") => {
+    const response = await fetch(new URL(path, `${service}/v1/m/eventing/`), {
+      method,
+      headers: { Authorization: `Bearer ${key}`, "X-Olivares-Tenant": tenant },
+      body: typeof body === "string" ? body : JSON.stringify(body),
+    });
+    const answer = await response.text();
+    if (!response.ok) throw new Error(`${method} ${path}: ${answer}`);
+    return answer && JSON.parse(answer);
+  };
+}
+
+/** `problems` collects errors, policy violations, and requests to any other origin. */
+export async function startBrowser(origin) {
+  const browser = await chromium.launch({
+    executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
+  const context = await browser.newContext({ baseURL: origin, colorScheme: "light" });
+  context.setDefaultTimeout(patienceMs);
+  const problems = [];
+  context.on("weberror", (error) => problems.push(error.error().stack));
+  context.on("console", (message) => {
+    if (["error", "warning"].includes(message.type())) {
+      problems.push(`${message.text()} at ${message.location().url}`);
+    }
+  });
+  context.on("request", (request) => {
+    if (new URL(request.url()).origin !== origin) problems.push(`a request to ${request.url()}`);
+  });
+  return { browser, page: await context.newPage(), problems };
+}

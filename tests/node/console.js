@@ -1,0 +1,326 @@
+// Usage: console.js STORY SERVICE_URL ADMIN_KEY. Uses the console in Chromium, as a person would.
+import assert from "node:assert/strict";
+import { apiOf, startBrowser, startCable, startReceiver, until } from "./console-rig.js";
+import { verify } from "./verify-webhook.js";
+
+const [story, service, adminKey] = process.argv.slice(2);
+const api = apiOf(service, adminKey);
+const receiver = await startReceiver();
+const cable = await startCable(service);
+const { browser, page, problems } = await startBrowser(cable.url);
+
+const main = page.getByRole("main");
+const dialog = page.locator("dialog[open]");
+const rows = main.locator("tbody tr");
+const hostile = `<img src=/x onerror=alert(1)><script>alert(1)</script>`;
+const payload = `{"z":9007199254740993,"10":1.50,"2":[],"note":"${hostile} \\"}, \\\\"}`;
+
+const see = (text, scope = page) => scope.getByText(text).first().waitFor();
+const button = (name, scope = main) => scope.getByRole("button", { name, exact: true });
+const press = (name, scope) => button(name, scope).first().click();
+const fill = (label, text) => page.getByLabel(label, { exact: true }).fill(text);
+const isFocused = (locator) => locator.evaluate((element) => element === document.activeElement);
+const subscribe = (settings, tenant) =>
+  api("POST", "subscriptions", { endpoint: receiver.url, ...settings }, tenant);
+
+function publish(type, count = 1, { source = "shop", body = "{}", tenant } = {}) {
+  const line = `{"Type":"${type}","Source":"${source}","Payload":${body}}\n`;
+  return api("POST", "/v1/events", line.repeat(count), tenant);
+}
+
+function awaitDead(count) {
+  const dead = async () => (await api("GET", "dead-letters")).items.length;
+  return until(`${count} were dead`, async () => (await dead()) === count);
+}
+
+async function go(name) {
+  await page.getByRole("navigation").getByRole("link", { name }).click();
+  await main.getByRole("heading", { name, level: 1 }).waitFor();
+}
+
+async function signIn(key) {
+  await fill("Key", key);
+  await page.keyboard.press("Enter");
+}
+
+async function confirm(verb) {
+  await press(verb, dialog);
+  await dialog.waitFor({ state: "detached" });
+}
+
+async function takeSecret() {
+  const secret = await dialog.getByLabel("Secret", { exact: true }).inputValue();
+  await confirm("Done");
+  await until("the secret left the page", async () => !(await page.content()).includes(secret));
+  return secret;
+}
+
+async function tabTo(locator) {
+  for (let presses = 0; !(await isFocused(locator)); ++presses) {
+    assert(presses < 30, `Tab does not reach ${locator}`);
+    await page.keyboard.press("Tab");
+  }
+}
+
+/** Chromium logs each failed request. These are the ones that a step provoked. */
+function excuse(failure) {
+  const others = problems.filter((problem) => !failure.test(problem));
+  assert.deepEqual(others, []);
+  problems.length = 0;
+}
+
+function assertSigned(secret, { headers, body }) {
+  assert(verify(secret, headers["x-olivares-signature"], body));
+}
+
+async function createSubscription() {
+  await go("Subscriptions");
+  await press("New subscription");
+  await fill("Name", "billing");
+  await fill("Endpoint", receiver.url);
+  await fill("Channels", "order..paid");
+  await press("Create", dialog);
+  await see("event_types", dialog.getByRole("alert"));
+  excuse(/status of 400/);
+  await fill("Channels", "order.*");
+  await dialog.getByText("More settings").click();
+  await fill("Headers", "X-Team: a: b");
+  await press("Create", dialog);
+  return takeSecret();
+}
+
+async function failAndRedrive(secret) {
+  receiver.status = 500;
+  await press("Test");
+  await see(/The test event failed.*500/);
+  await publish("order.paid", 4, { body: payload });
+  await awaitDead(4);
+  await go("Dead letters");
+  const letters = main.getByRole("region", { name: "Letters" }).locator("tbody tr");
+  await letters.nth(3).waitFor();
+  assert.match(await letters.first().innerText(), /billing\s.*500.*\s3\s/s);
+  await press("order.paid");
+  await see('"z": 9007199254740993', dialog);
+  await confirm("Close");
+
+  await press("Discard", letters.filter({ hasText: "Seq 4" }));
+  await see("Discard 1 dead letter?");
+  await confirm("Discard");
+  await letters.nth(3).waitFor({ state: "detached" });
+  receiver.status = 200;
+  await press("Redrive", letters.first());
+  await until("one arrived", () => receiver.accepted.length === 1);
+  await letters.nth(2).waitFor({ state: "detached" });
+  await press("Redrive all");
+  await see("Redrive 2 dead letters?");
+  await confirm("Redrive");
+  await until("all arrived", () => receiver.accepted.length === 3);
+  await see("No dead letters");
+  assert.deepEqual(receiver.accepted.map(({ body }) => JSON.parse(body).Seq).sort(), [1, 2, 3]);
+  for (const arrival of receiver.accepted) {
+    assertSigned(secret, arrival);
+    assert.equal(arrival.headers["x-team"], "a: b");
+  }
+}
+
+async function manageSubscription() {
+  await go("Subscriptions");
+  await main.getByRole("link", { name: "billing" }).click();
+  await rows.filter({ hasText: "Delivered" }).nth(2).waitFor();
+  await press("Rotate secret");
+  await press("Rotate", dialog);
+  const secret = await takeSecret();
+  await press("Replay");
+  await fill("From Seq", "4");
+  await confirm("Replay");
+  await until("the replay arrived", () => receiver.accepted.length === 4);
+  assertSigned(secret, receiver.accepted[3]);
+  await press("Edit");
+  await fill("Name", "invoices");
+  await confirm("Save");
+  await press("Pause");
+  await see("Paused", main.getByRole("heading", { name: "invoices" }));
+  await publish("order.paid", 7);
+  await see(/^Backlog7$/, main);
+  await press("Delete");
+  await see("7 waiting events and 0 dead letters", dialog);
+  await confirm("Delete");
+  await see("No subscriptions yet");
+  assert.deepEqual((await api("GET", "subscriptions")).items, []);
+}
+
+async function recover() {
+  await signIn(adminKey);
+  await see("No subscriptions yet");
+  await failAndRedrive(await createSubscription());
+  await manageSubscription();
+}
+
+async function readHostileEvent() {
+  await publish("order.paid", 1, { source: hostile, body: payload });
+  await see(hostile, rows);
+  await tabTo(button("1"));
+  await page.keyboard.press("Enter");
+  const shown = await dialog.locator("pre").textContent();
+  assert(
+    shown.replace(/\n */g, "").replaceAll('": ', '":').endsWith(`"Payload":${payload}}`),
+    shown,
+  );
+  assert.equal(await page.locator("main img, dialog img, body script").count(), 0);
+  await page.keyboard.press("Escape");
+  await publish("order.paid");
+  await rows.nth(1).waitFor();
+  assert(await isFocused(button("1")), "focus comes back from a dialog, and outlasts new rows");
+}
+
+async function filterAndReconnect() {
+  await fill("Channels", "a..b");
+  await page.keyboard.press("Enter");
+  await see("a..b", main.getByRole("alert"));
+  excuse(/status of 400/);
+  await fill("Channels", "user.*");
+  await page.keyboard.press("Enter");
+  await see("Waiting for a matching event");
+  await publish("user.joined");
+  await rows.first().waitFor();
+  cable.cut();
+  await see("Reconnecting");
+  await see("The service cannot be reached");
+  await publish("order.paid");
+  await publish("user.left", 2);
+  cable.mend();
+  await button("6").waitFor();
+  assert.deepEqual(await rows.getByRole("button").allTextContents(), ["6", "5", "3"]);
+  await page.getByRole("alert").waitFor({ state: "detached" });
+  excuse(/net::ERR_/);
+}
+
+async function watch() {
+  await signIn(adminKey);
+  await see("No subscriptions yet");
+  await page.keyboard.press("Shift+Tab");
+  await tabTo(page.getByRole("link", { name: "Events" }));
+  await page.keyboard.press("Enter");
+  await see("Waiting for events");
+  await readHostileEvent();
+  await filterAndReconnect();
+
+  await subscribe({ name: hostile, enabled: false });
+  await go("Events");
+  await button("6").waitFor();
+  await press("Pause");
+  await publish("order.paid", 10_000);
+  await see("Paused, 10,000 new");
+  assert.equal(await rows.count(), 6);
+  await press("Resume");
+  await see("10006", rows.first());
+  assert.equal(await rows.count(), 200);
+
+  await go("Overview");
+  await rows.filter({ hasText: hostile }).filter({ hasText: "10,000" }).waitFor();
+  await see(/peak [1-9]/, main.getByRole("region", { name: "Events in" }));
+  await see("peak 0", main.getByRole("region", { name: "Deliveries out" }));
+  await api("POST", "schemas", `{"type":"order.sent","json_schema":{"type":"object"}}`);
+  await go("Catalog");
+  for (const [channel, part] of [
+    ["order.sent", '"type": "object"'],
+    ["cost.sampled", "CostSample"],
+  ]) {
+    await press(channel);
+    await see(part, dialog);
+    await confirm("Close");
+  }
+}
+
+async function switchTenantAndDiscard() {
+  await go("Dead letters");
+  await see("No dead letters");
+  const tenant = page.getByLabel("Tenant", { exact: true });
+  await tenant.press("ArrowUp");
+  await see(/^Page 1$/);
+  assert(await isFocused(tenant));
+  await see(/^60$/, page.getByRole("navigation"));
+  await press("Next");
+  await see(/^Page 2$/);
+  assert.equal(await button("Redrive").count(), 10);
+  await press("Discard all");
+  await see("Discard 60 dead letters?");
+  await page.keyboard.press("Enter");
+  await dialog.waitFor({ state: "detached" });
+  await press("Discard all");
+  await confirm("Discard");
+  await see("Discarded 60 dead letters.");
+  await see("No dead letters");
+}
+
+async function checkLooks() {
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: "dark" });
+  assert.notEqual(await background(), light);
+  await page.getByLabel("Theme").selectOption("Light");
+  await page.reload();
+  await see("No dead letters");
+  assert.equal(await background(), light);
+  await page.setViewportSize({ width: 375, height: 700 });
+  for (const [name, part] of [
+    ["Overview", "partner"],
+    ["Events", "order.paid"],
+    ["Subscriptions", "partner"],
+    ["Catalog", "cost.sampled"],
+  ]) {
+    await go(name);
+    await see(part, rows);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375, name);
+  }
+}
+
+async function access() {
+  await api("POST", "/v1/tenants", { name: "acme" });
+  const { id } = await subscribe({ name: "partner" }, "acme");
+  receiver.status = 410;
+  await publish("order.paid", 60, { tenant: "acme" });
+  await signIn("not-a-key");
+  await see("the key is not known", page.getByRole("alert"));
+  excuse(/status of 401/);
+  await signIn(adminKey);
+  await switchTenantAndDiscard();
+  await checkLooks();
+  assert(!JSON.stringify(await page.context().storageState()).includes(adminKey));
+  await page.goto("/#/subscriptions/none");
+  await see("there is no subscription", main.getByRole("alert"));
+  await page.goto(`/#/subscriptions/${id}`);
+  await see("Settings");
+  excuse(/status of 404/);
+
+  const controls = { viewer: [], editor: ["Test", "Pause", "Edit", "Rotate secret"] };
+  let key;
+  for (const [role, allowed] of Object.entries(controls)) {
+    key = await api("POST", "/v1/keys", { tenant: "acme", role });
+    await press("Sign out", page);
+    assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+    await signIn(key.key);
+    await see("Settings");
+    assert.deepEqual(await main.locator(".actions button").allTextContents(), allowed);
+    assert(await page.getByLabel("Tenant", { exact: true }).isDisabled());
+  }
+  await api("DELETE", `/v1/keys/${key.id}`, undefined, "acme");
+  await see("no longer accepts your key");
+  excuse(/status of 401/);
+}
+
+try {
+  const response = await page.goto("/");
+  const policy = response.headers()["content-security-policy"];
+  assert.match(policy, /^default-src 'none'; .*require-trusted-types-for/);
+  assert.doesNotMatch(policy, /unsafe/);
+  await { recover, watch, access }[story]();
+  assert.deepEqual(problems, []);
+  console.log("passed");
+} catch (error) {
+  console.error(problems, await page.locator("body").innerText());
+  throw error;
+} finally {
+  await browser.close();
+  cable.cut();
+}
