@@ -87,7 +87,7 @@ function bySubscription(subscriptions, shelf) {
   const list = table(rows, (row) => row.id, [
     ["Subscription", subscriptionLink, "lead"],
     ["State", stateBadge],
-    ["Last error", lastError, "prose"],
+    ["Last error", (row) => shelf === "dead" && lastError(row), "prose"],
     ["Letters", (row) => count(row[shelf]), "number"],
     ["Actions", (row) => may("admin", row) && controls(row), "controls"],
   ]);

@@ -9,7 +9,8 @@ import { actions, button, card, emptyState, moment, muted, table } from "./widge
 /** @import { Delivery, List, Subscription } from "./types.js" */
 /** @typedef {Delivery["status"] | ""} Choice Empty means all. */
 
-const pageSize = 50;
+/** As many successes as the service remembers, so that the newest are on their first page. */
+const pageSize = 100;
 
 /** @type {Record<Choice, [string, string]>} */
 const emptyStates = {

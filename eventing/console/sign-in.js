@@ -9,7 +9,7 @@ import { notice } from "./widgets.js";
 /** @param {Element} parent */
 export function showSignIn(parent) {
   const key = input("key", { type: "password", required: true, pattern: ".*\\S.*" });
-  const hint = "A tenant's key, or the admin key. It is kept only until you close this tab.";
+  const hint = "A tenant's key, or the admin key. It is kept for this tab only.";
   const fields = [session.notice && notice(session.notice, "warn"), field("Key", key, hint)];
   const content = form(fields, h("button", { class: "primary" }, "Sign in"), async (values) => {
     await send("/v1/status", { key: values.key });

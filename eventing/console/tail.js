@@ -5,6 +5,7 @@ import { h, render } from "./dom.js";
 import { count, counted, itemsIn, messageOf } from "./format.js";
 import { input } from "./forms.js";
 import { jsonBlock, memberOf } from "./json-text.js";
+import { session } from "./session.js";
 import { currentStatus } from "./status.js";
 import { follow } from "./stream.js";
 import { actions, badge, button, emptyState, muted, notice, pageHeader, table } from "./widgets.js";
@@ -141,7 +142,8 @@ class Tail {
       const scope = `None of the last ${count(filteredLookBack)} events matches. New ones appear here.`;
       return emptyState("Waiting for a matching event", scope);
     }
-    const command = `busway pub --server ${location.origin} --type order.paid`;
+    const tenant = session.tenant && ` --tenant ${session.tenant}`;
+    const command = `busway pub --server ${location.origin}${tenant} --type order.paid`;
     const example = h("code", {}, `echo '{"order":1}' | ${command}`);
     return emptyState("Waiting for events", "With a key in BUSWAY_KEY, publish one:", example);
   }

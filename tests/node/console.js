@@ -111,6 +111,7 @@ async function failAndRedrive(secret) {
   await press("Redrive", letters.first());
   await until("one arrived", () => receiver.accepted.length === 1);
   await letters.nth(2).waitFor({ state: "detached" });
+  await see(/^2$/, main.getByRole("region", { name: "By subscription" }));
   await press("Redrive all");
   await see("Redrive 2 dead letters?");
   await confirm("Redrive");
@@ -147,6 +148,8 @@ async function manageSubscription() {
   await confirm("Delete");
   await see("No subscriptions yet");
   assert.deepEqual((await api("GET", "subscriptions")).items, []);
+  // Its page may have refreshed while it was being deleted.
+  excuse(/status of 404/);
 }
 
 async function recover() {
@@ -239,17 +242,17 @@ async function switchTenantAndDiscard() {
   await tenant.press("ArrowUp");
   await see(/^Page 1$/);
   assert(await isFocused(tenant));
-  await see(/^60$/, page.getByRole("navigation"));
+  await see(/^110$/, main.getByRole("region", { name: "By subscription" }));
   await press("Next");
   await see(/^Page 2$/);
   assert.equal(await button("Redrive").count(), 10);
   await press("Discard all");
-  await see("Discard 60 dead letters?");
+  await see("Discard 110 dead letters?");
   await page.keyboard.press("Enter");
   await dialog.waitFor({ state: "detached" });
   await press("Discard all");
   await confirm("Discard");
-  await see("Discarded 60 dead letters.");
+  await see("Discarded 110 dead letters.");
   await see("No dead letters");
 }
 
@@ -279,7 +282,7 @@ async function access() {
   await api("POST", "/v1/tenants", { name: "acme" });
   const { id } = await subscribe({ name: "partner" }, "acme");
   receiver.status = 410;
-  await publish("order.paid", 60, { tenant: "acme" });
+  await publish("order.paid", 110, { tenant: "acme" });
   await signIn("not-a-key");
   await see("the key is not known", page.getByRole("alert"));
   excuse(/status of 401/);
