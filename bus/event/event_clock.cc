@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint64_t cycles_between_readings = 16'384;
 constexpr std::uint64_t scale = 1024;
 
-struct Reading {
+struct ClockSample {
   std::uint64_t cycles;
   Time time;
   /// Times `scale`, between the last two readings. 0 when those were too far apart to tell.
@@ -21,41 +21,41 @@ struct Reading {
   Time last_answer;
 };
 
-constinit thread_local Reading reading{};
+constinit thread_local ClockSample sample{};
 
 [[gnu::noinline]] Time read_clock() {
   const Time now = Time::now();
   const std::uint64_t cycles = __builtin_ia32_rdtsc();
-  const std::uint64_t elapsed = cycles - reading.cycles;
+  const std::uint64_t elapsed = cycles - sample.cycles;
   const bool is_close = elapsed >= cycles_between_readings &&
                         elapsed < 4 * cycles_between_readings &&
-                        now.seconds() == reading.time.seconds() && now > reading.time;
-  const std::uint64_t rate = is_close ? (now.nanos() - reading.time.nanos()) * scale / elapsed : 0;
+                        now.seconds() == sample.time.seconds() && now > sample.time;
+  const std::uint64_t rate = is_close ? (now.nanos() - sample.time.nanos()) * scale / elapsed : 0;
   // Without a rate, keep the older reading until there is a span to measure one over.
   if (elapsed >= cycles_between_readings) {
-    reading.cycles = cycles;
-    reading.time = now;
-    reading.nanos_per_cycle = rate <= scale ? rate : 0;
+    sample.cycles = cycles;
+    sample.time = now;
+    sample.nanos_per_cycle = rate <= scale ? rate : 0;
   }
   // An estimate may have run a little ahead. A thread's events must not seem to go back for that.
-  const bool ran_ahead = now < reading.last_answer &&
-                         now.seconds() == reading.last_answer.seconds() &&
-                         reading.last_answer.nanos() - now.nanos() < cycles_between_readings;
-  if (!ran_ahead) reading.last_answer = now;
-  return reading.last_answer;
+  const bool ran_ahead = now < sample.last_answer &&
+                         now.seconds() == sample.last_answer.seconds() &&
+                         sample.last_answer.nanos() - now.nanos() < cycles_between_readings;
+  if (!ran_ahead) sample.last_answer = now;
+  return sample.last_answer;
 }
 
 }  // namespace
 
 Time event_clock_now() {
-  const std::uint64_t elapsed = __builtin_ia32_rdtsc() - reading.cycles;
-  if (elapsed >= cycles_between_readings || reading.nanos_per_cycle == 0) return read_clock();
-  const std::uint64_t nanos = reading.time.nanos() + elapsed * reading.nanos_per_cycle / scale;
-  if (nanos > 999'999'999 || reading.last_answer.seconds() != reading.time.seconds())
+  const std::uint64_t elapsed = __builtin_ia32_rdtsc() - sample.cycles;
+  if (elapsed >= cycles_between_readings || sample.nanos_per_cycle == 0) return read_clock();
+  const std::uint64_t nanos = sample.time.nanos() + elapsed * sample.nanos_per_cycle / scale;
+  if (nanos > 999'999'999 || sample.last_answer.seconds() != sample.time.seconds())
     return read_clock();
-  const Time now(reading.last_answer.seconds(),
-                 std::max(reading.last_answer.nanos(), static_cast<std::uint32_t>(nanos)));
-  reading.last_answer = now;
+  const Time now(sample.last_answer.seconds(),
+                 std::max(sample.last_answer.nanos(), static_cast<std::uint32_t>(nanos)));
+  sample.last_answer = now;
   return now;
 }
 
