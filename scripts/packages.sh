@@ -14,6 +14,7 @@ test_packages=(
 packaging_packages=(dpkg-dev file)
 bench_packages=(jq)
 lint_packages=(clang-format-19 clang-tidy-19 flake8 git jq shellcheck)
+fuzz_packages=(clang-19 libclang-rt-19-dev)
 chaos_packages=(iproute2 nftables)
 chart_packages=(debian-archive-keyring openssl python3 python3-yaml)
 pod_packages=("${chaos_packages[@]}" bubblewrap procps)

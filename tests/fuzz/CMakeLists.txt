@@ -1,0 +1,23 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+if(BUSWAY_FUZZ)
+  # The parsers are compiled anew, so that nothing else is built or instrumented.
+  set(root "${PROJECT_SOURCE_DIR}")
+  file(GLOB parsers CONFIGURE_DEPENDS "${root}/base/*.cc" "${root}/bus/event/*.cc"
+    "${root}/bus/cloudevents/*.cc" "${root}/bus/catalog/payload_*.cc")
+  busway_program(busway_fuzz ${sources} ${parsers} "${root}/bus/catalog/catalog.cc"
+    "${root}/bus/catalog/rules.cc" "${root}/bus/webhook.cc" "${root}/bindings/nats/frame.cc"
+    "${root}/bindings/nats/layout.cc")
+  set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  target_compile_options(busway_fuzz PRIVATE -O1 -gline-tables-only ${sanitizers})
+  target_link_options(busway_fuzz PRIVATE ${sanitizers})
+  set_target_properties(busway_fuzz PROPERTIES OUTPUT_NAME busway-fuzz)
+else()
+  # Never built: this shows the sources to clang-tidy.
+  add_library(busway_fuzz OBJECT EXCLUDE_FROM_ALL ${sources})
+  busway_settings(busway_fuzz)
+endif()
+add_dependencies(busway_fuzz busway_bus_payloads_h)
+target_include_directories(busway_fuzz PRIVATE
+  "$<TARGET_PROPERTY:busway_bus,INTERFACE_INCLUDE_DIRECTORIES>")
+target_link_libraries(busway_fuzz PRIVATE
+  Boost::json OpenSSL::Crypto PkgConfig::re2 protobuf::libprotobuf simdjson::simdjson)

@@ -1,0 +1,37 @@
+#include "base/pattern.h"
+#include "base/text.h"
+#include "bindings/nats/layout.h"
+#include "bus/event/channel_name.h"
+#include "tests/fuzz/target.h"
+
+namespace busway::fuzz {
+namespace {
+
+// A pattern, a line end, and a subscriber's or channel's name.
+void check_names(std::string_view name) {
+  const std::string_view pattern = take_until(name, '\n');
+  const std::string escaped = nats::escape_name(name);
+  expect(is_printable_ascii(escaped) && escaped.find_first_of(" .*>/\\%") == std::string::npos);
+  expect_equal(nats::unescape_name(escaped), name);
+  expect(nats::unescape_name(name).size() <= name.size());
+
+  if (!is_accepted([&] { return check_channel_name(name); })) return;
+  const nats::Layout layout("space");
+  const std::string subject = layout.event_subject(name);
+  expect(subject.find_first_of(" \t\r\n*>") == std::string::npos && matches("space.>", subject));
+  expect_equal(layout.channel_of(subject), name);
+
+  if (!is_accepted([&] { check_pattern(pattern); })) return;
+  const std::string filter = layout.event_filter(pattern);
+  expect(filter.find(' ') == std::string::npos);
+  expect_equal(layout.channel_of(filter), pattern);
+  expect(matches(filter, subject) == matches(pattern, name));
+}
+
+Seeds name_seeds() { return {"a b.*\na b.c*", "~20.>\n~20.é>", "*\n~2", ">\nCost.Sampled"}; }
+
+}  // namespace
+
+const Target names{"names", check_names, name_seeds};
+
+}  // namespace busway::fuzz

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <source_location>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <busway/error.h>
+#include <busway/event.h>
+
+namespace busway::fuzz {
+
+using Seeds = std::vector<std::string>;
+
+struct Target {
+  std::string_view name;
+  void (*check)(std::string_view input);
+  Seeds (*seeds)();
+};
+
+extern const Target envelopes, frames, cloud_events, times, patterns, names, signatures;
+
+/// Ends the run with a finding unless the property holds.
+void expect(bool holds, std::source_location place = std::source_location::current());
+void expect_equal(std::string_view a, std::string_view b,
+                  std::source_location place = std::source_location::current());
+
+/// Empty when the call throws Error. Any other exception is a finding.
+template <class Function>
+auto unless_refused(Function call) -> std::optional<decltype(call())> {
+  try {
+    return call();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+template <class Function>
+bool is_accepted(Function call) {
+  return unless_refused([&] { return call(), true; }).has_value();
+}
+
+/// Removes the first byte, which chooses what is done with the rest.
+inline char take_mode(std::string_view& input) {
+  if (input.empty()) return '\0';
+  const char mode = input.front();
+  input.remove_prefix(1);
+  return mode;
+}
+
+/// One event on each built-in channel, with every field, and some on users' channels.
+std::vector<Event> seed_events();
+
+/// A valid event comes back from its JSON and its Protocol Buffers form.
+void expect_round_trips(const Event& event);
+
+}  // namespace busway::fuzz
