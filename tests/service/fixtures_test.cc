@@ -1,0 +1,245 @@
+// What earlier versions stored must stay readable. tests/fixtures/README.md describes the files.
+
+#include <fstream>
+
+#include <busway/payloads.h>
+#include <busway/webhook.h>
+
+#include "bindings/nats/frame.h"
+#include "bindings/nats/record_codec.h"
+#include "tests/common/plain_client.h"
+#include "tests/service/site.h"
+
+namespace busway::test {
+namespace {
+
+const std::string fixtures = source_dir + "/tests/fixtures/";
+
+struct DumpedMessage {
+  std::string subject;
+  std::string data;
+  jetstream::Headers headers{};
+};
+
+struct Dump {
+  explicit Dump(const std::string& file) {
+    for (const std::string& line : lines_of(rig::read_file(fixtures + file))) {
+      json::object item = json::parse(line).as_object();
+      if (item.contains("stream")) {
+        streams.push_back(item["stream"].as_object());
+        continue;
+      }
+      messages.push_back({text(item["subject"]), base64_decode(text(item["data"])).value()});
+      if (!item.contains("headers")) continue;
+      for (const auto& [name, value] : item["headers"].as_object()) {
+        messages.back().headers.emplace_back(name, text(value));
+      }
+    }
+  }
+
+  /// The first message whose subject has the part.
+  std::string& data_of(std::string_view part) {
+    for (DumpedMessage& message : messages) {
+      if (contains(message.subject, part)) return message.data;
+    }
+    throw std::runtime_error("the dump has no such subject");
+  }
+
+  void load_into(const rig::NatsServer& server) const {
+    PlainClient client(server.host_and_port());
+    client.api().require_jetstream();
+    for (const json::object& stream : streams) {
+      const std::string subject = "$JS.API.STREAM.CREATE." + text(stream.at("name"));
+      check_mentions(client.ask(subject, json::serialize(stream)), {R"("created")"});
+    }
+    for (const auto& [subject, data, headers] : messages) client.store({subject, data, headers});
+  }
+
+  std::vector<json::object> streams;
+  std::vector<DumpedMessage> messages;
+};
+
+/// A frame or record begins with its format, as field 1.
+std::string in_format_two(std::string bytes) {
+  REQUIRE(bytes.starts_with("\x08\x01"));
+  return bytes.replace(1, 1, "\x02");
+}
+
+template <class Stored>
+Stored open_record(const std::string& bytes) {
+  const auto open = [](const std::string& data) {
+    return nats::decode_record<Stored>({"subject", 1, {}, data});
+  };
+  check_mentions(refusal_of([&] { open(in_format_two(bytes)); }), {"format 2"});
+  return open(bytes);
+}
+
+/// A node that has yet to start on a fixture. It sends every webhook to `proxy`.
+struct StoredSite {
+  explicit StoredSite(Mode mode)
+      : site(mode,
+             {"--retention", "365000d", "--proxy", proxy.url().substr(0, proxy.url().rfind('/'))},
+             1) {}
+
+  void start_on_folder(char format = 1) {
+    site.nodes[0].kill();
+    std::filesystem::remove_all(site.store());
+    std::filesystem::copy(fixtures + "data", site.store());
+    constexpr int last_byte_of_user_version = 63;
+    std::fstream(site.store() + "/busway.db").seekp(last_byte_of_user_version).put(format);
+    site.nodes[0].start();
+  }
+
+  void start_on_streams(const Dump& dump) {
+    site.nodes[0].kill();
+    site.server->kill();
+    site.server->wipe_store();
+    site.server->start();
+    dump.load_into(*site.server);
+    site.nodes[0].start();
+  }
+
+  const Receiver proxy;
+  Site site;
+};
+
+void check_stored_rules(const Site& site, const User& acme) {
+  CHECK(site.admin.items("/v1/tenants").size() == 2);
+  CHECK(site.admin.logged() == Strings{"other"});
+  CHECK(text(acme.items("/v1/keys").at(0).at("name")) == "operator");
+  // The policy hides Seq 5.
+  CHECK(acme.logged() == Strings{"delivered", "dead", "waiting", "durable", "owed"});
+  check_refused(acme.call("POST", "/v1/events", R"({"Type":"order.paid","Payload":{"total":""}})"),
+                400, {"total"});
+  const json::array again = acme.publish(
+      R"({"ID":"durable","Type":"audit.recorded","Source":"shop","Time":"2023-06-01T12:00:00.5Z",)"
+      R"("Payload":{"EventID":"durable","Seq":1,"OccurredAt":"2023-06-01T12:00:00Z","Payload":"AAH/"}})");
+  CHECK(json::serialize(again) == R"([{"id":"durable","seq":4,"status":"duplicate"}])");
+  CHECK(number(acme.publish(envelope(0)).at(0).at("seq")) == 7);
+}
+
+void check_stored_deliveries(const Receiver& proxy, const User& acme) {
+  Strings deliveries;
+  for (const json::value& item : acme.items("deliveries")) {
+    deliveries.push_back(fmt::format("{} {} {}", text(item.at("event_id")), text(item.at("status")),
+                                     number(item.at("last_status"))));
+  }
+  CHECK(deliveries == Strings{"waiting queued 503", "dead dead 400", "delivered delivered 200"});
+  const std::string id = text(acme.items("subscriptions").at(0).at("id"));
+  acme.patch(id, {{"enabled", true}});
+  REQUIRE(acme.reaches(id, "delivered", 3));
+  CHECK(proxy.events() == Strings{"owed", "waiting"});
+  acme.post("dead-letters/redrive", {{"subscription", id}});
+  REQUIRE(proxy.reaches(3));
+  const Receiver::Arrival last = proxy.arrivals().back();
+  CHECK(last.target == "http://partner.invalid/hook");
+  CHECK(last.header("X-Token") == "sealed");
+  CHECK(last.body == R"({"ID":"dead","Type":"order.paid","Tenant":"acme","Source":"shop",)"
+                     R"("Time":"2023-06-01T12:00:00.5Z","Seq":2,"Payload":{"total":1.50}})");
+  CHECK_NOTHROW(webhook::verify(secret, last.header("X-Olivares-Signature"), last.body));
+}
+
+}  // namespace
+
+TEST_CASE("fixture: frames are read, and refused in another format") {
+  std::vector<nats::FrameContent> frames;
+  const Dump dump("bus.jsonl");
+  for (const DumpedMessage& message : dump.messages) {
+    if (message.headers.empty()) continue;
+    frames.push_back(nats::read_frame(message.data));
+    check_mentions(refusal_of([&] { nats::read_frame(in_format_two(message.data)); }),
+                   {"format 2"});
+  }
+  REQUIRE(frames.size() == 5);
+  CHECK(frames[0].positions.empty());
+  CHECK(frames[0].events.at(0).to_json() ==
+        R"({"ID":"lone","Type":"order.paid","Tenant":"acme","Source":"shop",)"
+        R"("Time":"2023-06-01T12:00:00.5Z","Payload":{"total":1.50},"Subject":"order.7",)"
+        R"("Category":"sales","Summary":"Paid","Version":2,"Metadata":{"k":"v"}})");
+  CHECK(frames[1].publisher == frames[2].publisher);
+  CHECK(frames[1].positions == std::vector<std::uint32_t>{0, 2});
+  CHECK(frames[1].channels_after.at(0) == "cost.sampled");
+  CHECK(frames[1].events.at(1).payload_bytes() == std::string_view("\0\1\xFF", 3));
+  CHECK(frames[2].events.at(0).as<CostSample>().input_tokens == 7);
+  check_mentions(frames[2].events[0].payload_json(), {R"("Newer":1)"});
+}
+
+TEST_CASE("fixture: the bus's records are read, and refused in another format") {
+  Dump dump("bus.jsonl");
+  const auto name = open_record<records::Name>(dump.data_of("name.billing"));
+  CHECK(name.exclusive());
+  CHECK(name.channels(1).pattern() == "order.>");
+  const auto position = open_record<records::Position>(dump.data_of("position.billing.2"));
+  CHECK(position.incarnation() == name.incarnation());
+  CHECK(position.settled() == "\x01");
+  CHECK(open_record<records::Lease>(dump.data_of("lease.billing")).holder().empty());
+  CHECK(open_record<records::DeadLetter>(dump.data_of("dead.shipping")).unreadable() == "not JSON");
+}
+
+TEST_CASE("fixture: a bus opens its streams, and gives a name what it is owed in order") {
+  World world(Binding::jetstream);
+  Dump("bus.jsonl").load_into(world.server());
+  Record seen;
+  const auto bus = world.open();
+  const std::vector<DeadLetter> letters = bus->dead_letters();
+  REQUIRE(letters.size() == 3);
+  CHECK(letters[2].event->id() == "refund");
+  CHECK(letters[2].first_failure < Time::parse("2025-01-01T00:00:00Z"));
+  CHECK(bus->dead_letters({.subscriber = "shipping é"}).at(0).unreadable == "not JSON");
+  // The stream is newer than the name's marks, so it is owed everything; a new name would not be.
+  const auto subscription = bus->subscribe({.name = "billing",
+                                            .channels = {"order.>", "cost.sampled"},
+                                            .start = Start::Now{},
+                                            .exclusive = true},
+                                           seen.ids());
+  REQUIRE(seen.reaches(4));
+  CHECK(seen.entries() == Strings{"lone", "first", "second", "third"});
+}
+
+TEST_CASE("fixture: a single node goes on from its folder, and refuses another format") {
+  StoredSite stored(Mode::single_node);
+  stored.start_on_folder();
+  const User acme{stored.site,
+                  "bwk_8fca85265dfa7430_18cd0c87e288c092981c_"
+                  "35c4814eecd6d5bd89a8253c2a7b6fe14f6a2ab29a44f2c4"};
+  check_stored_rules(stored.site, acme);
+  check_stored_deliveries(stored.proxy, acme);
+  check_mentions(thrown_by<std::runtime_error>([&] { stored.start_on_folder(2); }).what(),
+                 {"format 2"});
+}
+
+TEST_CASE("fixture: a node goes on from the service's streams") {
+  StoredSite stored(Mode::nats);
+  stored.start_on_streams(Dump("service.jsonl"));
+  const User acme{stored.site,
+                  "bwk_a4ad1b72f6f70eb4_18cd0c88d4949a06edff_"
+                  "c820065b7e59dd6af5a3013870eac227db178c9c2a54dfa9"};
+  check_stored_rules(stored.site, acme);
+  check_stored_deliveries(stored.proxy, acme);
+}
+
+TEST_CASE(
+    "fixture: a stream, record, entry or letter of the service is refused in another format") {
+  StoredSite stored(Mode::nats);
+  const auto check_does_not_start = [&](const Dump& dump) {
+    check_mentions(thrown_by<std::runtime_error>([&] { stored.start_on_streams(dump); }).what(),
+                   {"format 2"});
+  };
+  Dump stream("service.jsonl");
+  stream.streams.at(0)["description"] = "Busway service config, format 2";
+  check_does_not_start(stream);
+
+  Dump record("service.jsonl");
+  record.data_of(".policy.") = in_format_two(record.data_of(".policy."));
+  check_does_not_start(record);
+
+  Dump events("service.jsonl");
+  events.data_of("log.default")[0] = 2;
+  events.data_of(".letters.") = in_format_two(events.data_of(".letters."));
+  stored.start_on_streams(events);
+  check_refused(stored.site.admin.call("GET", "events"), 503, {"another format"});
+  check_refused(User{stored.site, rig::admin_key, "acme"}.call("GET", "deliveries"), 503,
+                {"format 2"});
+}
+
+}  // namespace busway::test
