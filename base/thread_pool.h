@@ -14,6 +14,15 @@ namespace busway {
 class ThreadPool {
  public:
   explicit ThreadPool(std::size_t max_threads) : max_threads_(max_threads) {}
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  // A job may add another while the threads are being joined.
+  ~ThreadPool() {
+    std::unique_lock lock(mutex_);
+    max_threads_ = 0;
+    const std::vector<std::jthread> threads = std::move(threads_);
+    lock.unlock();
+  }
 
   void add(std::function<void()> job) {
     {
@@ -41,7 +50,7 @@ class ThreadPool {
     }
   }
 
-  const std::size_t max_threads_;
+  std::size_t max_threads_;
   std::mutex mutex_;
   std::condition_variable_any added_;
   std::deque<std::function<void()>> jobs_;

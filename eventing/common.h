@@ -7,6 +7,7 @@
 #include <string>
 
 #include <busway/options.h>
+#include <busway/receipt.h>
 
 #include "base/clock.h"
 #include "base/fail.h"
@@ -31,6 +32,10 @@ template <class... Arguments>
 void report(const Logger& logger, LogLevel level, fmt::format_string<Arguments...> format,
             Arguments&&... arguments) {
   log_line(logger, level, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+inline std::string describe_conflict(const Receipt& receipt) {
+  return fmt::format("another event has its ID, at Seq {}", receipt.seq);
 }
 
 /// Stored times are Unix milliseconds, since they are compared across restarts and nodes.

@@ -63,7 +63,10 @@ TenantReport Monitor::measure(const Tenant& tenant, Deadline deadline) {
   std::map<std::string, stored::Progress> jobs = progress_of(core_, tenant);
   LetterCounts letters = journal->store().count_letters();
   std::uint64_t from = whole.log.last + 1;
+  Census::Sources sources;
   for (const auto& [id, hook] : tenant.hooks) {
+    for (const Filter& filter : hook->filters())
+      sources.insert(filter.sources().begin(), filter.sources().end());
     for (const Stretch& stretch : stretches_owed(*hook, jobs[id]))
       from = std::min(from, stretch.from);
     whole.subscriptions.push_back(
@@ -71,7 +74,7 @@ TenantReport Monitor::measure(const Tenant& tenant, Deadline deadline) {
   }
   const std::shared_ptr<Survey> survey = survey_of(tenant);
   const std::scoped_lock lock(survey->mutex);
-  survey->census.survey(*journal, std::max(from, whole.log.first), deadline);
+  survey->census.survey(*journal, std::max(from, whole.log.first), sources, deadline);
   for (SubscriptionReport& report : whole.subscriptions) {
     report.oldest = oldest_of(*journal, report, count_unattempted(survey->census, whole, report));
   }

@@ -39,12 +39,11 @@ void hand_over(const Intake& intake, std::span<const Event> events,
       fail(ErrorCode::unavailable, "the intake did not answer for each event");
     for (std::size_t i = 0; i < events.size(); ++i) {
       if (receipts[i].status == Receipt::Status::conflict)
-        refusals[i] = fmt::format("another event has its ID, at Seq {}", receipts[i].seq);
+        refusals[i] = eventing::describe_conflict(receipts[i]);
     }
   } catch (const Error& error) {
     const ErrorCode code = error.code();
-    if (code != ErrorCode::invalid && code != ErrorCode::too_large && code != ErrorCode::not_found)
-      throw;
+    if (code != ErrorCode::invalid && code != ErrorCode::too_large) throw;
     if (events.size() == 1) {
       refusals[0] = error.what();
       return;

@@ -70,8 +70,7 @@ std::vector<Receipt> Service::ingest(std::span<const Event> events) {
   const std::string_view name = events.front().tenant();
   eventing::ViewPtr view = core.directory.current();
   if (view->named(name) == nullptr) view = core.directory.refresh();
-  const eventing::Tenant* tenant = view->named(name);
-  if (tenant == nullptr) fail(ErrorCode::not_found, "there is no tenant {}", quote(name));
+  const eventing::Tenant* tenant = &view->require(name);
   std::vector<eventing::NewEntry> entries;
   entries.reserve(events.size());
   const eventing::Millis now = eventing::now_millis();

@@ -255,6 +255,7 @@ void Api::create_stream(const StreamConfig& config) const {
                  {"discard", "new"},
                  {"max_bytes", config.max_bytes},
                  {"max_msgs_per_subject", config.newest_only ? 1 : -1},
+                 {"duplicate_window", nanos(config.duplicate_window)},
                  {"allow_direct", config.direct_reads},
                  // From 2.15 only a positive number lifts the default of 1,000.
                  {"max_consumers", 1'000'000},

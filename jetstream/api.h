@@ -70,6 +70,8 @@ struct StreamConfig {
   bool newest_only = false;
   /// Any replica answers $JS.API.DIRECT.GET, though it may be behind.
   bool direct_reads = false;
+  /// How long a Nats-Msg-Id is remembered. 0 leaves it to the server.
+  std::chrono::seconds duplicate_window{};
 };
 
 struct StreamInfo {

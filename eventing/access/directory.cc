@@ -7,7 +7,7 @@ namespace {
 
 constexpr auto trust = 600ms;
 constexpr auto longest_unreachable = 2s;
-constexpr auto erasure_lifetime = 1h;
+constexpr auto erasure_lifetime = 60min;
 constexpr std::string_view node_prefix = "node.";
 
 }  // namespace
@@ -61,6 +61,7 @@ void Directory::read_changes() {
   if (reloads) {
     revision_ = 0;
     heartbeats_.clear();
+    erasures_.clear();
   } else if (now - *read_at_ > longest_unreachable) {
     // The others may have been just as unable to reach the store.
     for (auto& [node, seen_at] : heartbeats_) seen_at = now;

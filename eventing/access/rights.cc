@@ -49,10 +49,9 @@ bool Gate::is_admin_key(std::string_view key) const {
 
 Caller Gate::admit(ViewPtr view, const Claim& claim) const {
   if (is_admin_key(claim.key)) {
-    const Tenant* tenant = view->named(claim.tenant.empty() ? default_tenant : claim.tenant);
-    if (tenant == nullptr && claim.tenant.empty())
+    if (claim.tenant.empty() && view->named(default_tenant) == nullptr)
       fail(ErrorCode::unavailable, "the store is being set up");
-    if (tenant == nullptr) fail(ErrorCode::not_found, "there is no tenant {}", quote(claim.tenant));
+    const Tenant* tenant = &view->require(claim.tenant.empty() ? default_tenant : claim.tenant);
     return {std::move(view), tenant};
   }
   const auto [tenant, key] = find_key(*view, claim.key);

@@ -74,6 +74,12 @@ const Tenant* View::named(std::string_view name) const {
   return registration == nullptr ? nullptr : with_id(registration->id());
 }
 
+const Tenant& View::require(std::string_view name) const {
+  const Tenant* tenant = named(name);
+  if (tenant == nullptr) fail(ErrorCode::not_found, "there is no tenant {}", quote(name));
+  return *tenant;
+}
+
 const Tenant* View::with_id(std::string_view id) const {
   const Tenant* tenant = find_in(tenants_, id);
   return tenant == nullptr || tenant->name.empty() ? nullptr : tenant;

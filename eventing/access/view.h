@@ -67,6 +67,8 @@ struct Tenant {
   [[nodiscard]] std::string key_of(std::string_view kind, std::string_view own_id) const {
     return fmt::format("{}.{}.{}", id, kind, own_id);
   }
+  /// The progress key of one of its jobs.
+  [[nodiscard]] std::string key_of_job(const std::string& job) const { return id + '.' + job; }
   [[nodiscard]] std::string key_of_type(std::string_view type) const;
 };
 
@@ -77,6 +79,8 @@ class View {
   /// Each is null unless the tenant exists.
   [[nodiscard]] const Tenant* named(std::string_view name) const;
   [[nodiscard]] const Tenant* with_id(std::string_view id) const;
+  /// Throws `not_found` instead.
+  [[nodiscard]] const Tenant& require(std::string_view name) const;
   /// Those that exist, by name.
   [[nodiscard]] std::vector<const Tenant*> tenants() const;
   /// By config key, with those that are being deleted.

@@ -36,9 +36,7 @@ json::value describe_policy(const stored::Policy& policy) {
 const Tenant& tenant_for_keys(const Call& call, const std::string& name) {
   if (name.empty() || name == call.tenant().name) return call.tenant();
   if (call.caller.key != nullptr) forbid("the key is not of the tenant {}", quote(name));
-  const Tenant* tenant = call.caller.view->named(name);
-  if (tenant == nullptr) fail(ErrorCode::not_found, "there is no tenant {}", quote(name));
-  return *tenant;
+  return call.caller.view->require(name);
 }
 
 // A key that is held to some channels must not make one that is freer.
@@ -105,7 +103,7 @@ http::Response post_key(const Call& call) {
   key.set_created(now_millis());
   require_role(call.caller, role_of(key), "granting that role");
   require_no_wider(call.caller, key);
-  require_room(tenant.keys.size(), 10'000, "keys");
+  require_room(tenant, tenant.keys.size(), 10'000, "keys");
   json::object answer = describe_key(tenant, key);
   answer["key"] = issue_key(tenant, key);
   call.core.directory.put(tenant.key_of("key", key.id()), key);
@@ -152,7 +150,7 @@ http::Response post_policy(const Call& call) {
   if (!policy.channel().empty()) check_pattern(policy.channel());
   if (!policy.subscription().empty())
     require_in(call.tenant().hooks, "subscription", policy.subscription());
-  require_room(call.tenant().policies.size(), 1000, "policies");
+  require_room(call.tenant(), call.tenant().policies.size(), 1000, "policies");
   policy.set_id(new_id());
   policy.set_name(fields.label("name").value_or(""));
   policy.set_created(now_millis());

@@ -51,9 +51,9 @@ http::Response receipts_reply(const Receipts& receipts) {
   const auto conflict = std::ranges::find(receipts, Receipt::Status::conflict, &Receipt::status);
   http::Response response{200, "{"};
   if (conflict != receipts.end()) {
-    response =
-        http::error_response(409, fmt::format("event {}: another event has its ID, at Seq {}",
-                                              conflict - receipts.begin() + 1, conflict->seq));
+    response = http::error_response(
+        409,
+        fmt::format("event {}: {}", conflict - receipts.begin() + 1, describe_conflict(*conflict)));
     response.body.pop_back();
   }
   std::string& body = response.body;
@@ -169,7 +169,7 @@ void Api::hand_to_worker(const ExchangePtr& exchange) {
   const bool is_intake = exchange->route != nullptr && exchange->route->handle == nullptr;
   (is_intake ? workers_ : managers_).add([this, exchange] {
     --waiting_;
-    exchange->attempt([&] { work_on(exchange); });
+    if (!stopped_) exchange->attempt([&] { work_on(exchange); });
   });
 }
 
@@ -209,7 +209,7 @@ void Api::work_on(const ExchangePtr& exchange) {
   } else if (route->handle == nullptr) {
     take_events(exchange, caller);
   } else {
-    const Call call({core_, sender_, monitor_, workers_}, request, std::move(caller),
+    const Call call({core_, sender_, monitor_, feeders_}, request, std::move(caller),
                     exchange->path, route->parameters);
     http::Response response = route->handle(call);
     if (request.method != "GET") crew_.poke();

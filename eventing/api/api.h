@@ -15,6 +15,10 @@ class Api {
  public:
   Api(Core& core, Crew& crew, Sender& sender)
       : core_(core), crew_(crew), sender_(sender), monitor_(core, crew) {}
+  Api(const Api&) = delete;
+  Api& operator=(const Api&) = delete;
+  /// Waits for the requests that are being worked on, and drops those that are waiting.
+  ~Api() { stopped_ = true; }
 
   // Each is an http::Handler.
   void handle(http::Request request, http::Respond respond);
@@ -40,7 +44,9 @@ class Api {
   Sender& sender_;
   Monitor monitor_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> stopped_ = false;
   std::atomic<std::size_t> waiting_ = 0;
+  ThreadPool feeders_{8};
   /// For what waits on others, such as a test send, so that it cannot hold up the events.
   ThreadPool managers_{64};
   ThreadPool workers_{16};

@@ -177,8 +177,18 @@ json::value time_json(Millis millis) {
   return json::string(time_of(millis).to_string());
 }
 
-void require_room(std::size_t count, std::size_t most, std::string_view kinds) {
+void require_room(const Tenant& tenant, std::size_t count, std::size_t most,
+                  std::string_view kinds) {
   if (count >= most) fail(ErrorCode::conflict, "a tenant may have {} {}", most, kinds);
+  // Every node holds every tenant's, and they share one stream.
+  std::size_t bytes = 0;
+  for (const auto& [id, key] : tenant.keys) bytes += key->ByteSizeLong();
+  for (const auto& [id, policy] : tenant.policies) bytes += policy->ByteSizeLong();
+  for (const auto& [id, hook] : tenant.hooks) bytes += hook->ByteSizeLong();
+  for (const auto& [id, rules] : tenant.types) bytes += rules->record.ByteSizeLong();
+  if (bytes > 4 * mebibyte)
+    fail(ErrorCode::conflict,
+         "a tenant's keys, policies, subscriptions and schemas may take 4 MiB together");
 }
 
 std::string new_id() { return fmt::format("{:011x}{}", now_millis(), random_token().substr(0, 9)); }

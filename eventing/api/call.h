@@ -21,7 +21,8 @@ struct Parts {
   Core& core;
   Sender& sender;
   Monitor& monitor;
-  ThreadPool& workers;
+  /// For event streams.
+  ThreadPool& feeders;
 };
 
 /// A request's JSON object. Each getter is empty when the field is absent or null, and throws Error
@@ -107,8 +108,9 @@ const Value& require_in(const ById<Value>& values, std::string_view kind, std::s
   return *value;
 }
 
-/// Throws when the tenant has as many as it may.
-void require_room(std::size_t count, std::size_t most, std::string_view kinds);
+/// Throws when the tenant has as many as it may, or its settings take all the room that it has.
+void require_room(const Tenant& tenant, std::size_t count = 0, std::size_t most = 1,
+                  std::string_view kinds = {});
 
 /// Later ones sort after earlier ones.
 std::string new_id();

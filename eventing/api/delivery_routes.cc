@@ -74,6 +74,7 @@ class DeliveryList {
   };
 
   void add(Place place, const stored::Delivery& delivery) {
+    if (call_.caller.role < least_role_for(call_.tenant(), delivery.event_type())) return;
     has_more_ = items_.size() == limit_;
     if (has_more_) return;
     items_.push_back(describe_delivery(place.subscription, place.status, delivery));

@@ -6,7 +6,6 @@ namespace busway::eventing {
 namespace {
 
 constexpr std::size_t most_bytes_found = 4 * mebibyte;
-constexpr auto longest_search = 2s;
 
 }  // namespace
 
@@ -21,11 +20,10 @@ EventReader::EventReader(const Call& call, std::optional<std::uint64_t> from)
   next_ = from == 0 ? log.first : from.value_or(log.last + 1);
 }
 
-EventReader::Found EventReader::read(const Caller& caller, std::size_t limit) {
+EventReader::Found EventReader::read(const Caller& caller, std::size_t limit, Deadline deadline) {
   Found found;
   std::size_t bytes = 0;
   const auto is_full = [&] { return found.entries.size() >= limit || bytes >= most_bytes_found; };
-  const Deadline deadline = deadline_after(longest_search);
   for (std::size_t count = limit; !is_full() && has_more() && Clock::now() < deadline;
        count = std::min<std::size_t>(2 * count, 1000)) {
     const Journal::Page page = journal_->read(next_, {.items = count});

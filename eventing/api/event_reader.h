@@ -25,8 +25,8 @@ class EventReader {
   /// 0, with the first that is kept. Throws Error.
   EventReader(const Call& call, std::optional<std::uint64_t> from);
 
-  /// Looks through a bounded part of the log, so it may find nothing and still have more.
-  Found read(const Caller& caller, std::size_t limit);
+  /// It looks only until the deadline, so it may find nothing and still have more.
+  Found read(const Caller& caller, std::size_t limit, Deadline deadline);
 
   [[nodiscard]] std::uint64_t next() const { return next_; }
   [[nodiscard]] bool has_more() const { return next_ <= journal_->extent().last; }

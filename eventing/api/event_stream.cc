@@ -16,7 +16,7 @@ class EventFeed final : public http::Feed,
  public:
   EventFeed(const Call& call, std::optional<std::uint64_t> from)
       : core_(call.core),
-        workers_(call.workers),
+        feeders_(call.feeders),
         claim_(claim_of(call.request)),
         tenant_id_(call.tenant().id),
         reader_(call, from) {}
@@ -48,7 +48,7 @@ class EventFeed final : public http::Feed,
   void start_look() {
     must_look_ = true;
     if (send_ && !std::exchange(looking_, true))
-      workers_.add([self = shared_from_this()] { self->look(); });
+      feeders_.add([self = shared_from_this()] { self->look(); });
   }
 
   void look() {
@@ -72,7 +72,7 @@ class EventFeed final : public http::Feed,
     // What was logged after a change returned is read only with a view that has the change.
     const Caller before = core_.gate.admit(core_.directory.current(), claim_);
     if (before.tenant->id != tenant_id_) return {};
-    const EventReader::Found found = reader_.read(before, events_per_part);
+    const EventReader::Found found = reader_.read(before, events_per_part, deadline_after(50ms));
     const Caller caller = core_.gate.admit(core_.directory.current(), claim_);
     std::string text;
     if (found.gap) text = fmt::format("event: gap\ndata: {}\n\n", json::serialize(*found.gap));
@@ -90,7 +90,7 @@ class EventFeed final : public http::Feed,
   }
 
   Core& core_;
-  ThreadPool& workers_;
+  ThreadPool& feeders_;
   const Claim claim_;
   const std::string tenant_id_;
   EventReader reader_;

@@ -100,18 +100,19 @@ http::Response post_schema(const Call& call) {
   const Fields fields(call.request.body, {"type", "version", "required", "json_schema",
                                           "description", "compatibility", "least_role", "durable"});
   const Schema schema = schema_in(fields, call.request.body);
-  if (!call.tenant().types.contains(schema.type))
-    require_room(call.tenant().types.size(), 10'000, "channels with schemas");
+  require_room(call.tenant(), call.tenant().types.size() - call.tenant().types.count(schema.type),
+               10'000, "channels with schemas");
   stored::Type type;
   bool is_new = false;
-  call.core.directory.rewrite(call.tenant().key_of_type(schema.type),
-                              [&](const std::string& present) {
-                                type = decode_or_default<stored::Type>(present);
-                                type.set_type(schema.type);
-                                apply_settings(call.caller, fields, type);
-                                is_new = add_version(type, schema);
-                                return encode(type);
-                              });
+  call.core.directory.rewrite(
+      call.tenant().key_of_type(schema.type), [&](const std::string& present) {
+        type = decode_or_default<stored::Type>(present);
+        type.set_type(schema.type);
+        require_role(call.caller, static_cast<Role>(type.least_role()), "changing that schema");
+        apply_settings(call.caller, fields, type);
+        is_new = add_version(type, schema);
+        return encode(type);
+      });
   call.core.directory.wait_for_other_nodes();
   return reply(describe_schema(type, type.versions(index_of(type, std::to_string(schema.version)))),
                is_new ? 201 : 200);

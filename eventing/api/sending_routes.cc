@@ -51,8 +51,8 @@ http::Response test_subscription(const Call& call) {
   if (!secrets.signing) fail(ErrorCode::unavailable, "no master key of this node opens the secret");
   const Event event({.type = "eventing.test", .tenant = call.tenant().name, .source = "busway"},
                     Json{fmt::format(R"({{"subscription":"{}"}})", hook.id())});
-  const Outcome outcome =
-      call.sender.send_one(make_post(hook, secrets, Entry(event, 0, now_millis()), 0));
+  const Outcome outcome = call.sender.send_one(
+      make_post(hook, secrets, Entry(event, 0, now_millis()), 0), call.tenant().id);
   return reply(json::object{{"delivered", outcome.succeeded()},
                             {"status", outcome.succeeded() ? "delivered" : "failed"},
                             {"last_status", outcome.status},

@@ -143,7 +143,7 @@ const Hook& hook_to_change(const Call& call, std::string_view id) {
 http::Response post_subscription(const Call& call) {
   const Fields fields = settings_in(call);
   fields.require("endpoint");
-  require_room(call.tenant().hooks.size(), 10'000, "subscriptions");
+  require_room(call.tenant(), call.tenant().hooks.size(), 10'000, "subscriptions");
   Hook hook;
   hook.set_id(new_id());
   hook.set_enabled(true);
@@ -172,6 +172,10 @@ http::Response get_subscription(const Call& call) {
 http::Response patch_subscription(const Call& call) {
   hook_to_change(call, call.path[0]);
   const Fields fields = settings_in(call);
+  // Pausing must always be possible.
+  if (fields.find("event_types") != nullptr || fields.find("match_sources") != nullptr ||
+      fields.find("headers") != nullptr)
+    require_room(call.tenant());
   const Extent log = call.core.journal(call.tenant())->refresh();
   return reply(describe_hook(call, change_everywhere(call, [&](Hook& hook) {
                                const bool was_standard = hook.standard_signing();

@@ -22,7 +22,8 @@ Crew::~Crew() {
   }
   for (const auto& [key, job] : jobs_) job->hurry();
   deliveries_.stop();
-  upkeep_.stop();
+  relays_.stop();
+  retention_.stop();
   // Attempts that are left would wake jobs on these schedulers.
   sender_.stop();
 }
@@ -58,7 +59,7 @@ void Crew::assign(const ViewPtr& view, bool wake_all) {
   for (const Tenant* tenant : view->tenants()) {
     const Tenant* before = assigned_ ? assigned_->with_id(tenant->id) : nullptr;
     const auto consider = [&](const std::string& name, bool has_changed, const auto& make) {
-      const std::string key = tenant->id + '.' + name;
+      const std::string key = tenant->key_of_job(name);
       if (!roster_.is_ours(key)) return;
       others.erase(key);
       if (std::shared_ptr<Job>& job = jobs_[key]; !job) {
@@ -68,9 +69,9 @@ void Crew::assign(const ViewPtr& view, bool wake_all) {
         job->wake();
       }
     };
-    const Workplace upkeep{core_, roster_, upkeep_};
-    consider(relay_job, false, [&] { return make_relay(upkeep, *tenant); });
-    consider(retention_job, false, [&] { return make_retention(upkeep, *tenant); });
+    consider(relay_job, false, [&] { return make_relay({core_, roster_, relays_}, *tenant); });
+    consider(retention_job, false,
+             [&] { return make_retention({core_, roster_, retention_}, *tenant); });
     for (const auto& [id, hook] : tenant->hooks) {
       const bool is_same = before != nullptr && before->horizon == tenant->horizon &&
                            find_in(before->hooks, id) == hook.get();

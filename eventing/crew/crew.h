@@ -32,9 +32,10 @@ class Crew {
   Core& core_;
   Sender& sender_;
   Roster roster_;
-  // A full bus holds the relays' threads, and must not hold the deliveries'.
+  // A full bus holds the relays' threads, and must hold no others.
   Scheduler deliveries_{16};
-  Scheduler upkeep_{8};
+  Scheduler relays_{8};
+  Scheduler retention_{4};
   /// By their progress keys.
   std::map<std::string, std::shared_ptr<Job>> jobs_;
   ViewPtr assigned_;

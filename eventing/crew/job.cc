@@ -1,6 +1,12 @@
 #include "eventing/crew/job.h"
 
 namespace busway::eventing {
+namespace {
+
+// A living node may have dropped a job without being able to say so.
+constexpr auto longest_handover = 13s;
+
+}  // namespace
 
 std::map<std::string, stored::Progress> progress_of(Core& core, const Tenant& tenant) {
   std::map<std::string, stored::Progress> jobs;
@@ -12,7 +18,7 @@ std::map<std::string, stored::Progress> progress_of(Core& core, const Tenant& te
 
 stored::Progress progress_of(Core& core, const Tenant& tenant, const std::string& job) {
   return decode_or_default<stored::Progress>(
-      core.store->progress().get(tenant.id + '.' + job).value);
+      core.store->progress().get(tenant.key_of_job(job)).value);
 }
 
 Job::Job(const Workplace& place, const Tenant& tenant, const std::string& name)
@@ -22,7 +28,7 @@ Job::Job(const Workplace& place, const Tenant& tenant, const std::string& name)
       journal(core.journal(tenant)),
       roster_(place.roster),
       term_(roster_.term()),
-      record_{tenant.id + '.' + name} {}
+      record_{tenant.key_of_job(name)} {}
 
 void Job::start() {
   journal->watch(weak_from_this());
@@ -51,6 +57,7 @@ Deadline Job::step() {
 
 Deadline Job::try_step() {
   if (!roster_.is_in_term(term_) || (leaving_ && !begun_)) return end();
+  last_in_view = journal->extent().last;
   const ViewPtr view = core.directory.current();
   const Tenant* tenant = view->with_id(tenant_id);
   if (tenant == nullptr || !exists_in(*tenant)) return end();
@@ -59,6 +66,7 @@ Deadline Job::try_step() {
     if (journal->extent().limit == 0) journal->refresh();
     begin(*tenant);
     begun_ = true;
+    return {};
   }
   if (!leaving_) return work(*tenant);
   if (!wind_down(*tenant)) return deadline_after(20ms);
@@ -74,7 +82,9 @@ bool Job::claim() {
   const std::string& owner = progress.owner();
   if (!owner.empty() && owner != roster_.self) {
     core.directory.refresh();
-    if (roster_.is_alive(owner)) return false;
+    if (std::exchange(awaited_owner_, owner) != owner)
+      handover_due_ = deadline_after(longest_handover);
+    if (roster_.is_alive(owner) && Clock::now() < handover_due_) return false;
   }
   progress.set_owner(roster_.self);
   save();

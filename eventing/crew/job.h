@@ -53,6 +53,8 @@ class Job : public Task {
   const std::string tenant_id;
   const std::shared_ptr<Journal> journal;
   stored::Progress progress;
+  /// The tenant that a step is given has every change that was reported before this Seq was logged.
+  std::uint64_t last_in_view = 0;
 
  private:
   Deadline step() final;
@@ -64,6 +66,8 @@ class Job : public Task {
   const std::uint64_t term_;
   Record record_;
   Clock::time_point saved_at_;
+  std::string awaited_owner_;
+  Deadline handover_due_;
   bool claimed_ = false;
   bool begun_ = false;
   std::string last_failure_;

@@ -80,7 +80,10 @@ Response Client::follow(const Request& request, const Reader& reader) {
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_CONNECTTIMEOUT, 10L);
   set(CURLOPT_TIMEOUT_MS, reader ? 0L : static_cast<long>(settings.timeout.count()));
-  if (!settings.ca_file.empty()) set(CURLOPT_CAINFO, settings.ca_file.c_str());
+  if (!settings.ca_file.empty()) {
+    set(CURLOPT_CAINFO, settings.ca_file.c_str());
+    set(CURLOPT_CAPATH, nullptr);
+  }
   set(CURLOPT_HTTPHEADER, headers.get());
   set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body.size()));
   set(CURLOPT_POSTFIELDS, request.body.c_str());

@@ -40,7 +40,13 @@ Intake http_intake(std::string url, std::string key, std::string ca_file) {
       lines += '\n';
     }
     client->settings.tenant = events.front().tenant();
-    return http::post_events(*client, std::move(lines));
+    try {
+      return http::post_events(*client, std::move(lines));
+    } catch (const http::Refusal& refusal) {
+      // One that is about the key, and not about an event, may be mended.
+      if (refusal.status() != 403 || std::string_view(refusal.what()).starts_with("event ")) throw;
+      throw Error(ErrorCode::unavailable, refusal.what());
+    }
   };
 }
 

@@ -180,11 +180,21 @@ class Session : public std::enable_shared_from_this<Session> {
     parse();
   }
 
+  Failure parse_some() {
+    try {
+      Failure failure;
+      input_.consume(parser_->put(input_.data(), failure));
+      return failure;
+    } catch (const std::length_error&) {
+      // Beast holds a chunked body's trailer to no limit, and throws on a long field.
+      return beast::http::error::header_limit;
+    }
+  }
+
   void parse() {
     while (input_.size() > 0 && !parser_->is_done()) {
       if (phase_ == Phase::idle) enter(Phase::head);
-      Failure failure;
-      input_.consume(parser_->put(input_.data(), failure));
+      const Failure failure = parse_some();
       if (failure == beast::http::error::need_more) break;
       if (failure) {
         refuse_unreadable(failure);

@@ -51,8 +51,7 @@ class Capturing {
 
   void prepare(const Event& event) {
     try {
-      const Tenant* tenant = view_->named(event.tenant());
-      if (tenant == nullptr) refuse("there is no tenant {}", quote(event.tenant()));
+      const Tenant* tenant = &view_->require(event.tenant());
       // Any NATS client can write a frame, and every reader of the log relies on the rules.
       const Event checked = with_envelope(event, event.envelope(), Destination::log);
       NewEntry entry = make_entry(core_, *tenant, checked, Entry::captured, now_);
@@ -68,8 +67,7 @@ class Capturing {
       for (std::size_t i = 0; i < receipts.size(); ++i) {
         if (receipts[i].status == Receipt::Status::stored) ++core_.counters.captured;
         if (receipts[i].status != Receipt::Status::conflict) continue;
-        refused_.emplace_back(entries[i]->event(),
-                              fmt::format("another event has its ID, at Seq {}", receipts[i].seq));
+        refused_.emplace_back(entries[i]->event(), describe_conflict(receipts[i]));
       }
     } catch (const Error& error) {
       // One tenant that is out of room must not hold back the others.

@@ -2,13 +2,16 @@
 
 namespace busway::eventing {
 
-void Census::survey(Journal& journal, std::uint64_t from, Deadline deadline) {
+void Census::survey(Journal& journal, std::uint64_t from, const Sources& sources,
+                    Deadline deadline) {
   const auto restart_at = [&](std::uint64_t seq) {
     *this = {};
     first_ = seq;
+    sources_ = sources;
   };
-  // The last: where each event has a source of its own, kinds would otherwise pile up.
-  if (from < first_ || from >= first_ + events_.size() || kinds_.size() > 2 * events_.size() + 1000)
+  // The last: where each event has a channel of its own, kinds would otherwise pile up.
+  if (sources != sources_ || from < first_ || from >= first_ + events_.size() ||
+      kinds_.size() > 2 * events_.size() + 1000)
     restart_at(from);
   events_.erase(events_.begin(), events_.begin() + static_cast<std::ptrdiff_t>(from - first_));
   first_ = from;
@@ -18,7 +21,8 @@ void Census::survey(Journal& journal, std::uint64_t from, Deadline deadline) {
     if (page.entries.empty()) return;
     for (const EntryPtr& entry : page.entries) {
       kind.first = entry->event().type();
-      kind.second = entry->event().source();
+      // No source that a subscription names has a line end.
+      kind.second = sources.contains(entry->event().source()) ? entry->event().source() : "\n";
       const auto [known, is_new] = numbers_.try_emplace(kind, kinds_.size());
       if (is_new) kinds_.push_back(&known->first);
       events_.push_back(known->second);

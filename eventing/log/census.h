@@ -4,7 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,14 +24,18 @@ class Census {
     std::uint64_t first = 0;
   };
 
-  /// Gets ready for questions from `from` on, as far as the time allows. Throws Error.
-  void survey(Journal& journal, std::uint64_t from, Deadline deadline);
+  using Sources = std::set<std::string, std::less<>>;
+
+  /// Gets ready for questions from `from` on, as far as the time allows. It tells apart only the
+  /// given sources. Throws Error.
+  void survey(Journal& journal, std::uint64_t from, const Sources& sources, Deadline deadline);
   /// From `from` to before `end`. What the survey has not reached counts as taken.
   [[nodiscard]] Tally count(std::uint64_t from, std::uint64_t end, const Filter& takes) const;
 
  private:
   using Kind = std::pair<std::string, std::string>;
 
+  Sources sources_;
   std::map<Kind, std::uint32_t> numbers_;
   std::vector<const Kind*> kinds_;
   /// The number of each event's kind, from Seq first_ on.

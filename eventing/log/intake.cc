@@ -186,16 +186,20 @@ Receipts submit_and_wait(Core& core, const Tenant& tenant, std::vector<NewEntry>
 
 std::string as_cloudevent(const Entry& entry) {
   Envelope envelope = entry.event().envelope();
-  // The CloudEvents extension of that name is a string.
-  envelope.metadata.emplace("sequence", std::to_string(entry.seq));
-  std::string own_id;
-  if (const auto note = envelope.metadata.find(own_id_note);
-      note != envelope.metadata.end() &&
+  const auto note = envelope.metadata.find(own_id_note);
+  std::string text;
+  if (note != envelope.metadata.end() &&
       derived_uuid({envelope.source, note->second}) == envelope.id) {
-    own_id = std::move(envelope.metadata.extract(note).mapped());
+    const std::string own_id = std::move(envelope.metadata.extract(note).mapped());
     envelope.id = own_id;
+    text = cloudevents::to_json(with_envelope(entry.event(), envelope, Destination::log));
+  } else {
+    text = cloudevents::to_json(entry.event());
   }
-  return cloudevents::to_json(with_envelope(entry.event(), envelope, Destination::log));
+  if (envelope.metadata.contains("sequence")) return text;
+  // Added to the text, since the event itself may be at its limit. The extension is a string.
+  text.pop_back();
+  return text + fmt::format(R"(,"sequence":"{}"}})", entry.seq);
 }
 
 bool is_traceparent(std::string_view text) {

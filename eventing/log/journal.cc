@@ -98,17 +98,22 @@ void Journal::wait_for_room() {
     const bool is_known = refreshed_at_ > Clock::now() - longest_trusted_extent;
     if (is_known && !is_full(extent_) && extent_.letter_bytes < extent_.letter_limit) return;
   }
-  for (const Patience patience{deadline_after(longest_wait_for_room)};;) {
+  // Only the first to find it full waits, and the others share its time.
+  if (Clock::now() > full_until_ + longest_wait_for_room)
+    full_until_ = deadline_after(longest_wait_for_room);
+  for (const Patience patience{full_until_};;) {
     const Extent log = refresh();
     // Waiting retries only hold back further deliveries, for as long as the log has room.
-    if (log.letter_bytes >= log.letter_limit &&
-        (is_full(log) || are_mostly_given_up(store_->count_letters()))) {
+    if (log.letter_bytes >= log.letter_limit && (is_full(log) || are_letters_given_up())) {
       throw Refusal(507, ErrorCode::full,
                     fmt::format("the tenant's dead letters and retries fill their limit of {} "
                                 "bytes; redrive or purge them",
                                 log.letter_limit));
     }
-    if (!is_full(log)) return;
+    if (!is_full(log)) {
+      full_until_ = {};
+      return;
+    }
     wake_watchers();
     if (!patience.pause(20ms)) {
       fail(ErrorCode::full,
@@ -116,6 +121,14 @@ void Journal::wait_for_room() {
            "subscription");
     }
   }
+}
+
+bool Journal::are_letters_given_up() {
+  if (Clock::now() > letters_counted_at_ + 1s) {
+    letters_given_up_ = are_mostly_given_up(store_->count_letters());
+    letters_counted_at_ = Clock::now();
+  }
+  return letters_given_up_;
 }
 
 Journal::Page Journal::read(std::uint64_t from, PageSize size) {

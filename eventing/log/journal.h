@@ -74,6 +74,7 @@ class Journal : public std::enable_shared_from_this<Journal> {
   std::vector<Waiting> take_turn();
   void write(const std::vector<Waiting>& turn);
   void wait_for_room();
+  bool are_letters_given_up();
   void remember(std::span<const EntryPtr> entries);
   std::vector<EntryPtr> recall(std::uint64_t from, PageSize size) const;
   void wake_watchers();
@@ -88,6 +89,10 @@ class Journal : public std::enable_shared_from_this<Journal> {
   std::mutex waiting_mutex_;
   std::deque<Waiting> waiting_;
   bool writing_ = false;
+  // Only whoever is writing uses these.
+  Deadline full_until_;
+  Clock::time_point letters_counted_at_;
+  bool letters_given_up_ = false;
 
   std::mutex fill_mutex_;
   mutable std::mutex mutex_;

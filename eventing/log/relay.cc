@@ -33,25 +33,21 @@ class Relay final : public Job {
   }
 
   void publish(std::span<const EntryPtr> entries) {
-    std::vector<Event> events;
-    events.reserve(entries.size());
-    if (!try_to_publish(entries, events).empty()) {
-      for (const EntryPtr& entry : entries) {
-        const std::string refusal = try_to_publish({&entry, 1}, events);
-        if (refusal.empty()) continue;
-        graveyard_of(core.bus).bury({.event = entry->event(),
-                                     .subscriber = "busway-relay",
-                                     .reason = refusal,
-                                     .attempts = 1},
-                                    {deadline_after(5s), hurried()});
-      }
+    if (try_to_publish(entries).empty()) return;
+    for (const EntryPtr& entry : entries) {
+      const std::string refusal = try_to_publish({&entry, 1});
+      if (refusal.empty()) continue;
+      graveyard_of(core.bus).bury(
+          {.event = entry->event(), .subscriber = "busway-relay", .reason = refusal, .attempts = 1},
+          {deadline_after(5s), hurried()});
     }
   }
 
   // Returns why the bus will never take one of them, as when its own schemas are against it.
-  std::string try_to_publish(std::span<const EntryPtr> entries, std::vector<Event>& events) {
+  std::string try_to_publish(std::span<const EntryPtr> entries) {
     try {
-      events.clear();
+      std::vector<Event> events;
+      events.reserve(entries.size());
       for (const EntryPtr& entry : entries) events.push_back(for_the_bus(entry->event()));
       core.bus.publish(events, hurried());
       core.counters.relayed += events.size();

@@ -20,10 +20,9 @@ class Retention final : public Job {
   Retention(const Workplace& place, const Tenant& tenant) : Job(place, tenant, retention_job) {}
 
  private:
-  // A limit may have been raised since the tenant was made.
+  // A limit may have been raised, or someone may have changed the tenant's streams.
   void begin(const Tenant& /*tenant*/) override {
-    if (journal->extent().limit < core.log_limit(tenant_id))
-      core.store->create_tenant(tenant_id, core.log_limit(tenant_id));
+    core.store->create_tenant(tenant_id, core.log_limit(tenant_id));
   }
 
   Deadline work(const Tenant& tenant) override {
@@ -102,7 +101,7 @@ class Retention final : public Job {
   }
 
   Deadline next_look_;
-  Deadline next_sweep_ = deadline_after(sweep_interval / 10);
+  Deadline next_sweep_ = deadline_after(30s);
   std::uint64_t seen_last_ = 0;
   std::uint64_t goal_ = 0;
   /// Nothing in the log is older.

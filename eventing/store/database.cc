@@ -71,8 +71,9 @@ sqlite::Connection open_for_writing(const std::string& file) {
          format, database_format);
   }
   // The write-ahead log takes this mode from it.
+  std::error_code not_ours;
   std::filesystem::permissions(
-      file, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+      file, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write, not_ours);
   connection.run_script(settings);
   if (format == 0) connection.transaction([&] { connection.run_script(tables); });
   return connection;

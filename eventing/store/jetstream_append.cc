@@ -36,7 +36,7 @@ class Appending {
                 return fmt::format(R"({{"last_by_subj":"{}"}})", subject_of(item));
               });
       look_up([](const Item& item) { return item.said_at != 0; },
-              [](const Item& item) { return fmt::format(R"({{"seq":{}}})", item.said_at); });
+              [](const Item& item) { return at_sequence(item.said_at); });
       if (open_.empty()) return;
       for (Item& item : open_) reconsider(item);
       if (!patience.pause(2ms))

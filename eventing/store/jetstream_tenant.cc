@@ -25,8 +25,6 @@ std::uint64_t granted(std::uint64_t limit, const jetstream::StreamInfo& info,
   return share >= 1 ? limit : static_cast<std::uint64_t>(static_cast<double>(limit) * share);
 }
 
-std::string at_sequence(std::uint64_t sequence) { return fmt::format(R"({{"seq":{}}})", sequence); }
-
 class JetStreamTenant final : public TenantStore {
  public:
   JetStreamTenant(Streams& streams, const std::string& tenant, std::uint64_t limit)

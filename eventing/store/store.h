@@ -96,8 +96,8 @@ class TenantStore {
  public:
   virtual ~TenantStore() = default;
 
-  /// Numbers each entry whose ID is new. An ID is known for two minutes at least, and that of a
-  /// durable entry for as long as it is kept.
+  /// Numbers each entry whose ID is new. While its entry is kept, an ID is known for two minutes at
+  /// least, and for good if that is durable.
   virtual std::vector<Appended> append(std::span<const NewEntry> entries) = 0;
   /// Entries in a row from `from`, which the log has reached. Empty when that is no longer kept.
   virtual std::vector<EntryPtr> read(std::uint64_t from, PageSize size) = 0;

@@ -8,6 +8,9 @@ namespace busway::eventing {
 
 using jetstream::StoredMessage;
 
+// In base64, replies are a third larger.
+constexpr std::size_t gets_at_once = most_replies * 3 / 4;
+
 Streams::Streams(nats::Address address, const ServiceOptions& options)
     : news_subject(address.name_space + ".service.news"),
       connection({address.connect.servers, address.connect.tls, address.connect.credentials,
@@ -20,6 +23,10 @@ Streams::Streams(nats::Address address, const ServiceOptions& options)
       name_space_(std::move(address.name_space)),
       options_(options) {
   api().require_jetstream();
+  if (connection.max_payload() < mebibyte) {
+    refuse("the NATS server's max_payload is {} bytes, and the service needs its default of 1 MiB",
+           connection.max_payload());
+  }
 }
 
 Stream Streams::locate(std::string_view kind, std::string_view tenant) const {
@@ -42,7 +49,8 @@ void Streams::provide(std::string_view kind, std::string_view tenant, std::uint6
                                  .max_bytes = bytes,
                                  .replicas = replicas.value_or(3),
                                  .newest_only = tenant.empty(),
-                                 .direct_reads = kind == "log"},
+                                 .direct_reads = kind == "log",
+                                 .duplicate_window = kind == "log" ? 2min : 0min},
                                 "",
                                 replicas.has_value()},
                                [](std::uint64_t) {});
@@ -64,11 +72,9 @@ std::vector<std::optional<StoredMessage>> Streams::get(const Stream& stream,
                                                        std::span<const std::string> requests) {
   std::vector<std::optional<StoredMessage>> found(requests.size());
   const std::string subject = "$JS.API.STREAM.MSG.GET." + stream.name;
-  // In base64, they are a third larger.
-  constexpr std::size_t at_once = most_replies * 3 / 4;
-  for (std::size_t first = 0; first < requests.size(); first += at_once) {
+  for (std::size_t first = 0; first < requests.size(); first += gets_at_once) {
     pipeline.run(
-        std::min(at_once, requests.size() - first),
+        std::min(gets_at_once, requests.size() - first),
         [&](std::size_t i) { return jetstream::Outgoing{subject, requests[first + i]}; },
         [&](std::size_t i, const jetstream::Message& answer) {
           found[first + i] = jetstream::read_stored_message(answer.data());
@@ -100,7 +106,7 @@ std::vector<StoredMessage> Streams::scan(const Stream& stream, const std::string
       bytes += next->data.size();
       found.push_back(*std::move(next));
     }
-    width = std::min(2 * (found.size() - before), most_replies * 3 / 4);
+    width = std::min(2 * (found.size() - before), gets_at_once);
   }
   return found;
 }

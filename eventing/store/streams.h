@@ -60,6 +60,11 @@ class Streams {
 /// behind, and each may be one.
 inline constexpr std::size_t most_replies = 48;
 
+/// The body of a request for one message.
+inline std::string at_sequence(std::uint64_t sequence) {
+  return fmt::format(R"({{"seq":{}}})", sequence);
+}
+
 /// The sizes of a tenant's two streams. They leave room past the limits, which nodes learn of late.
 constexpr std::uint64_t log_stream_bytes(std::uint64_t limit) {
   return limit / 8 * 9 + 40 * mebibyte;

@@ -9,7 +9,6 @@
 namespace busway::eventing {
 namespace {
 
-constexpr int remembered_successes = 100;
 // Failures that wait for the tenant's letters to have room, before the log is read no further.
 constexpr std::size_t most_unfiled = 64;
 // What a crash repeats. Where nothing was sent, it repeats only reading.
@@ -55,15 +54,18 @@ class Courier final : public Job, public Tray::Keeper {
     if (!tenant.secrets.at(id_)->signing)
       note_error("no master key of the node that delivers opens the secret");
     if (std::exchange(seen_requeues_, hook.requeues()) != hook.requeues()) retries_.suspect_more();
+    // First, so that nothing more is read while outcomes cannot be stored.
+    settle(tenant);
     choose_replay(hook);
-    const bool can_read_on = fill_from_log(tenant, hook);
+    const std::size_t held = unfiled_.size();
+    const bool can_read_on = fill_from_log(tenant, hook) || unfiled_.size() > held;
     Deadline next = hook.enabled() ? fill_from_letters() : Deadline::max();
     if (hook.enabled() && tray_->has_waiting()) {
       sender_.offer(tray_);
       // The sender takes nothing while the directory is stale.
       next = std::min(next, deadline_after(tray_->in_flight() == 0 ? 200ms : 2s));
     }
-    settle();
+    note_position();
     const bool is_urgent = has_news_ || saved_before_ < tenant.horizon;
     const Deadline next_save = save(is_urgent ? save_interval : idle_save_interval);
     if (next_save == Deadline::max()) {
@@ -75,9 +77,9 @@ class Courier final : public Job, public Tray::Keeper {
     return std::min({next, next_save, hook.enabled() ? retries_.next_look() : Deadline::max()});
   }
 
-  bool wind_down(const Tenant& /*tenant*/) override {
+  bool wind_down(const Tenant& tenant) override {
     const bool is_quiet = tray_->in_flight() == 0;
-    settle();
+    settle(tenant);
     return is_quiet;
   }
 
@@ -103,10 +105,9 @@ class Courier final : public Job, public Tray::Keeper {
     bool can_read_on = false;
     for (Lane* lane : {live_first ? &live_ : &replay_, live_first ? &replay_ : &live_}) {
       const auto room = [&]() -> PageSize {
-        if (lane->stretch.from >= std::min(lane->stretch.end, journal->extent().last + 1))
-          return {0, 0};
+        if (lane->stretch.from >= std::min(lane->stretch.end, last_in_view + 1)) return {0, 0};
         has_more = true;
-        if (unfiled_.size() >= most_unfiled && !journal->has_room_for_letters()) return {0, 0};
+        if (unfiled_.size() >= most_unfiled) return {0, 0};
         if (lane->stretch.from < tenant.horizon)
           return {std::min<std::uint64_t>(tenant.horizon - lane->stretch.from, 1000), mebibyte};
         return hook.enabled() ? tray_->room(Tray::Side::fresh) : PageSize{0, 0};
@@ -120,8 +121,9 @@ class Courier final : public Job, public Tray::Keeper {
 
   void read(const Tenant& tenant, const Hook& hook, Lane& lane, PageSize room, bool has_more) {
     Stretch& stretch = lane.stretch;
-    const std::size_t count = std::min<std::uint64_t>(
-        {room.items + 2 * lane.lately_skipped, 1000, stretch.end - stretch.from});
+    const std::size_t count =
+        std::min<std::uint64_t>({room.items + 2 * lane.lately_skipped, 1000,
+                                 std::min(stretch.end, last_in_view + 1) - stretch.from});
     const Journal::Page page =
         journal->read(stretch.from, {count, room.bytes + (lane.lately_skipped > 0 ? mebibyte : 0)});
     if (page.from > stretch.from) {
@@ -196,7 +198,7 @@ class Courier final : public Job, public Tray::Keeper {
     progress.set_last_error_at(now_millis());
   }
 
-  void settle() {
+  void settle(const Tenant& tenant) {
     for (Parcel& parcel : tray_->take_finished()) take_in(std::move(parcel));
     // A letter that replaces another needs no room.
     const auto ready = std::ranges::stable_partition(
@@ -215,12 +217,13 @@ class Courier final : public Job, public Tray::Keeper {
       if (parcel.letter == 0)
         (parcel.state.replay() == 0 ? live_ : replay_).open.erase(parcel.entry->seq);
     }
-    note_successes({ready.begin(), ready.end()});
+    // Every save stores them all again.
+    note_successes({ready.begin(), ready.end()}, tenant.hooks.size() <= 100 ? 100 : 10);
     unfiled_.erase(ready.begin(), ready.end());
     note_position();
   }
 
-  void note_successes(std::span<Parcel> parcels) {
+  void note_successes(std::span<Parcel> parcels, int remembered) {
     auto left = std::ranges::count(parcels, std::optional<Shelf>(), &Parcel::shelf);
     if (left == 0) return;
     core.counters.delivered += left;
@@ -228,11 +231,11 @@ class Courier final : public Job, public Tray::Keeper {
     add_to_rate(*progress.mutable_delivered_rate(), left);
     auto& recent = *progress.mutable_recent();
     for (Parcel& parcel : parcels) {
-      if (parcel.shelf || left-- > remembered_successes) continue;
+      if (parcel.shelf || left-- > remembered) continue;
       describe_event(parcel.state, *parcel.entry);
       *recent.Add() = std::move(parcel.state);
     }
-    recent.DeleteSubrange(0, std::max(recent.size() - remembered_successes, 0));
+    recent.DeleteSubrange(0, std::max(recent.size() - remembered, 0));
   }
 
   void note_position() {

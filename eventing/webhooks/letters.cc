@@ -155,7 +155,7 @@ std::uint64_t purge_one(Core& core, const Tenant& tenant, const DeliveryId& id) 
 void erase_remains(Core& core, const Tenant& tenant, const std::string& subscription) {
   for (const Shelf shelf : all_shelves) purge(core, tenant, subscription, shelf, UINT64_MAX);
   Records& progress = core.store->progress();
-  if (const Record record = progress.get(tenant.id + '.' + subscription); record.revision != 0)
+  if (const Record record = progress.get(tenant.key_of_job(subscription)); record.revision != 0)
     progress.forget(record);
 }
 

@@ -17,7 +17,8 @@
 namespace busway::eventing {
 namespace {
 
-// Past either, each source keeps to one attempt, so that hanging endpoints cannot use up the node.
+// Past either, each slow source keeps to one attempt, so that hanging endpoints cannot use up the
+// node.
 constexpr std::size_t crowd_of_attempts = 1024;
 constexpr std::size_t crowd_of_bytes = 64 * mebibyte;
 
@@ -136,9 +137,8 @@ class Sender::Loop {
       curl_multi_socket_action(multi_.get(), event.data.fd, what, &running);
     }
     if (Clock::now() >= timer_) {
-      // libcurl rounds its timer, and does not set it again after a call that came too soon.
-      timer_ = deadline_after(1ms);
       curl_multi_socket_action(multi_.get(), CURL_SOCKET_TIMEOUT, 0, &running);
+      // libcurl rounds its timer, and does not set it again after a call that came too soon.
       long millis = -1;
       curl_multi_timeout(multi_.get(), &millis);
       timer_ = millis < 0 ? Deadline::max() : deadline_after(std::chrono::milliseconds(millis));
@@ -220,7 +220,16 @@ Sender::~Sender() = default;
 
 void Sender::offer(std::shared_ptr<PostSource> source) { loop_->offer(std::move(source)); }
 
-Outcome Sender::send_one(Post post) {
+Outcome Sender::send_one(Post post, const std::string& tenant) {
+  std::unique_lock lock(mutex_);
+  // Each holds a thread that other requests need.
+  if (waiting_.size() >= 16 || waiting_.count(tenant) >= 4)
+    throw Refusal(429, ErrorCode::full, "too many tests are under way");
+  const std::shared_ptr<void> leave(nullptr, [&, place = waiting_.insert(tenant)](void*) {
+    lock.lock();
+    waiting_.erase(place);
+  });
+  lock.unlock();
   auto source = std::make_shared<OnePost>(std::move(post));
   std::future<Outcome> outcome = source->outcome.get_future();
   offer(std::move(source));

@@ -3,7 +3,9 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,7 +42,8 @@ class PostSource {
  public:
   virtual ~PostSource() = default;
   /// Called on the sender's thread until it gives none, and again after each of its posts is done.
-  /// While it is `crowded`, a source should keep to one post at a time. It must not block or throw.
+  /// While it is `crowded`, a slow source should keep to one post at a time. It must not block or
+  /// throw.
   virtual std::optional<Post> next_post(bool crowded) = 0;
 };
 
@@ -58,14 +61,17 @@ class Sender {
 
   /// Says that the source may have posts.
   void offer(std::shared_ptr<PostSource> source);
-  /// Sends one post, and waits. Throws Error after `stop`.
-  Outcome send_one(Post post);
+  /// Sends one post, and waits. Throws Error after `stop`, and when too many are waiting already.
+  Outcome send_one(Post post, const std::string& tenant);
   /// Abandons the attempts under way, and drops every source.
   void stop();
 
  private:
   class Loop;
   std::unique_ptr<Loop> loop_;
+  std::mutex mutex_;
+  /// The tenant of each `send_one` under way.
+  std::multiset<std::string> waiting_;
 };
 
 }  // namespace busway::eventing

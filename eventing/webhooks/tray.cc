@@ -5,7 +5,6 @@
 namespace busway::eventing {
 namespace {
 
-constexpr std::size_t least_capacity = 32;
 constexpr std::size_t most_capacity = 1024;
 // So a slow endpoint holds 64 KiB of its backlog in memory, and a fast one 2 MiB.
 constexpr std::size_t bytes_per_place = 2048;
@@ -87,7 +86,7 @@ std::optional<Post> Tray::next_post(bool crowded) {
     if (hook == nullptr || !hook->enabled()) return {};
     const Secrets& secrets = *tenant->secrets.at(subscription_);
     if (!secrets.signing) return {};
-    std::optional<Parcel> parcel = pop(crowded ? 1 : hook->max_in_flight());
+    std::optional<Parcel> parcel = pop(crowded && is_slow_ ? 1 : hook->max_in_flight());
     if (!parcel) return {};
     const Event& event = parcel->entry->event();
     const Verdict verdict =
@@ -117,10 +116,11 @@ void Tray::conclude(Parcel parcel, const Outcome& outcome) {
   state.set_status(outcome.status);
   state.set_last_attempt(now_millis());
   state.clear_next_attempt();
+  is_slow_ = outcome.took > 1s;
   {
     const std::scoped_lock lock(mutex_);
     for (Line& own : lines_) {
-      own.capacity = outcome.took > 1s ? least_capacity : std::min(own.capacity + 1, most_capacity);
+      own.capacity = is_slow_ ? least_capacity : std::min(own.capacity + 1, most_capacity);
     }
   }
   std::optional<Shelf> shelf;

@@ -59,10 +59,12 @@ class Tray final : public PostSource, public std::enable_shared_from_this<Tray> 
   std::optional<Post> next_post(bool crowded) override;
 
  private:
+  static constexpr std::size_t least_capacity = 32;
+
   struct Line {
     std::deque<Parcel> parcels;
     std::size_t bytes = 0;
-    std::size_t capacity = 32;
+    std::size_t capacity = least_capacity;
     bool tell_when_low = false;
 
     [[nodiscard]] bool is_low() const;
@@ -77,6 +79,9 @@ class Tray final : public PostSource, public std::enable_shared_from_this<Tray> 
   const std::string tenant_id_;
   const std::string subscription_;
   const std::weak_ptr<Keeper> keeper_;
+
+  /// By its last attempt. Only the sender's thread uses it.
+  bool is_slow_ = true;
 
   mutable std::mutex mutex_;
   std::array<Line, 2> lines_;

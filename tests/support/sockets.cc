@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <array>
 #include <random>
 #include <utility>
 
@@ -77,9 +78,9 @@ Socket Socket::accept() const {
 }
 
 std::string Socket::read() const {
-  std::string bytes(65'536, '\0');
-  bytes.resize(std::max<ssize_t>(recv(descriptor_, bytes.data(), bytes.size(), 0), 0));
-  return bytes;
+  thread_local std::array<char, 65'536> bytes;
+  return {bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(
+                            recv(descriptor_, bytes.data(), bytes.size(), 0), 0))};
 }
 
 bool Socket::write(std::string_view bytes) const {
