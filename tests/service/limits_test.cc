@@ -41,7 +41,7 @@ TEST_CASE("single node: events that are far too large, deep or many are refused 
   std::string many;
   for (int i = 0; i < 2'500'000; ++i) many += "{\"Type\":\"a\"}\n";
   check_refused(post(many), 413, {"200000"});
-  CHECK(site.admin.logged().size() == 1);
+  CHECK(number(site.admin.get("/v1/status").at("log").at("last_seq")) == 1);
   check_is_small_and_well(site);
 }
 
