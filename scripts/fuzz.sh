@@ -10,6 +10,6 @@ fuzz() {
     mkdir -p "$corpus"
     echo "Fuzzing $target"
     "$program" "--$target" -max_total_time="${1:-300}" -max_len=2048 -timeout=10 -verbosity=0 \
-      -print_final_stats=1 -artifact_prefix="$corpus-" "$corpus"
+      -print_funcs=0 -print_final_stats=1 -artifact_prefix="$corpus-" "$corpus"
   done
 }

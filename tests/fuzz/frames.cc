@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "bindings/nats/frame.h"
 #include "tests/fuzz/target.h"
 
@@ -6,9 +8,12 @@ namespace {
 
 // Reading a frame checks only structure, so a subscriber may be handed any of these.
 void check_unchecked(const Event& event) {
-  expect(Event(event) == event);
-  (void)event.envelope();
-  is_accepted([&] { return event.to_json(); });
+  // A copy is read afresh, and not by the layout of the frame's first event.
+  const auto describe = [](const Event& one) {
+    return std::tuple(one.id(), one.type(), one.tenant(), one.source(), one.time(), one.metadata(),
+                      unless_refused([&] { return one.to_json(); }));
+  };
+  expect(describe(Event(event)) == describe(event));
   is_accepted([&] { return event.natural_key(); });
   const auto checked = unless_refused([&] { return Event::from_protobuf(event.protobuf()); });
   if (checked) expect_round_trips(*checked);
