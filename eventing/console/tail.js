@@ -142,7 +142,7 @@ class Tail {
       const scope = `None of the last ${count(filteredLookBack)} events matches. New ones appear here.`;
       return emptyState("Waiting for a matching event", scope);
     }
-    const tenant = session.tenant && ` --tenant ${session.tenant}`;
+    const tenant = session.tenant && ` --tenant '${session.tenant.replaceAll("'", "'\\''")}'`;
     const command = `busway pub --server ${location.origin}${tenant} --type order.paid`;
     const example = h("code", {}, `echo '{"order":1}' | ${command}`);
     return emptyState("Waiting for events", "With a key in BUSWAY_KEY, publish one:", example);
