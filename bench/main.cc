@@ -67,6 +67,19 @@ Rows measure_all(const Arguments& arguments, Cases cases) {
   return rows;
 }
 
+// In the order of the cases, whatever order they were saved in.
+Rows saved_rows_of(const Cases& cases, const std::string& file) {
+  const Rows saved = load_rows(file);
+  Rows rows;
+  for (const Case& benchmark : cases) {
+    for (const std::string& suffix : benchmark.suffixes) {
+      const auto row = std::ranges::find(saved, benchmark.name + suffix, &Row::name);
+      if (row != saved.end()) rows.push_back(*row);
+    }
+  }
+  return rows;
+}
+
 int run(int argc, char** argv) {
   Arguments arguments;
   CLI::App app("Compares Busway with its baselines, in alternating pairs", "busway-bench");
@@ -81,9 +94,8 @@ int run(int argc, char** argv) {
     for (const Case& benchmark : cases) fmt::print("{}\n", benchmark.name);
     return 0;
   }
-  Rows rows =
-      arguments.load.empty() ? measure_all(arguments, std::move(cases)) : load_rows(arguments.load);
-  std::erase_if(rows, [&](const Row& row) { return !arguments.wants(row.name); });
+  const Rows rows = arguments.load.empty() ? measure_all(arguments, std::move(cases))
+                                           : saved_rows_of(cases, arguments.load);
   fmt::print("{}", arguments.json ? as_json(rows) : as_table(rows));
   if (!arguments.page.empty()) update_page(arguments.page, rows);
   return 0;
