@@ -17,7 +17,7 @@ lint_packages=(clang-format-19 clang-tidy-19 flake8 git jq shellcheck)
 fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19)
 chaos_packages=(iproute2 nftables)
 chart_packages=(debian-archive-keyring openssl python3 python3-yaml)
-pod_packages=("${chaos_packages[@]}" bubblewrap procps)
+pod_packages=("${chaos_packages[@]}" bubblewrap jq procps)
 
 # From conda-forge, since Debian has no Helm and no API server.
 chart_tools=(kubernetes-helm=4.2)
@@ -68,7 +68,7 @@ need_from_conda() {
   if [[ $(cat "$prefix/installed" 2>/dev/null) != "$*" ]]; then
     if ! command -v micromamba >/dev/null; then
       echo "This needs micromamba on the PATH, to get these from conda-forge: $*" >&2
-      echo "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2
+      echo "https://mamba.readthedocs.io says how to install it." >&2
       return 1
     fi
     echo "Installing from conda-forge into $prefix: $*" >&2

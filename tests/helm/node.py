@@ -62,13 +62,11 @@ class Node:
 
     def reconcile(self):
         while not self.stopping.wait(0.4):
-            new = {}
-            for manifest in self.space.get("pods")["items"]:
-                uid = manifest["metadata"]["uid"]
-                if uid not in self.started:
-                    new[uid] = Pod(self, manifest)
-                elif "deletionTimestamp" in manifest["metadata"]:
-                    self.started[uid][0].deleted.set()
+            listed = {item["metadata"]["uid"]: item for item in self.space.get("pods")["items"]}
+            new = {uid: Pod(self, item) for uid, item in listed.items() if uid not in self.started}
+            for uid, (pod, _) in self.started.items():
+                if uid not in listed or "deletionTimestamp" in listed[uid]["metadata"]:
+                    pod.deleted.set()
             self.network.update(
                 self.space.get("services")["items"],
                 self.space.get("networkpolicies", "apis/networking.k8s.io/v1")["items"],

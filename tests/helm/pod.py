@@ -61,6 +61,7 @@ class Pod:
             self.watch(process)
             if self.deleted.is_set():
                 self.terminate(process)
+                self.space.call("DELETE", f"pods/{self.name}?gracePeriodSeconds=0")
             elif self.spec["restartPolicy"] == "Never":
                 self.report("Failed" if process.returncode else "Succeeded")
                 self.deleted.wait()
@@ -71,8 +72,7 @@ class Pod:
             if process.poll() is None:
                 os.kill(self.pid, signal.SIGKILL)
             process.wait()
-        self.node.network.detach(self.network)
-        self.space.call("DELETE", f"pods/{self.name}?gracePeriodSeconds=0")
+            self.node.network.detach(self.network)
 
     def start(self):
         mounts = ["--ro-bind", "/usr", "/usr"]

@@ -9,10 +9,11 @@ import re
 import shutil
 import subprocess
 import unittest
+import urllib.request
 
 import yaml
 
-from chart import make_certificate, run, wait_for
+from chart import CHART, make_certificate, run, wait_for
 from control_plane import Namespace, control_plane
 from network import NODE_ADDRESS, Network
 from node import Node
@@ -46,6 +47,7 @@ class Running(unittest.TestCase):
         except AssertionError:
             self.fail(self.node.pods()[f"{release}-test"].log.read_text())
         self.space.kubectl("delete", "pod", f"{release}-test")
+        wait_for("the test's pod to go", lambda: f"{release}-test" not in self.node.pods())
 
     def ready_pods(self):
         return {name: pod for name, pod in self.node.pods().items() if pod.ready}
@@ -66,6 +68,11 @@ class Running(unittest.TestCase):
             "spec": {"securityContext": spec["securityContext"], "containers": [container]},
         })
         return wait_for("the application", lambda: self.ready_pods().get(name))
+
+    def log_in(self, user):
+        login = {"user": user, "pass": self.space.secret("busway-keys")[f"nats-{user}-password"]}
+        address = self.node.pods()["busway-nats-0"].address
+        return self.enterContext(PlainNats(address, 4222, **login))
 
     def subscribe(self, api):
         receiver = self.enterContext(Receiver())
@@ -88,6 +95,13 @@ class Running(unittest.TestCase):
         log = api.log()
         self.assertEqual([event["Seq"] for event in log], list(range(1, len(log) + 1)))
         self.assertEqual(ids - {event["ID"] for event in log}, set())
+
+    def assert_has_what_the_alerts_read(self):
+        pod = next(pod for pod in self.ready_pods().values() if pod.container["name"] == "busway")
+        with urllib.request.urlopen(f"http://{pod.address}:{pod.port('metrics')}/metrics") as page:
+            reported = set(re.findall(r"^busway_\w+", page.read().decode(), re.MULTILINE))
+        wanted = set(re.findall(r"busway_\w+", (CHART / "files/alerts.yaml").read_text()))
+        self.assertEqual(wanted - reported, set())
 
     def test_a_cluster_loses_nothing_to_restarts_and_an_upgrade(self):
         with self.cluster("restarts"):
@@ -119,6 +133,7 @@ class Running(unittest.TestCase):
 
             confirmed = over_http.confirmed | over_bus.confirmed
             self.assert_kept(api, receiver, confirmed)
+            self.assert_has_what_the_alerts_read()
             wait_for("every event on the bus", lambda: confirmed <= on_bus())
             self.helm_test()
 
@@ -135,17 +150,12 @@ class Running(unittest.TestCase):
     def test_an_application_has_the_bus_and_nothing_of_the_service(self):
         with self.cluster("accounts"):
             self.install(VALUES)
-            api, secret = Api(self.space), self.space.secret("busway-keys")
-            address = self.node.pods()["busway-nats-0"].address
             for port in (4222, 6222):
-                with PlainNats(address, port) as stranger:
+                with PlainNats(self.node.pods()["busway-nats-0"].address, port) as stranger:
                     self.assertIn("Authorization Violation", stranger.greeting)
 
-            def log_in(user):
-                login = {"user": user, "pass": secret[f"nats-{user}-password"]}
-                return self.enterContext(PlainNats(address, 4222, **login))
-
-            application, state = log_in("application"), log_in("state")
+            api = Api(self.space)
+            application, state = self.log_in("application"), self.log_in("state")
             for client in (application, state):
                 client.subscribe("busway.service.>")
                 client.streams()
@@ -156,6 +166,7 @@ class Running(unittest.TestCase):
             )
             streams = state.streams()
             self.assertEqual((application.heard, bool(state.heard)), ([], True))
+            application.unsubscribe("busway.service.>")
             self.assertEqual(len(streams), 4)
             for name, stream in streams.items():
                 for action in ("INFO", "MSG.GET", "PURGE", "DELETE"):
@@ -163,8 +174,7 @@ class Running(unittest.TestCase):
                     answer = application.request(f"$JS.API.STREAM.{action}.{name}", body)
                     self.assertEqual(answer["error"]["description"], "stream not found")
                 subject = stream["config"]["subjects"][0].replace(">", "x")
-                with log_in("application") as writer:
-                    self.assertIsNone(writer.request(subject, "x"))
+                self.assertIsNone(application.request(subject, "x"))
 
             self.start_application().execute("busway", "status")
             outsider = self.start_application("outsider", labelled=False)
@@ -175,13 +185,8 @@ class Running(unittest.TestCase):
         with self.cluster("room"):
             # The smallest volume that the chart accepts for its default limits.
             self.install({"storage": {"size": "16050Mi"}})
-            api, secret = Api(self.space), self.space.secret("busway-keys")
-            address = self.node.pods()["busway-nats-0"].address
-            application, state = (
-                self.enterContext(PlainNats(
-                    address, 4222, **{"user": user, "pass": secret[f"nats-{user}-password"]}))
-                for user in ("application", "state")
-            )
+            api = Api(self.space)
+            application, state = self.log_in("application"), self.log_in("state")
             greedy = json.dumps({"name": "greedy", "max_bytes": 64 << 20, "num_replicas": 3})
             refusal = application.request("$JS.API.STREAM.CREATE.greedy", greedy)
             self.assertIn("insufficient storage", refusal["error"]["description"])
@@ -192,6 +197,8 @@ class Running(unittest.TestCase):
             configs = [s["config"] for s in (application.streams() | state.streams()).values()]
             self.assertEqual({config["num_replicas"] for config in configs}, {3})
             self.assertEqual(sum(config["max_bytes"] for config in configs), 12840 << 20)
+            self.restart_each_pod([])
+            self.helm_test()
 
     def test_with_tls_and_as_the_external_nats_of_another_release(self):
         with self.cluster("tls"):
@@ -229,10 +236,13 @@ class Running(unittest.TestCase):
             events = [{"ID": f"before-{n}", "Type": "order.paid"} for n in range(500)]
             api.call("/v1/events", events)
             log = api.log()
-            saved = self.space.kubectl("get", "secret", "busway-keys", "-o", "json")
+            secret = self.space.kubectl("get", "secret", "busway-keys", "-o", "json")
+            saved = run("jq", "{apiVersion, kind, data, metadata: {name: .metadata.name}}",
+                        input=secret).stdout
             for workload in workloads:
                 self.space.kubectl("scale", workload, "--replicas=0")
-            wait_for("the pods to stop", lambda: not self.node.pods())
+            ours = "app.kubernetes.io/instance=busway,app.kubernetes.io/component!=test"
+            self.space.kubectl("wait", "pod", "-l", ours, "--for=delete", "--timeout=3m")
             for volume in self.node.volumes.iterdir():
                 run("tar", "-C", volume, "-cf", archives / volume.name, ".")
             for workload, replicas in workloads.items():
@@ -242,8 +252,7 @@ class Running(unittest.TestCase):
         shutil.rmtree(self.node.volumes)
 
         with self.cluster(f"{name}-restored"):
-            self.space.call("POST", "secrets", {
-                "metadata": {"name": "busway-keys"}, "data": json.loads(saved)["data"]})
+            self.space.kubectl("create", "-f", "-", input=saved)
             for archive in archives.iterdir():
                 (self.node.volumes / archive.name).mkdir()
                 run("tar", "-C", self.node.volumes / archive.name, "-xf", archive)

@@ -119,6 +119,9 @@ class PlainNats:
     def subscribe(self, subject):
         self.socket.sendall(f"SUB {subject} {subject}\r\n".encode())
 
+    def unsubscribe(self, subject):
+        self.socket.sendall(f"UNSUB {subject}\r\n".encode())
+
     def request(self, subject, body=""):
         """The answer as JSON, or None when nothing listens. Other messages go to `heard`."""
         inbox = f"_INBOX.{time.monotonic_ns()}"
