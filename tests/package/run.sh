@@ -45,19 +45,57 @@ installed() {
   check_example "$work/installed/billing"
 }
 
+service_component() {
+  build_shop embedding -DCMAKE_PREFIX_PATH="$work/prefix" -DCOMPONENTS=service
+  [[ $("$work/embedding/embedded" "$work/data" 2>/dev/null) == 1 ]] || fail "busway::service"
+}
+
 debian_packages() {
   quietly cpack --config "$build/CPackConfig.cmake" -B "$work/debs"
   local program=("$work"/debs/busway_*.deb) library=("$work"/debs/libbusway-dev_*.deb) name
-  for name in ca-certificates libnats libprotobuf libssl; do
+  for name in ca-certificates libcurl libnats libprotobuf libsqlite3 libssl; do
     [[ $(dpkg-deb -f "${program[0]}" Depends) == *"$name"* ]] || fail "no dependency on $name"
   done
   quietly apt-get install --simulate "${program[0]}" "${library[0]}"
   dpkg-deb -x "${program[0]}" "$work/root"
   dpkg-deb -x "${library[0]}" "$work/root"
-  [[ -f $work/root/usr/lib/systemd/system/busway.service ]] || fail "no systemd unit"
-  quietly "$work/root/usr/bin/busway" catalog
   build_shop packaged -DCMAKE_PREFIX_PATH="$work/root/usr" "${bus_only[@]}"
   check_example "$work/packaged/billing"
+}
+
+# with_unit FOLDER COMMAND...: runs it while the packaged unit's ExecStart serves the folder.
+with_unit() (
+  PATH=$work/root/usr/bin:$PATH
+  start=$(sed -n 's/^ExecStart=//p' "$work/root/usr/lib/systemd/system/busway.service")
+  STATE_DIRECTORY=$1 BUSWAY_LISTEN=127.0.0.1:0 sh -c "exec $start" 2>"$1.log" &
+  trap 'kill $! && wait $!' EXIT
+  until BUSWAY_SERVER=$(grep -so 'http://[0-9.:]*' "$1.log"); do
+    kill -0 $!
+    sleep 0.05
+  done
+  BUSWAY_KEY=$(cat "$work/state/admin.key")
+  export BUSWAY_SERVER BUSWAY_KEY
+  "${@:2}"
+)
+
+# As docs/deployment.md says.
+fill_and_back_up() {
+  quietly busway webhooks create https://receiver.example/ --name sealed --type never.published
+  seq 1000 | quietly busway pub --type order.paid
+  busway sub --from-start --count 1000 >"$work/log"
+  mkdir -m 700 "$work/backup"
+  sqlite3 "$work/state/busway.db" ".backup $work/backup/busway.db"
+  cp "$work/state"/*.key "$work/backup"
+}
+
+check_restored() {
+  timeout 30 busway sub --from-start --count 1000 | cmp - "$work/log"
+  quietly busway webhooks show sealed
+}
+
+unit_and_backup() {
+  with_unit "$work/state" fill_and_back_up
+  with_unit "$work/backup" check_restored
 }
 
 fetched() {
@@ -74,7 +112,7 @@ fetched() {
   done
 }
 
-for check in installed debian_packages fetched; do
+for check in installed service_component debian_packages unit_and_backup fetched; do
   SECONDS=0
   "$check"
   echo "passed in $SECONDS s: $check"

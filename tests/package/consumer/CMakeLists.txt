@@ -12,3 +12,8 @@ endif()
 
 add_executable(billing billing.cc)
 target_link_libraries(billing PRIVATE busway::busway)
+
+if(COMPONENTS STREQUAL service)
+  add_executable(embedded embedded.cc)
+  target_link_libraries(embedded PRIVATE busway::service)
+endif()
