@@ -47,6 +47,15 @@ class Installing(unittest.TestCase):
     def test_with_an_external_nats(self):
         self.check_life_of("external", pods=2, volumes=0)
 
+    def test_the_generated_secret_can_be_taken_over(self):
+        space = Namespace(self.plane, "rotating")
+        space.deploy("install", {})
+        space.deploy("upgrade", {"existingSecret": "busway-keys"})
+        space.call("PATCH", "secrets/busway-keys", {"stringData": {"master-key": "new,old"}})
+        space.deploy("upgrade", {"existingSecret": "busway-keys", "replicas": 3})
+        space.helm("rollback", "busway")
+        self.assertEqual(space.secret("busway-keys")["master-key"], "new,old")
+
     def test_the_longest_release_name_works(self):
         space = Namespace(self.plane, "long")
         space.deploy("install", {}, release="r" * 53)

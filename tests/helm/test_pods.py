@@ -52,6 +52,9 @@ class Running(unittest.TestCase):
     def ready_pods(self):
         return {name: pod for name, pod in self.node.pods().items() if pod.ready}
 
+    def service_pod(self):
+        return next(pod for pod in self.ready_pods().values() if pod.container["name"] == "busway")
+
     def start_application(self, name="application", labelled=True):
         """A pod that joins the bus as the release's notes say."""
         label = yaml.safe_load(re.search(r"the label (.*), and:", self.notes)[1])
@@ -97,7 +100,7 @@ class Running(unittest.TestCase):
         self.assertEqual(ids - {event["ID"] for event in log}, set())
 
     def assert_has_what_the_alerts_read(self):
-        pod = next(pod for pod in self.ready_pods().values() if pod.container["name"] == "busway")
+        pod = self.service_pod()
         with urllib.request.urlopen(f"http://{pod.address}:{pod.port('metrics')}/metrics") as page:
             reported = set(re.findall(r"^busway_\w+", page.read().decode(), re.MULTILINE))
         wanted = set(re.findall(r"busway_\w+", (CHART / "files/alerts.yaml").read_text()))
@@ -199,6 +202,22 @@ class Running(unittest.TestCase):
             self.assertEqual(sum(config["max_bytes"] for config in configs), 12840 << 20)
             self.restart_each_pod([])
             self.helm_test()
+
+    def test_streams_grow_as_the_manual_says(self):
+        with self.cluster("growing"):
+            self.install({})
+            Api(self.space).call("/v1/tenants", {"name": "acme"})
+            limits = {"streamSize": "5Gi", "logSize": "2560Mi", "tenantLogSize": "320Mi"}
+            self.space.deploy("upgrade", {"limits": limits}, *WAIT)
+            self.service_pod().execute("busway", "status", "--resize", "5GiB")
+            events = self.log_in("application").streams()["busway_events"]
+            self.assertEqual(events["config"]["max_bytes"], 5 << 30)
+
+            def log_limits():
+                tenants = Api(self.space).call("/v1/status")["tenants"]
+                return {tenant["tenant"]: tenant["log"]["limit_bytes"] >> 20 for tenant in tenants}
+
+            wait_for("larger logs", lambda: log_limits() == {"default": 2560, "acme": 320}, 30)
 
     def test_with_tls_and_as_the_external_nats_of_another_release(self):
         with self.cluster("tls"):
