@@ -15,6 +15,10 @@ function(busway_settings target)
     # GCC 12 sees overlapping copies inside std::string where there are none (its bug 105329).
     target_compile_options(${target} PRIVATE -Wno-restrict)
   endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # It suspects every function that takes a temporary and returns a reference to something else.
+    target_compile_options(${target} PRIVATE -Wno-dangling-reference)
+  endif()
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
 endfunction()
 

@@ -33,7 +33,8 @@ nats_server_from() { program_from "$1" usr/sbin/nats-server; }
 with_nats_server() (
   store=$(mktemp -d)
   "${NATS_SERVER:-nats-server}" -js -sd "$store" -a 127.0.0.1 -p -1 -l "$store/log" &
-  trap 'kill $! && wait $!; rm -r "$store"' EXIT
+  # Before 2.10, the server answers SIGTERM with status 1.
+  trap 'kill $! && { wait $! || true; }; rm -r "$store"' EXIT
   until grep -qs 'Server is ready' "$store/log"; do
     kill -0 $!
     sleep 0.05

@@ -32,7 +32,8 @@ build_shop() {
 check_example() {
   local expected='acme spent 4200 micro-USD'
   [[ $("$1") == "$expected" ]] || fail "$1 in process"
-  [[ $(with_nats_server "$1") == "$expected" ]] || fail "$1 on JetStream"
+  with_nats_server "$1" >"$work/printed"
+  [[ $(<"$work/printed") == "$expected" ]] || fail "$1 on JetStream"
   if grep -E 'curl|sqlite|prometheus' <<<"$(ldd "$1")"; then fail "$1 links the service's needs"; fi
 }
 
@@ -105,7 +106,7 @@ fetched() {
   "${git[@]}" --work-tree . add --all
   "${git[@]}" --work-tree . commit --quiet --no-gpg-sign --message Snapshot
   build_shop fetched -DREPOSITORY="file://$work/busway.git" "${bus_only[@]}" \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12
   check_example "$work/fetched/billing"
   for folder in bench cli eventing examples tests; do
     [[ ! -e $work/fetched/_deps/busway-build/$folder ]] || fail "FetchContent builds $folder/"
