@@ -20,8 +20,10 @@ class Retention final : public Job {
   Retention(const Workplace& place, const Tenant& tenant) : Job(place, tenant, retention_job) {}
 
  private:
-  // A limit may have been raised, or someone may have changed the tenant's streams.
+  // A limit may have been raised, or someone may have changed the tenant's streams. A log that is
+  // gone must not be made again here, where its Seq would start over beneath the other jobs.
   void begin(const Tenant& /*tenant*/) override {
+    journal->refresh();
     core.store->create_tenant(tenant_id, core.log_limit(tenant_id));
   }
 

@@ -67,7 +67,9 @@ boost::json::value json_of(const http::Response& response, int expected) {
     throw std::runtime_error(fmt::format("the status is {} and not {}: {}", response.status,
                                          expected, response.body.substr(0, 500)));
   }
-  return response.body.empty() ? boost::json::value() : boost::json::parse(response.body);
+  boost::json::parse_options deep;
+  deep.max_depth = 256;
+  return response.body.empty() ? boost::json::value() : boost::json::parse(response.body, {}, deep);
 }
 
 }  // namespace busway::rig
