@@ -35,8 +35,10 @@ class Node:
 
     def __exit__(self, *error):
         signal.signal(signal.SIGUSR1, lambda *ignored: None)
-        for kinds in ("deployments,pods", "statefulsets"):
-            self.space.kubectl("delete", kinds, "--all", "--wait=false")
+        self.space.kubectl("delete", "deployments,statefulsets", "--all", "--wait=false")
+        # Only those that no controller would replace.
+        unowned = "app.kubernetes.io/component notin (service,nats)"
+        self.space.kubectl("delete", "pods", "-l", unowned, "--wait=false")
         with contextlib.suppress(AssertionError):
             wait_for("the pods to stop", lambda: not self.pods())
         self.stopping.set()

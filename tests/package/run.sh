@@ -68,6 +68,7 @@ debian_packages() {
 with_unit() (
   PATH=$work/root/usr/bin:$PATH
   start=$(sed -n 's/^ExecStart=//p' "$work/root/usr/lib/systemd/system/busway.service")
+  rm -f "$1.log"
   STATE_DIRECTORY=$1 BUSWAY_LISTEN=127.0.0.1:0 sh -c "exec $start" 2>"$1.log" &
   trap 'kill $! && wait $!' EXIT
   until BUSWAY_SERVER=$(grep -so 'http://[0-9.:]*' "$1.log"); do
@@ -96,7 +97,10 @@ check_restored() {
 
 unit_and_backup() {
   with_unit "$work/state" fill_and_back_up
-  with_unit "$work/backup" check_restored
+  rm "$work/state"/*
+  cp "$work/backup"/* "$work/state"
+  chown --reference="$work/state/" "$work/state"/*
+  with_unit "$work/state" check_restored
 }
 
 fetched() {
