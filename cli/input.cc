@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -30,18 +29,6 @@ File open_file(const std::string& name) {
 }  // namespace
 
 std::string Place::to_string() const { return fmt::format("{}:{}", file, line); }
-
-std::string read_text(const std::string& name) {
-  check_readable({name});
-  std::string text;
-  const File file = open_file(name);
-  std::array<char, 4096> buffer{};
-  while (const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), file.get()))
-    text.append(buffer.data(), size);
-  if (!is_utf8(text) || text.find('\0') != std::string::npos)
-    throw std::runtime_error(printable(name) + " is not text in UTF-8; save it so");
-  return std::string(without_byte_order_mark(text));
-}
 
 void check_readable(const std::vector<std::string>& files) {
   for (const std::string& name : files) {

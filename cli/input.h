@@ -13,9 +13,6 @@ namespace busway::cli {
 /// Throws unless each file can be read, so that a mistyped name stops a command before it begins.
 void check_readable(const std::vector<std::string>& files);
 
-/// A whole file of UTF-8, without its byte-order mark.
-std::string read_text(const std::string& name);
-
 struct Place {
   /// A name fit to print.
   std::string_view file;

@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/grammar.h"
-#include "cli/input.h"
 #include "cli/service_commands.h"
 
 namespace busway::cli {
@@ -12,7 +12,7 @@ namespace {
 
 // CLI11 reads a file only for the top command, and lets it outrank the environment.
 void apply_config(CLI::App& command, const std::string& file) {
-  std::istringstream text(read_text(file));
+  std::istringstream text(read_text_file(file));
   for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(text)) {
     std::string name = item.fullname();
     std::ranges::replace(name, '_', '-');
@@ -21,7 +21,8 @@ void apply_config(CLI::App& command, const std::string& file) {
       throw WrongCall(fmt::format("{}: {} is not an option of serve", printable(file),
                                   quote(item.fullname().substr(0, item.fullname().find(".++")))));
     }
-    if (option->count() > 0) continue;
+    // As with a variable, an empty value leaves the option unset.
+    if (option->count() > 0 || std::ranges::all_of(item.inputs, &std::string::empty)) continue;
     try {
       option->add_result(item.inputs);
       option->run_callback();
@@ -221,7 +222,7 @@ class ServiceCommands {
     list_field(add, "--required", "required", "Top-level fields that the payload must have");
     add.add_option_function<std::string>(
            "--json-schema",
-           [this](const std::string& file) { order_.fields["json_schema"] = read_text(file); },
+           [this](const std::string& file) { order_.fields["json_schema"] = read_text_file(file); },
            "A JSON Schema")
         ->type_name("FILE");
     field(add, "--description", "description", "For people");

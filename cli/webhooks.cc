@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "cli/input.h"
+#include "base/text_file.h"
 #include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/service_commands.h"
@@ -38,7 +38,7 @@ void print_secret(const json::value& answer, const Manner& manner) {
 
 json::object read_header_file(const std::string& file) {
   json::object headers;
-  const std::string text = read_text(file);
+  const std::string text = read_text_file(file);
   std::size_t number = 0;
   for (std::string_view line : split(text, '\n')) {
     ++number;

@@ -12,8 +12,9 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t max_frame_bytes = std::size_t{256} * 1024;
 constexpr std::size_t max_bytes_in_flight = 2 * mebibyte;
-// Room in a message for its headers and its links to the rest of its group.
-constexpr std::size_t message_overhead_bytes = std::size_t{24} * 1024;
+// Room in a message for its headers and its links to the rest of its group. It leaves
+// enough for the largest event with the mark that the service adds.
+constexpr std::size_t message_overhead_bytes = std::size_t{24} * 1024 - 8;
 // Waits end by a signal. This is how soon they notice a stop token.
 constexpr auto poll_interval = 10ms;
 

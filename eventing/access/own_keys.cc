@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <fstream>
-#include <sstream>
 
 #include "base/crypto.h"
+#include "base/text_file.h"
 #include "eventing/common.h"
 
 namespace busway::eventing {
@@ -59,15 +58,10 @@ std::vector<std::string> split_keys(std::string_view list) {
 }
 
 std::vector<std::string> read_keys(const std::string& file) {
-  std::ostringstream content;
-  content << std::ifstream(file).rdbuf();
-  std::string text(without_byte_order_mark(content.view()));
+  std::string text = read_text_file(file);
   std::ranges::replace(text, '\n', ',');
   std::vector<std::string> keys = split_keys(text);
   if (keys.empty()) refuse("cannot read a key from {}", printable(file));
-  if (!std::ranges::all_of(keys, [](const std::string& key) { return is_label(key); })) {
-    refuse("{} is not text in UTF-8", printable(file));
-  }
   return keys;
 }
 

@@ -9,6 +9,14 @@
 
 namespace busway::eventing {
 
+namespace {
+
+std::string visible(std::string_view id) {
+  return escape(id, '%', [](char c) { return c > ' ' && c <= '~'; });
+}
+
+}  // namespace
+
 std::optional<DeliveryId> DeliveryId::parse(std::string_view text) {
   const std::string_view subscription = take_until(text, '-');
   const auto seq = parse_number<std::uint64_t>(take_until(text, '-'));
@@ -38,7 +46,7 @@ Post make_post(const Hook& hook, const Secrets& secrets, const Entry& entry, std
   const std::int64_t now = Time::now().seconds();
   if (hook.standard_signing()) {
     // It is signed as text, and receivers do not agree on how to read other bytes in a header.
-    const std::string id = escape(event.id(), '%', [](char c) { return c > ' ' && c <= '~'; });
+    const std::string id = visible(event.id());
     add("webhook-id", id);
     add("webhook-timestamp", now);
     add("webhook-signature", webhook::sign_standard(*secrets.signing, id, now, post.body));
@@ -46,7 +54,9 @@ Post make_post(const Hook& hook, const Secrets& secrets, const Entry& entry, std
     add("X-Olivares-Timestamp", now);
     add("X-Olivares-Signature", webhook::sign(*secrets.signing, now, post.body));
   }
-  add("X-Olivares-Event", event.id());
+  // HTTP drops the spaces around a value, which would make one event look like another.
+  const bool is_padded = trim(event.id()) != event.id();
+  add("X-Olivares-Event", is_padded ? visible(event.id()) : std::string(event.id()));
   add("X-Olivares-Event-Type", event.type());
   add("X-Olivares-Delivery", DeliveryId{hook.id(), entry.seq, replay}.to_string());
   const TextMap metadata = event.metadata();

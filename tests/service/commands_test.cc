@@ -22,6 +22,12 @@ TEST_CASE("serve says what it lacks") {
               {"--retry-ladder", "\"2\""});
   check_fails(busway({"serve", "--single-node", "--allow-endpoint", "lan"}), 2, {"address range"});
   check_fails(busway({"tenants"}), 2, {"BUSWAY_KEY"});
+  const rig::Scratch scratch;
+  check_fails(busway({"serve", "--config", scratch.write("old.toml", "# A comment\rlisen = 1\r")}),
+              2, {"lisen"});
+  check_fails(
+      busway({"schemas", "create", "a", "--json-schema", scratch.write("blank.json", "\n")}), 1,
+      {"blank.json is empty"});
 }
 
 TEST_CASE("four commands lead from nothing to a verified webhook") {

@@ -108,6 +108,26 @@ SERVICE_TEST(
   CHECK(receiver.arrivals().at(0).header("traceparent") == trace);
 }
 
+SERVICE_TEST("the largest event reaches the bus, and a webhook as a CloudEvent") {
+  Host host(mode);
+  Record seen;
+  const Subscription subscription = host.bus->subscribe({}, seen.ids());
+  host.start();
+  const Receiver receiver;
+  host.call("POST", "/subscriptions", {{"endpoint", receiver.url()}, {"format", "cloudevents"}},
+            201);
+  const auto sized = [](std::size_t bytes) {
+    return Event({.id = " padded", .type = "a"}, Bytes{.data = std::string(bytes, 'x')});
+  };
+  const Event largest =
+      sized(max_event_bytes / 2 + max_event_bytes - sized(max_event_bytes / 2).protobuf().size());
+  REQUIRE(largest.protobuf().size() == max_event_bytes);
+  host.service->ingest(largest);
+  CHECK(seen.reaches(1));
+  REQUIRE(receiver.reaches(1));
+  CHECK(receiver.events() == Strings{"%20padded"});
+}
+
 TEST_CASE("nats: what is published while the service is away is captured when it is back") {
   Site site(Mode::nats);
   const Receiver receiver;

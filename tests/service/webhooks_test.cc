@@ -302,6 +302,18 @@ SERVICE_TEST("a hanging endpoint with 100,000 owed delays no other, and costs li
     CHECK(rig::usage_of(node.id()).peak_bytes < 256 * mebibyte);
 }
 
+TEST_CASE("single node: tests of a hanging endpoint hold up no other request") {
+  const Site site(Mode::single_node);
+  Receiver receiver;
+  receiver.hang();
+  const std::string test = "subscriptions/" + site.admin.subscribe(receiver) + "/test";
+  std::vector<std::jthread> testers(4);
+  for (std::jthread& tester : testers) tester = std::jthread([&] { site.admin.post(test); });
+  CHECK(receiver.reaches(4));
+  check_refused(site.admin.call("POST", test), 429);
+  receiver.answer(200);
+}
+
 SERVICE_TEST("an attempt reads a bounded part of the reply, and a closed port is retried") {
   const Site site(mode);
   const std::uint16_t port = rig::free_port();
