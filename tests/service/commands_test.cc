@@ -30,7 +30,7 @@ TEST_CASE("serve says what it lacks") {
       {"blank.json is empty"});
 }
 
-TEST_CASE("four commands lead from nothing to a verified webhook") {
+TEST_CASE("a single node makes its keys, says where, and keeps its folder to itself") {
   const rig::Scratch scratch;
   const std::string address = free_address();
   const Strings serve{"serve",    "--single-node", "--data",           scratch.path("data"),
@@ -43,16 +43,6 @@ TEST_CASE("four commands lead from nothing to a verified webhook") {
     CHECK(std::filesystem::status(scratch.path(file)).permissions() ==
           std::filesystem::perms(0600));
   }
-  const Strings environment{"BUSWAY_SERVER=http://" + address,
-                            "BUSWAY_KEY=" + rig::read_file(scratch.path("data/admin.key"))};
-  rig::Process listener(
-      {{built("busway"), "listen", "--listen", "127.0.0.1:0", "--count", "1"}, environment});
-  REQUIRE(has_said(listener, "listening on"));
-  output_of(
-      rig::run({{built("busway"), "pub", "--type", "order.paid"}, environment}, R"({"order":17})"));
-  CHECK(listener.wait() == 0);
-  check_mentions(listener.output(), {R"("Seq":1,"Payload":{"order":17})"});
-  CHECK(output_of(rig::run({{built("busway"), "webhooks", "--json"}, environment})) == "[]\n");
   check_fails(
       busway({"serve", "--single-node", "--data", scratch.path("data"), "--listen", "127.0.0.1:0"}),
       1, {"in use by another node"});

@@ -1,0 +1,139 @@
+// The manual's C++, word for word.
+
+#include <busway/broker.h>
+#include <busway/cloudevents.h>
+#include <busway/schemas.h>
+#include <busway/sinks.h>
+
+#include "tests/cli/manual.h"
+#include "tests/common/shop.pb.h"
+#include "tests/common/world.h"
+
+namespace {
+
+using busway::test::Record;
+using busway::test::Strings;
+
+std::string without_spaces(std::string text) {
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\n' || c == '"'; });
+  return text;
+}
+
+TEST_CASE("each C++ sample of the manual is in a source that the tests run") {
+  std::string sources;
+  for (const char* file :
+       {"tests/cli/doc_samples_test.cc", "examples/billing.cc", "examples/shop.cc"}) {
+    sources += without_spaces(busway::rig::read_file(busway::test::source_dir + '/' + file));
+  }
+  for (const auto& page : std::filesystem::directory_iterator(busway::test::source_dir + "/docs")) {
+    for (const std::string& sample :
+         busway::test::samples_in("docs/" + page.path().filename().string(), "cpp")) {
+      CHECK_MESSAGE(busway::test::contains(sources, without_spaces(sample)), sample);
+    }
+  }
+}
+
+TEST_CASE("the manual's samples publish and subscribe") {
+  const auto bus = busway::open("inproc://", {.logger = {}});
+  Record seen;
+  const auto ship = [&](const std::string& json) { seen.add("ship " + json); };
+  const auto ask = [&](const busway::ApprovalRequest& request) {
+    seen.add("ask " + request.action);
+  };
+  const auto tell = [&](const busway::ApprovalResolution& result) {
+    seen.add("tell " + result.outcome);
+  };
+  const auto book = [&](const shop::Order& paid) { seen.add("book " + paid.item()); };
+  const auto bank_is_closed = [] { return false; };
+  const auto charge = [&](const busway::Event& event) {
+    seen.add("charge " + std::string(event.subject()));
+  };
+  const auto costs =
+      bus->subscribe<busway::CostSample>({}, [&](const auto&, const auto&) { seen.add("cost"); });
+  const auto orders =
+      bus->subscribe({.name = "shipping", .channels = {"order.*"}},
+                     [&](const busway::Event& event) { ship(event.payload_json()); });
+
+  const auto approvals = bus->subscribe(
+      {.name = "approvals"},
+      busway::on<busway::ApprovalRequest>([&](const auto&, const auto& request) { ask(request); }),
+      busway::on<busway::ApprovalResolution>(
+          [&](const auto&, const auto& result) { tell(result); }),
+      busway::on<shop::Order>("order.paid", [&](const auto&, const auto& paid) { book(paid); }));
+  const auto payments = bus->subscribe(
+      {.name = "payments", .channels = {"order.paid"}, .retry = {.max_attempts = 10}},
+      [&](const busway::Event& event, const busway::Delivery& delivery) {
+        if (event.subject().empty()) throw busway::Reject("no account");
+        if (delivery.attempt < 3 && bank_is_closed())
+          throw busway::RetryAfter(std::chrono::minutes(1));
+        charge(event);
+      });
+
+  const busway::CostSample cost = busway::rig::sample_cost(1);
+  const std::vector samples{cost, cost};
+  shop::Order order;
+  order.set_item("tea");
+  const std::string png = "PNG";
+  bus->publish({.tenant = "acme", .source = "gateway"}, cost);  // a built-in payload
+  bus->publish({.type = "order.paid"}, busway::Json{R"({"order":17})"});
+  bus->publish({.type = "order.paid"}, order);  // your Protocol Buffers message
+  bus->publish({.type = "scan.done"}, busway::Bytes{"image/png", png});
+  for (const busway::CostSample& sample : samples) bus->publish_async({}, sample);
+  try {
+    bus->flush();
+  } catch (const busway::PublishError& error) {
+    for (const auto& failure : error.failures()) bus->publish(failure.events);
+  }
+  bus->publish({.type = "order.paid", .subject = "a-1"}, order);
+  bus->publish({}, busway::ApprovalRequest{"1", "deploy", "service", "critical", 2});
+  bus->publish({}, busway::ApprovalResolution{"1", "deploy", {}, {}, "approved"});
+  bus->wait_idle();
+  for (const char* entry :
+       {R"(ship {"order":17})", "book tea", "charge a-1", "ask deploy", "tell approved"})
+    CHECK(seen.has(entry));
+  CHECK(std::ranges::count(seen.entries(), "cost") == 3);
+  CHECK(bus->dead_letters({.subscriber = "payments"}).size() == 2);
+}
+
+TEST_CASE("the manual's samples check, route and convert") {
+  const std::string address = "inproc://";
+  const auto schemas = std::make_shared<busway::SchemaRegistry>();
+  schemas->add({.type = "order.paid",
+                .required = {"order"},
+                .json_schema = R"({"properties":{"order":{"type":"integer"}}})"});
+  const auto checked = busway::open(address, {.schemas = schemas});
+  CHECK_THROWS_AS(checked->publish({.type = "order.paid"}, busway::Json{"{}"}), busway::Error);
+
+  const auto bus = busway::open(address, {.logger = {}});
+  Record audited;
+  Record routed;
+  const auto audit = [&](const busway::Event& seen) { audited.add(seen.id()); };
+  const auto witness = bus->subscribe({.channels = {"order.eu", "alerts"}},
+                                      [&](const busway::Event& seen) { routed.add(seen.type()); });
+  const auto picky = bus->subscribe({.channels = {"order.paid"}},
+                                    [](const busway::Event&) { throw busway::Reject("no"); });
+  busway::Broker broker(*bus);
+  broker.add({"eu-orders",
+              {.type = "order.paid", .pattern = "eu.>"},
+              busway::republish(*bus, "order.eu")});
+  broker.add({"audit", {.source = "shop"}, [&](const busway::Event& seen) { audit(seen); }});
+  broker.subscribe();
+  bus->on_dead_letter(busway::forward_to(busway::republish(*bus, "alerts")));
+  const busway::Event event({.id = "1", .type = "order.paid", .source = "shop", .subject = "eu.fr"},
+                            busway::Json{"17"});
+  bus->publish(event);
+  bus->wait_idle();
+  CHECK(audited.has("1"));
+  CHECK(routed.sorted() == Strings{"alerts", "order.eu"});
+
+  const std::string json = busway::cloudevents::to_json(event);
+  const auto request = busway::cloudevents::to_http(event, busway::cloudevents::Mode::binary);
+  const std::vector<busway::Event> received =
+      busway::cloudevents::from_http(request.headers, request.body);
+  CHECK(busway::cloudevents::from_json(json) == event);
+  CHECK(received.at(0) == event);
+  const std::string shown = busway::test::samples_in("docs/events.md", "json").at(0);
+  CHECK(busway::Event::from_json(shown).to_json() + '\n' == shown);
+}
+
+}  // namespace
