@@ -5,8 +5,5 @@ busway_program(busway_cli
   name_report.cc output.cc pub.cc remote.cc remote_dlq.cc remote_pub.cc remote_status.cc
   remote_sub.cc serve.cc service_grammar.cc status.cc sub.cc subscribers.cc target.cc webhooks.cc)
 target_link_libraries(busway_cli PRIVATE busway_service Boost::json CLI11::CLI11)
-# CLI11 is slow to compile, and parsing a command line need not be fast.
-set_source_files_properties(bus_grammar.cc grammar.cc main.cc service_grammar.cc PROPERTIES
-  COMPILE_OPTIONS -O1)
 target_compile_definitions(busway_cli PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
 set_target_properties(busway_cli PROPERTIES OUTPUT_NAME busway)

@@ -7,7 +7,9 @@ function(busway_settings target)
     -Woverloaded-virtual $<$<BOOL:${BUSWAY_WERROR}>:-Werror>)
   # Pairing two small loads into one vector load stalls on the stores just before them.
   target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
+  # Most of a build goes to headers, so sources are compiled a dozen at a time.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # It takes an included .cc file for a header.
     target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
   endif()

@@ -109,8 +109,7 @@ fetched() {
   git init --quiet --bare --initial-branch main "$work/busway.git"
   "${git[@]}" --work-tree . add --all
   "${git[@]}" --work-tree . commit --quiet --no-gpg-sign --message Snapshot
-  build_shop fetched -DREPOSITORY="file://$work/busway.git" "${bus_only[@]}" \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12
+  build_shop fetched -DREPOSITORY="file://$work/busway.git" "${bus_only[@]}"
   check_example "$work/fetched/billing"
   for folder in bench cli eventing examples tests; do
     [[ ! -e $work/fetched/_deps/busway-build/$folder ]] || fail "FetchContent builds $folder/"
