@@ -42,7 +42,8 @@ bool read_messages(std::list<Peer>& peers, int listener, Function take) {
   peers.remove_if([&](Peer& peer) {
     if ((++next)->revents == 0) return false;
     const std::string part = peer.socket.read();
-    if (is_whole(peer.input += part)) {
+    peer.input += part;
+    if (is_whole(peer.input)) {
       take(peer);
       peer.input.clear();
     }

@@ -1,6 +1,7 @@
 busway_library(busway
   open.cc
   inproc/event_queue.cc inproc/hub.cc inproc/inproc_bus.cc inproc/member.cc
+  inproc/memory_dead_letters.cc
   nats/address.cc nats/admin.cc nats/arrival.cc nats/assembler.cc nats/async_failures.cc
   nats/backlog.cc nats/frame.cc nats/keeper.cc nats/layout.cc nats/lease.cc nats/member.cc
   nats/member_progress.cc nats/member_work.cc

@@ -23,7 +23,7 @@ busway_library(busway_bus "${payloads_h}" "${declared_h}"
   catalog/reference.cc catalog/rules.cc
   cloudevents/assemble.cc cloudevents/cloudevents.cc cloudevents/reader.cc cloudevents/syntax.cc
   cloudevents/writer.cc
-  delivery/attempts.cc delivery/dispatcher.cc delivery/graveyard.cc delivery/memory_dead_letters.cc
+  delivery/attempts.cc delivery/dispatcher.cc delivery/graveyard.cc
   delivery/plan.cc delivery/repeat_window.cc delivery/subscriber.cc delivery/wait_graph.cc
   event/channel_name.cc event/dead_letter_json.cc event/encode.cc event/event.cc
   event/event_clock.cc event/event_json.cc event/json_reader.cc event/json_stream.cc

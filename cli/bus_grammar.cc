@@ -36,7 +36,8 @@ class BusCommands {
     command
         .add_option("--events-per-frame", target_.jetstream.events_per_frame,
                     "1 lets members share slow jobs one by one")
-        ->check(whole_number());
+        ->check(whole_number())
+        ->check(CLI::PositiveNumber.description(""));
     grammar_.add_server_options(command);
     command.callback([this] { (target_.is_service() ? pub_to_service : pub)(target_, pub_); });
   }

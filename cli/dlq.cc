@@ -10,10 +10,12 @@
 namespace busway::cli {
 namespace {
 
-DeadLetterQuery query_of(const LetterArguments& arguments) {
+DeadLetterQuery query_of(const Target& target, const LetterArguments& arguments) {
   const auto id = parse_number<std::uint64_t>(arguments.id);
   if (!id && !arguments.id.empty()) throw WrongCall("--id must be a whole number");
   if (arguments.denied) throw WrongCall("--denied needs --server");
+  if (!target.tenant.empty())
+    throw WrongCall("--tenant and BUSWAY_TENANT need --server: a bus's letters are every tenant's");
   return {.subscriber = arguments.subscriber, .id = id, .limit = arguments.limit};
 }
 
@@ -44,7 +46,7 @@ void report(const DeadLetterQuery& query, const Manner& manner, const char* verb
 
 void list_dead_letters(const Target& target, const LetterArguments& arguments,
                        const Manner& manner) {
-  const DeadLetterQuery query = query_of(arguments);
+  const DeadLetterQuery query = query_of(target, arguments);
   const auto bus = open(target.address(), target.options());
   if (manner.json) {
     const char* separator = "";
@@ -73,13 +75,13 @@ void list_dead_letters(const Target& target, const LetterArguments& arguments,
 
 void redrive_dead_letters(const Target& target, const LetterArguments& arguments,
                           const Manner& manner) {
-  const DeadLetterQuery query = query_of(arguments);
+  const DeadLetterQuery query = query_of(target, arguments);
   report(query, manner, "redriven", open(target.address(), target.options())->redrive(query));
 }
 
 void purge_dead_letters(const Target& target, const LetterArguments& arguments,
                         const Manner& manner) {
-  const DeadLetterQuery query = query_of(arguments);
+  const DeadLetterQuery query = query_of(target, arguments);
   const auto bus = open(target.address(), target.options());
   DeadLetterQuery agreed = query;
   if (!manner.yes) {

@@ -58,7 +58,8 @@ CLI::App& Grammar::add_bus_command(CLI::App& parent, const std::string& name,
     file->type_name("FILE");
   }
   add("--replicas", jetstream.replicas, "BUSWAY_REPLICAS", "For new streams; 3 on a cluster")
-      ->type_name("N");
+      ->type_name("N")
+      ->check(CLI::Range(1, 5).description(""));
   add("--stream-size", jetstream.stream_bytes, "BUSWAY_STREAM_SIZE", "For a new stream; 4GiB")
       ->type_name("SIZE")
       ->transform(size_value());

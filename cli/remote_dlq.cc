@@ -25,7 +25,8 @@ class Letters {
     if (arguments_.id.empty())
       return arguments_.limit ? remote_.list(path, *arguments_.limit) : remote_.list(path);
     for (const json::value& letter : remote_.list(path)) {
-      if (letter.at("id").as_string() == arguments_.id) return json::array(1, letter);
+      if (letter.at("id").as_string() == arguments_.id)
+        return json::array(1, letter);  // NOLINT(*-braced-init-list)
     }
     throw std::runtime_error("there is no dead letter " + quote(arguments_.id));
   }

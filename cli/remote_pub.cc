@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
+
 #include "base/clock.h"
 #include "bus/cloudevents/reader.h"
 #include "bus/event/channel_name.h"
@@ -46,6 +49,8 @@ class LineMaker {
   // Of the last event.
   std::string line;
   std::string tenant;
+  /// It has a Time, as a durable channel asks, and no ID.
+  bool lacks_only_id = false;
 
  private:
   void complete(Envelope& envelope) {
@@ -53,6 +58,7 @@ class LineMaker {
     if (envelope.source.empty()) envelope.source = arguments_.source;
     tenant = envelope.tenant;
     has_time_ = envelope.time.is_set();
+    lacks_only_id = has_time_ && envelope.id.empty();
   }
 
   const PubArguments& arguments_;
@@ -65,10 +71,15 @@ class Uploader {
   explicit Uploader(const Target& target)
       : remote_(target), timeout_(target.options().publish_timeout) {}
 
-  void add(const LineMaker& event, const Place& place) {
+  void add(const LineMaker& event, std::string_view type, const Place& place) {
     if (event.tenant != remote_.client.settings.tenant || lines_.size() >= bytes_per_request)
       flush();
     remote_.client.settings.tenant = event.tenant;
+    if (event.lacks_only_id && is_marked_durable(type)) {
+      flush();
+      throw std::runtime_error(
+          fmt::format("{}: {}: ID is required on a durable channel", place.to_string(), type));
+    }
     starts_.emplace_back(lines_.size(), place.to_string());
     lines_.append(event.line) += '\n';
   }
@@ -104,6 +115,17 @@ class Uploader {
  private:
   using Starts = std::vector<std::pair<std::size_t, std::string>>;
 
+  // The service cannot tell an ID that was made here from the producer's own.
+  bool is_marked_durable(std::string_view type) {
+    const auto [known, is_new] = durable_.try_emplace(remote_.client.settings.tenant);
+    if (is_new) {
+      for (const json::value& schema : remote_.list(module_path + "/schemas")) {
+        if (schema.at("durable").as_bool()) known->second.emplace(schema.at("type").as_string());
+      }
+    }
+    return known->second.contains(type);
+  }
+
   void send(const std::string& lines, const Starts& starts) {
     const std::vector<Receipt> receipts = post_patiently(lines);
     const auto conflicts =
@@ -136,6 +158,8 @@ class Uploader {
   Remote remote_;
   const std::chrono::milliseconds timeout_;
   bool has_answered_ = false;
+  /// By tenant.
+  std::map<std::string, std::set<std::string, std::less<>>> durable_;
   std::string lines_;
   /// Where each event begins in lines_, and where it came from.
   Starts starts_;
@@ -149,13 +173,14 @@ void pub_to_service(const Target& target, const PubArguments& arguments) {
   LineMaker maker(arguments);
   Uploader uploader(target);
   try {
-    read_events(arguments.files, [&](std::string_view text) { return maker.read(text); },
-                {[&](const Event&, const Place& place) { uploader.add(maker, place); },
-                 [&](const std::string& place, const Error& error) {
-                   uploader.flush();
-                   throw std::runtime_error(fmt::format("{}: {}", place, error.what()));
-                 },
-                 [&] { uploader.flush(); }});
+    read_events(
+        arguments.files, [&](std::string_view text) { return maker.read(text); },
+        {[&](const Event& event, const Place& place) { uploader.add(maker, event.type(), place); },
+         [&](const std::string& place, const Error& error) {
+           uploader.flush();
+           throw std::runtime_error(fmt::format("{}: {}", place, error.what()));
+         },
+         [&] { uploader.flush(); }});
     uploader.flush();
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(

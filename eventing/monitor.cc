@@ -1,5 +1,6 @@
 #include "eventing/monitor.h"
 
+#include "bus/delivery/graveyard.h"
 #include "eventing/webhooks/filter.h"
 
 namespace busway::eventing {
@@ -82,7 +83,7 @@ TenantReport Monitor::measure(const Tenant& tenant, Deadline deadline) {
 }
 
 BusReport Monitor::measure_bus() {
-  if (core_.options.nats.empty()) return {.dead_letters = core_.bus.dead_letters().size()};
+  if (core_.options.nats.empty()) return {.dead_letters = graveyard_of(core_.bus).store().count()};
   const std::scoped_lock lock(admin_mutex_);
   if (!admin_) {
     BusOptions options{.logger = {}, .jetstream = core_.options.jetstream};

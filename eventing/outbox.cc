@@ -31,8 +31,9 @@ struct Rows {
 };
 
 // Throws when the intake is away.
+// NOLINTNEXTLINE(misc-no-recursion)
 void hand_over(const Intake& intake, std::span<const Event> events,
-               std::span<std::string> refusals) {  // NOLINT(misc-no-recursion)
+               std::span<std::string> refusals) {
   try {
     const std::vector<Receipt> receipts = intake(events);
     if (receipts.size() != events.size())
@@ -43,9 +44,10 @@ void hand_over(const Intake& intake, std::span<const Event> events,
     }
   } catch (const Error& error) {
     const ErrorCode code = error.code();
-    if (code != ErrorCode::invalid && code != ErrorCode::too_large) throw;
-    if (events.size() == 1) {
-      refusals[0] = error.what();
+    if (code != ErrorCode::invalid && code != ErrorCode::too_large && code != ErrorCode::not_found)
+      throw;
+    if (events.size() == 1 || code == ErrorCode::not_found) {
+      std::ranges::fill(refusals, error.what());
       return;
     }
     const std::size_t half = events.size() / 2;

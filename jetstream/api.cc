@@ -189,9 +189,17 @@ std::optional<StoredMessage> read_stored_message(std::string_view json) {
 }
 
 bool read_deletion(std::string_view json) {
-  return unless({message_not_found, sequence_not_found, delete_failed},
-                [&] { return read_answer(json); })
-      .has_value();
+  try {
+    return unless({message_not_found, sequence_not_found}, [&] { return read_answer(json); })
+        .has_value();
+  } catch (const ApiError& error) {
+    // One code stands for every failure of the store, a missing message among them.
+    const std::string_view text = error.what();
+    const bool is_missing = text.find("no message found") != std::string_view::npos ||
+                            text.find("EOF") != std::string_view::npos;
+    if (error.api_code() != delete_failed || !is_missing) throw;
+    return false;
+  }
 }
 
 void Api::require_jetstream() const {
@@ -245,22 +253,27 @@ std::map<std::string, std::uint64_t> Api::count_by_subject(const std::string& st
 }
 
 void Api::create_stream(const StreamConfig& config) const {
-  unless({stream_name_in_use}, [&] {
-    return call(*this, "STREAM.CREATE." + config.name,
-                {{"name", config.name},
-                 {"description", config.description},
-                 {"subjects", json::array{config.subjects}},
-                 {"retention", "limits"},
-                 {"storage", "file"},
-                 {"discard", "new"},
-                 {"max_bytes", config.max_bytes},
-                 {"max_msgs_per_subject", config.newest_only ? 1 : -1},
-                 {"duplicate_window", nanos(config.duplicate_window)},
-                 {"allow_direct", config.direct_reads},
-                 // From 2.15 only a positive number lifts the default of 1,000.
-                 {"max_consumers", 1'000'000},
-                 {"num_replicas", config.replicas}});
-  });
+  json::object settings{{"name", config.name},
+                        {"description", config.description},
+                        {"subjects", json::array{config.subjects}},
+                        {"retention", "limits"},
+                        {"storage", "file"},
+                        {"discard", "new"},
+                        {"max_bytes", config.max_bytes},
+                        {"max_msgs_per_subject", config.newest_only ? 1 : -1},
+                        {"duplicate_window", nanos(config.duplicate_window)},
+                        {"allow_direct", config.direct_reads},
+                        // From 2.15 only a positive number lifts the default of 1,000.
+                        {"max_consumers", 1'000'000},
+                        {"num_replicas", config.replicas}};
+  const auto create = [&] {
+    return unless({stream_name_in_use},
+                  [&] { return call(*this, "STREAM.CREATE." + config.name, settings); });
+  };
+  if (unless({too_many_consumers}, create)) return;
+  // The account has a lower limit of its own.
+  settings.erase("max_consumers");
+  create();
 }
 
 void Api::resize_stream(const std::string& stream, std::uint64_t max_bytes) const {
@@ -274,13 +287,16 @@ void Api::delete_stream(const std::string& stream) const {
   unless({stream_not_found}, [&] { return call(*this, "STREAM.DELETE." + stream); });
 }
 
-void Api::purge_before(const std::string& stream, std::uint64_t sequence) const {
-  // The server takes 0 and 1 to mean everything.
-  if (sequence <= 1) return;
-  const std::string body = json::serialize(json::object{{"seq", sequence}});
-  const Reply reply = connection_->request({"$JS.API.STREAM.PURGE." + stream, body}, 5s);
-  if (!reply.message) fail(ErrorCode::unavailable, "{}", connection_->explain_silence());
-  read_answer(reply.message->data());
+// A purge stops short of its sequence. Given 0, 1 or one past the last message, it empties the
+// stream, along with whatever is being stored at that moment.
+void Api::discard_through(const std::string& stream, std::uint64_t sequence) const {
+  if (sequence > 1) {
+    const std::string body = json::serialize(json::object{{"seq", sequence}});
+    const Reply reply = connection_->request({"$JS.API.STREAM.PURGE." + stream, body}, 5s);
+    if (!reply.message) fail(ErrorCode::unavailable, "{}", connection_->explain_silence());
+    read_answer(reply.message->data());
+  }
+  if (sequence > 0) std::ignore = delete_message(stream, sequence);
 }
 
 std::uint64_t Api::publish(const Outgoing& outgoing) const {

@@ -23,6 +23,7 @@ enum ApiCode : std::uint16_t {
   not_cluster_leader = 10009,
   consumer_not_found = 10014,
   insufficient_resources = 10023,
+  too_many_consumers = 10026,
   message_not_found = 10037,
   not_enabled_for_account = 10039,
   sequence_not_found = 10043,
@@ -37,6 +38,7 @@ enum ApiCode : std::uint16_t {
   store_failed = 10077,
   stream_offline = 10118,
   consumer_offline = 10119,
+  stream_too_large = 10122,
   both_filter_kinds = 10136,
   duplicate_in_flight = 10158,
   wrong_last_sequence_in_flight = 10164,
@@ -160,8 +162,9 @@ class Api {
   void create_stream(const StreamConfig& config) const;
   void resize_stream(const std::string& stream, std::uint64_t max_bytes) const;
   void delete_stream(const std::string& stream) const;
-  /// Discards every message before the sequence. One try only, since the answer may be stale later.
-  void purge_before(const std::string& stream, std::uint64_t sequence) const;
+  /// Discards every message up to the sequence, which the stream has reached. The purge is tried
+  /// once only, since the answer may be stale later.
+  void discard_through(const std::string& stream, std::uint64_t sequence) const;
 
   /// Stores a message, and returns its sequence. Give it a Nats-Msg-Id, or a retry may store two.
   [[nodiscard]] std::uint64_t publish(const Outgoing& outgoing) const;

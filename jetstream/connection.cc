@@ -159,16 +159,18 @@ void Connection::flush(std::chrono::milliseconds timeout) const {
   }
 }
 
+void Connection::refuse_as_too_large() const {
+  fail(ErrorCode::too_large, "the message is larger than the server's max_payload of {} bytes",
+       max_payload());
+}
+
 Reply Connection::request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const {
   const std::shared_ptr<Link> current = link();
   if (!current) return {};
   natsMsg* answer = nullptr;
   const natsStatus status = natsConnection_RequestMsg(
       &answer, current->get(), make_message(outgoing).get(), std::max(timeout, 1ms).count());
-  if (status == NATS_MAX_PAYLOAD) {
-    fail(ErrorCode::too_large, "the message is larger than the server's max_payload of {} bytes",
-         max_payload());
-  }
+  if (status == NATS_MAX_PAYLOAD) refuse_as_too_large();
   if (status == NATS_OK) return {.message = Message(answer)};
   return {.no_responders = status == NATS_NO_RESPONDERS};
 }

@@ -18,6 +18,10 @@
 
 namespace busway::jetstream {
 
+/// How many replies of unknown size to ask for at once. The server drops a client that is 64 MiB
+/// behind, and each may be one.
+inline constexpr std::size_t most_replies = 48;
+
 struct ConnectOptions {
   /// Each is host:port.
   std::vector<std::string> servers;
@@ -87,6 +91,7 @@ class Connection {
   /// One try.
   // NOLINTNEXTLINE(*-nodiscard)
   Reply request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const;
+  [[noreturn]] void refuse_as_too_large() const;
   Listener listen(std::string subject, std::function<void(Message)> deliver);
 
   [[nodiscard]] bool connected() const { return link() != nullptr; }

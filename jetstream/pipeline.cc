@@ -54,10 +54,7 @@ std::vector<std::optional<Message>> Pipeline::ask(const std::vector<std::size_t>
   for (std::size_t i = 0; i < chosen.size() && sent; ++i) {
     Outgoing request = make(chosen[i]);
     request.reply = inbox_ + std::to_string(first + i);
-    if (request.data.size() > connection_.max_payload()) {
-      fail(ErrorCode::too_large, "the message is larger than the server's max_payload of {} bytes",
-           connection_.max_payload());
-    }
+    if (request.data.size() > connection_.max_payload()) connection_.refuse_as_too_large();
     sent = connection_.publish(request);
   }
   if (sent) connection_.flush(silence);
@@ -80,7 +77,7 @@ void Pipeline::run(std::size_t count, const Make& make, const Read& read,
     std::string reason;
     for (std::size_t i = 0; i < open.size(); ++i) {
       try {
-        // "No responders" and "too many requests" come as a status without data.
+        // "No responders" comes as a status without data.
         const bool answered =
             answers[i] && (!answers[i]->data().empty() || answers[i]->header("Status") == "404");
         if (answered) {

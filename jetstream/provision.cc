@@ -13,6 +13,7 @@ constexpr std::uint64_t smallest_stream = std::uint64_t{512} * 1024;
 // A cluster gives the same code for want of room and for want of servers.
 bool is_about_room(const ApiError& error) {
   return error.api_code() == insufficient_storage || error.api_code() == insufficient_resources ||
+         error.api_code() == stream_too_large ||
          (error.api_code() == no_suitable_peers &&
           std::string_view(error.what()).find("storage") != std::string_view::npos);
 }

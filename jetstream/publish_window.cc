@@ -107,7 +107,6 @@ std::optional<PublishResult> PublishWindow::judge(Entry& entry, const Message& a
     // The server keeps the ID of a message that it had no room for.
     if (full && entry.undecided == 0) ++entry.id_changes;
     if (full || error.is_passing()) return {};
-    entry.last.api_code = error.api_code();
     return entry.last;
   }
 }

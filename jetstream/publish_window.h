@@ -19,7 +19,6 @@ struct PublishResult {
   ErrorCode code = ErrorCode::unavailable;
   std::string reason{};
   /// Set when the server refused it for good.
-  int api_code = 0;
 };
 
 /// Messages on their way into a stream. Each is sent again under the same Nats-Msg-Id until it is

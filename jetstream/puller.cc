@@ -17,8 +17,6 @@ constexpr auto brief_expiry = 100ms;
 constexpr auto idle_expiry = 3s;
 constexpr auto grace_after_expiry = 1s;
 constexpr std::size_t bytes_per_pull = std::size_t{2} * 1024 * 1024;
-// The server drops a client that is 64 MiB behind, and a message may be one.
-constexpr std::size_t most_by_count = 48;
 // Each acknowledgement wakes the server. Those that follow each other closely go together.
 constexpr auto close_acknowledgements = 400us;
 constexpr std::size_t acknowledgements_together = 32;
@@ -90,7 +88,7 @@ void Puller::want(std::size_t messages) {
   if (resumption_) {
     const bool found_some =
         !arrived_.empty() && arrived_.back().stamp.sequence <= resumption_->through;
-    pull(found_some ? std::min(resumption_->missing, most_by_count) : 1, brief_expiry);
+    pull(found_some ? std::min(resumption_->missing, most_replies) : 1, brief_expiry);
     return;
   }
   if (!arrived_.empty()) return;
@@ -103,7 +101,7 @@ void Puller::want(std::size_t messages) {
 
 void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
   if (by_count_) {
-    messages = std::min({messages, most_by_count, bytes_per_pull / (message_bytes_ + 1) + 1});
+    messages = std::min({messages, most_replies, bytes_per_pull / (message_bytes_ + 1) + 1});
   }
   // A message larger than max_bytes would never be delivered.
   const std::size_t max_bytes =

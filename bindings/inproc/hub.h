@@ -15,8 +15,8 @@
 
 #include "bindings/inproc/brief_lock.h"
 #include "bindings/inproc/event_queue.h"
+#include "bindings/inproc/memory_dead_letters.h"
 #include "bus/admission.h"
-#include "bus/delivery/memory_dead_letters.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/event/channel_map.h"
 

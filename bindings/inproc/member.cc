@@ -68,12 +68,14 @@ void Member::run() {
   }
 }
 
+bool Member::is_standby() const {
+  return lane_->name.exclusive && lane_->name.members.front() != this;
+}
+
 std::size_t Member::room_for_work() {
-  const Name& name = lane_->name;
-  const bool is_standby = name.exclusive && name.members.front() != this;
   const bool others_stay = leaving_ && lane_->open;
   const std::size_t appetite = dispatcher().appetite(horizon);
-  if (is_standby || others_stay || events_in_hand_ >= appetite) return 0;
+  if (is_standby() || others_stay || events_in_hand_ >= appetite) return 0;
   return std::min(appetite - events_in_hand_, max_events_at_a_time);
 }
 
@@ -223,8 +225,7 @@ void Member::finish_accepted(Deadline deadline) {
   if (std::ranges::all_of(lane_->members, &Member::leaving_)) hub_->shut(*lane_);
   for (Member* member : lane_->members) member->notify();
   const auto has_work = [&] {
-    const bool is_standby = lane_->name.exclusive && lane_->name.members.front() != this;
-    return !in_hand_.empty() || (!lane_->open && !is_standby && !lane_->queue.empty());
+    return !in_hand_.empty() || (!lane_->open && !is_standby() && !lane_->queue.empty());
   };
   while (lane_ != nullptr && has_work() && Clock::now() < deadline) {
     hub_->wait_for_progress(lock, deadline);

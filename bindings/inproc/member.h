@@ -46,6 +46,7 @@ class Member final : public Subscriber {
   void report(SubscriberStats& stats) override;
 
   // These need the hub's lock, and a lane.
+  [[nodiscard]] bool is_standby() const;
   [[nodiscard]] std::size_t room_for_work();
   bool should_let_queue_fill(std::size_t room);
   void let_queue_fill(Hub::Lock& lock);

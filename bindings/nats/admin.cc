@@ -1,7 +1,6 @@
 #include <busway/admin.h>
 
 #include "base/fail.h"
-#include "base/pattern.h"
 #include "bindings/nats/backlog.h"
 #include "bindings/nats/names.h"
 #include "bindings/nats/presence.h"
@@ -24,21 +23,21 @@ struct Admin::State {
         return consumer;
       }
     }
-    fail(ErrorCode::not_found, "there is no subscriber named {}", quote(name));
+    nats::refuse_unknown(escape_name(name));
   }
 
   /// With a channel, only what the name would no longer be owed without it.
   std::uint64_t count(std::string_view name, std::string_view channel, std::uint64_t through) {
-    const jetstream::Api api = place.api();
+    const jetstream::Api api =
+        place.api(std::chrono::hours(1)).with_timeout_per_call(nats::api_timeout);
     const jetstream::ConsumerInfo consumer = consumer_of(name, api);
     const auto record = nats::Names(place, api).find(consumer.config.name);
     nats::BacklogQuery query{.name = record ? &*record : nullptr, .through = through};
     if (record && !channel.empty()) {
-      query.counts = [&](std::string_view owed) {
-        return std::ranges::none_of(record->channels(), [&](const auto& other) {
-          return other.pattern() != channel && matches(other.pattern(), owed);
-        });
-      };
+      query.still_owed = record;
+      auto& rest = *query.still_owed->mutable_channels();
+      const auto dropped = std::ranges::find(rest, channel, &records::Name::Channel::pattern);
+      if (dropped != rest.end()) rest.erase(dropped);
     }
     return nats::measure_backlog(place, api, consumer, query).events;
   }

@@ -30,7 +30,6 @@ class Assembler {
   void release_all();
 
   [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
-  [[nodiscard]] const Group& peek() const { return ready_.front(); }
   Group take();
   void clear();
 

@@ -28,7 +28,7 @@ class Tally {
       if (backlog_.events == 0) backlog_.oldest = delivered.stamp.time;
       backlog_.events += events;
     }
-    if (messages_ < most_messages_read) return delivered.pending > 0;
+    if (messages_ < most_messages_read || query_.still_owed) return delivered.pending > 0;
     backlog_.events += backlog_.events * delivered.pending / messages_;
     return false;
   }
@@ -45,7 +45,7 @@ class Tally {
     if ((was_delivered && ++delivered_ > consumer_.unacknowledged) ||
         (!recipient.empty() && recipient != consumer_.config.name) ||
         (query_.name != nullptr && !owes(*query_.name, channel, stamp)) ||
-        (query_.counts && !query_.counts(channel))) {
+        (query_.still_owed && owes(*query_.still_owed, channel, stamp))) {
       return 0;
     }
     const auto events =
@@ -94,7 +94,8 @@ Backlog measure_backlog(Place& place, const jetstream::Api& api,
       return !info || info->undelivered == 0;
     };
     for (bool more = true; more;) {
-      if (api.patience().spent()) fail(ErrorCode::timeout, "counting the backlog took too long");
+      if (api.patience().spent() || puller.quiet_for() > api_timeout)
+        fail(ErrorCode::timeout, "counting the backlog took too long");
       puller.want(1024);
       const auto delivered = puller.next(100ms);
       more = delivered ? tally.add(*delivered) : puller.quiet_for() < 100ms || !is_empty();

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "bindings/nats/place.h"
@@ -20,8 +20,9 @@ struct Backlog {
 struct BacklogQuery {
   /// Null for a consumer that is not one of ours.
   const records::Name* name = nullptr;
-  /// Only channels for which this is true, when it is set.
-  std::function<bool(std::string_view)> counts{};
+  /// What this name is owed does not count. Since one channel may be anywhere in a backlog, every
+  /// message is then read.
+  std::optional<records::Name> still_owed{};
   std::uint64_t through = std::numeric_limits<std::uint64_t>::max();
   /// Events settled in frames that the caller has in hand, by sequence.
   std::map<std::uint64_t, std::size_t> settled{};

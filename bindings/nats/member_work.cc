@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/pattern.h"
 #include "bindings/nats/member.h"
 
 namespace busway::nats {
@@ -133,10 +134,15 @@ bool Member::bury_frame(const Work::Frame& frame) {
                           .reason = arrival.problem,
                           .original_subject = std::string(arrival.delivered.message.subject())});
   }
-  const std::string reason = fmt::format(
-      "no member of {0} lists {1}. Run one that does and redrive, or drop the channel: busway "
-      "subscribers drop-channel {0} {1}",
-      quote(plan().name), quote(arrival.channel));
+  std::string reason =
+      fmt::format("no member of {} lists {}. Run one that does and redrive, or drop the channel",
+                  quote(plan().name), quote(arrival.channel));
+  const char* separator = ":";
+  for (const records::Name name = standing_.name(); const auto& listed : name.channels()) {
+    if (!matches(listed.pattern(), arrival.channel)) continue;
+    reason += fmt::format("{} busway subscribers drop-channel {} {}", std::exchange(separator, ";"),
+                          quote(plan().name), quote(listed.pattern()));
+  }
   const std::string_view tenant = plan().options.tenant;
   for (std::size_t i = 0; i < arrival.content.events.size(); ++i) {
     const Event& event = arrival.content.events[i];

@@ -15,28 +15,30 @@ using namespace std::chrono_literals;
 // After this long, whoever was changing a name is taken to have died.
 constexpr auto longest_change = 10s;
 
-// Returns whether it added any.
+// Returns whether it added any. One that a wider pattern covers is noted too, so that it is still
+// owed, from the same moment, when the wider one is dropped.
 bool widen(records::Name& name, const std::vector<std::string>& patterns,
-           const records::Mark& after) {
+           const records::Mark& now) {
   const int known = name.channels_size();
   for (const std::string& pattern : patterns) {
-    const auto first = name.channels().begin();
-    if (std::any_of(first, first + known,
-                    [&](const auto& channel) { return covers(channel.pattern(), pattern); })) {
+    if (std::ranges::count(name.channels(), pattern, &records::Name::Channel::pattern) > 0)
       continue;
-    }
+    // The first that covers it has been owed longest.
+    const auto wider = std::ranges::find_if(
+        name.channels(), [&](const auto& channel) { return covers(channel.pattern(), pattern); });
+    records::Mark after = wider == name.channels().end() ? now : wider->after();
     records::Name::Channel& channel = *name.add_channels();
     channel.set_pattern(pattern);
-    *channel.mutable_after() = after;
+    *channel.mutable_after() = std::move(after);
   }
   return name.channels_size() > known;
 }
 
-[[noreturn]] void refuse_unknown(const std::string& consumer) {
+}  // namespace
+
+void refuse_unknown(const std::string& consumer) {
   fail(ErrorCode::not_found, "there is no subscriber named {}", quote(unescape_name(consumer)));
 }
-
-}  // namespace
 
 bool owes(const records::Name& name, std::string_view channel,
           const std::optional<jetstream::Stamp>& stamp) {
@@ -183,7 +185,10 @@ Names::Change Names::needed_for(const std::vector<std::string>& filters, State& 
   if (!state.consumer) return Change::restart;
   if (std::ranges::is_permutation(filters, state.consumer->config.filters)) return Change::none;
   if (place_.has_filter_lists(api_)) return Change::filters;
-  // nats-server 2.9 takes a new filter, and goes on delivering by the old one.
+  // nats-server 2.9 takes a new filter, and goes on delivering by the old one. Replacing the
+  // consumer repeats what was handled above its floor, which a narrower filter is not worth.
+  if (state.consumer->delivered > state.consumer->floor && consumer_takes_all(state))
+    return Change::none;
   *state.name->mutable_resume_after() = mark_at(state.consumer->floor, state.stream);
   state.name->set_delivered_before(state.consumer->delivered);
   return Change::restart;

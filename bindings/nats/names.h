@@ -12,6 +12,8 @@
 
 namespace busway::nats {
 
+[[noreturn]] void refuse_unknown(const std::string& consumer);
+
 /// Whether the name is owed a message of the channel. Without a stamp: whether a new one would be.
 bool owes(const records::Name& name, std::string_view channel,
           const std::optional<jetstream::Stamp>& stamp = {});

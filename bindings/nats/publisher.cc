@@ -123,7 +123,7 @@ void Publisher::wait_for_trimming(Lock& lock, std::size_t bytes, const Patience&
   }
   if (start >= patience.deadline) {
     fail(ErrorCode::full,
-         "the stream {} is full of events that subscriber {} has not handled; let it catch up, "
+         "the stream {} is full behind events that subscriber {} has not handled; let it catch up, "
          "skip its backlog or delete it (busway subscribers), or resize the stream (busway status)",
          stream, quote(behind_));
   }

@@ -16,16 +16,17 @@ constexpr std::uint64_t headroom_bytes = 4096;
 constexpr std::uint64_t plenty_of_room = 256 * mebibyte;
 constexpr auto credit_time = 20ms;
 
-std::string encode(const DeadLetter& letter) {
+std::string encode(const DeadLetter& letter, std::size_t max_payload) {
   records::DeadLetter record;
   record.set_reason(letter.reason);
   if (letter.event) {
     record.set_event(std::string(letter.event->protobuf()));
   } else {
-    record.set_unreadable(letter.unreadable.substr(0, max_event_bytes));
-    if (letter.unreadable.size() > max_event_bytes) {
-      record.set_reason(letter.reason + "; only its first 1,000 KiB are kept");
-    }
+    const std::size_t kept = std::min<std::size_t>(
+        max_event_bytes, max_payload - std::min<std::size_t>(max_payload / 2, headroom_bytes));
+    record.set_unreadable(letter.unreadable.substr(0, kept));
+    if (letter.unreadable.size() > kept)
+      record.set_reason(fmt::format("{}; only its first {} bytes are kept", letter.reason, kept));
   }
   record.set_subscriber(letter.subscriber);
   record.set_original_subject(letter.original_subject);
@@ -60,7 +61,7 @@ void StoredDeadLetters::require_room(const jetstream::Api& api, std::size_t byte
 void StoredDeadLetters::add(DeadLetter& letter, std::string_view token) {
   const Layout& layout = place_.layout();
   if (letter.event) letter.original_subject = layout.event_subject(letter.event->type());
-  const std::string data = encode(letter);
+  const std::string data = encode(letter, place_.connection().max_payload());
   // The caller tries again for as long as it runs, and must be able to stop.
   const jetstream::Api api = place_.api(2s);
   require_room(api, data.size() + headroom_bytes);
@@ -91,6 +92,10 @@ std::optional<DeadLetter> StoredDeadLetters::next(std::uint64_t after,
 
 std::uint64_t StoredDeadLetters::last_id() {
   return place_.api().stream(place_.layout().dead_stream).last;
+}
+
+std::uint64_t StoredDeadLetters::count() {
+  return place_.api().stream(place_.layout().dead_stream).messages;
 }
 
 bool StoredDeadLetters::remove(std::uint64_t id) {

@@ -72,7 +72,7 @@ bool trim(Place& place, const jetstream::Api& api, Presence& presence,
   // In a stream that was recreated meanwhile, these sequences are other events.
   const jetstream::StreamInfo now = api.stream(events);
   if (now.created != stream.created || now.last < stream.last) return false;
-  api.purge_before(events, cut);
+  api.discard_through(events, cut - 1);
   for (const std::string& consumer : overtaken) presence.announce_gap(consumer, cut);
   return true;
 }

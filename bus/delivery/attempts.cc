@@ -43,7 +43,9 @@ bool Attempts::try_together(std::span<const Event> events) {
     plan_.handlers[0].many(events, first_attempt_);
     return true;
   } catch (...) {
-    set_last_error(current_failure().reason);
+    const Failure failure = current_failure();
+    set_last_error(failure.reason);
+    if (failure.delay) sleep_until(deadline_after(*failure.delay), first_attempt_.stop);
     return false;
   }
 }

@@ -23,6 +23,7 @@ class DeadLetterStore {
   virtual std::optional<DeadLetter> next(std::uint64_t after, std::string_view subscriber) = 0;
   /// The ID most recently given out.
   virtual std::uint64_t last_id() = 0;
+  virtual std::uint64_t count() = 0;
   /// False when the letter was gone already.
   virtual bool remove(std::uint64_t id) = 0;
 };

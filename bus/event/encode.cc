@@ -49,7 +49,7 @@ class EventWire::Encoder {
 
   [[gnu::always_inline]] void write_head(const Envelope& envelope, std::string_view type) {
     const bool needs_clock = envelope.id.empty() || !envelope.time.is_set();
-    if (needs_clock && channel_ != nullptr && channel_->transport == Transport::durable) {
+    if (needs_clock && destination_ != Destination::bus && is_durable(type)) {
       refuse("{}: {} is required on a durable channel", type, envelope.id.empty() ? "ID" : "Time");
     }
     const Time now = needs_clock ? event_clock_now() : Time();

@@ -10,8 +10,6 @@
 namespace busway {
 namespace {
 
-bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
-
 // Finds where a value ends without checking it. A broken line ends at its line end, so that it
 // does not take the lines after it along.
 class ValueScanner {

@@ -152,12 +152,6 @@ std::vector<Schema> SchemaRegistry::all() const {
   return schemas;
 }
 
-TypeSettings SchemaRegistry::settings(std::string_view type) const {
-  const std::shared_lock lock(state_->mutex);
-  const auto found = state_->types.find(type);
-  return found == state_->types.end() ? TypeSettings() : found->second.settings;
-}
-
 void SchemaRegistry::check(const Event& event, bool for_bus) const {
   if (EventWire::is_typed(event)) return;
   std::shared_lock lock(state_->mutex);

@@ -11,6 +11,7 @@
 // Who is calling, and who may publish and receive what.
 namespace busway::eventing {
 
+enum class Role : std::uint8_t { viewer, editor, admin, owner };
 inline constexpr std::array<std::string_view, 4> role_names{"viewer", "editor", "admin", "owner"};
 inline std::string_view name_of(Role role) { return role_names.at(static_cast<std::size_t>(role)); }
 /// Of any record that has one.

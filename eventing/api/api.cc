@@ -4,6 +4,7 @@
 
 #include "bus/event/json_text.h"
 #include "eventing/api/console.h"
+#include "eventing/api/event_request.h"
 #include "eventing/api/routes.h"
 #include "eventing/http/post_events.h"
 #include "eventing/log/intake.h"

@@ -29,6 +29,7 @@ class Metrics {
 
   std::string take_text() {
     std::vector<prometheus::MetricFamily> list;
+    list.reserve(families_.size());
     for (auto& [name, family] : families_) list.push_back(std::move(family));
     return prometheus::TextSerializer().Serialize(list);
   }

@@ -156,7 +156,13 @@ http::Response remove_schema(const Call& call) {
         require_role(call.caller, static_cast<Role>(type.least_role()), "deleting that schema");
         if (call.path.size() == 1) return std::string();
         type.mutable_versions()->DeleteSubrange(index_of(type, call.path[1]), 1);
-        return type.versions().empty() ? "" : encode(type);
+        if (!type.versions().empty()) return encode(type);
+        if (type.least_role() != 0 || type.durable()) {
+          fail(ErrorCode::conflict,
+               "the channel's least_role and durable would go with its last version; add another "
+               "first, or delete without a version");
+        }
+        return std::string();
       });
   call.core.directory.wait_for_other_nodes();
   return {204};

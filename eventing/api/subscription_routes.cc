@@ -205,10 +205,10 @@ http::Response remove_subscription(const Call& call) {
 http::Response rotate_secret(const Call& call) {
   const std::optional<std::string> given =
       Fields(call.request.body, {"secret"}).label("secret", max_secret_bytes);
-  const Hook hook =
-      change_everywhere(call, [&](Hook& record) { set_secret(call.core.vault, record, given); });
-  return reply(
-      json::object{{"id", hook.id()}, {"secret", *Secrets(hook, call.core.vault).signing}});
+  std::string secret;
+  const Hook hook = change_everywhere(
+      call, [&](Hook& record) { secret = set_secret(call.core.vault, record, given); });
+  return reply(json::object{{"id", hook.id()}, {"secret", secret}});
 }
 
 http::Response reseal_secrets(const Call& call) {

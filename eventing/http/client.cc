@@ -105,10 +105,9 @@ Response Client::follow(const Request& request, const Reader& reader) {
   set(CURLOPT_ERRORBUFFER, nullptr);
   if (exchange.failure) std::rethrow_exception(exchange.failure);
   if (result != CURLE_OK && !exchange.ended) {
-    const bool never_began =
-        result == CURLE_COULDNT_CONNECT || result == CURLE_COULDNT_RESOLVE_HOST ||
-        result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
-    fail(never_began ? ErrorCode::unavailable : ErrorCode::outcome_unknown,
+    long sent = 0;
+    curl_easy_getinfo(handle_, CURLINFO_REQUEST_SIZE, &sent);
+    fail(sent == 0 ? ErrorCode::unavailable : ErrorCode::outcome_unknown,
          "no answer from the service at {}: {}", printable(settings.url),
          printable(error[0] == '\0' ? curl_easy_strerror(result) : error.data()));
   }

@@ -43,8 +43,12 @@ Intake http_intake(std::string url, std::string key, std::string ca_file) {
     try {
       return http::post_events(*client, std::move(lines));
     } catch (const http::Refusal& refusal) {
-      // One that is about the key, and not about an event, may be mended.
-      if (refusal.status() != 403 || std::string_view(refusal.what()).starts_with("event ")) throw;
+      // One that is about the key or the URL, and not about the events, may be mended.
+      const std::string_view message = refusal.what();
+      if ((refusal.status() != 403 && refusal.status() != 404) || message.starts_with("event ") ||
+          message.starts_with("there is no tenant")) {
+        throw;
+      }
       throw Error(ErrorCode::unavailable, refusal.what());
     }
   };

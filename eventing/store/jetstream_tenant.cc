@@ -52,7 +52,8 @@ class JetStreamTenant final : public TenantStore {
         bytes += entry->bytes().size();
         entries.push_back(std::move(entry));
       }
-      width = std::clamp<std::size_t>(size.bytes / (bytes / entries.size()), 1, most_replies);
+      width = std::clamp<std::size_t>(size.bytes / (bytes / entries.size()), 1,
+                                      jetstream::most_replies);
     }
     return entries;
   }
@@ -72,11 +73,8 @@ class JetStreamTenant final : public TenantStore {
             .entry_overhead = message_overhead};
   }
 
-  // A purge past the last message empties the stream, with whatever arrives at that moment.
   void trim(std::uint64_t before) override {
-    const std::uint64_t last_to_go = before - 1;
-    streams_.api().purge_before(log_.name, last_to_go);
-    streams_.remove(log_, {&last_to_go, 1});
+    streams_.api().discard_through(log_.name, before - 1);
   }
 
   // Without a Nats-Msg-Id, a lost answer can store a letter twice, and never takes a refused one

@@ -9,7 +9,7 @@ namespace busway::eventing {
 using jetstream::StoredMessage;
 
 // In base64, replies are a third larger.
-constexpr std::size_t gets_at_once = most_replies * 3 / 4;
+constexpr std::size_t gets_at_once = jetstream::most_replies * 3 / 4;
 
 Streams::Streams(nats::Address address, const ServiceOptions& options)
     : news_subject(address.name_space + ".service.news"),

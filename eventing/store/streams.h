@@ -56,10 +56,6 @@ class Streams {
   std::stop_source closing_;
 };
 
-/// How many replies of unknown size to ask for at once. The server drops a client that is 64 MiB
-/// behind, and each may be one.
-inline constexpr std::size_t most_replies = 48;
-
 /// The body of a request for one message.
 inline std::string at_sequence(std::uint64_t sequence) {
   return fmt::format(R"({{"seq":{}}})", sequence);

@@ -121,9 +121,8 @@ class Courier final : public Job, public Tray::Keeper {
 
   void read(const Tenant& tenant, const Hook& hook, Lane& lane, PageSize room, bool has_more) {
     Stretch& stretch = lane.stretch;
-    const std::size_t count =
-        std::min<std::uint64_t>({room.items + 2 * lane.lately_skipped, 1000,
-                                 std::min(stretch.end, last_in_view + 1) - stretch.from});
+    const std::uint64_t left = std::min(stretch.end, last_in_view + 1) - stretch.from;
+    const auto count = std::min<std::size_t>({room.items + 2 * lane.lately_skipped, 1000, left});
     const Journal::Page page =
         journal->read(stretch.from, {count, room.bytes + (lane.lately_skipped > 0 ? mebibyte : 0)});
     if (page.from > stretch.from) {

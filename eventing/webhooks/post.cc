@@ -5,7 +5,7 @@
 #include <busway/webhook.h>
 
 #include "bus/event/event_json.h"
-#include "eventing/log/intake.h"
+#include "eventing/log/notes.h"
 
 namespace busway::eventing {
 

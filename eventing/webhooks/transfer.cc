@@ -10,6 +10,17 @@ namespace {
 constexpr std::size_t most_reply_bytes = std::size_t{64} * 1024;
 constexpr std::chrono::seconds longest_retry_after = 8h;
 
+// 0 for a header that cannot be read.
+std::chrono::milliseconds read_retry_after(std::string_view value) {
+  value = trim(value);
+  const std::int64_t longest = longest_retry_after.count();
+  const std::int64_t seconds =
+      !value.empty() && std::ranges::all_of(value, is_digit)
+          ? parse_number<std::int64_t>(value).value_or(longest)
+          : curl_getdate(std::string(value).c_str(), nullptr) - Time::now().seconds();
+  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, longest));
+}
+
 }  // namespace
 
 TransferSettings::TransferSettings(const ServiceOptions& options, const AddressGuard& own_guard)
@@ -20,16 +31,6 @@ TransferSettings::TransferSettings(const ServiceOptions& options, const AddressG
   if (!file.empty() && X509_STORE_load_file(authorities.get(), file.c_str()) != 1) {
     refuse("cannot read a PEM certificate from {}", printable(file));
   }
-}
-
-std::chrono::milliseconds read_retry_after(std::string_view value) {
-  value = trim(value);
-  const std::int64_t longest = longest_retry_after.count();
-  const std::int64_t seconds =
-      !value.empty() && std::ranges::all_of(value, is_digit)
-          ? parse_number<std::int64_t>(value).value_or(longest)
-          : curl_getdate(std::string(value).c_str(), nullptr) - Time::now().seconds();
-  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, longest));
 }
 
 Transfer::Transfer(const TransferSettings& settings) : settings_(settings) {

@@ -50,7 +50,4 @@ class Transfer {
   bool dialled_ = false;
 };
 
-/// The wait that a Retry-After header asks for. 0 for one that cannot be read.
-std::chrono::milliseconds read_retry_after(std::string_view value);
-
 }  // namespace busway::eventing

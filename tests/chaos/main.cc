@@ -48,7 +48,8 @@ int run(const std::vector<std::string>& words) {
       return 2;
     }
   }
-  return (service ? run_service_storm(*service, settings) : run_storm(settings)) ? 0 : 1;
+  const bool passed = service ? run_service_storm(*service, settings) : run_storm(settings);
+  return passed ? 0 : 1;
 }
 
 }  // namespace

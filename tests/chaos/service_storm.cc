@@ -89,6 +89,7 @@ class ServiceStorm {
   bool run() {
     {
       std::vector<std::jthread> threads;
+      threads.reserve(publishers);
       for (int i = 0; i < publishers; ++i)
         threads.emplace_back([this, i](const std::stop_token& stop) { publish(i, stop); });
       await_progress();

@@ -210,7 +210,8 @@ class Storm {
     const std::uint64_t before = confirmed_so_far();
     std::ignore = rig::eventually([&] { return confirmed_so_far() > before + 2000; });
     test::PlainClient plain(cluster_[0].host_and_port());
-    plain.api().purge_before(test::events_stream, plain.api().stream(test::events_stream).last);
+    plain.api().discard_through(test::events_stream,
+                                plain.api().stream(test::events_stream).last - 1);
     start(narrow);
   }
 

@@ -55,6 +55,7 @@ TEST_CASE_FIXTURE(OnServer, "dlq lists and redrives and purges") {
   CHECK(letters.as_array().size() == 35);
   CHECK(letters.at(2).at("event").at("Payload") == "private");
 
+  check_fails(call({"dlq", "purge", "--tenant", "acme", "--yes"}), 2, {"need --server"});
   CHECK(json_of({"dlq", "redrive", "--id", "3"}).at("redriven") == 1);
   check_mentions(output_of(call({"sub", "--name", "n", "--count", "1"})), {R"("ID":"2")"});
   check_fails(call({"dlq", "redrive", "--id", "3"}), 1, {"no dead letter 3"});

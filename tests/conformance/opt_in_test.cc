@@ -199,4 +199,24 @@ CONFORMANCE("stop_after ends a subscriber after exactly that many") {
   CHECK(seen.entries() == ids_of(0, 25));
 }
 
+CONFORMANCE("a batch handler that asks for a later retry gets it") {
+  const auto bus = world.open();
+  Gate gate;
+  std::optional<Stopwatch> since_asking;
+  std::optional<bool> has_waited;
+  const auto subscription =
+      bus->subscribe({}, on_batch([&](std::span<const Event> events, const Delivery& delivery) {
+                       gate.pass(delivery);
+                       if (since_asking && !has_waited)
+                         has_waited = since_asking->elapsed() >= 200ms;
+                       if (since_asking || events.size() == 1) return;
+                       since_asking.emplace();
+                       throw RetryAfter(200ms, "busy");
+                     }));
+  bus->publish(numbered_range(0, 100));
+  gate.open();
+  bus->wait_idle();
+  CHECK(has_waited == true);
+}
+
 }  // namespace busway::test

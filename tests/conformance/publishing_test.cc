@@ -73,7 +73,8 @@ CONFORMANCE("an invalid or oversized or durable event is refused and nothing of 
     CHECK(error.code() == ErrorCode::durable_channel);
     check_mentions(error.what(), {channel, "intake"});
   }
-  const std::vector<Event> mixed{numbered(0), numbered(1, "work.mine")};
+  const std::vector<Event> mixed{numbered(0),
+                                 Event({.id = "1", .type = "work.mine", .time = Time::now()})};
   CHECK(thrown_by([&] { bus->publish(mixed); }).code() == ErrorCode::durable_channel);
   bus->publish(numbered(2));
   bus->wait_idle();

@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "what cannot be delivered is a dead letter and
   const std::vector<std::pair<jetstream::Outgoing, std::string>> cases{
       {{"busway.events.a", "not json"}, "JSON"},
       {{"busway.events.a", ""}, "JSON"},
-      {{"busway.events.a", huge}, "first 1,000 KiB"},
+      {{"busway.events.a", huge}, "first 1024000 bytes"},
       {{"busway.events.a", R"({"Type":"b"})"}, "not the channel of the subject"},
       {{"busway.events.cost.sampled", R"({"Type":"cost.sampled","Payload":{}})"}, "ProviderRef"},
       {{"busway.events.work.x", R"({"Type":"work.x"})"}, "durable"},

@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "order holds when history is trimmed while a n
   for (int i = 0; i < 200; ++i) publisher->publish(numbered(i));
   CHECK(run({.name = "n", .queue_events = 30, .stop_after = 100}, options) == ids_of(0, 100));
   REQUIRE(plain.api().consumers(events_stream).at(0).unacknowledged > 0);
-  plain.api().purge_before(events_stream, 50);
+  plain.api().discard_through(events_stream, 49);
   CHECK(run({.name = "n"}, options) == ids_of(100, 200));
 }
 
@@ -182,6 +182,60 @@ TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts what was owed and k
   CHECK(admin.names().at(0).channels == Strings{"a"});
   CHECK(admin.names().at(0).backlog == 7);
   CHECK(run({.name = "n", .channels = {"a"}}) == ids_of(0, 7));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts what a later pattern is not owed") {
+  run({.name = "n", .channels = {"order.paid"}});
+  const auto publisher = open();
+  publisher->publish(numbered_range(0, 7, "order.paid"));
+  Gate gate;
+  Record seen;
+  const auto bus = open();
+  auto later = bus->subscribe({.name = "n", .channels = {"order.*"}}, gate.before(seen));
+  REQUIRE(gate.reached());
+  publisher->publish(numbered_range(7, 10, "order.paid"));
+  CHECK(Admin(address()).owed("n", "order.paid") == 7);
+  gate.open();
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts it behind a long backlog of others") {
+  run({.name = "n", .channels = {"a", "b"}});
+  const auto publisher = open({.jetstream = {.events_per_frame = 1}});
+  publisher->publish(numbered_range(0, 21'000, "a"));
+  publisher->publish(numbered_range(0, 3, "b"));
+  CHECK(Admin(address()).drop_channel("n", "b") == 3);
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a name that took everything can be narrowed as its letters say") {
+  run({.name = "n"});
+  const auto bus = open({.jetstream = {.unclaimed_timeout = 1s}});
+  bus->publish(numbered(0, "b"));
+  bus->publish(numbered(1, "a"));
+  Record seen;
+  const auto member = bus->subscribe({.name = "n", .channels = {"a"}}, seen.ids());
+  bus->wait_idle();
+  check_mentions(bus->dead_letters().at(0).reason, {R"(busway subscribers drop-channel "n" ">")"});
+  CHECK(Admin(address()).drop_channel("n", ">") == 0);
+  bus->publish(numbered(2, "b"));
+  bus->publish(numbered(3, "a"));
+  bus->wait_idle();
+  CHECK(seen.entries() == Strings{"1", "3"});
+  CHECK(bus->dead_letters().size() == 1);
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "dropping a handed-back channel repeats nothing of the others") {
+  run({.name = "n", .channels = {"a", "b"}});
+  const auto bus = open();
+  Record seen;
+  const auto member = bus->subscribe({.name = "n", .channels = {"a"}}, seen.ids());
+  bus->publish(numbered(100, "b"));
+  bus->publish(numbered_range(0, 5, "a"));
+  REQUIRE(seen.reaches(5));
+  Admin(address()).drop_channel("n", "b");
+  bus->publish(numbered(5, "a"));
+  bus->wait_idle();
+  CHECK(seen.entries() == ids_of(0, 6));
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,

@@ -97,6 +97,35 @@ TEST_CASE("on a small server the default size gives way and a chosen size is nam
                  {"replicas"});
 }
 
+TEST_CASE("an account's own limits on consumers and on a stream's size are kept to") {
+  JetStreamWorld world({.lines = R"(
+    accounts { A { users: [{user: a, password: a}]
+                   jetstream { max_consumers: 20, disk_max_stream_bytes: 100MB } } }
+    no_auth_user: a)"});
+  world.open()->publish(numbered(0));
+  CHECK(world.plain.api().stream(events_stream).max_bytes == 64 * mebibyte);
+  CHECK(world.run({.name = "n"}) == ids_of(0, 1));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "a deletion that the server forbids is not taken for done") {
+  plain.ask("$JS.API.STREAM.CREATE.kept", R"({"name":"kept","deny_delete":true})");
+  plain.ask("$JS.API.STREAM.CREATE.open", R"({"name":"open"})");
+  for (const char* subject : {"kept", "open", "open"}) plain.store({subject, "text"});
+  CHECK_THROWS_AS(std::ignore = plain.api().delete_message("kept", 1), Error);
+  CHECK(plain.api().delete_message("open", 1));
+  CHECK_FALSE(plain.api().delete_message("open", 1));
+  CHECK_FALSE(plain.api().delete_message("open", 9));
+}
+
+TEST_CASE("an unreadable message as large as the server takes still becomes a dead letter") {
+  JetStreamWorld world({.lines = "max_payload: 64KB"});
+  const auto bus = world.open();
+  world.plain.store({"busway.events.a", std::string(65'500, 'x')});
+  bus->publish(numbered(0, "a"));
+  CHECK(world.run({.name = "n"}) == ids_of(0, 1));
+  check_mentions(bus->dead_letters().at(0).reason, {"bytes are kept"});
+}
+
 TEST_CASE("frames stay within a small max_payload and a larger event is refused") {
   JetStreamWorld world({.lines = "max_payload: 64KB"});
   const auto bus = world.open();

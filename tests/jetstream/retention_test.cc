@@ -77,10 +77,16 @@ TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed but for what 
   const auto publisher = open();
   for (int i = 0; i < 6; ++i) publisher->publish(numbered(i));
   run({.name = "n", .stop_after = 4});
+  Record purges;
+  const auto spy = plain.connection.listen(
+      "$JS.API.STREAM.PURGE.*", [&](const jetstream::Message& purge) { purges.add(purge.data()); });
   const auto trimmer = open({.jetstream = {.history = 500ms}});
   REQUIRE(eventually([&] { return plain.api().stream(events_stream).first == 5; }));
   CHECK(run({.name = "n"}) == ids_of(4, 6));
   CHECK(eventually([&] { return plain.api().stream(events_stream).messages == 0; }));
+  // One past the end would also take an event that was being stored.
+  CHECK(purges.has(R"({"seq":6})"));
+  CHECK_FALSE(purges.has(R"({"seq":7})"));
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber that trimming overtakes is told") {

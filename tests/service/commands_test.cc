@@ -102,6 +102,11 @@ SERVICE_TEST("pub and sub move events through a service unchanged") {
               {"standard input:3", "Payload.b", "1 event stored"});
   check_fails(acme.run({"pub"}, envelope(1) + "\n{\"Type\":1}"), 1,
               {"standard input:2", "Type", "1 event stored"});
+  acme.post("schemas", {{"type", "ledger"}, {"durable", true}}, 201);
+  for (const std::string type : {"ledger", "work.new"}) {
+    check_fails(acme.run({"pub"}, R"({"Time":"2026-01-01T00:00:00Z","Type":")" + type + "\"}"), 1,
+                {"standard input:1", "ID is required"});
+  }
   check_fails(acme.run({"sub", "--name", "n"}), 2, {"--from"});
 }
 

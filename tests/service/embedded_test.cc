@@ -175,22 +175,26 @@ SERVICE_TEST("the outbox settles a row only once it is stored, and a bad row hol
   const Application application;
   application.transact({numbered(100)}, "ROLLBACK");
   application.transact({numbered(0), numbered(1, "strict"), numbered(2), numbered(3),
-                        Event({.id = "4", .type = "a", .tenant = "acme"}), numbered(5)},
+                        Event({.id = "4", .type = "a", .tenant = "acme"}),
+                        Event({.type = "a", .tenant = "nobody"}), numbered(5)},
                        "COMMIT");
   site.nodes[0].kill();
   Record log;
   OutboxRelay relay(application.file, http_intake(site.url(), rig::admin_key),
                     {.logger = log.lines()});
   REQUIRE(eventually([&] { return log.has("the outbox waits"); }));
-  CHECK(application.rows().size() == 6);
+  CHECK(application.rows().size() == 7);
   site.nodes[0].start();
   REQUIRE(relay.flush());
   CHECK(site.admin.logged() == Strings{"3", "0", "2", "5"});
   CHECK(acme.logged() == Strings{"4"});
   const Strings left = application.rows();
-  REQUIRE(left.size() == 2);
+  REQUIRE(left.size() == 3);
   check_mentions(left[0], {"Payload must be JSON"});
   check_mentions(left[1], {"another event has its ID"});
+  check_mentions(left[2], {"no tenant"});
+  const Intake astray = http_intake(site.url() + "/v1", rig::admin_key);
+  CHECK(thrown_by([&] { astray(numbered_range(0, 1)); }).code() == ErrorCode::unavailable);
 }
 
 SERVICE_TEST("the outbox's relay may repeat a row, and the log has it once") {

@@ -150,7 +150,7 @@ SERVICE_TEST("a payload leaves as it came, on a retry and a replay too") {
 
 SERVICE_TEST("a CloudEvent is known by its source and id, and gets its id back") {
   const Site site(mode);
-  Receiver receiver;
+  const Receiver receiver;
   site.admin.subscribe(receiver, {{"format", "cloudevents"}});
   const auto structured = [](const char* source) {
     return fmt::format(
@@ -219,6 +219,7 @@ SERVICE_TEST("stored schemas are each tenant's own, are enforced, and outlive a 
             .at(0)
             .at("id") == "order.paid/2");
   CHECK(acme.get("schemas/ledger%2Fentry").at("durable") == true);
+  check_refused(acme.call("DELETE", "schemas/ledger%2Fentry/1"), 409, {"last version"});
   json_of(acme.call("DELETE", "schemas/order.paid/1"), 204);
   acme.publish(envelope(6, "order.paid"));
   CHECK(acme.get("schemas/order.paid").at("version") == 2);

@@ -32,7 +32,7 @@ Strings verdicts_of(const std::string& script, const std::string& key,
 SERVICE_TEST("a subscription gets each matching event logged after its creation, once and signed") {
   const Site site(mode);
   site.admin.publish(envelope(0, "order.paid"));
-  Receiver receiver;
+  const Receiver receiver;
   const json::value created =
       site.admin.post("subscriptions",
                       {{"name", "shop"},
@@ -71,7 +71,7 @@ SERVICE_TEST("a subscription gets each matching event logged after its creation,
 
 SERVICE_TEST("the standard-webhooks scheme verifies with that project's own library") {
   const Site site(mode);
-  Receiver receiver;
+  const Receiver receiver;
   check_refused(site.admin.call("POST", "subscriptions",
                                 json::serialize(json::object{{"endpoint", receiver.url()},
                                                              {"signing", "standard-webhooks"},
@@ -200,7 +200,7 @@ SERVICE_TEST("dead letters are listed by the page, and redelivered, redriven or 
 SERVICE_TEST("a replay keeps each event's ID under a new delivery's") {
   const Site site(mode);
   site.admin.publish(envelopes(0, 2));
-  Receiver receiver;
+  const Receiver receiver;
   const std::string id =
       site.admin.subscribe(receiver, {{"event_types", json::array{"test.event"}}});
   site.admin.publish(envelopes(2, 4) + envelope(4, "other"));

@@ -11,7 +11,7 @@ struct Credentials {
   std::string password{};
   /// A `.creds` file: a JWT and its NKey seed.
   std::string credentials_file{};
-  /// PEM files. Setting any of them turns TLS on, as `tls://` does.
+  /// PEM files. Setting the CA or the certificate turns TLS on, as `tls://` does.
   std::string ca_file{};
   std::string certificate_file{};
   std::string key_file{};

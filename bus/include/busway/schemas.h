@@ -31,17 +31,11 @@ enum class Compatibility : std::uint8_t {
   none,      ///< Unchecked.
 };
 
-enum class Role : std::uint8_t { viewer, editor, admin, owner };
-
 /// What belongs to a type rather than to one of its versions.
 struct TypeSettings {
   Compatibility compatibility = Compatibility::backward;
-  /// The least role that may receive the type from the service.
-  Role least_role = Role::viewer;
   /// Like the built-in durable channels, it is refused by the bus.
   bool durable = false;
-
-  bool operator==(const TypeSettings&) const = default;
 };
 
 /// Schemas in memory. Give one to BusOptions to have every publish checked. Thread-safe.
@@ -62,7 +56,6 @@ class SchemaRegistry {
   [[nodiscard]] std::optional<Schema> find(std::string_view type, std::uint32_t version) const;
   /// By type, then by version.
   [[nodiscard]] std::vector<Schema> all() const;
-  [[nodiscard]] TypeSettings settings(std::string_view type) const;
 
   /// Throws Error, naming the channel, the field and the rule, when the event breaks the schema of
   /// its type and version. One that has no schema passes. With `for_bus`, a durable type does not.

@@ -25,8 +25,9 @@ struct Receipt {
 };
 
 /// Stores events of one tenant, and returns a receipt for each, in order. Throws Error: `invalid`
-/// or `too_large` when the same events would be refused again, and nothing was stored. After any
-/// other, some may be stored, and giving them again stores none twice.
+/// or `too_large` when the same events would be refused again, and `not_found` when there is no
+/// such tenant; nothing was stored then. After any other, some may be stored, and giving them again
+/// stores none twice.
 using Intake = std::function<std::vector<Receipt>(std::span<const Event>)>;
 
 /// The intake of a service elsewhere, such as "https://busway.example:8080". `ca_file` replaces the

@@ -1,4 +1,4 @@
-#include "bus/delivery/memory_dead_letters.h"
+#include "bindings/inproc/memory_dead_letters.h"
 
 #include "base/fail.h"
 
@@ -39,6 +39,11 @@ std::optional<DeadLetter> MemoryDeadLetters::next(std::uint64_t after,
 std::uint64_t MemoryDeadLetters::last_id() {
   const std::scoped_lock lock(mutex_);
   return last_id_;
+}
+
+std::uint64_t MemoryDeadLetters::count() {
+  const std::scoped_lock lock(mutex_);
+  return letters_.size();
 }
 
 bool MemoryDeadLetters::remove(std::uint64_t id) {

@@ -15,6 +15,7 @@ class MemoryDeadLetters final : public DeadLetterStore {
   void add(DeadLetter& letter, std::string_view token) override;
   std::optional<DeadLetter> next(std::uint64_t after, std::string_view subscriber) override;
   std::uint64_t last_id() override;
+  std::uint64_t count() override;
   bool remove(std::uint64_t id) override;
 
  private:
