@@ -11,7 +11,8 @@ namespace busway::rig {
 inline constexpr unsigned live_channels = 9;
 inline constexpr Time sample_time{1'780'000'000, 123'456'789};
 
-inline CostSample sample_cost(std::int64_t number, std::int64_t publisher = 0) {
+// Flattened, or the benchmark would count a strlen for each literal.
+[[gnu::flatten]] inline CostSample sample_cost(std::int64_t number, std::int64_t publisher = 0) {
   return {.provider_ref = "north",
           .model_ref = "large-4",
           .input_tokens = number,
@@ -29,7 +30,7 @@ constexpr unsigned channel_of_sample(std::uint64_t number) {
 
 /// Calls `use` with a valid payload of that channel, built afresh, that carries the number.
 template <class Function>
-void with_sample(unsigned channel, std::int64_t number, Function use) {
+[[gnu::flatten]] void with_sample(unsigned channel, std::int64_t number, Function use) {
   const auto text = [&] { return std::to_string(number); };
   switch (channel) {
     case 0: return use(sample_cost(number));
