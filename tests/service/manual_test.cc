@@ -37,6 +37,20 @@ TEST_CASE("the manual's four commands lead from nothing to a verified webhook") 
   CHECK(output_of(rig::run(in_shell(lines[1] + "\nbusway webhooks --json"))) == "[]\n");
 }
 
+TEST_CASE("the README's curl commands publish and tail") {
+  const Site site(Mode::single_node);
+  const Strings lines =
+      lines_of(readdressed(samples_in("README.md", "sh").at(2), shown_url, site.url()));
+  REQUIRE(lines.size() == 5);
+  const auto in_shell = [&](const std::string& line) {
+    return shell_command("exec " + line, site.scratch.path(),
+                         {"auth=Authorization: Bearer " + rig::admin_key});
+  };
+  check_mentions(output_of(rig::run(in_shell(lines[3]))), {R"("status":"stored")"});
+  const rig::Process tail(in_shell(lines[4]));
+  CHECK(eventually([&] { return contains(tail.output(), R"("Payload":{"order":17})"); }));
+}
+
 TEST_CASE("the manual's commands send a partner webhooks, and recover from their outage") {
   const Site site(Mode::single_node);
   Receiver partner;
