@@ -1,3 +1,8 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "base/text.h"
 #include "cli/grammar.h"
 #include "cli/service_commands.h"
 
@@ -39,7 +44,16 @@ class BusCommands {
         ->check(whole_number())
         ->check(CLI::PositiveNumber.description(""));
     grammar_.add_server_options(command);
-    command.callback([this] { (target_.is_service() ? pub_to_service : pub)(target_, pub_); });
+    command.callback([this] {
+      for (const std::string& file : pub_.files) {
+        if (file == "-" || std::filesystem::exists(file)) continue;
+        throw std::runtime_error(fmt::format(
+            "cannot read {}: No such file; events come from files or standard input, and a channel "
+            "goes in --type",
+            printable(file)));
+      }
+      (target_.is_service() ? pub_to_service : pub)(target_, pub_);
+    });
   }
 
   void add_sub(CLI::App& app) {

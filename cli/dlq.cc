@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <busway/admin.h>
 #include <busway/busway.h>
 
 #include "base/text.h"
@@ -17,6 +18,21 @@ DeadLetterQuery query_of(const Target& target, const LetterArguments& arguments)
   if (!target.tenant.empty())
     throw WrongCall("--tenant and BUSWAY_TENANT need --server: a bus's letters are every tenant's");
   return {.subscriber = arguments.subscriber, .id = id, .limit = arguments.limit};
+}
+
+// Throws on a name that neither exists nor has letters, since it is probably mistyped.
+std::unique_ptr<Bus> open_for(const Target& target, const DeadLetterQuery& query) {
+  Admin admin(target.address(), target.options());
+  if (admin.streams().empty()) {
+    // Opening it would create it. An empty bus has the same letters.
+    fmt::print(stderr, "warning: no bus has opened this namespace yet\n");
+    return open("inproc://");
+  }
+  auto bus = open(target.address(), target.options());
+  const std::string& name = query.subscriber;
+  if (!name.empty() && bus->dead_letters({.subscriber = name, .limit = 1}).empty())
+    std::ignore = admin.owed(name);
+  return bus;
 }
 
 // A page at a time, since letters may be many and large.
@@ -47,7 +63,7 @@ void report(const DeadLetterQuery& query, const Manner& manner, const char* verb
 void list_dead_letters(const Target& target, const LetterArguments& arguments,
                        const Manner& manner) {
   const DeadLetterQuery query = query_of(target, arguments);
-  const auto bus = open(target.address(), target.options());
+  const auto bus = open_for(target, query);
   if (manner.json) {
     const char* separator = "";
     write_out("[");
@@ -76,13 +92,13 @@ void list_dead_letters(const Target& target, const LetterArguments& arguments,
 void redrive_dead_letters(const Target& target, const LetterArguments& arguments,
                           const Manner& manner) {
   const DeadLetterQuery query = query_of(target, arguments);
-  report(query, manner, "redriven", open(target.address(), target.options())->redrive(query));
+  report(query, manner, "redriven", open_for(target, query)->redrive(query));
 }
 
 void purge_dead_letters(const Target& target, const LetterArguments& arguments,
                         const Manner& manner) {
   const DeadLetterQuery query = query_of(target, arguments);
-  const auto bus = open(target.address(), target.options());
+  const auto bus = open_for(target, query);
   DeadLetterQuery agreed = query;
   if (!manner.yes) {
     std::size_t count = 0;

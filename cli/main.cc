@@ -9,8 +9,21 @@ namespace busway::cli {
 namespace {
 
 int complain(int status, std::string_view message) {
-  fmt::print(stderr, "busway: {}\n", printable(message, 2000));
+  // Standard error may be a closed pipe too.
+  std::ignore = std::fputs(fmt::format("busway: {}\n", printable(message, 2000)).c_str(), stderr);
   return status;
+}
+
+// CLI11 reads the variables of every command, chosen or not, into the values that commands share,
+// where they would replace the chosen one's flags.
+void read_only_own_variables(CLI::App& app) {
+  for (CLI::App* chosen : app.get_subcommands({})) {
+    chosen->preparse_callback([&app, chosen](std::size_t) {
+      for (CLI::App* other : app.get_subcommands([&](CLI::App* any) { return any != chosen; })) {
+        for (CLI::Option* option : other->get_options()) option->envname("");
+      }
+    });
+  }
 }
 
 int run(int argc, char** argv) {
@@ -20,6 +33,7 @@ int run(int argc, char** argv) {
   Grammar grammar;
   const auto bus_arguments = add_bus_commands(app, grammar);
   const auto service_arguments = add_service_commands(app, grammar);
+  read_only_own_variables(app);
   try {
     app.parse(argc, argv);
     return 0;
@@ -30,10 +44,15 @@ int run(int argc, char** argv) {
       fmt::print(stderr, "{}", app.help());
       return 2;
     }
-    const bool no_command = app.get_subcommands().empty();
-    return complain(2,
-                    fmt::format("{}; see --help",
-                                no_command ? quote(argv[1]) + " is not a command" : error.what()));
+    if (app.get_subcommands().empty())
+      return complain(2, quote(argv[1]) + " is not a command; see --help");
+    const std::vector<std::string> extras = app.remaining(/*recurse=*/true);
+    const bool is_about_extras = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+    return complain(2, fmt::format("{}; see busway {} --help",
+                                   is_about_extras && !extras.empty()
+                                       ? quote(extras[0]) + " is not expected here"
+                                       : error.what(),
+                                   app.get_subcommands()[0]->get_name()));
   } catch (const WrongCall& error) {
     return complain(2, error.what());
   }

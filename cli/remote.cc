@@ -109,10 +109,10 @@ void print_item(const json::value& item, const Manner& manner) {
 }
 
 void print_deliveries(const json::array& items, const Manner& manner) {
-  print_items(
-      items,
-      {"id", "event_type", "event_id", "status", "attempts", "next_attempt_at", "last_error"},
-      manner);
+  print_items(items,
+              {"id", "event_seq", "event_type", "event_id", "status", "attempts", "next_attempt_at",
+               "last_error"},
+              manner);
 }
 
 }  // namespace busway::cli

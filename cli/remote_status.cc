@@ -35,7 +35,7 @@ void service_status(const Target& target, const StatusArguments& arguments, cons
   if (!subscriptions.empty()) {
     print_items(subscriptions,
                 {"tenant", "id", "name", "enabled", "backlog", "oldest_age_seconds", "dead",
-                 "denied", "last_error"},
+                 "denied", "last_error_at", "last_error"},
                 manner);
   }
   const json::value* bus = status.as_object().if_contains("bus");

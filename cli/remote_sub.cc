@@ -50,7 +50,8 @@ class Follower {
     const auto after = [&](std::string_view prefix) {
       return line.starts_with(prefix) ? line.substr(prefix.size()) : "";
     };
-    if (const auto from = parse_number<std::uint64_t>(after(": from "))) next_ = from;
+    // A stream opens with an id alone.
+    if (line.empty()) next_ = id_ + 1;
     id_ = parse_number<std::uint64_t>(after("id: ")).value_or(id_);
     is_gap_ = is_gap_ || line == "event: gap";
     const std::string_view data = after("data: ");

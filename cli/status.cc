@@ -14,9 +14,13 @@ void status(const Target& target, const StatusArguments& arguments, const Manner
   if (arguments.resize) admin.resize(*arguments.resize);
   if (arguments.resize_dead) admin.resize(*arguments.resize_dead, Admin::Stream::dead_letters);
   const std::vector<StreamStatus> streams = admin.streams();
-  const std::uint64_t dead_letters = streams.at(1).messages;
+  const std::uint64_t dead_letters = streams.empty() ? 0 : streams.at(1).messages;
   if (manner.json) {
     print_json(eventing::bus_json(streams, admin.names(), dead_letters));
+    return;
+  }
+  if (streams.empty()) {
+    write_out("No bus has opened this namespace yet.\n");
     return;
   }
   std::vector<std::vector<std::string>> rows{

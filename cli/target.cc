@@ -25,7 +25,9 @@ bool Target::is_service() const {
         "say where to, as in --nats nats://localhost:4222 or --server http://127.0.0.1:8080");
   }
   if (nats.empty() || server.empty()) return nats.empty();
-  if (server_is_flag == nats_is_flag) throw WrongCall("give one of --nats and --server, not both");
+  if (server_is_flag && nats_is_flag) throw WrongCall("give one of --nats and --server, not both");
+  if (!server_is_flag && !nats_is_flag)
+    throw WrongCall("BUSWAY_NATS and BUSWAY_SERVER are both set; choose with --nats or --server");
   return server_is_flag;
 }
 

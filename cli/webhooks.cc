@@ -60,9 +60,16 @@ void list_webhooks(const Order& order) {
 }
 
 void create_webhook(const Order& order) {
-  print_secret(Remote(order.target)
-                   .call("POST", module_path + "/subscriptions", with_given_secret(order.fields)),
-               order.manner);
+  Remote remote(order.target);
+  const std::string path = module_path + "/subscriptions";
+  // The service allows it, but then no command could go by the name.
+  if (const json::value* name = order.fields.if_contains("name"); name != nullptr && *name != "") {
+    for (const json::value& other : remote.list(path)) {
+      if (other.at("name") == *name)
+        throw std::runtime_error("a subscription is called " + quote(cell(*name)) + " already");
+    }
+  }
+  print_secret(remote.call("POST", path, with_given_secret(order.fields)), order.manner);
 }
 
 void show_webhook(const Order& order) {
@@ -105,7 +112,10 @@ void test_webhook(const Order& order) {
 }
 
 void replay_webhook(const Order& order) {
-  print_item(call_on_subscription(order, "POST", "/replay", order.fields), order.manner);
+  const json::value range = call_on_subscription(order, "POST", "/replay", order.fields);
+  if (range.at("from_seq").as_int64() > range.at("to_seq").as_int64())
+    throw std::runtime_error("the log has nothing in that range; busway status shows its last Seq");
+  print_item(range, order.manner);
 }
 
 void list_deliveries(const Order& order) {

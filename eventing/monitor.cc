@@ -91,7 +91,7 @@ BusReport Monitor::measure_bus() {
     admin_ = std::make_unique<Admin>(core_.options.nats, std::move(options));
   }
   BusReport report{admin_->streams(), admin_->names()};
-  report.dead_letters = report.streams.at(1).messages;
+  if (!report.streams.empty()) report.dead_letters = report.streams.at(1).messages;
   return report;
 }
 

@@ -72,6 +72,7 @@ class OutboxRelay::Worker {
         intake_(std::move(intake)),
         options_(std::move(options)) {
     database_.change(create_outbox);
+    warn_of_refused_rows();
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
@@ -83,6 +84,14 @@ class OutboxRelay::Worker {
   }
 
  private:
+  void warn_of_refused_rows() {
+    sqlite::Rows refused = database_.query("SELECT count(refusal) FROM busway_outbox");
+    if (refused.next() && refused.number(0) > 0) {
+      report(options_.logger, LogLevel::warning,
+             "{} refused rows wait in busway_outbox; see its column refusal", refused.number(0));
+    }
+  }
+
   void run(const std::stop_token& stop) {
     std::string last_failure;
     for (auto backoff = 0ms; !stop.stop_requested();) {

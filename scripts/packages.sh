@@ -1,11 +1,14 @@
 # shellcheck shell=bash disable=SC2034
 # What ./dev installs, and how.
 
+# Debian 12's default Boost is too old.
+boost=$(if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then echo 1.81; fi)
+
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
-  libboost-json1.81-dev libcli11-dev libfmt-dev libnats-dev libprotobuf-dev protobuf-compiler
-  libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
-  libboost1.81-dev libcurl4-openssl-dev libsqlite3-dev prometheus-cpp-dev
+  "libboost-json$boost-dev" libcli11-dev libfmt-dev libnats-dev libprotobuf-dev
+  protobuf-compiler libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
+  "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev prometheus-cpp-dev
 )
 test_packages=(
   doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring python3 curl chromium

@@ -13,12 +13,14 @@ using nats::escape_name;
 
 struct Admin::State {
   State(std::string_view address, const std::shared_ptr<const BusOptions>& options)
-      : place(nats::parse_address(address, options->jetstream.credentials), options),
+      : place(nats::parse_address(address, options->jetstream.credentials), options,
+              nats::Place::WhenNew::leave),
         presence(place) {}
 
   jetstream::ConsumerInfo consumer_of(std::string_view name, const jetstream::Api& api) {
-    const auto stream = api.stream(place.layout().events_stream);
-    for (auto& consumer : nats::all_consumers(place, api, stream)) {
+    const auto stream = api.find_stream(place.layout().events_stream);
+    if (!stream) nats::refuse_unknown(escape_name(name));
+    for (auto& consumer : nats::all_consumers(place, api, *stream)) {
       if (consumer.config.durable && nats::unescape_name(consumer.config.name) == name) {
         return consumer;
       }
@@ -54,6 +56,7 @@ Admin::~Admin() = default;
 
 std::vector<StreamStatus> Admin::streams() {
   std::vector<StreamStatus> streams;
+  if (!state_->place.api().find_stream(state_->place.layout().events_stream)) return streams;
   for (const std::string& name : state_->place.layout().streams()) {
     const jetstream::StreamInfo info = state_->place.api().stream(name);
     streams.push_back({name, info.bytes, info.max_bytes.value_or(0), info.messages, info.first,
@@ -65,9 +68,10 @@ std::vector<StreamStatus> Admin::streams() {
 std::vector<NameStatus> Admin::names() {
   nats::Place& place = state_->place;
   const std::string& events = place.layout().events_stream;
-  const jetstream::StreamInfo stream = place.api().stream(events);
+  const auto stream = place.api().find_stream(events);
   std::vector<NameStatus> names;
-  for (const jetstream::ConsumerInfo& consumer : nats::all_consumers(place, place.api(), stream)) {
+  if (!stream) return names;
+  for (const jetstream::ConsumerInfo& consumer : nats::all_consumers(place, place.api(), *stream)) {
     if (!consumer.config.durable) continue;
     const jetstream::Api api = place.api();
     const auto record = nats::Names(place, api).find(consumer.config.name);
@@ -87,7 +91,7 @@ std::vector<NameStatus> Admin::names() {
       }
     }
     if (const auto owed = jetstream::oldest_owed(api, events, consumer)) {
-      status.stream_share = nats::owed_share(stream, owed->sequence);
+      status.stream_share = nats::owed_share(*stream, owed->sequence);
     }
     names.push_back(std::move(status));
   }

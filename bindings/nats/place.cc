@@ -28,11 +28,12 @@ std::shared_ptr<const BusOptions> checked(std::shared_ptr<const BusOptions> opti
 
 }  // namespace
 
-Place::Place(Address address, const std::shared_ptr<const BusOptions>& options)
-    : Place(std::move(address), checked(options),
+Place::Place(Address address, const std::shared_ptr<const BusOptions>& options, WhenNew when_new)
+    : Place(std::move(address), checked(options), when_new,
             deadline_after(options->jetstream.connect_timeout)) {}
 
-Place::Place(Address address, std::shared_ptr<const BusOptions> options, Deadline deadline)
+Place::Place(Address address, std::shared_ptr<const BusOptions> options, WhenNew when_new,
+             Deadline deadline)
     : options_(std::move(options)),
       layout_(address.name_space),
       connect_options_(std::move(address.connect)),
@@ -43,6 +44,7 @@ Place::Place(Address address, std::shared_ptr<const BusOptions> options, Deadlin
   // A server that is up may still be electing a leader.
   const jetstream::Api patient(connection_, {std::max(deadline, deadline_after(api_timeout / 2))});
   patient.require_jetstream();
+  if (when_new == WhenNew::leave && !patient.find_stream(layout_.events_stream)) return;
   const jetstream::StreamInfo events = ensure_streams(patient);
   opened_ = true;
   const JetStreamOptions& settings = options_->jetstream;

@@ -22,8 +22,12 @@ inline constexpr std::chrono::seconds api_timeout{30};
 /// One namespace on one NATS system: the connection, and the three streams. Thread-safe.
 class Place {
  public:
-  /// Connects, and creates the streams that are missing. Throws Error.
-  Place(Address address, const std::shared_ptr<const BusOptions>& options);
+  enum class WhenNew : std::uint8_t { create, leave };
+
+  /// Connects, and creates the streams that are missing, unless it is to leave a new namespace.
+  /// Throws Error.
+  Place(Address address, const std::shared_ptr<const BusOptions>& options,
+        WhenNew when_new = WhenNew::create);
 
   [[nodiscard]] const BusOptions& options() const { return *options_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
@@ -51,7 +55,8 @@ class Place {
   void close();
 
  private:
-  Place(Address address, std::shared_ptr<const BusOptions> options, Deadline deadline);
+  Place(Address address, std::shared_ptr<const BusOptions> options, WhenNew when_new,
+        Deadline deadline);
   void tell(ConnectionState state) const;
 
   const std::shared_ptr<const BusOptions> options_;

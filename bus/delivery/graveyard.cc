@@ -39,9 +39,10 @@ void Graveyard::listen(Listener listener) {
 
 // The reason stays out of the log: it is the handler's text, and may quote the payload.
 void Graveyard::announce(const DeadLetter& letter) {
-  log(*options_, LogLevel::warning, "subscriber {} gave up on {} from {}; it is dead letter {}",
+  log(*options_, LogLevel::warning,
+      "subscriber {} gave up on {} from {}; dead letter {} has the reason",
       quote(letter.subscriber), letter.event ? "event " + quote(letter.event->id()) : "a message",
-      printable(letter.original_subject), letter.id);
+      printable(letter.event ? letter.event->type() : letter.original_subject), letter.id);
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Listener> listener = listener_;
   lock.unlock();

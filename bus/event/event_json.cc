@@ -80,7 +80,8 @@ class EnvelopeParser {
       found = std::ranges::find_if(
           key_names, [&](std::string_view known) { return equal_ignoring_case(known, name); });
     }
-    if (found == key_names.end()) refuse("{} is not a key of the envelope", quote(name));
+    if (found == key_names.end())
+      refuse("{} is not a key of the envelope; your own keys go in its Payload", quote(name));
     const auto index = static_cast<std::size_t>(found - key_names.begin());
     if (seen_[index]) refuse("the envelope has {} twice", *found);
     seen_[index] = true;

@@ -24,7 +24,7 @@ class EventFeed final : public http::Feed,
   /// What a client needs to resume, even if no event comes.
   std::string open() {
     reader_.journal().watch(weak_from_this());
-    return fmt::format("retry: 1000\n: from {}\n\n", reader_.next());
+    return fmt::format("retry: 1000\nid: {}\n\n", reader_.next() - 1);
   }
 
   void next(Send send) override {

@@ -61,7 +61,7 @@ export async function follow({ types, from, signal }, listener) {
   const take = ({ event, id, data }) => {
     if (event === "gap") listener.gap(JSON.parse(data));
     if (!id) return;
-    listener.event(Number(id), data);
+    if (data) listener.event(Number(id), data);
     next = Number(id) + 1;
   };
   while (!signal.aborted) {

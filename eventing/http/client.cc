@@ -61,6 +61,9 @@ HeaderList header_list(const Request& request, const ClientSettings& settings) {
 
 Client::Client(ClientSettings given) : settings(std::move(given)), handle_(curl_easy_init()) {
   while (settings.url.ends_with('/')) settings.url.pop_back();
+  // As read from a file.
+  settings.key = std::string(trim(settings.key));
+  if (!is_label(settings.key)) refuse("the key has a control character");
 }
 
 Client::~Client() { curl_easy_cleanup(handle_); }

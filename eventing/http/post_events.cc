@@ -49,7 +49,8 @@ Intake http_intake(std::string url, std::string key, std::string ca_file) {
           message.starts_with("there is no tenant")) {
         throw;
       }
-      throw Error(ErrorCode::unavailable, refusal.what());
+      fail(ErrorCode::unavailable, "POST {}/v1/events: {}", printable(client->settings.url),
+           message);
     }
   };
 }

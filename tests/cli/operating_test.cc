@@ -20,6 +20,37 @@ TEST_CASE_FIXTURE(OnServer, "status shows streams and backlogs and warns and res
   output_of(call({"pub"}, rig::sample_lines(10'000)));
 }
 
+TEST_CASE_FIXTURE(OnServer, "a flag wins over its variable in every command") {
+  create_name("n");
+  const auto elsewhere = [&](Strings arguments) {
+    arguments.insert(arguments.end(), {"--nats", server.address("other")});
+    rig::Command command = busway_command(std::move(arguments));
+    command.environment = {"BUSWAY_NATS=" + server.address(), "BUSWAY_RETRY_LADDER=never"};
+    return rig::run(command, "1");
+  };
+  check_fails(elsewhere({"subscribers", "delete", "n", "--yes"}), 1, {"no subscriber"});
+  output_of(elsewhere({"pub", "--type", "a"}));
+  check_mentions(output_of(elsewhere({"status"})), {"other_events"});
+  CHECK(json_of({"subscribers"}).at(0).at("backlog") == 0);
+}
+
+TEST_CASE_FIXTURE(OnServer, "a mistyped namespace is not created and a mistyped name is told") {
+  check_mentions(output_of(call({"status"})), {"No bus has opened"});
+  check_mentions(call({"dlq"}).errors, {"no bus has opened"});
+  CHECK(json_of({"subscribers"}).as_array().empty());
+  CHECK(json_of({"status"}).at("streams").as_array().empty());
+  create_name("billing");
+  check_mentions(output_of(call({"dlq", "--subscriber", "billing"})), {"No dead letters"});
+  check_fails(call({"dlq", "redrive", "--subscriber", "biling"}), 1, {"no subscriber"});
+  check_fails(call({"dlq", "redrive", "billing"}), 2, {"\"billing\" is not expected"});
+}
+
+TEST_CASE("a complaint into a closed pipe ends with a status and not a crash") {
+  const rig::Outcome outcome = rig::run(
+      {{"bash", "-c", R"(exec 3> >(true); wait $!; "$0" catalog >&3 2>&3)", built("busway")}});
+  CHECK(outcome.status == 1);
+}
+
 TEST_CASE_FIXTURE(OnServer, "what discards events says how many and asks first") {
   create_name("n", {"a", "b"});
   output_of(call({"pub", "--type", "a"}, "1 2 3"));

@@ -6,6 +6,7 @@
 #include <busway/busway.h>
 
 #include "tests/cli/program.h"
+#include "tests/common/plain_client.h"
 
 namespace busway::test {
 
@@ -125,7 +126,7 @@ TEST_CASE_FIXTURE(OnServer, "the demo shows the same on both bindings and leaves
   check_mentions(in_process,
                  {"order-1 shipped on attempt 2", "dead letter: order-2", "200000 events, $50.00"});
   CHECK(story(output_of(call({"demo"}))) == story(in_process));
-  CHECK(json_of({"status"}).at("streams").at(0).at("last_sequence") == 0);
+  CHECK_FALSE(contains(PlainClient(server.host_and_port()).ask("$JS.API.STREAM.NAMES"), "_events"));
 }
 
 TEST_CASE_FIXTURE(OnServer, "a subscriber behind five million events stays under 128 MiB") {

@@ -224,16 +224,16 @@ SERVICE_TEST("an open stream resumes, obeys a new policy, and ends when its key 
     ended = true;
   });
   site.admin.publish(envelope(3, "other") + envelope(4));
-  REQUIRE(parts.reaches(2));
+  REQUIRE(parts.reaches(3));
   site.admin.post("policies", {{"channel", "test.event"}}, 201);
   site.admin.publish(envelope(5) + envelope(6, "test.other"));
-  REQUIRE(parts.reaches(3));
+  REQUIRE(parts.reaches(4));
   json_of(site.admin.call("DELETE", "/v1/keys/" + text(key.at("id"))), 204);
   for (int i = 0; i < 2; ++i)
     check_refused(User{site, text(key.at("key"))}.call("POST", "/v1/events", envelope(9)), 401);
   site.admin.publish(envelope(7, "test.other"));
   CHECK(eventually([&] { return ended.load(); }));
-  CHECK(parts.entries() == Strings{"id: 3", "id: 5", "id: 7"});
+  CHECK(parts.entries() == Strings{"id: 2", "id: 3", "id: 5", "id: 7"});
 }
 
 SERVICE_TEST("deleting a tenant stops its deliveries and erases all that it had") {

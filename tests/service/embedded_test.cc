@@ -180,7 +180,7 @@ SERVICE_TEST("the outbox settles a row only once it is stored, and a bad row hol
                        "COMMIT");
   site.nodes[0].kill();
   Record log;
-  OutboxRelay relay(application.file, http_intake(site.url(), rig::admin_key),
+  OutboxRelay relay(application.file, http_intake(site.url(), rig::admin_key + "\r\n"),
                     {.logger = log.lines()});
   REQUIRE(eventually([&] { return log.has("the outbox waits"); }));
   CHECK(application.rows().size() == 7);
@@ -193,6 +193,9 @@ SERVICE_TEST("the outbox settles a row only once it is stored, and a bad row hol
   check_mentions(left[0], {"Payload must be JSON"});
   check_mentions(left[1], {"another event has its ID"});
   check_mentions(left[2], {"no tenant"});
+  const OutboxRelay next(application.file, http_intake(site.url(), "a"), {.logger = log.lines()});
+  CHECK(log.has("3 refused rows"));
+  CHECK_THROWS_AS(http_intake(site.url(), "two\nkeys"), Error);
   const Intake astray = http_intake(site.url() + "/v1", rig::admin_key);
   CHECK(thrown_by([&] { astray(numbered_range(0, 1)); }).code() == ErrorCode::unavailable);
 }

@@ -62,7 +62,7 @@ TEST_CASE("the manual's commands send a partner webhooks, and recover from their
                                {"BUSWAY_SERVER=" + site.url(), "BUSWAY_KEY=" + rig::admin_key})));
   };
   const Strings samples = samples_in("docs/webhooks.md", "sh");
-  REQUIRE(samples.size() == 2);
+  REQUIRE(samples.size() == 3);
   check_mentions(run(samples[0]), {"olvw_", "delivered"});
   partner.answer(503);
   check_mentions(run(samples_in("docs/http-api.md", "sh").at(0)),
@@ -70,7 +70,12 @@ TEST_CASE("the manual's commands send a partner webhooks, and recover from their
   CHECK(site.admin.await("dead-letters", 1).at(0).at("attempts") == 3);
   partner.answer(200);
   check_mentions(run(samples[1]), {"order-17", "1 dead letter redriven"});
+  CHECK(partner.reaches(5));
+  run(samples[2]);
   CHECK(partner.reaches(6));
+  check_fails(site.admin.run({"webhooks", "replay", "partner", "--from", "99"}), 1, {"nothing"});
+  check_fails(site.admin.run({"webhooks", "create", partner.url(), "--name", "partner"}), 1,
+              {"already"});
 }
 
 TEST_CASE("the manual's commands work on NATS") {

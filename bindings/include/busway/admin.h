@@ -41,7 +41,8 @@ class Admin {
  public:
   enum class Stream : std::uint8_t { events, dead_letters };
 
-  /// Takes a `nats://` or `tls://` address, as `open` does.
+  /// Takes a `nats://` or `tls://` address, as `open` does. It creates no namespace: one that
+  /// no bus has opened has no streams and no names.
   explicit Admin(std::string_view address, BusOptions options = {});
   Admin(const Admin&) = delete;
   Admin& operator=(const Admin&) = delete;

@@ -27,7 +27,8 @@ struct OutboxRelayOptions {
 /// away. A row that the intake refuses for good stays, with the reason in its column `refusal`, and
 /// holds back no other; set that to NULL to have it tried again. Thread-safe.
 ///
-/// The relay writes to the database, so give your own connections a busy timeout.
+/// The relay writes to the database, so give your own connections a busy timeout, and begin with
+/// BEGIN IMMEDIATE: the timeout does not cover a transaction that reads before it writes.
 class OutboxRelay {
  public:
   /// Throws Error when the file cannot be opened.

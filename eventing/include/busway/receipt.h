@@ -31,7 +31,8 @@ struct Receipt {
 using Intake = std::function<std::vector<Receipt>(std::span<const Event>)>;
 
 /// The intake of a service elsewhere, such as "https://busway.example:8080". `ca_file` replaces the
-/// system's certificate authorities. One thread at a time may call it.
+/// system's certificate authorities. One thread at a time may call it. Throws Error on a malformed
+/// key.
 Intake http_intake(std::string url, std::string key, std::string ca_file = {});
 
 }  // namespace busway
