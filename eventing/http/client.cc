@@ -59,11 +59,12 @@ HeaderList header_list(const Request& request, const ClientSettings& settings) {
 
 }  // namespace
 
-Client::Client(ClientSettings given) : settings(std::move(given)), handle_(curl_easy_init()) {
+Client::Client(ClientSettings given) : settings(std::move(given)) {
   while (settings.url.ends_with('/')) settings.url.pop_back();
   // As read from a file.
   settings.key = std::string(trim(settings.key));
   if (!is_label(settings.key)) refuse("the key has a control character");
+  handle_ = curl_easy_init();  // NOLINT(*-prefer-member-initializer): a refusal would leak it
 }
 
 Client::~Client() { curl_easy_cleanup(handle_); }

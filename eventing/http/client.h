@@ -40,7 +40,7 @@ class Client {
   ClientSettings settings;
 
  private:
-  void* handle_;
+  void* handle_ = nullptr;
 };
 
 /// Throws the answer's error unless its status is 2xx: `invalid`, `too_large`, `not_found` or

@@ -46,8 +46,8 @@ TEST_CASE_FIXTURE(PullerWorld, "acknowledgements that wait for others leave when
   std::vector<jetstream::Stamp> stamps(10);
   for (jetstream::Stamp& stamp : stamps) stamp = take_one().stamp;
   for (const jetstream::Stamp& stamp : stamps) puller.acknowledge(stamp);
-  CHECK(!puller.next(1s));
-  CHECK(eventually([&] { return consumer().floor == 10; }));
+  // One call may find only the status of an earlier pull.
+  CHECK(eventually([&] { return !puller.next(10ms) && consumer().floor == 10; }));
 }
 
 }  // namespace busway::test

@@ -40,10 +40,11 @@ SERVICE_TEST("a clean stop finishes the attempts under way, and repeats nothing"
   const std::string id = site.admin.subscribe(receiver, {{"max_in_flight", 4}});
   site.admin.publish(envelopes(0, 200));
   REQUIRE(receiver.reaches(4));
-  const std::jthread releaser([&] {
+  std::jthread releaser([&] {
     if (eventually([&] { return contains(site.log(), "stopping"); })) receiver.answer(200);
   });
   CHECK(site.nodes[0].stop() == 0);
+  releaser.join();
   site.nodes[0].start();
   REQUIRE(site.admin.reaches(id, "delivered", 200));
   CHECK(receiver.events() == ids_of(0, 200));
@@ -181,7 +182,7 @@ SERVICE_TEST("slow and idle clients cannot starve others") {
     return site.admin.call("POST", "/v1/events", envelopes(1000, 1020, "big", 900'000)).status ==
            200;
   }));
-  CHECK(rig::usage_of(site.nodes[0].id()).peak_bytes < 256 * mebibyte);
+  CHECK(rig::usage_of(site.nodes[0].id()).peak_bytes < memory_allowed);
 }
 
 TEST_CASE("single node: requests that are odd or not HTTP get an answer") {

@@ -7,7 +7,7 @@ namespace {
 
 void check_is_small_and_well(const Site& site) {
   CHECK(site.admin.publish(envelope(-1)).size() == 1);
-  CHECK(rig::usage_of(site.nodes[0].id()).peak_bytes < 256 * mebibyte);
+  CHECK(rig::usage_of(site.nodes[0].id()).peak_bytes < memory_allowed);
 }
 
 std::string nested_event(std::size_t depth) {

@@ -11,6 +11,12 @@
 
 namespace busway::test {
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr std::uint64_t memory_allowed = 4096 * mebibyte;
+#else
+inline constexpr std::uint64_t memory_allowed = 256 * mebibyte;
+#endif
+
 namespace json = boost::json;
 using rig::json_of;
 using rig::Mode;

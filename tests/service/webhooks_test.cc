@@ -299,7 +299,7 @@ SERVICE_TEST("a hanging endpoint with 100,000 owed delays no other, and costs li
   CHECK(arrivals[5].time - arrivals[0].time > 9s);
   CHECK(site.admin.reaches(stuck, "backlog", 100'000));
   for (const rig::ServiceNode& node : site.nodes)
-    CHECK(rig::usage_of(node.id()).peak_bytes < 256 * mebibyte);
+    CHECK(rig::usage_of(node.id()).peak_bytes < memory_allowed);
 }
 
 TEST_CASE("single node: tests of a hanging endpoint hold up no other request") {
