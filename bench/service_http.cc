@@ -92,7 +92,8 @@ void CountingReceiver::serve(const std::stop_token& stop) {
       count_ +=
           seen_.insert(TextHash()(header_in(peer.input, "X-Olivares-Delivery: "))).second ? 1 : 0;
     });
-    if (has_caller) peers.push_back({listener_.accept()});
+    for (pollfd caller{listener_.descriptor(), POLLIN, 0}; has_caller && poll(&caller, 1, 0) > 0;)
+      peers.push_back({listener_.accept()});
   }
 }
 

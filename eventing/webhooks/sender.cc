@@ -17,8 +17,9 @@
 namespace busway::eventing {
 namespace {
 
-// Past either, each slow source keeps to one attempt, so that hanging endpoints cannot use up the
-// node.
+// Past either, each source keeps to one attempt: libcurl's cost for each grows with its
+// connections. Slow sources do so from half as many, so that hanging endpoints leave room for the
+// rest.
 constexpr std::size_t crowd_of_attempts = 1024;
 constexpr std::size_t crowd_of_bytes = 64 * mebibyte;
 
@@ -49,7 +50,9 @@ class OnePost final : public PostSource {
     post_->done = [this](const Outcome& result) { outcome.set_value(result); };
   }
 
-  std::optional<Post> next_post(bool /*crowded*/) override { return std::exchange(post_, {}); }
+  std::optional<Post> next_post(Restraint /*restraint*/) override {
+    return std::exchange(post_, {});
+  }
 
   std::promise<Outcome> outcome;
 
@@ -157,8 +160,14 @@ class Sender::Loop {
     return true;
   }
 
+  [[nodiscard]] Restraint restraint() const {
+    if (attempts_.size() >= crowd_ || bytes_ >= crowd_of_bytes) return Restraint::all;
+    const bool is_half_full = attempts_.size() >= crowd_ / 2 || bytes_ >= crowd_of_bytes / 2;
+    return is_half_full ? Restraint::slow_ones : Restraint::none;
+  }
+
   void draw_from(const std::shared_ptr<PostSource>& source) {
-    while (auto post = source->next_post(attempts_.size() >= crowd_ || bytes_ >= crowd_of_bytes)) {
+    while (auto post = source->next_post(restraint())) {
       if (spare_.empty()) spare_.push_back(std::make_unique<Transfer>(settings_));
       Attempt attempt{std::move(spare_.back()), source, post->body.size()};
       spare_.pop_back();

@@ -37,14 +37,16 @@ struct Post {
   std::function<void(const Outcome&)> done{};
 };
 
+/// Which sources should keep to one post at a time, because the node has so many under way.
+enum class Restraint : std::uint8_t { none, slow_ones, all };
+
 /// Makes each post at the moment that it can be sent.
 class PostSource {
  public:
   virtual ~PostSource() = default;
   /// Called on the sender's thread until it gives none, and again after each of its posts is done.
-  /// While it is `crowded`, a slow source should keep to one post at a time. It must not block or
-  /// throw.
-  virtual std::optional<Post> next_post(bool crowded) = 0;
+  /// It must not block or throw.
+  virtual std::optional<Post> next_post(Restraint restraint) = 0;
 };
 
 /// Sends all of a node's webhooks, on one thread and over connections that it keeps. It follows no

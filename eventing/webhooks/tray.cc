@@ -78,7 +78,7 @@ std::optional<Parcel> Tray::pop(std::size_t window) {
   return parcel;
 }
 
-std::optional<Post> Tray::next_post(bool crowded) {
+std::optional<Post> Tray::next_post(Restraint restraint) {
   while (true) {
     const ViewPtr view = core_.directory.trusted();
     const Tenant* tenant = view ? view->with_id(tenant_id_) : nullptr;
@@ -86,7 +86,8 @@ std::optional<Post> Tray::next_post(bool crowded) {
     if (hook == nullptr || !hook->enabled()) return {};
     const Secrets& secrets = *tenant->secrets.at(subscription_);
     if (!secrets.signing) return {};
-    std::optional<Parcel> parcel = pop(crowded && is_slow_ ? 1 : hook->max_in_flight());
+    const bool keeps_to_one = restraint >= (is_slow_ ? Restraint::slow_ones : Restraint::all);
+    std::optional<Parcel> parcel = pop(keeps_to_one ? 1 : hook->max_in_flight());
     if (!parcel) return {};
     const Event& event = parcel->entry->event();
     const Verdict verdict =

@@ -56,7 +56,7 @@ class Tray final : public PostSource, public std::enable_shared_from_this<Tray> 
   [[nodiscard]] std::size_t in_flight() const;
   [[nodiscard]] bool has_waiting() const;
 
-  std::optional<Post> next_post(bool crowded) override;
+  std::optional<Post> next_post(Restraint restraint) override;
 
  private:
   static constexpr std::size_t least_capacity = 32;
