@@ -23,7 +23,8 @@ busway_library(busway_service "${embedded_h}"
   log/capture.cc log/census.cc log/intake.cc log/journal.cc log/notes.cc log/relay.cc
   log/retention.cc
   store/database.cc store/entry.cc store/jetstream_append.cc store/jetstream_store.cc
-  store/jetstream_tenant.cc store/sqlite.cc store/sqlite_store.cc store/streams.cc
+  store/jetstream_tenant.cc store/log_scans.cc
+  store/sqlite.cc store/sqlite_store.cc store/streams.cc
   webhooks/address_guard.cc webhooks/courier.cc webhooks/filter.cc webhooks/ip_address.cc
   webhooks/letters.cc webhooks/post.cc webhooks/retry_queue.cc webhooks/sender.cc
   webhooks/transfer.cc webhooks/tray.cc)

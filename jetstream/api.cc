@@ -345,7 +345,7 @@ void Api::put_consumer(const std::string& stream, const ConsumerConfig& config) 
   json::object settings{{"name", config.name},
                         {"deliver_policy", "by_start_sequence"},
                         {"opt_start_seq", config.start},
-                        {"ack_policy", "explicit"},
+                        {"ack_policy", config.acknowledged ? "explicit" : "none"},
                         {"ack_wait", nanos(config.ack_wait)},
                         {"max_deliver", -1},
                         {"max_ack_pending", -1},
@@ -353,14 +353,14 @@ void Api::put_consumer(const std::string& stream, const ConsumerConfig& config) 
                         {"headers_only", config.headers_only}};
   if (config.filters.size() == 1) {
     settings["filter_subject"] = config.filters.front();
-  } else {
+  } else if (!config.filters.empty()) {
     settings["filter_subjects"] = json::array(config.filters.begin(), config.filters.end());
   }
   if (config.durable) {
     settings["durable_name"] = config.name;
   } else {
     settings["inactive_threshold"] = nanos(unnamed_consumer_lifetime);
-    if (config.headers_only) settings["mem_storage"] = true;
+    if (config.name.starts_with(temporary_prefix)) settings["mem_storage"] = true;
   }
   call(*this, fmt::format("CONSUMER.CREATE.{}.{}", stream, config.name),
        {{"stream_name", stream}, {"config", settings}});

@@ -96,11 +96,12 @@ struct StreamInfo {
 struct ConsumerConfig {
   std::string name;
   bool durable = false;
-  /// More than one needs Api::has_filter_lists.
+  /// More than one needs Api::has_filter_lists. None takes all.
   std::vector<std::string> filters;
   std::uint64_t start = 1;
   std::chrono::milliseconds ack_wait{30'000};
   bool headers_only = false;
+  bool acknowledged = true;
   /// 0 is the stream's for a durable consumer, and otherwise one.
   int replicas = 0;
 };
@@ -181,7 +182,7 @@ class Api {
                                                           const std::string& name) const;
   /// Every consumer, or an Error: a list with one missing could lose its messages.
   [[nodiscard]] std::vector<ConsumerInfo> consumers(const std::string& stream) const;
-  /// Creates or updates a pull consumer with explicit acknowledgement and endless redelivery.
+  /// Creates or updates a pull consumer that redelivers without end what is not acknowledged.
   void put_consumer(const std::string& stream, const ConsumerConfig& config) const;
   void delete_consumer(const std::string& stream, const std::string& name) const;
   /// Whether consumers can have several filters and change them, as from nats-server 2.10.

@@ -29,6 +29,19 @@ std::uint64_t number_of(std::string_view token) {
 
 }  // namespace
 
+std::optional<Delivered> read_delivery(Message message) {
+  // $JS.ACK.[domain.account.]stream.consumer.deliveries.sequence.consumer_sequence.time.pending
+  const auto tokens = split(message.reply(), '.');
+  if (tokens.size() < 9) return {};
+  const std::size_t first = tokens.size() >= 11 ? 6 : 4;
+  const std::uint64_t deliveries = number_of(tokens[first]);
+  const std::chrono::nanoseconds since_1970(number_of(tokens[first + 3]));
+  const Stamp stamp{number_of(tokens[first + 1]),
+                    std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
+  const std::uint64_t pending = number_of(tokens[first + 4]);
+  return Delivered{std::move(message), stamp, deliveries, pending};
+}
+
 Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer,
                bool by_count)
     : connection_(connection),
@@ -167,29 +180,22 @@ void Puller::on_status(const Message& status) {
 }
 
 void Puller::on_delivery(Message message) {
-  // $JS.ACK.[domain.account.]stream.consumer.deliveries.sequence.consumer_sequence.time.pending
-  const auto tokens = split(message.reply(), '.');
-  if (tokens.size() < 9) return;
-  const std::size_t first = tokens.size() >= 11 ? 6 : 4;
-  const std::uint64_t deliveries = number_of(tokens[first]);
-  const std::chrono::nanoseconds since_1970(number_of(tokens[first + 3]));
-  const Stamp stamp{number_of(tokens[first + 1]),
-                    std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
-  const std::uint64_t pending = number_of(tokens[first + 4]);
-
+  std::optional<Delivered> delivered = read_delivery(std::move(message));
+  if (!delivered) return;
+  const Stamp stamp = delivered->stamp;
+  const std::string_view reply = delivered->message.reply();
   last_arrival_ = Clock::now();
   quiet_since_.reset();
-  const std::size_t bytes = message.data().size();
+  const std::size_t bytes = delivered->message.data().size();
   message_bytes_ = std::max(bytes, message_bytes_ - message_bytes_ / 8);
   if (pull_) pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
   if (pull_ && --pull_->remaining == 0) pull_.reset();
   const std::scoped_lock lock(held_mutex_);
   // The server sends a message again when its acknowledgement was lost, or crossed a redelivery.
-  if (deliveries > 1 && std::ranges::count(finished_, stamp) > 0) {
-    unsent_.emplace_back(message.reply(), "+ACK");
-  } else if (held_.insert_or_assign(stamp, Held{std::string(message.reply()), last_arrival_})
-                 .second) {
-    arrived_.push_back({std::move(message), stamp, deliveries, pending});
+  if (delivered->deliveries > 1 && std::ranges::count(finished_, stamp) > 0) {
+    unsent_.emplace_back(reply, "+ACK");
+  } else if (held_.insert_or_assign(stamp, Held{std::string(reply), last_arrival_}).second) {
+    arrived_.push_back(*std::move(delivered));
   } else {
     return;
   }

@@ -35,6 +35,9 @@ struct Delivered {
   std::uint64_t pending;
 };
 
+/// Empty when its reply subject is not that of a delivery.
+std::optional<Delivered> read_delivery(Message message);
+
 /// Pulls from one consumer, and holds each message until it is acknowledged or given back.
 /// One thread drives it; the calls that say so may come from others.
 class Puller {

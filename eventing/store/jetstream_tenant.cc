@@ -5,7 +5,7 @@
 
 #include "eventing/store/codec.h"
 #include "eventing/store/jetstream_append.h"
-#include "eventing/store/streams.h"
+#include "eventing/store/log_scans.h"
 
 namespace busway::eventing {
 namespace {
@@ -42,7 +42,8 @@ class JetStreamTenant final : public TenantStore {
   }
 
   std::vector<EntryPtr> read(std::uint64_t from, PageSize size) override {
-    std::vector<EntryPtr> entries;
+    std::vector<EntryPtr> entries = scans_.read(from, size);
+    if (!entries.empty()) return entries;
     for (std::size_t bytes = 0, width = 8; entries.size() < size.items && bytes < size.bytes;) {
       const std::uint64_t first = from + entries.size();
       for (EntryPtr& entry :
@@ -175,6 +176,7 @@ class JetStreamTenant final : public TenantStore {
   const Stream log_;
   const Stream letters_;
   const std::uint64_t limit_;
+  LogScans scans_{streams_, log_.name};
 };
 
 }  // namespace

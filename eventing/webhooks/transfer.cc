@@ -41,6 +41,9 @@ Transfer::Transfer(const TransferSettings& settings) : settings_(settings) {
   set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   set(CURLOPT_TIMEOUT, static_cast<long>(Sender::attempt_timeout.count()));
   set(CURLOPT_NOSIGNAL, 1L);
+  // libcurl allocates both for each request.
+  set(CURLOPT_BUFFERSIZE, 1024L);
+  set(CURLOPT_UPLOAD_BUFFERSIZE, 16 * 1024L);
   // Otherwise a timeout waits for the name look-up to end, and so does every other attempt.
   set(CURLOPT_QUICK_EXIT, 1L);
   set(CURLOPT_USERAGENT, "Busway/" BUSWAY_VERSION);

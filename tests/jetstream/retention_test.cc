@@ -85,7 +85,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed but for what 
   CHECK(run({.name = "n"}) == ids_of(4, 6));
   CHECK(eventually([&] { return plain.api().stream(events_stream).messages == 0; }));
   // One past the end would also take an event that was being stored.
-  CHECK(purges.has(R"({"seq":6})"));
+  CHECK(eventually([&] { return purges.has(R"({"seq":6})"); }));
   CHECK_FALSE(purges.has(R"({"seq":7})"));
 }
 

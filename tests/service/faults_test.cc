@@ -3,6 +3,7 @@
 #include <csignal>
 #include <set>
 
+#include "tests/common/plain_client.h"
 #include "tests/service/site.h"
 
 namespace busway::test {
@@ -48,6 +49,33 @@ SERVICE_TEST("a clean stop finishes the attempts under way, and repeats nothing"
   site.nodes[0].start();
   REQUIRE(site.admin.reaches(id, "delivered", 200));
   CHECK(receiver.events() == ids_of(0, 200));
+}
+
+TEST_CASE("nats: a long read goes on without a gap when the server loses its consumer") {
+  Site site(Mode::nats, {}, 1);
+  site.admin.publish(envelopes(0, 8000));
+  PlainClient plain(site.server.value().host_and_port());  // NOLINT(*-optional-access)
+  const auto names_in = [&](const std::string& subject, const char* list) {
+    return json::parse(plain.ask(subject)).at(list).as_array();
+  };
+  const json::array streams = names_in("$JS.API.STREAM.NAMES", "streams");
+  const std::string log = text(*std::ranges::find_if(
+      streams, [](const json::value& name) { return contains(text(name), "service_log"); }));
+  site.crash_and_restart();
+  Strings ids;
+  int deleted = 0;
+  while (ids.size() < 8000) {
+    for (const json::value& event :
+         site.admin.items(fmt::format("events?limit=1000&since_seq={}", ids.size() + 1))) {
+      ids.push_back(text(event.at("ID")));
+    }
+    for (const json::value& name : names_in("$JS.API.CONSUMER.NAMES." + log, "consumers")) {
+      plain.api().delete_consumer(log, text(name));
+      ++deleted;
+    }
+  }
+  CHECK(ids == ids_of(0, 8000));
+  CHECK(deleted > 0);
 }
 
 TEST_CASE("nats: nodes share the subscriptions, and joining or leaving repeats nothing") {

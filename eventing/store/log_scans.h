@@ -1,0 +1,32 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "eventing/store/streams.h"
+#include "jetstream/scan.h"
+
+namespace busway::eventing {
+
+/// A few scans of one log, each kept for the reader that will ask for what comes next. Thread-safe.
+class LogScans {
+ public:
+  LogScans(Streams& streams, std::string stream) : streams_(streams), stream_(std::move(stream)) {}
+
+  /// Entries in a row from `from`. Empty when a scan is not worth making, or did not give them.
+  std::vector<EntryPtr> read(std::uint64_t from, PageSize size);
+
+ private:
+  struct Kept {
+    /// Null while it is being used, and after it failed.
+    std::unique_ptr<jetstream::Scan> scan;
+    Clock::time_point used_at;
+  };
+
+  Streams& streams_;
+  const std::string stream_;
+  std::mutex mutex_;
+  std::list<std::shared_ptr<Kept>> kept_;
+};
+
+}  // namespace busway::eventing

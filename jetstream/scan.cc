@@ -1,0 +1,49 @@
+#include "jetstream/scan.h"
+
+#include <fmt/format.h>
+
+namespace busway::jetstream {
+
+using namespace std::chrono_literals;
+
+Scan::Scan(const Api& api, std::string stream, std::uint64_t first)
+    : connection_(api.connection()),
+      stream_(std::move(stream)),
+      inbox_(connection_),
+      position_(first) {
+  api.put_consumer(stream_,
+                   {.name = consumer_, .filters = {}, .start = first, .acknowledged = false});
+}
+
+// Should this be lost, the consumer expires.
+Scan::~Scan() {
+  connection_.publish(
+      {"$JS.API.CONSUMER.DELETE." + stream_ + '.' + consumer_, {}, {}, inbox_.prefix() + "gone"});
+}
+
+std::vector<Message> Scan::read(std::size_t max_messages, std::size_t max_bytes) {
+  std::vector<Message> messages;
+  inbox_.renew();
+  const std::string reply = inbox_.prefix() + std::to_string(++pulls_);
+  const std::string request =
+      fmt::format(R"({{"batch":{},"max_bytes":{},"no_wait":true}})", max_messages, max_bytes);
+  connection_.publish(
+      {fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream_, consumer_), request, {}, reply});
+  connection_.flush(1s);
+  while (messages.size() < max_messages) {
+    Reply next = inbox_.next(500ms);
+    if (!next.message) break;
+    if (next.message->reply().empty()) {
+      // The status of an earlier pull may come after its last message.
+      if (next.message->subject() == reply) break;
+      continue;
+    }
+    std::optional<Delivered> delivered = read_delivery(*std::move(next.message));
+    if (!delivered || delivered->stamp.sequence != position_) break;
+    messages.push_back(std::move(delivered->message));
+    ++position_;
+  }
+  return messages;
+}
+
+}  // namespace busway::jetstream

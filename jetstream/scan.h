@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jetstream/puller.h"
+
+namespace busway::jetstream {
+
+/// Reads a whole stream in order, through a consumer of its own. That costs the server a fraction
+/// of asking for each message. Not thread-safe.
+class Scan {
+ public:
+  /// Throws Error.
+  Scan(const Api& api, std::string stream, std::uint64_t first);
+  Scan(const Scan&) = delete;
+  Scan& operator=(const Scan&) = delete;
+  ~Scan();
+
+  /// The messages in a row from `position`, of those that are stored. After a read that gives none,
+  /// it is of no more use.
+  std::vector<Message> read(std::size_t max_messages, std::size_t max_bytes);
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+
+ private:
+  Connection& connection_;
+  const std::string stream_;
+  const std::string consumer_ = temporary_consumer_name();
+  Inbox inbox_;
+  std::uint64_t position_;
+  std::uint64_t pulls_ = 0;
+};
+
+}  // namespace busway::jetstream
