@@ -22,6 +22,9 @@ namespace {
 // rest.
 constexpr std::size_t crowd_of_attempts = 1024;
 constexpr std::size_t crowd_of_bytes = 64 * mebibyte;
+// A loop that finds more attempts finished at once is behind, and leaves the rest's places to the
+// other.
+constexpr int attempts_per_round = 8;
 
 class Descriptor {
  public:
@@ -38,10 +41,11 @@ class Descriptor {
   int number_;
 };
 
-std::size_t sockets_to_spare() {
+// No more than this part of the files that the process may open.
+std::size_t sockets_to_spare(std::size_t divisor) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
-  return std::min<std::size_t>(crowd_of_attempts, files.rlim_cur / 4);
+  return std::min<std::size_t>(crowd_of_attempts, files.rlim_cur / divisor);
 }
 
 class OnePost final : public PostSource {
@@ -62,13 +66,29 @@ class OnePost final : public PostSource {
 
 }  // namespace
 
+struct Sender::Commons {
+  Commons(const ServiceOptions& options, const AddressGuard& guard) : settings(options, guard) {}
+
+  [[nodiscard]] Restraint restraint() const {
+    if (attempts >= crowd || bytes >= crowd_of_bytes) return Restraint::all;
+    const bool is_half_full = attempts >= crowd / 2 || bytes >= crowd_of_bytes / 2;
+    return is_half_full ? Restraint::slow_ones : Restraint::none;
+  }
+
+  const TransferSettings settings;
+  const std::size_t crowd = sockets_to_spare(4);
+  // Under way.
+  std::atomic<std::size_t> attempts = 0;
+  std::atomic<std::size_t> bytes = 0;
+};
+
 // libcurl's socket interface, whose cost does not grow with the attempts that are only waiting.
 class Sender::Loop {
  public:
-  Loop(const ServiceOptions& options, const AddressGuard& guard) : settings_(options, guard) {
+  explicit Loop(Commons& commons) : commons_(commons) {
     watch(bell_.get(), CURL_POLL_IN);
     CURLM* multi = multi_.get();
-    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(crowd_));
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(sockets_to_spare(8)));
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, this);
     curl_multi_setopt(
         multi, CURLMOPT_SOCKETFUNCTION,
@@ -95,6 +115,9 @@ class Sender::Loop {
     offered_.push_back(std::move(source));
     if (offered_.size() == 1) eventfd_write(bell_.get(), 1);
   }
+
+  /// Before the first offer.
+  void share_work_with(Loop& other) { other_ = &other; }
 
   void stop() {
     {
@@ -156,39 +179,44 @@ class Sender::Loop {
     const auto sources = std::exchange(offered_, {});
     if (stopped_) return false;
     lock.unlock();
-    for (const auto& source : sources) draw_from(source);
+    for (const auto& source : sources) {
+      while (draw_from(source)) {
+      }
+    }
     return true;
   }
 
-  [[nodiscard]] Restraint restraint() const {
-    if (attempts_.size() >= crowd_ || bytes_ >= crowd_of_bytes) return Restraint::all;
-    const bool is_half_full = attempts_.size() >= crowd_ / 2 || bytes_ >= crowd_of_bytes / 2;
-    return is_half_full ? Restraint::slow_ones : Restraint::none;
-  }
-
-  void draw_from(const std::shared_ptr<PostSource>& source) {
-    while (auto post = source->next_post(restraint())) {
-      if (spare_.empty()) spare_.push_back(std::make_unique<Transfer>(settings_));
-      Attempt attempt{std::move(spare_.back()), source, post->body.size()};
-      spare_.pop_back();
-      bytes_ += attempt.bytes;
-      attempt.transfer->load(*std::move(post));
-      CURL* handle = attempt.transfer->handle();
-      attempts_.emplace(handle, std::move(attempt));
-      curl_multi_add_handle(multi_.get(), handle);
-    }
+  bool draw_from(const std::shared_ptr<PostSource>& source) {
+    std::optional<Post> post = source->next_post(commons_.restraint());
+    if (!post) return false;
+    if (spare_.empty()) spare_.push_back(std::make_unique<Transfer>(commons_.settings));
+    Attempt attempt{std::move(spare_.back()), source, post->body.size()};
+    spare_.pop_back();
+    ++commons_.attempts;
+    commons_.bytes += attempt.bytes;
+    attempt.transfer->load(*std::move(post));
+    CURL* handle = attempt.transfer->handle();
+    attempts_.emplace(handle, std::move(attempt));
+    curl_multi_add_handle(multi_.get(), handle);
+    return true;
   }
 
   void collect() {
     int left = 0;
-    while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
+    for (int count = 1; const CURLMsg* message = curl_multi_info_read(multi_.get(), &left);
+         ++count) {
       const CURLcode result = message->data.result;
       Attempt attempt = std::move(attempts_.extract(message->easy_handle).mapped());
       curl_multi_remove_handle(multi_.get(), attempt.transfer->handle());
-      bytes_ -= attempt.bytes;
+      --commons_.attempts;
+      commons_.bytes -= attempt.bytes;
       attempt.transfer->finish(result);
-      if (spare_.size() < crowd_ / 8) spare_.push_back(std::move(attempt.transfer));
-      draw_from(attempt.source);
+      if (spare_.size() < commons_.crowd / 16) spare_.push_back(std::move(attempt.transfer));
+      if (count > attempts_per_round) {
+        other_->offer(std::move(attempt.source));
+      } else {
+        draw_from(attempt.source);
+      }
     }
   }
 
@@ -204,14 +232,13 @@ class Sender::Loop {
       epoll_ctl(poller_.get(), EPOLL_CTL_MOD, socket, &event);
   }
 
-  const TransferSettings settings_;
-  const std::size_t crowd_ = sockets_to_spare();
+  Commons& commons_;
   const Descriptor poller_{epoll_create1(EPOLL_CLOEXEC)};
   const Descriptor bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   Deadline timer_ = Deadline::max();
   const std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
   std::unordered_map<CURL*, Attempt> attempts_;
-  std::size_t bytes_ = 0;
+  Loop* other_ = nullptr;
   std::vector<std::unique_ptr<Transfer>> spare_;
 
   std::mutex mutex_;
@@ -222,12 +249,15 @@ class Sender::Loop {
 
 Sender::Sender(const ServiceOptions& options, const AddressGuard& guard) {
   curl_global_init(CURL_GLOBAL_DEFAULT);
-  loop_ = std::make_unique<Loop>(options, guard);
+  commons_ = std::make_unique<Commons>(options, guard);
+  for (auto& loop : loops_) loop = std::make_unique<Loop>(*commons_);
+  loops_[0]->share_work_with(*loops_[1]);
+  loops_[1]->share_work_with(*loops_[0]);
 }
 
-Sender::~Sender() = default;
+Sender::~Sender() { stop(); }
 
-void Sender::offer(std::shared_ptr<PostSource> source) { loop_->offer(std::move(source)); }
+void Sender::offer(std::shared_ptr<PostSource> source) { loops_[0]->offer(std::move(source)); }
 
 Outcome Sender::send_one(Post post, const std::string& tenant) {
   std::unique_lock lock(mutex_);
@@ -249,6 +279,8 @@ Outcome Sender::send_one(Post post, const std::string& tenant) {
   }
 }
 
-void Sender::stop() { loop_->stop(); }
+void Sender::stop() {
+  for (const auto& loop : loops_) loop->stop();
+}
 
 }  // namespace busway::eventing

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -33,7 +34,7 @@ struct Post {
   /// Each is "name: value".
   std::vector<std::string> headers{};
   std::string body{};
-  /// Called on the sender's thread, unless that is stopped first.
+  /// Called on one of the sender's threads, unless that is stopped first.
   std::function<void(const Outcome&)> done{};
 };
 
@@ -44,13 +45,14 @@ enum class Restraint : std::uint8_t { none, slow_ones, all };
 class PostSource {
  public:
   virtual ~PostSource() = default;
-  /// Called on the sender's thread until it gives none, and again after each of its posts is done.
-  /// It must not block or throw.
+  /// Called on the sender's threads: after an offer until it gives none, and after each of its
+  /// posts is done. It must not block or throw.
   virtual std::optional<Post> next_post(Restraint restraint) = 0;
 };
 
-/// Sends all of a node's webhooks, on one thread and over connections that it keeps. It follows no
-/// redirect, and dials only what the guard allows. Thread-safe.
+/// Sends all of a node's webhooks, over connections that it keeps: on one thread, and on a second
+/// when that falls behind. It follows no redirect, and dials only what the guard allows.
+/// Thread-safe.
 class Sender {
  public:
   static constexpr std::chrono::seconds attempt_timeout{10};
@@ -69,8 +71,10 @@ class Sender {
   void stop();
 
  private:
+  struct Commons;
   class Loop;
-  std::unique_ptr<Loop> loop_;
+  std::unique_ptr<Commons> commons_;
+  std::array<std::unique_ptr<Loop>, 2> loops_;
   std::mutex mutex_;
   /// The tenant of each `send_one` under way.
   std::multiset<std::string> waiting_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -80,8 +81,8 @@ class Tray final : public PostSource, public std::enable_shared_from_this<Tray> 
   const std::string subscription_;
   const std::weak_ptr<Keeper> keeper_;
 
-  /// By its last attempt. Only the sender's thread uses it.
-  bool is_slow_ = true;
+  /// By its last attempt.
+  std::atomic<bool> is_slow_ = true;
 
   mutable std::mutex mutex_;
   std::array<Line, 2> lines_;
