@@ -122,7 +122,7 @@ class Courier final : public Job, public Tray::Keeper {
   void read(const Tenant& tenant, const Hook& hook, Lane& lane, PageSize room, bool has_more) {
     Stretch& stretch = lane.stretch;
     const std::uint64_t left = std::min(stretch.end, last_in_view + 1) - stretch.from;
-    const auto count = std::min<std::size_t>({room.items + 2 * lane.lately_skipped, 1000, left});
+    const auto count = std::min({room.items + 2 * lane.lately_skipped, PageSize().items, left});
     const Journal::Page page =
         journal->read(stretch.from, {count, room.bytes + (lane.lately_skipped > 0 ? mebibyte : 0)});
     if (page.from > stretch.from) {

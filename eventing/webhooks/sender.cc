@@ -203,8 +203,8 @@ class Sender::Loop {
 
   void collect() {
     int left = 0;
-    for (int count = 1; const CURLMsg* message = curl_multi_info_read(multi_.get(), &left);
-         ++count) {
+    int count = 0;
+    while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
       const CURLcode result = message->data.result;
       Attempt attempt = std::move(attempts_.extract(message->easy_handle).mapped());
       curl_multi_remove_handle(multi_.get(), attempt.transfer->handle());
@@ -212,7 +212,7 @@ class Sender::Loop {
       commons_.bytes -= attempt.bytes;
       attempt.transfer->finish(result);
       if (spare_.size() < commons_.crowd / 16) spare_.push_back(std::move(attempt.transfer));
-      if (count > attempts_per_round) {
+      if (++count > attempts_per_round) {
         other_->offer(std::move(attempt.source));
       } else {
         draw_from(attempt.source);
