@@ -217,13 +217,15 @@ void Puller::send_unsent() {
   }
 }
 
-void Puller::acknowledge(const Stamp& stamp) {
+void Puller::acknowledge(const std::vector<Stamp>& stamps) {
   std::unique_lock lock(held_mutex_);
-  auto entry = held_.extract(stamp);
-  if (!entry) return;
-  unsent_.emplace_back(std::move(entry.mapped().reply), "+ACK");
-  if (finished_.size() == finished_remembered) finished_.pop_front();
-  finished_.push_back(stamp);
+  for (const Stamp& stamp : stamps) {
+    auto entry = held_.extract(stamp);
+    if (!entry) continue;
+    unsent_.emplace_back(std::move(entry.mapped().reply), "+ACK");
+    if (finished_.size() == finished_remembered) finished_.pop_front();
+    finished_.push_back(stamp);
+  }
   const auto now = Clock::now();
   const bool is_close = now - std::exchange(acknowledged_at_, now) < close_acknowledgements;
   if (is_close && held_.empty() && unsent_.size() < acknowledgements_together) return;

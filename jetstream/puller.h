@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <busway/time.h>
 
@@ -62,8 +63,9 @@ class Puller {
   /// How long the open request has found nothing to deliver.
   [[nodiscard]] Clock::duration quiet_for() const;
 
-  /// In a quick flow it may wait for others, until `next` finds nothing or `keep_alive` is called.
-  void acknowledge(const Stamp& stamp);
+  /// They leave together. In a quick flow they may wait for others, until `next` finds nothing or
+  /// `keep_alive` is called.
+  void acknowledge(const std::vector<Stamp>& stamps);
   void give_back(const Stamp& stamp, std::chrono::milliseconds delay);
   /// Ends the open request, and gives back all that is held. Returns once the server has processed
   /// that and every earlier acknowledgement.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "bindings/nats/assembler.h"
 #include "bindings/nats/backlog.h"
@@ -60,7 +61,7 @@ class Member final : public Subscriber {
   bool bury_frame(const Work::Frame& frame);
   void run_carefully(Work& work);
   void retire_finished_work();
-  void acknowledge(const Work::Frame& frame);
+  void acknowledge(std::span<const Work::Frame> frames);
   void hand_back();
 
   /// Calls `function` with an Api until it throws no Error. False when the member halts first.

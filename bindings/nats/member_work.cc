@@ -92,7 +92,7 @@ std::optional<Work::Frame> Member::admit(Arrival arrival) {
     return {};
   }
   if (claim == Claim::nobodys) {
-    puller_.acknowledge(arrival.stamp());
+    puller_.acknowledge({arrival.stamp()});
     return {};
   }
   Work::Frame frame{std::move(arrival)};
@@ -104,7 +104,7 @@ std::optional<Work::Frame> Member::admit(Arrival arrival) {
   }
   frame.recorded = standing_.may_have_position(frame.arrival);
   if (claim == Claim::overdue || !frame.arrival.problem.empty()) {
-    if (bury_frame(frame)) acknowledge(frame);
+    if (bury_frame(frame)) acknowledge({&frame, 1});
     return {};
   }
   if (frame.recorded) {
@@ -211,20 +211,26 @@ void Member::retire_finished_work() {
     }
     running_events_ -= current->size();
     running_bytes_ -= current->bytes();
-    for (const Work::Frame& frame : current->frames) acknowledge(frame);
+    acknowledge(current->frames);
   }
 }
 
-void Member::acknowledge(const Work::Frame& frame) {
-  puller_.acknowledge(frame.arrival.stamp());
+// In one call, or a crash could leave half a group to be repeated without the other half.
+void Member::acknowledge(std::span<const Work::Frame> frames) {
+  std::vector<jetstream::Stamp> stamps;
+  stamps.reserve(frames.size());
+  for (const Work::Frame& frame : frames) stamps.push_back(frame.arrival.stamp());
+  puller_.acknowledge(stamps);
   acknowledged_since_check_ = true;
-  last_acknowledged_.store(frame.arrival.stamp().sequence, std::memory_order_relaxed);
-  if (!frame.recorded || !place_.connection().connected()) return;
-  try {
-    standing_.positions().erase(place_.api(500ms), frame.arrival.stamp());
-  } catch (const Error& error) {
-    // Trimming sweeps it up.
-    note_error(error);
+  last_acknowledged_.store(stamps.back().sequence, std::memory_order_relaxed);
+  for (const Work::Frame& frame : frames) {
+    if (!frame.recorded || !place_.connection().connected()) continue;
+    try {
+      standing_.positions().erase(place_.api(500ms), frame.arrival.stamp());
+    } catch (const Error& error) {
+      // Trimming sweeps it up.
+      note_error(error);
+    }
   }
 }
 
@@ -242,7 +248,7 @@ void Member::hand_back() {
     const std::vector<bool> finished = work.finished_groups();
     for (Work::Frame& frame : work.frames) {
       if (finished[frame.group]) {
-        acknowledge(frame);
+        acknowledge({&frame, 1});
       } else if (plan().named() && (frame.recorded || count_settled(frame.position) > 0)) {
         frame.position.set_unfinished_visit(false);
         frame.position.clear_strikes();

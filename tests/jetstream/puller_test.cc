@@ -38,16 +38,21 @@ TEST_CASE_FIXTURE(PullerWorld, "a redelivery that crosses its acknowledgement is
   REQUIRE(eventually([&] {
     return contains(plain.ask("$JS.API.CONSUMER.INFO.busway_events.c"), R"("num_redelivered":1)");
   }));
-  puller.acknowledge(first.stamp);
+  puller.acknowledge({first.stamp});
   CHECK(take_one().stamp.sequence == 2);
 }
 
 TEST_CASE_FIXTURE(PullerWorld, "acknowledgements that wait for others leave when the flow ends") {
   std::vector<jetstream::Stamp> stamps(10);
   for (jetstream::Stamp& stamp : stamps) stamp = take_one().stamp;
-  for (const jetstream::Stamp& stamp : stamps) puller.acknowledge(stamp);
+  for (const jetstream::Stamp& stamp : stamps) puller.acknowledge({stamp});
   // One call may find only the status of an earlier pull.
   CHECK(eventually([&] { return !puller.next(10ms) && consumer().floor == 10; }));
+}
+
+TEST_CASE_FIXTURE(PullerWorld, "acknowledgements that are given together leave together") {
+  puller.acknowledge({take_one().stamp, take_one().stamp});
+  CHECK(eventually([&] { return consumer().floor == 2; }));
 }
 
 }  // namespace busway::test

@@ -128,10 +128,18 @@ void check_refused(const http::Response& response, int status,
 }
 
 bool is_stored_in(const std::string& folder, std::string_view part) {
-  return std::ranges::any_of(
-      std::filesystem::recursive_directory_iterator(folder), [&](const auto& file) {
-        return file.is_regular_file() && contains(rig::read_file(file.path()), part);
-      });
+  REQUIRE(std::filesystem::is_directory(folder));
+  for (;;) {
+    try {
+      return std::ranges::any_of(
+          std::filesystem::recursive_directory_iterator(folder), [&](const auto& file) {
+            return file.is_regular_file() && contains(rig::read_file(file.path()), part);
+          });
+    } catch (const std::filesystem::filesystem_error& error) {
+      // The server removed a folder under the walk, and only a whole walk can say no.
+      if (error.code() != std::errc::no_such_file_or_directory) throw;
+    }
+  }
 }
 
 }  // namespace busway::test
