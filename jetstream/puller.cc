@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 constexpr auto brief_expiry = 100ms;
 constexpr auto idle_expiry = 3s;
 constexpr auto grace_after_expiry = 1s;
+constexpr auto probe_after_expiry = 10ms;
+constexpr std::string_view probe_suffix = "-probe";
 constexpr std::size_t bytes_per_pull = std::size_t{2} * 1024 * 1024;
 // Each acknowledgement wakes the server. Those that follow each other closely go together.
 constexpr auto close_acknowledgements = 400us;
@@ -124,7 +126,8 @@ void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
   std::string reply = fmt::format("{}{}", inbox_.prefix(), ++pulls_);
   if (!connection_.publish({pull_subject_, request, {}, reply})) return;
   const auto now = Clock::now();
-  pull_ = {std::move(reply), messages, now + expiry + grace_after_expiry, expiry <= brief_expiry};
+  pull_ = {std::move(reply), messages, expiry, now + expiry + grace_after_expiry,
+           now + expiry + probe_after_expiry};
   last_pull_at_ = now;
   if (!quiet_since_) quiet_since_ = now;
 }
@@ -136,7 +139,7 @@ std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
   }
   if (arrived_.empty() || resumption_) {
     const bool may_gather = timeout > 0ms && has_unsent();
-    if (!receive(may_gather ? 1ms : timeout) && may_gather) send_unsent();
+    if (!listen(may_gather ? 1ms : timeout) && may_gather) send_unsent();
   }
   if (arrived_.empty() || resumption_) return {};
   std::optional<Delivered> delivered = std::move(arrived_.front());
@@ -147,6 +150,34 @@ std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
 Clock::duration Puller::quiet_for() const {
   const std::scoped_lock lock(inbox_mutex_);
   return quiet_since_ ? Clock::now() - *quiet_since_ : Clock::duration::zero();
+}
+
+// Before 2.9.16, the server sends no status for a pull that expires as a message arrives. It does
+// refuse a malformed one, and that answer comes after all that it delivered for the earlier pull.
+bool Puller::listen(std::chrono::milliseconds timeout) {
+  const Deadline probe_at = pull_ ? pull_->probe_at : Deadline::max();
+  const auto until_probe = std::chrono::ceil<std::chrono::milliseconds>(probe_at - Clock::now());
+  if (receive(std::clamp(until_probe, 0ms, timeout))) return true;
+  if (const auto now = Clock::now(); now >= probe_at) {
+    pull_->probe_at = Deadline::max();
+    pull_->probed_at = now;
+    connection_.publish({pull_subject_, "{", {}, pull_->reply + std::string(probe_suffix)});
+  }
+  return false;
+}
+
+void Puller::on_probe_answer() {
+  // A pull that was long on its way has not expired when we think it has.
+  if (pull_->received_by && pull_->probed_at >= *pull_->received_by + pull_->expiry) {
+    pull_.reset();
+  } else {
+    pull_->note_received(Clock::now());
+  }
+}
+
+void Puller::Pull::note_received(Clock::time_point now) {
+  if (!received_by) received_by = now;
+  probe_at = *received_by + expiry + probe_after_expiry;
 }
 
 bool Puller::receive(std::chrono::milliseconds timeout) {
@@ -166,6 +197,7 @@ bool Puller::receive(std::chrono::milliseconds timeout) {
 }
 
 void Puller::on_status(const Message& status) {
+  if (pull_ && status.subject() == pull_->reply + std::string(probe_suffix)) on_probe_answer();
   if (!pull_ || status.subject() != pull_->reply) return;
   pull_.reset();
   const std::string_view code = status.header("Status");
@@ -188,8 +220,11 @@ void Puller::on_delivery(Message message) {
   quiet_since_.reset();
   const std::size_t bytes = delivered->message.data().size();
   message_bytes_ = std::max(bytes, message_bytes_ - message_bytes_ / 8);
-  if (pull_) pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
-  if (pull_ && --pull_->remaining == 0) pull_.reset();
+  if (pull_) {
+    pull_->note_received(last_arrival_);
+    pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
+    if (--pull_->remaining == 0) pull_.reset();
+  }
   const std::scoped_lock lock(held_mutex_);
   // The server sends a message again when its acknowledgement was lost, or crossed a redelivery.
   if (delivered->deliveries > 1 && std::ranges::count(finished_, stamp) > 0) {
@@ -255,9 +290,9 @@ void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
 }
 
 void Puller::finish_pull(Deadline deadline) {
-  while (pull_ && pull_->brief && connection_.connected() &&
+  while (pull_ && pull_->expiry <= brief_expiry && connection_.connected() &&
          Clock::now() < std::min(deadline, pull_->give_up_at)) {
-    receive(20ms);
+    listen(20ms);
     arrived_.clear();
   }
 }

@@ -93,8 +93,15 @@ class Puller {
   struct Pull {
     std::string reply;
     std::size_t remaining;
+    std::chrono::milliseconds expiry;
     Deadline give_up_at;
-    bool brief;
+    /// When to ask whether it has ended without a word.
+    Deadline probe_at;
+    /// The server is known to have had it by then.
+    std::optional<Clock::time_point> received_by{};
+    Clock::time_point probed_at{};
+
+    void note_received(Clock::time_point now);
   };
 
   struct Resumption {
@@ -108,7 +115,9 @@ class Puller {
   void note_resumption(const Stamp& stamp, std::size_t bytes);
   void end_resumption();
   void pull(std::size_t messages, std::chrono::milliseconds expiry);
+  bool listen(std::chrono::milliseconds timeout);
   bool receive(std::chrono::milliseconds timeout);
+  void on_probe_answer();
   void on_status(const Message& status);
   void on_delivery(Message message);
   void finish_pull(Deadline deadline);

@@ -1,5 +1,7 @@
 #include "jetstream/puller.h"
 
+#include <thread>
+
 #include "tests/jetstream/jetstream_world.h"
 
 namespace busway::test {
@@ -53,6 +55,19 @@ TEST_CASE_FIXTURE(PullerWorld, "acknowledgements that wait for others leave when
 TEST_CASE_FIXTURE(PullerWorld, "acknowledgements that are given together leave together") {
   puller.acknowledge({take_one().stamp, take_one().stamp});
   CHECK(eventually([&] { return consumer().floor == 2; }));
+}
+
+TEST_CASE_FIXTURE(PullerWorld, "a pull that expires amid a flow is followed by the next") {
+  const auto bus = open({.jetstream = {.events_per_frame = 1}});
+  const std::jthread publisher([&](const std::stop_token& stop) {
+    for (int i = 10; !stop.stop_requested(); ++i) bus->publish(numbered(i));
+  });
+  for (const Stopwatch stopwatch; stopwatch.elapsed() < 3s;) {
+    puller.want(1'000'000);
+    if (const auto delivered = puller.next(1s)) puller.acknowledge({delivered->stamp});
+  }
+  // Giving up on a pull would have raised it.
+  CHECK(!puller.take_suspicion());
 }
 
 }  // namespace busway::test
