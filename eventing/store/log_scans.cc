@@ -4,9 +4,10 @@ namespace busway::eventing {
 namespace {
 
 constexpr std::size_t worthwhile_page = 256;
-// Making a consumer takes a whole cluster's agreement. These two bound how often that happens.
+// Making a consumer takes a whole cluster's agreement. These bound how often that happens.
 constexpr std::size_t most_scans = 4;
 constexpr auto time_kept = 5s;
+constexpr auto time_kept_from_others = 250ms;
 
 }  // namespace
 
@@ -16,8 +17,7 @@ std::vector<EntryPtr> LogScans::read(std::uint64_t from, PageSize size) {
   kept_.remove_if([&](const auto& old) { return now - old->used_at > time_kept; });
   const auto found = std::ranges::find_if(
       kept_, [&](const auto& any) { return any->scan && any->scan->position() == from; });
-  if (found == kept_.end() && (size.items < worthwhile_page || kept_.size() >= most_scans))
-    return {};
+  if (found == kept_.end() && (size.items < worthwhile_page || !make_room(now))) return {};
   const std::shared_ptr<Kept> kept =
       found == kept_.end() ? kept_.emplace_back(std::make_shared<Kept>()) : *found;
   std::unique_ptr<jetstream::Scan> scan = std::move(kept->scan);
@@ -37,6 +37,14 @@ std::vector<EntryPtr> LogScans::read(std::uint64_t from, PageSize size) {
   lock.lock();
   if (!entries.empty()) kept->scan = std::move(scan);
   return entries;
+}
+
+// A reader that has caught up leaves its scan behind, and never says so.
+bool LogScans::make_room(Clock::time_point now) {
+  if (kept_.size() < most_scans) return true;
+  return kept_.remove_if([&](const auto& old) {
+    return old->scan && now - old->used_at > time_kept_from_others;
+  }) > 0;
 }
 
 }  // namespace busway::eventing

@@ -23,6 +23,9 @@ class LogScans {
     Clock::time_point used_at;
   };
 
+  /// Needs mutex_.
+  bool make_room(Clock::time_point now);
+
   Streams& streams_;
   const std::string stream_;
   std::mutex mutex_;
