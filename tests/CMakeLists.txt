@@ -13,7 +13,7 @@ function(busway_tests folder label)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cc")
   busway_program(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE busway_test_main ${ARGN})
-  if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize)$")
     # Tests are many, and their own code need not be fast.
     target_compile_options(${folder}_tests PRIVATE -O0)
   endif()
@@ -31,8 +31,9 @@ busway_program(busway_test_member common/member_main.cc)
 target_link_libraries(busway_test_member PRIVATE busway)
 
 busway_tests(unit unit busway_reference_proto rapidcheck Boost::json)
-busway_tests(conformance concurrent)
+# Tests start in this order, and the longest are here.
 busway_tests(jetstream concurrent Boost::json)
+busway_tests(conformance concurrent)
 add_dependencies(jetstream_tests busway_test_member)
 add_custom_target(sanitized_tests DEPENDS conformance_tests jetstream_tests)
 
