@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <future>
+#include <list>
 #include <span>
 #include <thread>
 
@@ -77,22 +78,30 @@ void set_security(natsOptions* nats, const ConnectOptions& options) {
   }
 }
 
-using DialResult = std::future<std::pair<std::shared_ptr<Link>, std::optional<Error>>>;
+struct Dial {
+  std::future<std::pair<std::shared_ptr<Link>, std::optional<Error>>> result;
+  std::thread thread;
+
+  // The result comes before the thread has let go of what OpenSSL keeps for it.
+  bool ends_by(Deadline deadline) {
+    if (result.wait_until(deadline) != std::future_status::ready) return false;
+    if (thread.joinable()) thread.join();
+    return true;
+  }
+};
 
 // A dial that ends while the process exits would find OpenSSL torn down. This runs before that, and
 // gives those that are about to end the time to.
-void abandon(DialResult dial) {
+void abandon(Dial dial) {
   static std::mutex mutex;
-  static auto& abandoned = *new std::vector<DialResult>;
+  static auto& abandoned = *new std::list<Dial>;
   [[maybe_unused]] static const int once = std::atexit([] {
     const std::scoped_lock lock(mutex);
-    const Deadline deadline = deadline_after(200ms);
-    for (const DialResult& other : abandoned) other.wait_until(deadline);
+    const Deadline deadline = deadline_after(1s);
+    for (Dial& other : abandoned) other.ends_by(deadline);
   });
   const std::scoped_lock lock(mutex);
-  std::erase_if(abandoned, [](const DialResult& other) {
-    return other.wait_for(0s) == std::future_status::ready;
-  });
+  abandoned.remove_if([](Dial& other) { return other.ends_by(Clock::now()); });
   abandoned.push_back(std::move(dial));
 }
 
@@ -111,16 +120,12 @@ std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions
       return std::pair(link, std::optional(Error(error.code(), error.what())));
     }
   });
-  auto result = task.get_future();
-  std::thread thread(std::move(task));
-  if (result.wait_for(std::chrono::milliseconds(connect_timeout_ms) + 1s) !=
-      std::future_status::ready) {
-    thread.detach();
-    abandon(std::move(result));
+  Dial attempt{task.get_future(), std::thread(std::move(task))};
+  if (!attempt.ends_by(deadline_after(std::chrono::milliseconds(connect_timeout_ms) + 1s))) {
+    abandon(std::move(attempt));
     fail(ErrorCode::unavailable, "it did not finish connecting");
   }
-  thread.join();
-  auto [link, error] = result.get();
+  auto [link, error] = attempt.result.get();
   if (error) throw Error(*error);
   return link;
 }
