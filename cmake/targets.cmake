@@ -9,6 +9,10 @@ function(busway_settings target)
   target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
   # Most of a build goes to headers, so sources are compiled a dozen at a time.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  if(CMAKE_BUILD_TYPE STREQUAL "Lint")
+    # Headers cost clang-tidy still more, so it gets each target whole.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # It takes an included .cc file for a header.
     target_compile_options(${target} PRIVATE -Wno-subobject-linkage)

@@ -38,7 +38,7 @@ struct Service::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
-  ~State() {
+  ~State() {  // NOLINT(*-exception-escape): only for want of memory
     api.begin_stop();
     if (server) server->stop(3s);
     if (probes) probes->stop(0s);

@@ -48,10 +48,10 @@ json::value* resolve(json::value& root, const json::value& reference) {
 }
 
 // For each subschema, those that apply to the very same value.
-using Graph = std::map<json::value*, std::vector<json::value*>>;
+using SchemaGraph = std::map<json::value*, std::vector<json::value*>>;
 
-Graph walk(json::value& root) {
-  Graph graph;
+SchemaGraph walk(json::value& root) {
+  SchemaGraph graph;
   for (std::vector<json::value*> todo{&root}; !todo.empty();) {
     json::value* next = todo.back();
     todo.pop_back();
@@ -74,7 +74,7 @@ Graph walk(json::value& root) {
   return graph;
 }
 
-void refuse_loops(const Graph& graph) {
+void refuse_loops(const SchemaGraph& graph) {
   std::set<json::value*> reached;
   for (const auto& [node, children] : graph) reached.insert(node);
   for (std::size_t steps = 0; !reached.empty(); ++steps) {
@@ -119,7 +119,7 @@ void rename(json::object& schema, std::string_view from, std::string_view to) {
 
 // Changing an object moves its members, so those inside go first.
 // NOLINTNEXTLINE(misc-no-recursion): the parser bounds it
-void rewrite(json::value& value, const Graph& graph) {
+void rewrite(json::value& value, const SchemaGraph& graph) {
   if (value.is_array()) {
     for (json::value& element : value.get_array()) rewrite(element, graph);
   }
@@ -147,7 +147,7 @@ void rewrite(json::value& value, const Graph& graph) {
 
 void prepare_schema(json::value& schema) {
   if (!schema.is_object() && !schema.is_bool()) refuse("a JSON Schema must be an object");
-  const Graph graph = walk(schema);
+  const SchemaGraph graph = walk(schema);
   refuse_loops(graph);
   for (const auto& [node, children] : graph) {
     if (node->is_object()) check_keywords(node->get_object());

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t database_format = 1;
 
-constexpr const char* settings = R"(
+constexpr const char* pragmas = R"(
   PRAGMA journal_mode = WAL;
   PRAGMA synchronous = FULL;
   PRAGMA secure_delete = ON;
@@ -74,7 +74,7 @@ sqlite::Connection open_for_writing(const std::string& file) {
   std::error_code not_ours;
   std::filesystem::permissions(
       file, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write, not_ours);
-  connection.run_script(settings);
+  connection.run_script(pragmas);
   if (format == 0) connection.transaction([&] { connection.run_script(tables); });
   return connection;
 }
