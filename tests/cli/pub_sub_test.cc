@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(OnServer, "pub publishes from an open pipe and sub stops clean
   create_name("a", {"order.*"});
   rig::Process subscriber(busway_command(with_nats({"sub", "order.*", "--name", "a"})));
   const rig::Process publisher(
-      {{"sh", "-c", R"((echo '{"n": 1}'; while echo; do sleep 0.1; done) | exec "$@")", "sh",
+      {{"bash", "-c", R"(exec "$@" < <(echo '{"n": 1}'; while echo; do sleep 0.1; done))", "bash",
         built("busway"), "pub", "--nats", server.address(), "--type", "order.paid", "--tenant",
         "acme", "--source", "shop"}});
   REQUIRE(eventually([&] { return !subscriber.output().empty(); }));
