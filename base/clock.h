@@ -16,6 +16,11 @@ inline Deadline deadline_after(std::chrono::milliseconds timeout) {
   return Clock::now() + std::min<std::chrono::milliseconds>(timeout, std::chrono::years(100));
 }
 
+/// Rounded up, and negative once it has passed.
+inline std::chrono::milliseconds time_until(Deadline deadline) {
+  return std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+}
+
 /// False when the token fired first.
 inline bool sleep_until(Deadline deadline, const std::stop_token& stop) {
   std::mutex mutex;

@@ -75,7 +75,7 @@ auto exchange(const Api& api, const Outgoing& outgoing, Read read) {
   const Patience patience = api.patience_for_call();
   for (auto wait = 1000ms;;) {
     const auto start = Clock::now();
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(patience.deadline - start);
+    const auto left = time_until(patience.deadline);
     const Reply reply = api.connection().request(outgoing, std::min(wait, left));
     std::string reason = api.connection().explain_silence();
     try {
@@ -143,9 +143,13 @@ ConsumerInfo read_consumer(const json::value& info) {
   if (config.filters.empty()) config.filters = {text_at(info, "/config/filter_subject")};
   if (config.filters.front().empty()) config.filters = {">"};
   const std::uint64_t before_start = config.start - 1;
-  return {std::move(config), std::max(count_at(info, "/ack_floor/stream_seq"), before_start),
-          std::max(count_at(info, "/delivered/stream_seq"), before_start),
-          count_at(info, "/num_pending"), count_at(info, "/num_ack_pending")};
+  return {.config = std::move(config),
+          .floor = std::max(count_at(info, "/ack_floor/stream_seq"), before_start),
+          .delivered = std::max(count_at(info, "/delivered/stream_seq"), before_start),
+          .undelivered = count_at(info, "/num_pending"),
+          .unacknowledged = count_at(info, "/num_ack_pending"),
+          .fragile = !at(info, "/cluster").is_object() &&
+                     text_at(info, "/config/metadata/_nats.ver").empty()};
 }
 
 std::optional<StoredMessage> get_message(const Api& api, const std::string& stream,

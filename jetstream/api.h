@@ -117,6 +117,11 @@ struct ConsumerInfo {
   std::uint64_t delivered = 0;
   std::uint64_t undelivered = 0;
   std::uint64_t unacknowledged = 0;
+  /// Before 2.10.16, the server loses its place when a redelivery finds only pulls that have run
+  /// out, are too small or have no listener: it holds that message back for `ack_wait`, and sends
+  /// its newest one again as if for the first time. True on every single server before 2.11, which
+  /// is the first to tell its version.
+  bool fragile = false;
 };
 
 struct StoredMessage {

@@ -16,6 +16,10 @@ using namespace std::chrono_literals;
 constexpr auto brief_expiry = 100ms;
 constexpr auto idle_expiry = 3s;
 constexpr auto grace_after_expiry = 1s;
+// A wary pull lasts, and the server shows by heartbeats that it still has it.
+constexpr auto lasting_expiry = 10min;
+constexpr auto heartbeat = 1s;
+constexpr auto longest_silence = 2 * heartbeat;
 constexpr auto probe_after_expiry = 10ms;
 constexpr std::string_view probe_suffix = "-probe";
 constexpr std::size_t bytes_per_pull = std::size_t{2} * 1024 * 1024;
@@ -29,6 +33,8 @@ std::uint64_t number_of(std::string_view token) {
   return parse_number<std::uint64_t>(token).value_or(0);
 }
 
+std::int64_t nanoseconds_in(std::chrono::nanoseconds duration) { return duration.count(); }
+
 }  // namespace
 
 std::optional<Delivered> read_delivery(Message message) {
@@ -40,15 +46,17 @@ std::optional<Delivered> read_delivery(Message message) {
   const std::chrono::nanoseconds since_1970(number_of(tokens[first + 3]));
   const Stamp stamp{number_of(tokens[first + 1]),
                     std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
+  const std::uint64_t number = number_of(tokens[first + 2]);
   const std::uint64_t pending = number_of(tokens[first + 4]);
-  return Delivered{std::move(message), stamp, deliveries, pending};
+  return Delivered{std::move(message), stamp, deliveries, number, pending};
 }
 
 Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer,
-               bool by_count)
+               bool wary)
     : connection_(connection),
       pull_subject_(fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream, consumer)),
-      by_count_(by_count),
+      info_subject_(fmt::format("$JS.API.CONSUMER.INFO.{}.{}", stream, consumer)),
+      wary_(wary),
       inbox_(connection) {}
 
 void Puller::resume_in_order(const ConsumerInfo& consumer) {
@@ -115,28 +123,53 @@ void Puller::want(std::size_t messages) {
 }
 
 void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
-  if (by_count_) {
-    messages = std::min({messages, most_replies, bytes_per_pull / (message_bytes_ + 1) + 1});
+  if (wary_) {
+    pull_warily(messages);
+    return;
   }
   // A message larger than max_bytes would never be delivered.
-  const std::size_t max_bytes =
-      by_count_ ? 0 : std::max(bytes_per_pull, 2 * connection_.max_payload());
-  const std::string request = fmt::format(R"({{"batch":{},"max_bytes":{},"expires":{}}})", messages,
-                                          max_bytes, expiry.count() * 1'000'000);
-  std::string reply = fmt::format("{}{}", inbox_.prefix(), ++pulls_);
-  if (!connection_.publish({pull_subject_, request, {}, reply})) return;
+  const std::size_t max_bytes = std::max(bytes_per_pull, 2 * connection_.max_payload());
+  const Deadline expires_at = Clock::now() + expiry;
+  send_pull(fmt::format(R"("max_bytes":{},"expires":{})", max_bytes, nanoseconds_in(expiry)),
+            {.remaining = messages,
+             .brief = expiry == brief_expiry,
+             .give_up_at = expires_at + grace_after_expiry,
+             .probe_at = expires_at + probe_after_expiry,
+             .expiry = expiry});
+}
+
+// A lasting pull for many would go on taking a share while our handler is stuck. So among others,
+// we take what is there, or else wait for one message.
+void Puller::pull_warily(std::size_t messages) {
+  messages = std::min({messages, most_replies, bytes_per_pull / (message_bytes_ + 1) + 1});
+  const bool is_alone = run_last_ - run_first_ >= most_replies;
   const auto now = Clock::now();
-  pull_ = {std::move(reply), messages, expiry, now + expiry + grace_after_expiry,
-           now + expiry + probe_after_expiry};
+  if (std::exchange(more_is_waiting_, false) && !is_alone && messages > 1) {
+    send_pull(R"("no_wait":true)",
+              {.remaining = messages, .brief = true, .give_up_at = now + grace_after_expiry});
+  } else {
+    send_pull(fmt::format(R"("expires":{},"idle_heartbeat":{})", nanoseconds_in(lasting_expiry),
+                          nanoseconds_in(heartbeat)),
+              {.remaining = is_alone ? messages : 1,
+               .brief = false,
+               .give_up_at = now + longest_silence});
+  }
+}
+
+void Puller::send_pull(std::string_view terms, Pull pull) {
+  const std::string request = fmt::format(R"({{"batch":{},{}}})", pull.remaining, terms);
+  pull.reply = fmt::format("{}{}", inbox_.prefix(), ++pulls_);
+  if (!connection_.publish({pull_subject_, request, {}, pull.reply})) return;
+  pull_ = std::move(pull);
+  const auto now = Clock::now();
   last_pull_at_ = now;
   if (!quiet_since_) quiet_since_ = now;
 }
 
 std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
   const std::scoped_lock lock(inbox_mutex_);
-  if (const auto now = Clock::now(); now < pull_again_at_) {
-    timeout = std::min(timeout, std::chrono::ceil<std::chrono::milliseconds>(pull_again_at_ - now));
-  }
+  if (const auto pause = time_until(pull_again_at_); pause > 0ms)
+    timeout = std::min(timeout, pause);
   if (arrived_.empty() || resumption_) {
     const bool may_gather = timeout > 0ms && has_unsent();
     if (!listen(may_gather ? 1ms : timeout) && may_gather) send_unsent();
@@ -156,7 +189,7 @@ Clock::duration Puller::quiet_for() const {
 // refuse a malformed one, and that answer comes after all that it delivered for the earlier pull.
 bool Puller::listen(std::chrono::milliseconds timeout) {
   const Deadline probe_at = pull_ ? pull_->probe_at : Deadline::max();
-  const auto until_probe = std::chrono::ceil<std::chrono::milliseconds>(probe_at - Clock::now());
+  const auto until_probe = time_until(probe_at);
   if (receive(std::clamp(until_probe, 0ms, timeout))) return true;
   if (const auto now = Clock::now(); now >= probe_at) {
     pull_->probe_at = Deadline::max();
@@ -199,8 +232,12 @@ bool Puller::receive(std::chrono::milliseconds timeout) {
 void Puller::on_status(const Message& status) {
   if (pull_ && status.subject() == pull_->reply + std::string(probe_suffix)) on_probe_answer();
   if (!pull_ || status.subject() != pull_->reply) return;
-  pull_.reset();
   const std::string_view code = status.header("Status");
+  if (code == "100") {
+    pull_->give_up_at = Clock::now() + longest_silence;
+    return;
+  }
+  pull_.reset();
   const std::string description = lower_case(status.header("Description"));
   const bool ran_its_course = code == "404" || code == "408" ||
                               description.find("maxbytes") != std::string::npos ||
@@ -220,9 +257,14 @@ void Puller::on_delivery(Message message) {
   quiet_since_.reset();
   const std::size_t bytes = delivered->message.data().size();
   message_bytes_ = std::max(bytes, message_bytes_ - message_bytes_ / 8);
+  // Redeliveries are not counted as pending.
+  more_is_waiting_ = delivered->pending > 0 || delivered->deliveries > 1;
+  if (delivered->number != run_last_ + 1) run_first_ = delivered->number;
+  run_last_ = delivered->number;
   if (pull_) {
-    pull_->note_received(last_arrival_);
-    pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
+    if (!wary_) pull_->note_received(last_arrival_);
+    const auto silence = pull_->brief ? grace_after_expiry : longest_silence;
+    pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + silence);
     if (--pull_->remaining == 0) pull_.reset();
   }
   const std::scoped_lock lock(held_mutex_);
@@ -283,38 +325,42 @@ void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
   std::unique_lock lock(held_mutex_);
   if (auto entry = held_.extract(stamp)) {
     unsent_.emplace_back(std::move(entry.mapped().reply),
-                         fmt::format(R"(-NAK {{"delay":{}}})", delay.count() * 1'000'000));
+                         fmt::format(R"(-NAK {{"delay":{}}})", nanoseconds_in(delay)));
   }
   lock.unlock();
   send_unsent();
 }
 
-void Puller::finish_pull(Deadline deadline) {
-  while (pull_ && pull_->expiry <= brief_expiry && connection_.connected() &&
-         Clock::now() < std::min(deadline, pull_->give_up_at)) {
+void Puller::end_pull(Deadline deadline) {
+  // In a quick flow, a lasting pull is soon used up.
+  const Deadline used_up_by = last_arrival_ + brief_expiry;
+  while (pull_ && connection_.connected() &&
+         Clock::now() < std::min(deadline, pull_->brief ? pull_->give_up_at : used_up_by)) {
     listen(20ms);
     arrived_.clear();
   }
+  // The server drops a pull that nobody listens for, once it looks. Asking about the consumer makes
+  // it look.
+  if (pull_ || wary_) inbox_.drain();
+  if (wary_) connection_.request({info_subject_}, time_until(deadline));
+  while (receive(pull_ ? 1s : 0s)) {
+  }
+  inbox_.close();
+  pull_.reset();
+  arrived_.clear();
 }
 
 void Puller::give_back_all(Deadline deadline) {
   keep_alive(std::chrono::hours(1));
   const std::scoped_lock lock(inbox_mutex_);
   resumption_.reset();
-  finish_pull(deadline);
-  // With nobody listening, the server drops an open idle pull.
-  if (pull_) inbox_.drain();
-  while (receive(pull_ ? 1s : 0s)) {
-  }
-  inbox_.close();
-  pull_.reset();
-  arrived_.clear();
+  end_pull(deadline);
   send_unsent();
 
   std::unique_lock held_lock(held_mutex_);
   std::map<Stamp, Held> held = std::exchange(held_, {});
   held_lock.unlock();
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  const auto left = time_until(deadline);
   if (held.empty()) {
     confirm_acknowledgements(left);
     return;

@@ -32,6 +32,8 @@ struct Delivered {
   Stamp stamp;
   /// 1 the first time.
   std::uint64_t deliveries;
+  /// Counts the consumer's deliveries, to whichever puller.
+  std::uint64_t number;
   /// How many more the consumer had to deliver.
   std::uint64_t pending;
 };
@@ -43,10 +45,10 @@ std::optional<Delivered> read_delivery(Message message);
 /// One thread drives it; the calls that say so may come from others.
 class Puller {
  public:
-  /// `by_count` bounds pulls without max_bytes. nats-server 2.9 loses its place when a redelivery
-  /// does not fit that.
+  /// Be `wary` where messages are given back to a consumer that is ConsumerInfo::fragile. Pulls
+  /// then have no max_bytes, and wait for minutes or not at all.
   Puller(Connection& connection, const std::string& stream, const std::string& consumer,
-         bool by_count = false);
+         bool wary = false);
 
   /// Holds everything back until the messages that an earlier puller left unacknowledged have come
   /// again, and then gives all out in the stream's order. The server's own order is that of giving
@@ -91,12 +93,14 @@ class Puller {
     Clock::time_point touched;
   };
   struct Pull {
-    std::string reply;
+    std::string reply{};
     std::size_t remaining;
-    std::chrono::milliseconds expiry;
+    /// It ends soon, whether or not messages come.
+    bool brief;
     Deadline give_up_at;
     /// When to ask whether it has ended without a word.
-    Deadline probe_at;
+    Deadline probe_at = Deadline::max();
+    std::chrono::milliseconds expiry{};
     /// The server is known to have had it by then.
     std::optional<Clock::time_point> received_by{};
     Clock::time_point probed_at{};
@@ -115,19 +119,22 @@ class Puller {
   void note_resumption(const Stamp& stamp, std::size_t bytes);
   void end_resumption();
   void pull(std::size_t messages, std::chrono::milliseconds expiry);
+  void pull_warily(std::size_t messages);
+  void send_pull(std::string_view terms, Pull pull);
   bool listen(std::chrono::milliseconds timeout);
   bool receive(std::chrono::milliseconds timeout);
   void on_probe_answer();
   void on_status(const Message& status);
   void on_delivery(Message message);
-  void finish_pull(Deadline deadline);
+  void end_pull(Deadline deadline);
 
   bool has_unsent();
   void send_unsent();
 
   Connection& connection_;
   const std::string pull_subject_;
-  const bool by_count_;
+  const std::string info_subject_;
+  const bool wary_;
   std::atomic<bool> suspicion_ = false;
 
   mutable std::mutex inbox_mutex_;
@@ -141,6 +148,11 @@ class Puller {
   std::optional<Resumption> resumption_;
   /// Of the largest recent message.
   std::size_t message_bytes_ = 0;
+  /// Going by what came since the last pull.
+  bool more_is_waiting_ = false;
+  /// The latest run of delivery numbers of which none went to another puller.
+  std::uint64_t run_first_ = 0;
+  std::uint64_t run_last_ = 0;
   std::atomic<Clock::time_point> last_pull_at_ = Clock::now();
 
   std::mutex held_mutex_;

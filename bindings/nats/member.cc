@@ -7,8 +7,16 @@
 #include "bus/log.h"
 
 namespace busway::nats {
+namespace {
 
 using namespace std::chrono_literals;
+
+bool is_fragile(Place& place, const std::string& consumer) {
+  const auto info = place.api().find_consumer(place.layout().events_stream, consumer);
+  return !info || info->fragile;
+}
+
+}  // namespace
 
 Member::Member(SubscriberPlan subscriber_plan, std::shared_ptr<Session> session)
     : Subscriber(std::move(subscriber_plan), session->graveyard, /*queues_itself=*/false),
@@ -17,7 +25,7 @@ Member::Member(SubscriberPlan subscriber_plan, std::shared_ptr<Session> session)
       standing_(place_, session_->presence, plan()),
       pull_connection_(place_.borrow_connection()),
       puller_(pull_connection_, place_.layout().events_stream, standing_.consumer(),
-              /*by_count=*/plan().named() && !place_.has_filter_lists(place_.api())),
+              /*wary=*/plan().named() && is_fragile(place_, standing_.consumer())),
       assembler_([this](std::string_view channel, const jetstream::Stamp& after) {
         return standing_.expects(channel, after);
       }),

@@ -1,5 +1,6 @@
 #include "jetstream/puller.h"
 
+#include <csignal>
 #include <thread>
 
 #include "tests/jetstream/jetstream_world.h"
@@ -14,11 +15,13 @@ struct PullerWorld : JetStreamWorld {
                              {.name = "c", .durable = true, .filters = {"busway.events.>"}});
   }
 
-  jetstream::Delivered take_one() {
+  jetstream::Delivered take_one() { return take_one(puller); }
+
+  static jetstream::Delivered take_one(jetstream::Puller& from) {
     std::optional<jetstream::Delivered> delivered;
     REQUIRE(eventually([&] {
-      puller.want(1);
-      delivered = puller.next(100ms);
+      from.want(1);
+      delivered = from.next(100ms);
       return delivered.has_value();
     }));
     return *std::move(delivered);
@@ -29,6 +32,26 @@ struct PullerWorld : JetStreamWorld {
   }
 
   jetstream::Puller puller{plain.connection, events_stream, "c"};
+};
+
+/// `holder` has the first message in hand, and has acknowledged all others.
+struct HandOverWorld : PullerWorld {
+  HandOverWorld() : held(take_one(holder).stamp) {
+    for (int i = 1; i < 10; ++i) holder.acknowledge({take_one(holder).stamp});
+    holder.confirm_acknowledgements(10s);
+  }
+
+  void wait_for_pull() {
+    REQUIRE(eventually([&] {
+      other.next(0ms);
+      other.want(10);
+      return contains(plain.ask("$JS.API.CONSUMER.INFO.busway_events.c"), R"("num_waiting":1)");
+    }));
+  }
+
+  jetstream::Puller holder{plain.connection, events_stream, "c", consumer().fragile};
+  jetstream::Puller other{plain.connection, events_stream, "c", consumer().fragile};
+  jetstream::Stamp held;
 };
 
 }  // namespace
@@ -68,6 +91,38 @@ TEST_CASE_FIXTURE(PullerWorld, "a pull that expires amid a flow is followed by t
   }
   // Giving up on a pull would have raised it.
   CHECK(!puller.take_suspicion());
+}
+
+TEST_CASE_FIXTURE(HandOverWorld, "what is given back comes next, after an idle puller has left") {
+  wait_for_pull();
+  other.give_back_all(deadline_after(10s));
+  holder.give_back_all(deadline_after(10s));
+  CHECK(take_one(other).stamp.sequence == 1);
+}
+
+TEST_CASE_FIXTURE(HandOverWorld, "what is given back comes next, though a pull has just run out") {
+  other.want(1);
+  for (int round = 0; round < 10; ++round) {
+    holder.give_back(held, 50ms);
+    REQUIRE(take_one(other).stamp.sequence == 1);
+    wait_for_pull();
+    other.give_back(held, 50ms);
+    plain.ask("$JS.API.CONSUMER.INFO.busway_events.c");
+    // When the server wakes, the pull's time and the message's delay are both up.
+    server().signal(SIGSTOP);
+    std::this_thread::sleep_for(150ms);
+    server().signal(SIGCONT);
+    REQUIRE(take_one(other).stamp.sequence == 1);
+    other.give_back_all(deadline_after(10s));
+    REQUIRE(take_one(holder).stamp.sequence == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(HandOverWorld, "a puller among others takes one message while it does not ask") {
+  const auto bus = open({.jetstream = {.events_per_frame = 1}});
+  wait_for_pull();
+  bus->publish(numbered_range(10, 20));
+  for (int i = 0; i < 9; ++i) CHECK(take_one(holder).deliveries == 1);
 }
 
 }  // namespace busway::test
