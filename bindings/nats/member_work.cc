@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/pattern.h"
 #include "bindings/nats/member.h"
 
@@ -246,10 +248,11 @@ void Member::hand_back() {
     work.note_progress();
     // A group goes back whole, or the next member would wait for the frames that were done.
     const std::vector<bool> finished = work.finished_groups();
-    for (Work::Frame& frame : work.frames) {
-      if (finished[frame.group]) {
-        acknowledge({&frame, 1});
-      } else if (plan().named() && (frame.recorded || count_settled(frame.position) > 0)) {
+    const auto rest = std::ranges::stable_partition(
+        work.frames, [&](const Work::Frame& frame) { return finished[frame.group]; });
+    if (rest.begin() != work.frames.begin()) acknowledge({work.frames.begin(), rest.begin()});
+    for (Work::Frame& frame : rest) {
+      if (plan().named() && (frame.recorded || count_settled(frame.position) > 0)) {
         frame.position.set_unfinished_visit(false);
         frame.position.clear_strikes();
         try_to_record(brief, frame.arrival.stamp(), frame.position);
