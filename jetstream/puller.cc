@@ -60,10 +60,16 @@ Puller::Puller(Connection& connection, const std::string& stream, const std::str
       inbox_(connection) {}
 
 void Puller::resume_in_order(const ConsumerInfo& consumer) {
-  if (consumer.unacknowledged == 0) return;
-  const std::scoped_lock lock(inbox_mutex_);
-  resumption_ = {consumer.unacknowledged, consumer.delivered,
-                 Clock::now() + consumer.config.ack_wait + 1s};
+  const std::scoped_lock lock(inbox_mutex_, held_mutex_);
+  const auto here = static_cast<std::uint64_t>(std::ranges::count_if(
+      held_, [&](const auto& entry) { return entry.first.sequence <= consumer.delivered; }));
+  if (consumer.unacknowledged <= here) {
+    end_resumption();
+    return;
+  }
+  if (!resumption_) resumption_ = {.give_up_at = Clock::now() + consumer.config.ack_wait + 1s};
+  resumption_->missing = consumer.unacknowledged - here;
+  resumption_->through = consumer.delivered;
 }
 
 bool Puller::resuming() const {
@@ -78,7 +84,8 @@ void Puller::stop_resuming() {
 
 void Puller::note_resumption(const Stamp& stamp, std::size_t bytes) {
   resumption_->bytes += bytes + sizeof(Delivered);
-  if (stamp.sequence <= resumption_->through) {
+  resumption_->found_some = stamp.sequence <= resumption_->through;
+  if (resumption_->found_some) {
     --resumption_->missing;
     pull_again_at_ = {};
   } else {
@@ -109,16 +116,11 @@ void Puller::want(std::size_t messages) {
   if (resumption_ && now >= resumption_->give_up_at) end_resumption();
   if (pull_ || now < pull_again_at_) return;
   if (resumption_) {
-    const bool found_some =
-        !arrived_.empty() && arrived_.back().stamp.sequence <= resumption_->through;
-    pull(found_some ? std::min(resumption_->missing, most_replies) : 1, brief_expiry);
+    pull(resumption_->found_some ? std::min(resumption_->missing, most_replies) : 1, brief_expiry);
     return;
   }
   if (!arrived_.empty()) return;
-  const bool flowing = now - last_arrival_ < 1s || [&] {
-    const std::scoped_lock held_lock(held_mutex_);
-    return !held_.empty();
-  }();
+  const bool flowing = now - last_arrival_ < 1s || holds_any();
   pull(flowing ? messages : 1, flowing ? brief_expiry : idle_expiry);
 }
 
@@ -277,6 +279,11 @@ void Puller::on_delivery(Message message) {
     return;
   }
   if (resumption_) note_resumption(stamp, bytes);
+}
+
+bool Puller::holds_any() {
+  const std::scoped_lock lock(held_mutex_);
+  return !held_.empty();
 }
 
 bool Puller::has_unsent() {

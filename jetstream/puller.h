@@ -53,6 +53,7 @@ class Puller {
   /// Holds everything back until the messages that an earlier puller left unacknowledged have come
   /// again, and then gives all out in the stream's order. The server's own order is that of giving
   /// back or timing out, and a purge makes 2.10 forget what was given back until it times out.
+  /// A call while resuming counts anew, since that puller may have been still at work.
   void resume_in_order(const ConsumerInfo& consumer);
   [[nodiscard]] bool resuming() const;
   void stop_resuming();
@@ -109,9 +110,11 @@ class Puller {
   };
 
   struct Resumption {
-    std::uint64_t missing;
-    std::uint64_t through;
     Deadline give_up_at;
+    std::uint64_t missing = 0;
+    std::uint64_t through = 0;
+    /// The last to arrive was one of the missing.
+    bool found_some = false;
     std::size_t bytes = 0;
   };
 
@@ -128,6 +131,7 @@ class Puller {
   void on_delivery(Message message);
   void end_pull(Deadline deadline);
 
+  bool holds_any();
   bool has_unsent();
   void send_unsent();
 

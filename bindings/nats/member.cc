@@ -81,6 +81,22 @@ void Member::begin() {
   });
 }
 
+// A member that was leaving as this one began has since taken more, or finished some.
+void Member::review_resumption() {
+  if (standing_.is_shared()) {
+    puller_.stop_resuming();
+  } else if (Clock::now() - reviewed_at_ > 250ms) {
+    reviewed_at_ = Clock::now();
+    try {
+      const auto consumer =
+          api(500ms).find_consumer(place_.layout().events_stream, standing_.consumer());
+      if (consumer && puller_.resuming()) puller_.resume_in_order(*consumer);
+    } catch (const Error& error) {
+      note_error(error);
+    }
+  }
+}
+
 void Member::stand_by() {
   if (dispatcher().halted()) return;
   if (standing_.seat().working.exchange(false)) {
@@ -150,7 +166,7 @@ std::chrono::milliseconds Member::time_to_listen() {
 }
 
 void Member::receive_frames() {
-  if (puller_.resuming() && standing_.is_shared()) puller_.stop_resuming();
+  if (puller_.resuming()) review_resumption();
   listening_ = true;
   auto delivered = puller_.next(woken_.exchange(false) ? 0ms : time_to_listen());
   listening_ = false;

@@ -45,6 +45,7 @@ class Member final : public Subscriber {
   [[nodiscard]] bool may_work();
   void step();
   void begin();
+  void review_resumption();
   void stand_by();
   void look_after_consumer();
   void tell_of_gap(std::uint64_t before);
@@ -78,6 +79,7 @@ class Member final : public Subscriber {
   Assembler assembler_;
   double events_per_frame_ = 1;
   Clock::time_point checked_at_ = Clock::now();
+  Clock::time_point reviewed_at_ = Clock::now();
   std::uint64_t checked_generation_;
   bool has_begun_ = false;
   bool must_check_ = false;

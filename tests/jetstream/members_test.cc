@@ -163,6 +163,26 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a standby takes over in order from a killed o
   }
 }
 
+TEST_CASE_FIXTURE(JetStreamWorld, "a new member goes on as soon as the last one has left") {
+  const auto bus = open({.jetstream = {.events_per_frame = 1, .ack_wait = 10min}});
+  bus->subscribe({.name = "n"}, [](const Event&) {}).unsubscribe();
+  bus->publish(numbered_range(0, 1000));
+  const auto take_as_leaver = [&] {
+    const auto reply = plain.connection.request({"$JS.API.CONSUMER.MSG.NEXT.busway_events.n"}, 10s);
+    return std::string(reply.message.value().reply());
+  };
+  const std::string finished = take_as_leaver();
+  Record seen;
+  const auto member = bus->subscribe({.name = "n"}, seen.ids());
+  REQUIRE(eventually([&] { return plain.api().consumers(events_stream).at(0).delivered > 1; }));
+  Strings unfinished(500);
+  std::ranges::generate(unfinished, take_as_leaver);
+  for (const std::string& reply : unfinished) plain.ask(reply, "-NAK");
+  plain.ask(finished, "+ACK");
+  REQUIRE(seen.reaches(999));
+  CHECK(seen.entries() == ids_of(1, 1000));
+}
+
 TEST_CASE_FIXTURE(JetStreamWorld, "sixteen members on single events lose and repeat nothing") {
   const auto bus = open({.jetstream = {.events_per_frame = 1}});
   Record seen;
