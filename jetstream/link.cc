@@ -67,6 +67,25 @@ void set_security(natsOptions* nats, const ConnectOptions& options) {
   }
 }
 
+using OwnedOptions = std::unique_ptr<natsOptions, void (*)(natsOptions*)>;
+
+OwnedOptions options_for(const std::string& server, const ConnectOptions& options) {
+  natsOptions* nats = nullptr;
+  require(natsOptions_Create(&nats), "nats.c");
+  OwnedOptions owner(nats, natsOptions_Destroy);
+  require(natsOptions_SetURL(nats, server.c_str()), "the address");
+  set_security(nats, options);
+  natsOptions_SetName(nats, "busway");
+  natsOptions_SetAllowReconnect(nats, false);
+  natsOptions_SetTimeout(nats, connect_timeout_ms);
+  natsOptions_SetWriteDeadline(nats, write_timeout_ms);
+  natsOptions_SetPingInterval(nats, ping_interval_ms);
+  natsOptions_SetMaxPingsOut(nats, max_pings_out);
+  // The flusher would hold every write for up to a millisecond.
+  natsOptions_SetSendAsap(nats, !options.buffered);
+  return owner;
+}
+
 [[noreturn]] void refuse_connection(natsStatus status) {
   switch (status) {
     case NATS_NO_SERVER: fail(ErrorCode::unavailable, "nothing answers there");
@@ -109,12 +128,15 @@ void abandon(Dial dial) {
 
 std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions& options,
                                  std::function<void()> on_closed) {
+  // Reading the system's certificates takes long on a busy host, and is not the server's delay.
+  OwnedOptions nats = options_for(server, options);
   // Name look-ups, and TLS handshakes before nats.c 3.11, ignore the timeout.
-  std::packaged_task task([server, options, on_closed = std::move(on_closed)] {
+  std::packaged_task task([nats = std::move(nats), on_closed = std::move(on_closed)]() mutable {
+    const OwnedOptions own = std::move(nats);
     const std::shared_ptr<Link> link(new Link);
     link->signals_->on_closed = on_closed;
     try {
-      link->connect(server, options);
+      link->connect(own.get());
       return std::pair(link, std::optional<Error>());
     } catch (const Error& error) {
       return std::pair(link, std::optional(Error(error.code(), error.what())));
@@ -130,21 +152,7 @@ std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions
   return link;
 }
 
-void Link::connect(const std::string& server, const ConnectOptions& options) {
-  natsOptions* nats = nullptr;
-  require(natsOptions_Create(&nats), "nats.c");
-  const std::unique_ptr<natsOptions, void (*)(natsOptions*)> owner(nats, natsOptions_Destroy);
-  require(natsOptions_SetURL(nats, server.c_str()), "the address");
-  set_security(nats, options);
-  natsOptions_SetName(nats, "busway");
-  natsOptions_SetAllowReconnect(nats, false);
-  natsOptions_SetTimeout(nats, connect_timeout_ms);
-  natsOptions_SetWriteDeadline(nats, write_timeout_ms);
-  natsOptions_SetPingInterval(nats, ping_interval_ms);
-  natsOptions_SetMaxPingsOut(nats, max_pings_out);
-  // The flusher would hold every write for up to a millisecond.
-  natsOptions_SetSendAsap(nats, !options.buffered);
-
+void Link::connect(natsOptions* nats) {
   // The closed callback is the last that nats.c makes, so it frees what the callbacks share.
   using Shared = std::shared_ptr<Signals>;
   auto shared = std::make_unique<Shared>(signals_);

@@ -47,7 +47,7 @@ class Link {
   };
 
   Link() = default;
-  void connect(const std::string& server, const ConnectOptions& options);
+  void connect(natsOptions* nats);
 
   std::shared_ptr<Signals> signals_ = std::make_shared<Signals>();
   natsConnection* connection_ = nullptr;
