@@ -1,5 +1,6 @@
 #include "bindings/nats/standing.h"
 
+#include "base/jitter.h"
 #include "base/pattern.h"
 
 namespace busway::nats {
@@ -61,10 +62,12 @@ bool Standing::is_overdue(const Arrival& arrival) {
 }
 
 // The server redelivers before it delivers anything new, so many frames must come round seldom.
+// It serves members in turn, so frames that keep their order could pass the right one for ever.
 std::chrono::milliseconds Standing::hand_back_delay(const Arrival& arrival) const {
   const auto returns = static_cast<std::int64_t>(arrival.delivered.deliveries);
-  return std::min(20ms * returns, 2000ms) +
-         std::min(10ms * unclaimed_.at(arrival.channel).frames, 18'000ms);
+  const auto longest = std::min(20ms * returns, 2000ms) +
+                       std::min(10ms * unclaimed_.at(arrival.channel).frames, 18'000ms);
+  return jittered(longest, 0.5, 1);
 }
 
 bool Standing::expects(std::string_view channel, const jetstream::Stamp& after) const {

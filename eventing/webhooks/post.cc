@@ -1,9 +1,8 @@
 #include "eventing/webhooks/post.h"
 
-#include <random>
-
 #include <busway/webhook.h>
 
+#include "base/jitter.h"
 #include "bus/event/event_json.h"
 #include "eventing/log/notes.h"
 
@@ -88,10 +87,7 @@ std::optional<std::chrono::milliseconds> wait_after(
                             ? !outcome.blocked
                             : status == 408 || status == 425 || status == 429 || status / 100 == 5;
   if (!may_pass || attempts > ladder.size()) return {};
-  thread_local std::minstd_rand random(std::random_device{}());
-  const double jitter = std::uniform_real_distribution(0.8, 1.2)(random);
-  return std::max(std::chrono::round<std::chrono::milliseconds>(ladder[attempts - 1] * jitter),
-                  outcome.retry_after);
+  return std::max(jittered(ladder[attempts - 1], 0.8, 1.2), outcome.retry_after);
 }
 
 }  // namespace busway::eventing
