@@ -192,6 +192,30 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   CHECK(subscription.stats().gaps > 0);
 }
 
+namespace {
+
+bool has_every_replica(PlainClient& plain, const std::string& route) {
+  const std::string info = plain.ask("$JS.API." + route);
+  return contains(info, R"("current":true)") && !contains(info, R"("current":false)");
+}
+
+// About one start in thirty, a killed 2.10 server stays out of its streams' groups.
+bool rejoin(rig::NatsServer& server) {
+  for (int starts = 0; starts < 5; ++starts) {
+    server.kill();
+    server.start();
+    PlainClient plain(server.host_and_port());
+    const auto is_back = [&] {
+      return has_every_replica(plain, "STREAM.INFO.busway_events") &&
+             has_every_replica(plain, "CONSUMER.INFO.busway_events.n");
+    };
+    if (eventually(is_back, 15s)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 TEST_CASE("a cluster gets three replicas and survives new leaders and a lost server") {
   rig::NatsCluster cluster;
   const auto bus = open(cluster.address(), {.logger = {}, .jetstream = {.ack_wait = 2s}});
@@ -220,7 +244,8 @@ TEST_CASE("a cluster gets three replicas and survives new leaders and a lost ser
   for (std::size_t server = 0; server < 3; ++server) {
     cluster[server].kill();
     check_flow();
-    cluster[server].start();
+    // Until it is back, another kill would be the loss of two.
+    REQUIRE(rejoin(cluster[server]));
   }
 }
 
