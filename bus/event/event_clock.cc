@@ -11,6 +11,8 @@ namespace {
 
 // Some microseconds at any clock rate. It bounds the error, whatever the counter does.
 constexpr std::uint64_t cycles_between_readings = 16'384;
+// A reading that takes longer was interrupted, and says nothing exact about the counter.
+constexpr std::uint64_t longest_reading = 2048;
 constexpr std::uint64_t scale = 1024;
 
 struct ClockSample {
@@ -24,6 +26,7 @@ struct ClockSample {
 constinit thread_local ClockSample sample{};
 
 [[gnu::noinline]] Time read_clock() {
+  const std::uint64_t begun = __builtin_ia32_rdtsc();
   const Time now = Time::now();
   const std::uint64_t cycles = __builtin_ia32_rdtsc();
   const std::uint64_t elapsed = cycles - sample.cycles;
@@ -32,7 +35,7 @@ constinit thread_local ClockSample sample{};
                         now.seconds() == sample.time.seconds() && now > sample.time;
   const std::uint64_t rate = is_close ? (now.nanos() - sample.time.nanos()) * scale / elapsed : 0;
   // Without a rate, keep the older reading until there is a span to measure one over.
-  if (elapsed >= cycles_between_readings) {
+  if (elapsed >= cycles_between_readings && cycles - begun <= longest_reading) {
     sample.cycles = cycles;
     sample.time = now;
     sample.nanos_per_cycle = rate <= scale ? rate : 0;
