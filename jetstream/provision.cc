@@ -49,6 +49,11 @@ StreamInfo ensure_stream(const Api& api, StreamRequest request,
   const StreamConfig& config = request.config;
   std::optional<StreamInfo> info = api.find_stream(config.name);
   const bool was_missing = !info;
+  // The server forgets a deleted stream first and removes its directory last, with the files of any
+  // new stream of that name.
+  if (was_missing && request.existed && !api.patience().pause(1s)) {
+    fail(ErrorCode::unavailable, "the stream {} is gone", config.name);
+  }
   while (!info) {
     try {
       api.create_stream(config);

@@ -14,6 +14,8 @@ struct StreamRequest {
   std::string_view size_setting{};
   /// Whether the user chose the replicas. Otherwise a server without a cluster gets one.
   bool replicas_chosen = false;
+  /// This process has used it before.
+  bool existed = false;
 };
 
 /// Creates the stream unless it exists, safely beside others that do the same. Returns it as it is:

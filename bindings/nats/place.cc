@@ -70,7 +70,8 @@ jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
           .replicas = settings.replicas.value_or(3),
           .newest_only = kind == "state"},
          chosen_bytes ? setting : "",
-         settings.replicas.has_value()},
+         settings.replicas.has_value(),
+         opened_},
         [&](std::uint64_t bytes) {
           if (opened_) {
             log(*options_, LogLevel::error,

@@ -12,7 +12,7 @@ class JetStreamRecords final : public Records {
  public:
   JetStreamRecords(Streams& streams, std::string_view kind)
       : streams_(streams), kind_(kind), stream_(streams.locate(kind)) {
-    provide();
+    provide(/*existed=*/false);
   }
 
   Record get(const std::string& key) override {
@@ -47,7 +47,7 @@ class JetStreamRecords final : public Records {
   void forget(const Record& record) override { streams_.remove(stream_, {&record.revision, 1}); }
 
  private:
-  void provide() { streams_.provide(kind_, "", record_stream_bytes); }
+  void provide(bool existed) { streams_.provide(kind_, "", record_stream_bytes, existed); }
   jetstream::Records records() { return {streams_.api(), stream_.name}; }
 
   // A server may come back with an empty store.
@@ -56,7 +56,7 @@ class JetStreamRecords final : public Records {
     try {
       return read();
     } catch (const jetstream::ApiError& error) {
-      if (error.api_code() == jetstream::stream_not_found) provide();
+      if (error.api_code() == jetstream::stream_not_found) provide(/*existed=*/true);
       throw;
     }
   }

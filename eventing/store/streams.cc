@@ -37,7 +37,8 @@ Stream Streams::locate(std::string_view kind, std::string_view tenant) const {
   return {joined('_'), joined('.') + '.'};
 }
 
-void Streams::provide(std::string_view kind, std::string_view tenant, std::uint64_t bytes) {
+void Streams::provide(std::string_view kind, std::string_view tenant, std::uint64_t bytes,
+                      bool existed) {
   const Stream stream = locate(kind, tenant);
   const jetstream::Api patient(connection, {deadline_after(30s), closing_.get_token()});
   const std::optional<int>& replicas = options_.jetstream.replicas;
@@ -52,7 +53,8 @@ void Streams::provide(std::string_view kind, std::string_view tenant, std::uint6
                                  .direct_reads = kind == "log",
                                  .duplicate_window = kind == "log" ? 2min : 0min},
                                 "",
-                                replicas.has_value()},
+                                replicas.has_value(),
+                                existed},
                                [](std::uint64_t) {});
   if (info.max_bytes.value_or(bytes) >= bytes) return;
   try {

@@ -29,7 +29,8 @@ class Streams {
   /// `kind` is config, progress, log or letters. The last two belong to a tenant.
   [[nodiscard]] Stream locate(std::string_view kind, std::string_view tenant = {}) const;
   /// Creates the stream with that size or what the server can spare, or enlarges it if it can.
-  void provide(std::string_view kind, std::string_view tenant, std::uint64_t bytes);
+  void provide(std::string_view kind, std::string_view tenant, std::uint64_t bytes,
+               bool existed = false);
 
   /// Long enough for a failover. While there is no connection at all, callers hear sooner.
   [[nodiscard]] Patience patience() const;
