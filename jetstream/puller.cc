@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr auto brief_expiry = 100ms;
 constexpr auto idle_expiry = 3s;
 constexpr auto grace_after_expiry = 1s;
-// A wary pull lasts, and the server shows by heartbeats that it still has it.
+// The server shows by heartbeats that it still has a pull that lasts.
 constexpr auto lasting_expiry = 10min;
 constexpr auto heartbeat = 1s;
 constexpr auto longest_silence = 2 * heartbeat;
@@ -52,11 +52,11 @@ std::optional<Delivered> read_delivery(Message message) {
 }
 
 Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer,
-               bool wary)
+               Manner manner)
     : connection_(connection),
       pull_subject_(fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream, consumer)),
       info_subject_(fmt::format("$JS.API.CONSUMER.INFO.{}.{}", stream, consumer)),
-      wary_(wary),
+      manner_(manner),
       inbox_(connection) {}
 
 void Puller::resume_in_order(const ConsumerInfo& consumer) {
@@ -105,12 +105,12 @@ void Puller::want(std::size_t messages) {
   const std::scoped_lock lock(inbox_mutex_);
   const auto now = Clock::now();
   if (inbox_.renew()) pull_.reset();
+  // The answer may only be waiting to be read.
+  while (pull_ && now >= pull_->give_up_at && receive(0ms)) {
+  }
   if (pull_ && now >= pull_->give_up_at) {
-    // The answer may only be waiting to be read.
-    while (receive(0ms)) {
-    }
     // A killed server sends no status, and neither may a missing consumer.
-    if (pull_) suspicion_ = true;
+    suspicion_ = true;
     pull_.reset();
   }
   if (resumption_ && now >= resumption_->give_up_at) end_resumption();
@@ -125,12 +125,16 @@ void Puller::want(std::size_t messages) {
 }
 
 void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
-  if (wary_) {
+  if (manner_ == Manner::plain) {
+    // A message larger than max_bytes would never be delivered.
+    pull_for(messages, std::max(bytes_per_pull, 2 * connection_.max_payload()), expiry);
+  } else {
     pull_warily(messages);
-    return;
   }
-  // A message larger than max_bytes would never be delivered.
-  const std::size_t max_bytes = std::max(bytes_per_pull, 2 * connection_.max_payload());
+}
+
+void Puller::pull_for(std::size_t messages, std::size_t max_bytes,
+                      std::chrono::milliseconds expiry) {
   const Deadline expires_at = Clock::now() + expiry;
   send_pull(fmt::format(R"("max_bytes":{},"expires":{})", max_bytes, nanoseconds_in(expiry)),
             {.remaining = messages,
@@ -140,21 +144,22 @@ void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
              .expiry = expiry});
 }
 
-// A lasting pull for many would go on taking a share while our handler is stuck. So among others,
-// we take what is there, or else wait for one message.
+// A pull takes its share also while our handler is stuck or our process frozen. So only a pull for
+// one message lasts, and not where a standby would then get the next one first.
 void Puller::pull_warily(std::size_t messages) {
   messages = std::min({messages, most_replies, bytes_per_pull / (message_bytes_ + 1) + 1});
-  const bool is_alone = run_last_ - run_first_ >= most_replies;
+  const bool more_is_waiting = std::exchange(more_is_waiting_, false);
+  const bool seems_alone = run_last_ - run_first_ >= most_replies;
   const auto now = Clock::now();
-  if (std::exchange(more_is_waiting_, false) && !is_alone && messages > 1) {
+  if (manner_ == Manner::wary_alone || (seems_alone && messages > 1)) {
+    pull_for(messages, 0, idle_expiry);
+  } else if (more_is_waiting && messages > 1) {
     send_pull(R"("no_wait":true)",
               {.remaining = messages, .brief = true, .give_up_at = now + grace_after_expiry});
   } else {
     send_pull(fmt::format(R"("expires":{},"idle_heartbeat":{})", nanoseconds_in(lasting_expiry),
                           nanoseconds_in(heartbeat)),
-              {.remaining = is_alone ? messages : 1,
-               .brief = false,
-               .give_up_at = now + longest_silence});
+              {.remaining = 1, .brief = false, .give_up_at = now + longest_silence});
   }
 }
 
@@ -261,12 +266,12 @@ void Puller::on_delivery(Message message) {
   message_bytes_ = std::max(bytes, message_bytes_ - message_bytes_ / 8);
   // Redeliveries are not counted as pending.
   more_is_waiting_ = delivered->pending > 0 || delivered->deliveries > 1;
-  if (delivered->number != run_last_ + 1) run_first_ = delivered->number;
+  if (delivered->number != run_last_ + 1 || delivered->deliveries > 1)
+    run_first_ = delivered->number;
   run_last_ = delivered->number;
   if (pull_) {
-    if (!wary_) pull_->note_received(last_arrival_);
-    const auto silence = pull_->brief ? grace_after_expiry : longest_silence;
-    pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + silence);
+    if (pull_->expiry > 0ms) pull_->note_received(last_arrival_);
+    pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
     if (--pull_->remaining == 0) pull_.reset();
   }
   const std::scoped_lock lock(held_mutex_);
@@ -339,7 +344,7 @@ void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
 }
 
 void Puller::end_pull(Deadline deadline) {
-  // In a quick flow, a lasting pull is soon used up.
+  // In a quick flow, a longer pull is soon used up.
   const Deadline used_up_by = last_arrival_ + brief_expiry;
   while (pull_ && connection_.connected() &&
          Clock::now() < std::min(deadline, pull_->brief ? pull_->give_up_at : used_up_by)) {
@@ -348,8 +353,9 @@ void Puller::end_pull(Deadline deadline) {
   }
   // The server drops a pull that nobody listens for, once it looks. Asking about the consumer makes
   // it look.
-  if (pull_ || wary_) inbox_.drain();
-  if (wary_) connection_.request({info_subject_}, time_until(deadline));
+  const bool wary = manner_ != Manner::plain;
+  if (pull_ || wary) inbox_.drain();
+  if (wary) connection_.request({info_subject_}, time_until(deadline));
   while (receive(pull_ ? 1s : 0s)) {
   }
   inbox_.close();

@@ -45,10 +45,12 @@ std::optional<Delivered> read_delivery(Message message);
 /// One thread drives it; the calls that say so may come from others.
 class Puller {
  public:
-  /// Be `wary` where messages are given back to a consumer that is ConsumerInfo::fragile. Pulls
-  /// then have no max_bytes, and wait for minutes or not at all.
+  /// Be wary where messages are given back to a consumer that is ConsumerInfo::fragile. Pulls then
+  /// have no max_bytes, and seldom run out. `wary_alone` is for the only puller at a time.
+  enum class Manner : std::uint8_t { plain, wary, wary_alone };
+
   Puller(Connection& connection, const std::string& stream, const std::string& consumer,
-         bool wary = false);
+         Manner manner = Manner::plain);
 
   /// Holds everything back until the messages that an earlier puller left unacknowledged have come
   /// again, and then gives all out in the stream's order. The server's own order is that of giving
@@ -101,6 +103,7 @@ class Puller {
     Deadline give_up_at;
     /// When to ask whether it has ended without a word.
     Deadline probe_at = Deadline::max();
+    /// Zero for one that is not expected to run out.
     std::chrono::milliseconds expiry{};
     /// The server is known to have had it by then.
     std::optional<Clock::time_point> received_by{};
@@ -123,6 +126,7 @@ class Puller {
   void end_resumption();
   void pull(std::size_t messages, std::chrono::milliseconds expiry);
   void pull_warily(std::size_t messages);
+  void pull_for(std::size_t messages, std::size_t max_bytes, std::chrono::milliseconds expiry);
   void send_pull(std::string_view terms, Pull pull);
   bool listen(std::chrono::milliseconds timeout);
   bool receive(std::chrono::milliseconds timeout);
@@ -138,7 +142,7 @@ class Puller {
   Connection& connection_;
   const std::string pull_subject_;
   const std::string info_subject_;
-  const bool wary_;
+  const Manner manner_;
   std::atomic<bool> suspicion_ = false;
 
   mutable std::mutex inbox_mutex_;
@@ -154,7 +158,7 @@ class Puller {
   std::size_t message_bytes_ = 0;
   /// Going by what came since the last pull.
   bool more_is_waiting_ = false;
-  /// The latest run of delivery numbers of which none went to another puller.
+  /// The latest run of delivery numbers of which none went to another puller, or came again.
   std::uint64_t run_first_ = 0;
   std::uint64_t run_last_ = 0;
   std::atomic<Clock::time_point> last_pull_at_ = Clock::now();

@@ -11,9 +11,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool is_fragile(Place& place, const std::string& consumer) {
+jetstream::Puller::Manner manner_of_pulling(Place& place, const SubscriberPlan& plan,
+                                            const std::string& consumer) {
+  using enum jetstream::Puller::Manner;
+  // Only a name's members give frames back.
+  if (!plan.named()) return plain;
   const auto info = place.api().find_consumer(place.layout().events_stream, consumer);
-  return !info || info->fragile;
+  if (info && !info->fragile) return plain;
+  return plan.options.exclusive ? wary_alone : wary;
 }
 
 }  // namespace
@@ -25,7 +30,7 @@ Member::Member(SubscriberPlan subscriber_plan, std::shared_ptr<Session> session)
       standing_(place_, session_->presence, plan()),
       pull_connection_(place_.borrow_connection()),
       puller_(pull_connection_, place_.layout().events_stream, standing_.consumer(),
-              /*wary=*/plan().named() && is_fragile(place_, standing_.consumer())),
+              manner_of_pulling(place_, plan(), standing_.consumer())),
       assembler_([this](std::string_view channel, const jetstream::Stamp& after) {
         return standing_.expects(channel, after);
       }),

@@ -49,8 +49,10 @@ struct HandOverWorld : PullerWorld {
     }));
   }
 
-  jetstream::Puller holder{plain.connection, events_stream, "c", consumer().fragile};
-  jetstream::Puller other{plain.connection, events_stream, "c", consumer().fragile};
+  using Manner = jetstream::Puller::Manner;
+  Manner manner = consumer().fragile ? Manner::wary : Manner::plain;
+  jetstream::Puller holder{plain.connection, events_stream, "c", manner};
+  jetstream::Puller other{plain.connection, events_stream, "c", manner};
   jetstream::Stamp held;
 };
 
@@ -123,6 +125,16 @@ TEST_CASE_FIXTURE(HandOverWorld, "a puller among others takes one message while 
   wait_for_pull();
   bus->publish(numbered_range(10, 20));
   for (int i = 0; i < 9; ++i) CHECK(take_one(holder).deliveries == 1);
+}
+
+TEST_CASE_FIXTURE(PullerWorld, "the pull of a frozen puller ends before a standby takes over") {
+  jetstream::Puller frozen(plain.connection, events_stream, "c",
+                           jetstream::Puller::Manner::wary_alone);
+  for (int i = 0; i < 10; ++i) take_one(frozen);
+  frozen.want(1);
+  const auto info = [&] { return plain.ask("$JS.API.CONSUMER.INFO.busway_events.c"); };
+  REQUIRE(eventually([&] { return contains(info(), R"("num_waiting":1)"); }));
+  CHECK(eventually([&] { return contains(info(), R"("num_waiting":0)"); }, 8s));
 }
 
 }  // namespace busway::test
