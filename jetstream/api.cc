@@ -158,8 +158,6 @@ std::optional<StoredMessage> get_message(const Api& api, const std::string& stre
   return exchange(api, {"$JS.API.STREAM.MSG.GET." + stream, body}, read_stored_message);
 }
 
-std::int64_t nanos(std::chrono::nanoseconds time) { return time.count(); }
-
 }  // namespace
 
 ApiError::ApiError(int api_code, const std::string& description)

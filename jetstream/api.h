@@ -62,6 +62,9 @@ class ApiError : public Error {
 /// `is_repeat` is told whether its Nats-Msg-Id was known. Throws ApiError.
 std::uint64_t read_publish_ack(std::string_view json, bool* is_repeat = nullptr);
 
+/// A duration, as the server's JSON has it.
+inline std::int64_t nanos(std::chrono::nanoseconds time) { return time.count(); }
+
 struct StreamConfig {
   std::string name;
   std::string subjects;

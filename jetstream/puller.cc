@@ -33,8 +33,6 @@ std::uint64_t number_of(std::string_view token) {
   return parse_number<std::uint64_t>(token).value_or(0);
 }
 
-std::int64_t nanoseconds_in(std::chrono::nanoseconds duration) { return duration.count(); }
-
 }  // namespace
 
 std::optional<Delivered> read_delivery(Message message) {
@@ -136,7 +134,7 @@ void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
 void Puller::pull_for(std::size_t messages, std::size_t max_bytes,
                       std::chrono::milliseconds expiry) {
   const Deadline expires_at = Clock::now() + expiry;
-  send_pull(fmt::format(R"("max_bytes":{},"expires":{})", max_bytes, nanoseconds_in(expiry)),
+  send_pull(fmt::format(R"("max_bytes":{},"expires":{})", max_bytes, nanos(expiry)),
             {.remaining = messages,
              .brief = expiry == brief_expiry,
              .give_up_at = expires_at + grace_after_expiry,
@@ -157,9 +155,9 @@ void Puller::pull_warily(std::size_t messages) {
     send_pull(R"("no_wait":true)",
               {.remaining = messages, .brief = true, .give_up_at = now + grace_after_expiry});
   } else {
-    send_pull(fmt::format(R"("expires":{},"idle_heartbeat":{})", nanoseconds_in(lasting_expiry),
-                          nanoseconds_in(heartbeat)),
-              {.remaining = 1, .brief = false, .give_up_at = now + longest_silence});
+    send_pull(
+        fmt::format(R"("expires":{},"idle_heartbeat":{})", nanos(lasting_expiry), nanos(heartbeat)),
+        {.remaining = 1, .brief = false, .give_up_at = now + longest_silence});
   }
 }
 
@@ -337,7 +335,7 @@ void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
   std::unique_lock lock(held_mutex_);
   if (auto entry = held_.extract(stamp)) {
     unsent_.emplace_back(std::move(entry.mapped().reply),
-                         fmt::format(R"(-NAK {{"delay":{}}})", nanoseconds_in(delay)));
+                         fmt::format(R"(-NAK {{"delay":{}}})", nanos(delay)));
   }
   lock.unlock();
   send_unsent();

@@ -148,8 +148,7 @@ class Sender::Loop {
   }
 
   bool wait_and_act(std::span<epoll_event> events) {
-    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(
-        std::min(timer_, deadline_after(1h)) - Clock::now());
+    const auto wait = time_until(std::min(timer_, deadline_after(1h)));
     const int ready = epoll_wait(poller_.get(), events.data(), static_cast<int>(events.size()),
                                  static_cast<int>(std::max(wait, 0ms).count()));
     int running = 0;

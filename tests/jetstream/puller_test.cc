@@ -27,6 +27,8 @@ struct PullerWorld : JetStreamWorld {
     return *std::move(delivered);
   }
 
+  std::string info() { return plain.ask("$JS.API.CONSUMER.INFO.busway_events.c"); }
+
   jetstream::ConsumerInfo consumer() {
     return plain.api().find_consumer(events_stream, "c").value();
   }
@@ -45,7 +47,7 @@ struct HandOverWorld : PullerWorld {
     REQUIRE(eventually([&] {
       other.next(0ms);
       other.want(10);
-      return contains(plain.ask("$JS.API.CONSUMER.INFO.busway_events.c"), R"("num_waiting":1)");
+      return contains(info(), R"("num_waiting":1)");
     }));
   }
 
@@ -62,9 +64,7 @@ TEST_CASE_FIXTURE(PullerWorld, "a redelivery that crosses its acknowledgement is
   const jetstream::Delivered first = take_one();
   plain.ask(std::string(first.message.reply()), "-NAK");
   puller.want(1);
-  REQUIRE(eventually([&] {
-    return contains(plain.ask("$JS.API.CONSUMER.INFO.busway_events.c"), R"("num_redelivered":1)");
-  }));
+  REQUIRE(eventually([&] { return contains(info(), R"("num_redelivered":1)"); }));
   puller.acknowledge({first.stamp});
   CHECK(take_one().stamp.sequence == 2);
 }
@@ -109,7 +109,7 @@ TEST_CASE_FIXTURE(HandOverWorld, "what is given back comes next, though a pull h
     REQUIRE(take_one(other).stamp.sequence == 1);
     wait_for_pull();
     other.give_back(held, 50ms);
-    plain.ask("$JS.API.CONSUMER.INFO.busway_events.c");
+    info();
     // When the server wakes, the pull's time and the message's delay are both up.
     server().signal(SIGSTOP);
     std::this_thread::sleep_for(150ms);
@@ -132,7 +132,6 @@ TEST_CASE_FIXTURE(PullerWorld, "the pull of a frozen puller ends before a standb
                            jetstream::Puller::Manner::wary_alone);
   for (int i = 0; i < 10; ++i) take_one(frozen);
   frozen.want(1);
-  const auto info = [&] { return plain.ask("$JS.API.CONSUMER.INFO.busway_events.c"); };
   REQUIRE(eventually([&] { return contains(info(), R"("num_waiting":1)"); }));
   CHECK(eventually([&] { return contains(info(), R"("num_waiting":0)"); }, 8s));
 }
