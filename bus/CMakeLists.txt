@@ -17,19 +17,9 @@ add_custom_command(OUTPUT "${payloads_h}" "${declared_h}"
   COMMAND busway_generator catalog.descriptors "${payloads_h}" "${declared_h}"
   DEPENDS busway_generator "${protos}/busway/catalog.proto" VERBATIM)
 
-busway_library(busway_bus "${payloads_h}" "${declared_h}"
-  bus.cc log.cc subscription.cc webhook.cc
-  catalog/asyncapi.cc catalog/catalog.cc catalog/payload_codec.cc catalog/payload_json.cc
-  catalog/reference.cc catalog/rules.cc
-  cloudevents/assemble.cc cloudevents/cloudevents.cc cloudevents/reader.cc cloudevents/syntax.cc
-  cloudevents/writer.cc
-  delivery/attempts.cc delivery/dispatcher.cc delivery/graveyard.cc
-  delivery/plan.cc delivery/repeat_window.cc delivery/subscriber.cc delivery/wait_graph.cc
-  event/channel_name.cc event/dead_letter_json.cc event/encode.cc event/event.cc
-  event/event_clock.cc event/event_json.cc event/json_reader.cc event/json_stream.cc
-  event/json_text.cc event/protobuf_payload.cc
-  routing/broker.cc routing/sinks.cc routing/trigger_index.cc
-  schema/json_schema.cc schema/prepare.cc schema/registry.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/generator/main.cc$")
+busway_library(busway_bus "${payloads_h}" "${declared_h}" ${sources})
 busway_generates(busway_bus "${payloads_h}")
 set_source_files_properties(catalog/asyncapi.cc PROPERTIES
   COMPILE_DEFINITIONS BUSWAY_VERSION="${PROJECT_VERSION}")
