@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "bus/catalog/payload_codec.h"
+#include "bus/event/envelope_time.h"
 #include "bus/event/event_wire.h"
 #include "bus/event/json_reader.h"
 #include "bus/event/json_text.h"
@@ -95,9 +96,8 @@ class EnvelopeParser {
   }
 
   void read_time(JsonValue value) {
-    const auto time = try_parse_time(json_string(value).value_or(""));
-    if (!time) refuse("Time must be {}", time_rule);
-    envelope_.time = *time;
+    const auto text = json_string(value);
+    envelope_.time = parse_envelope_time(text ? *text : skip_json(value));
   }
 
   void read_version(JsonValue value) {

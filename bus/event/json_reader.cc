@@ -35,6 +35,24 @@ bool is_json_number(std::string_view text) {
   return text.empty();
 }
 
+// The first escape of a UTF-16 surrogate that lacks its other half. Empty when there is none.
+std::string_view unpaired_surrogate(std::string_view text) {
+  constexpr std::size_t escape_size = 6;
+  const auto is_surrogate = [&](std::size_t start, std::string_view second_digits) {
+    const std::string escape = lower_case(text.substr(std::min(start, text.size()), escape_size));
+    return escape.size() == escape_size && escape.starts_with("\\ud") &&
+           second_digits.find(escape[3]) != std::string_view::npos;
+  };
+  for (std::size_t i = text.find('\\'); i != std::string_view::npos; i = text.find('\\', i + 2)) {
+    if (is_surrogate(i, "89ab") && is_surrogate(i + escape_size, "cdef")) {
+      i += escape_size;
+    } else if (is_surrogate(i, "89abcdef")) {
+      return text.substr(i, escape_size);
+    }
+  }
+  return {};
+}
+
 std::string_view likely_mistake(std::string_view text) {
   text = trim(text);
   if (text.starts_with('#') || text.starts_with('/')) return "JSON has no comments";
@@ -73,7 +91,14 @@ void JsonReader::refuse_syntax(std::string_view what, std::string_view text,
     case simdjson::UNCLOSED_STRING: refuse("{} is not valid JSON: a string is not closed", what);
     case simdjson::UNESCAPED_CHARS:
       refuse("{} is not valid JSON: a string holds a raw line end or control character", what);
-    case simdjson::STRING_ERROR: refuse("{} is not valid JSON: a string has a bad escape", what);
+    case simdjson::STRING_ERROR:
+      if (const std::string_view half = unpaired_surrogate(text); !half.empty()) {
+        refuse(
+            "{} has {}, which is half of a surrogate pair; a string was probably cut in the "
+            "middle of a character",
+            what, printable(half));
+      }
+      refuse("{} is not valid JSON: a string has a bad escape", what);
     case simdjson::NUMBER_ERROR: refuse("{} is not valid JSON: a number is malformed", what);
     default: refuse("{} is not valid JSON: {}", what, likely_mistake(text));
   }

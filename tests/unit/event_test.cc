@@ -73,6 +73,44 @@ TEST_CASE("a bad envelope is refused by its key and rule") {
   for (const auto& [text, reason] : cases) check_mentions(refusal_of_json(text), {reason});
 }
 
+TEST_CASE("an envelope's Time is read as SQL and Python and date print it") {
+  const auto read = [](const std::string& time) {
+    return Event::from_json(R"({"Type":"a","Time":")" + time + "\"}").time().to_string();
+  };
+  for (const char* time :
+       {"2026-06-01 12:00:00+00", "2026-06-01T14:00:00+0200", "2026-06-01 17:30:00+05:30",
+        "2026-06-01 05:00:00.0000000 -07:00", "2026-06-01 12:00:00 UTC", "2026-06-01 12:00:00Z",
+        "2026-06-01T12:00+00:00", "2026-06-01T12:00:00,000000000+00:00",
+        "Mon Jun  1 12:00:00 UTC 2026", "Mon Jun  1 12:00:00 PM UTC 2026",
+        "Mon Jun  1 03:00:00 PM +03 2026", "Mon  1 Jun 12:00:00 GMT 2026",
+        "Mon 01 Jun 2026 12:00:00 AM -12", "Mon, 01 Jun 2026 14:00:00 +0200"}) {
+    CHECK_MESSAGE(read(time) == "2026-06-01T12:00:00Z", std::string(time));
+  }
+  CHECK(read("2026-06-01 12:00:00.25+00") == "2026-06-01T12:00:00.25Z");
+  for (const auto& [time, cause] : {std::pair("2026-06-01 12:00:00", "no time zone"),
+                                    {"2026-06-01T12:00:00.250000", "no time zone"},
+                                    {"Mon Jun  1 12:00:00 2026", "no time zone"},
+                                    {"2026-06-01 02:00:00 PM", "no time zone"},
+                                    {"Mon Jun  1 12:00:00 CST 2026", "more than one offset"},
+                                    {"2026-06-01 12:00:00 Europe/Paris", "more than one offset"},
+                                    {"1780000000", "seconds or milliseconds"},
+                                    {"2026-06-01", "time of day"},
+                                    {"01/06/2026 12:00:00 +00:00", "RFC 3339"},
+                                    {"2026-02-30 12:00:00+00", "out of range"},
+                                    {"2026-06-01 13:00:00 PM UTC", "out of range"},
+                                    {"2026-06-01 12:00:00+25", "out of range"}}) {
+    check_mentions(refusal_of([&, &text = time] { read(text); }), {time, cause});
+  }
+}
+
+TEST_CASE("half a surrogate pair is refused by name") {
+  for (const auto& [payload, half] : {std::pair(R"("cut \ud83d")", "ud83d"),
+                                      {R"(["\\ud800\ud83d\ude00","\uDE01"])", "uDE01"},
+                                      {R"({"\ud83e\u0041":1})", "ud83e"}}) {
+    check_mentions(refusal_of_json(with_payload(payload)), {half, "surrogate pair"});
+  }
+}
+
 TEST_CASE("malformed JSON is refused wherever it is") {
   for (const char* payload :
        {"",      "{",           "}",     "[1,]",   "[1 2]",   R"({"a":1,})", R"({"a"})",   "{a:1}",
