@@ -27,7 +27,7 @@ class Receiver {
     if (left_ == 0) return http::error_response(503, "the receiver is stopping");
     try {
       verify(request);
-      write_out(std::string(compact_json("the body", request.body)) + '\n');
+      write_out(std::string(compact_event_json("the body", request.body)) + '\n');
       --left_;
       return {204};
     } catch (const Error& error) {

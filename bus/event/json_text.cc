@@ -7,6 +7,15 @@
 #include "bus/event/json_reader.h"
 
 namespace busway {
+namespace {
+
+std::string_view compact_json_at_depth(std::string_view what, std::string_view text, int depth) {
+  auto& reader = per_thread<JsonReader, struct Compacting>();
+  reader.read(what, text, [&](JsonValue value) { check_json(value, depth); });
+  return minify_json(text);
+}
+
+}  // namespace
 
 char* detail::write_escaped(char* out, std::string_view text) {
   for (const char c : text) {
@@ -24,9 +33,19 @@ char* detail::write_escaped(char* out, std::string_view text) {
 }
 
 std::string_view compact_json(std::string_view what, std::string_view text) {
-  auto& reader = per_thread<JsonReader, struct Compacting>();
-  reader.read(what, text, [](JsonValue value) { check_json(value); });
-  return minify_json(text);
+  return compact_json_at_depth(what, text, 0);
+}
+
+std::string_view compact_event_json(std::string_view what, std::string_view text) {
+  return compact_json_at_depth(what, text, -1);
+}
+
+std::string json_member_text(std::string_view what, std::string_view object, std::string_view key) {
+  std::string text;
+  JsonReader().read_object(what, object, [&](std::string_view name, JsonValue member) {
+    if (name == key) text = skip_json(member);
+  });
+  return text;
 }
 
 std::string_view minify_json(std::string_view text) {

@@ -11,12 +11,19 @@
 namespace busway {
 
 /// Throws unless the text is one JSON value within the depth limit; `what` names it in the message.
-/// Returns it without white space, in memory that this thread's next call of either function
+/// Returns it without white space, in memory that this thread's next call of any of these three
 /// reuses.
 std::string_view compact_json(std::string_view what, std::string_view text);
 
+/// The same for a whole event, which nests one level deeper than its payload.
+std::string_view compact_event_json(std::string_view what, std::string_view text);
+
 /// The same for text that is known to be valid.
 std::string_view minify_json(std::string_view text);
+
+/// The text of an object's member, with its numbers as they are written. Empty when the member is
+/// absent. Throws Error when the text is not an object.
+std::string json_member_text(std::string_view what, std::string_view object, std::string_view key);
 
 /// The top bit is set in the first byte of the word that a JSON string must escape, and in none
 /// before it.

@@ -1,5 +1,5 @@
 #include "bus/event/channel_name.h"
-#include "bus/event/json_reader.h"
+#include "bus/event/json_text.h"
 #include "eventing/api/routes.h"
 
 namespace busway::eventing {
@@ -11,33 +11,42 @@ constexpr std::array<std::string_view, 4> compatibility_names{"backward", "forwa
                                                               "none"};
 constexpr std::size_t max_type_bytes = 900 * 1024;
 
-json::value describe_schema(const stored::Type& type, const Version& version) {
-  json::parse_options deep;
-  deep.max_depth = max_json_depth;
-  return json::object{
-      {"id", fmt::format("{}/{}", type.type(), version.version())},
-      {"type", type.type()},
-      {"version", version.version()},
-      {"required", text_list(version.required())},
-      {"json_schema", version.json_schema().empty() ? json::value()
-                                                    : json::parse(version.json_schema(), {}, deep)},
-      {"description", version.description()},
-      {"compatibility", compatibility_names.at(type.compatibility())},
-      {"least_role", role_names.at(type.least_role())},
-      {"durable", type.durable()}};
+// The schema is copied in as text, since a JSON document would respell its numbers.
+std::string describe_schema(const stored::Type& type, const Version& version) {
+  std::string text =
+      json::serialize(json::object{{"id", fmt::format("{}/{}", type.type(), version.version())},
+                                   {"type", type.type()},
+                                   {"version", version.version()},
+                                   {"required", text_list(version.required())},
+                                   {"description", version.description()},
+                                   {"compatibility", compatibility_names.at(type.compatibility())},
+                                   {"least_role", role_names.at(type.least_role())},
+                                   {"durable", type.durable()}});
+  text.pop_back();
+  append_json_key(text, "json_schema") +=
+      version.json_schema().empty() ? "null" : version.json_schema();
+  return text + '}';
 }
 
-// From the body's own text, since a JSON document would respell its numbers.
+http::Response schema_reply(const stored::Type& type, int index, int status = 200) {
+  http::Response response = reply(nullptr, status);
+  response.body = describe_schema(type, type.versions(index));
+  return response;
+}
+
+http::Response schema_list_reply(const std::vector<std::string>& items,
+                                 const std::string& cursor = {}) {
+  http::Response response = list_reply({}, cursor);
+  response.body.insert(response.body.find("[]") + 1, fmt::to_string(fmt::join(items, ",")));
+  return response;
+}
+
+// From the body's own text, for the same reason.
 std::string json_schema_in(const Fields& fields, std::string_view body) {
   const json::value* value = fields.find("json_schema");
   if (value == nullptr) return {};
   if (value->is_string()) return std::string(value->get_string());
-  std::string text;
-  JsonReader().read_object("the body", without_byte_order_mark(body),
-                           [&](std::string_view key, JsonValue member) {
-                             if (key == "json_schema") text = skip_json(member);
-                           });
-  return text;
+  return json_member_text("the body", without_byte_order_mark(body), "json_schema");
 }
 
 Schema schema_in(const Fields& fields, std::string_view body) {
@@ -114,8 +123,7 @@ http::Response post_schema(const Call& call) {
         return encode(type);
       });
   call.core.directory.wait_for_other_nodes();
-  return reply(describe_schema(type, type.versions(index_of(type, std::to_string(schema.version)))),
-               is_new ? 201 : 200);
+  return schema_reply(type, index_of(type, std::to_string(schema.version)), is_new ? 201 : 200);
 }
 
 http::Response list_schemas(const Call& call) {
@@ -123,7 +131,7 @@ http::Response list_schemas(const Call& call) {
   const std::string cursor = call.text("cursor");
   std::string_view after_type = cursor;
   const auto after_version = parse_number<std::uint32_t>(take_until(after_type, '/')).value_or(0);
-  json::array items;
+  std::vector<std::string> items;
   std::string last;
   const ById<TypeRules>& types = call.tenant().types;
   for (auto next = types.lower_bound(after_type); next != types.end(); ++next) {
@@ -132,19 +140,18 @@ http::Response list_schemas(const Call& call) {
       if ((!only.empty() && name != only) ||
           (name == after_type && version.version() <= after_version))
         continue;
-      if (items.size() == call.limit()) return list_reply(std::move(items), last);
+      if (items.size() == call.limit()) return schema_list_reply(items, last);
       items.push_back(describe_schema(type->record, version));
       last = fmt::format("{}/{}", version.version(), name);
     }
   }
-  return list_reply(std::move(items));
+  return schema_list_reply(items);
 }
 
 http::Response get_schema(const Call& call) {
   const stored::Type& type = require_in(call.tenant().types, "schema for", call.path[0]).record;
-  return reply(
-      describe_schema(type, type.versions(call.path.size() > 1 ? index_of(type, call.path[1])
-                                                               : type.versions_size() - 1)));
+  return schema_reply(
+      type, call.path.size() > 1 ? index_of(type, call.path[1]) : type.versions_size() - 1);
 }
 
 http::Response remove_schema(const Call& call) {
