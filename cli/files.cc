@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "bus/cloudevents/reader.h"
 #include "bus/cloudevents/writer.h"
+#include "bus/event/channel_name.h"
+#include "bus/event/identity.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
@@ -25,8 +27,14 @@ void validate(const std::vector<std::string>& files, const Manner& manner) {
   std::uint64_t valid = 0;
   std::uint64_t invalid = 0;
   boost::json::array errors;
+  // Events are encoded as the service's log would hold them, since the size limit applies to that.
+  std::string id;
+  const Reading reading{[&](Envelope& envelope) {
+                          if (!is_durable(envelope.type)) adopt_unique_id(envelope, id);
+                        },
+                        Destination::log};
   read_events(
-      files, read_either,
+      files, [&](std::string_view text) { return cloudevents::read_either(text, reading); },
       {.take = [&](const Event&, const Place&) { ++valid; },
        .on_error =
            [&](const std::string& place, const Error& error) {

@@ -8,6 +8,7 @@
 #include "bus/cloudevents/reader.h"
 #include "bus/cloudevents/writer.h"
 #include "bus/event/event_wire.h"
+#include "bus/event/identity.h"
 #include "bus/event/json_reader.h"
 
 namespace busway::cloudevents {
@@ -32,6 +33,11 @@ class Assembly {
     if (!extra_.empty()) read_extra();
     const Payload payload = payload_of(data);
     for (auto& [key, value] : extra_metadata_) envelope_.metadata[key] = std::move(value);
+    envelope_.origin = Origin::cloudevent;
+    // CloudEvents sets no limit on an id, so one that is too long for an ID moves to the metadata.
+    if (envelope_.id.size() > max_id_bytes) adopt_unique_id(envelope_, derived_id_);
+    envelope_.origin =
+        envelope_.time.is_set() ? Origin::cloudevent : Origin::cloudevent_without_time;
     return reading.encode(envelope_, payload);
   }
 
@@ -79,7 +85,8 @@ class Assembly {
       if (!is_media_type(value)) refuse("datacontenttype must be a media type, such as text/plain");
       content_type_ = value;
     } else if (name == "dataschema") {
-      if (!is_absolute_uri(value)) refuse("dataschema must be an absolute URI");
+      // The specification asks for an absolute URI, but Azure Event Grid sends "#".
+      if (!is_uri_reference(value)) refuse("dataschema must be a URI or a relative reference");
       note(schema_note, value);
     } else {
       refuse("data cannot be an attribute");
@@ -189,6 +196,7 @@ class Assembly {
   }
 
   Envelope envelope_;
+  std::string derived_id_;
   std::vector<std::string_view> seen_;
   Kinds kinds_;
   std::string_view version_;

@@ -127,8 +127,10 @@ Event read_binary(const Headers& headers, std::string_view body, Protocol protoc
 
 Announced announced_mode(const Headers& headers) {
   Announced mode = Announced::nothing;
+  std::string_view attribute_header;
   for (const auto& [name, value] : headers) {
     if (equal_ignoring_case(name, "ce-specversion")) mode = Announced::binary;
+    if (equal_ignoring_case(std::string_view(name).substr(0, 3), "ce-")) attribute_header = name;
     if (!equal_ignoring_case(name, "content-type")) continue;
     const std::string type = lower_case(trim(value));
     if (!type.starts_with("application/cloudevents")) continue;
@@ -136,6 +138,10 @@ Announced announced_mode(const Headers& headers) {
       refuse("only the JSON format of CloudEvents is known, not {}", quote(type));
     return type.starts_with("application/cloudevents-batch") ? Announced::batch
                                                              : Announced::structured;
+  }
+  if (mode == Announced::nothing && !attribute_header.empty()) {
+    refuse("the header {} belongs to a CloudEvent in binary mode, but ce-specversion is missing",
+           printable(attribute_header));
   }
   return mode;
 }

@@ -38,7 +38,8 @@ Event read_binary(const Headers& headers, std::string_view body, Protocol protoc
                   const Reading& reading = {});
 
 enum class Announced : std::uint8_t { nothing, binary, structured, batch };
-/// The mode that the headers claim.
+/// The mode that the headers claim. Throws Error on `ce-` headers without `ce-specversion`, unless
+/// Content-Type names another mode.
 Announced announced_mode(const Headers& headers);
 
 /// Whether the text is an object with a `specversion`.

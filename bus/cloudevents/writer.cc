@@ -10,6 +10,7 @@
 #include "base/time_text.h"
 #include "bus/event/event_json.h"
 #include "bus/event/event_wire.h"
+#include "bus/event/identity.h"
 #include "bus/event/json_text.h"
 
 namespace busway::cloudevents {
@@ -46,8 +47,18 @@ enum class Form : std::uint8_t { absent, json, text, base64 };
 template <class Emit>
 class Describer {
  public:
-  Describer(const Event& event, Mode mode, Dialect dialect, Emit emit)
-      : event_(event), is_binary_(mode == Mode::binary), emit_(emit), envelope_(event.envelope()) {
+  Describer(const Event& event, Mode mode, Dialect dialect, Emit emit,
+            std::string_view sequence = {})
+      : event_(event),
+        is_binary_(mode == Mode::binary),
+        has_sequence_(!sequence.empty()),
+        emit_(emit),
+        envelope_(event.envelope()),
+        own_id_(own_id_of(envelope_)) {
+    if (own_id_) {
+      envelope_.id = *own_id_;
+      follow(own_id_note);
+    }
     emit_("specversion", "1.0", Kind::text);
     write_texts(dialect);
     write_time_and_version(dialect);
@@ -56,6 +67,7 @@ class Describer {
       follow(schema_note);
     }
     form = event.content_type().empty() ? write_json_type() : write_bytes_type();
+    if (has_sequence_) emit_("sequence", sequence, Kind::text);
     write_metadata(dialect);
     if (!envelope_.metadata.empty()) append_json_map(extra("Metadata"), envelope_.metadata);
     if (!extra_.empty())
@@ -181,8 +193,8 @@ class Describer {
         emit_(std::string(a3s_metadata_prefix) + key, value, Kind::text);
         return true;
       }
+      if (has_sequence_ && (key == "sequence" || key == "sequencetype")) return false;
       const auto known = noted.find(key);
-
       if (!is_attribute_name(key) || is_reserved(key) || !is_string(value) ||
           (is_unusual(key) && known == noted.end()) || (is_binary_ && value.empty())) {
         return false;
@@ -198,8 +210,10 @@ class Describer {
 
   const Event& event_;
   bool is_binary_;
+  bool has_sequence_;
   Emit emit_;
   Envelope envelope_;
+  std::optional<std::string> own_id_;
   std::string extra_;
 };
 
@@ -225,7 +239,10 @@ std::string join_kinds(const Kinds& kinds) {
   return text;
 }
 
-void append_structured(std::string& out, const Event& event, Dialect dialect) {
+void append_structured(std::string& out, const Event& event, Dialect dialect,
+                       std::optional<std::uint64_t> seq) {
+  // Readers compare this extension as text, so it has as many digits as the largest Seq.
+  const std::string sequence = seq ? fmt::format("{:020}", *seq) : "";
   out += '{';
   const auto emit = [&](std::string_view name, std::string_view value, Kind kind) {
     if (out.back() != '{') out += ',';
@@ -237,7 +254,7 @@ void append_structured(std::string& out, const Event& event, Dialect dialect) {
       out += value;
     }
   };
-  const Form form = Describer(event, Mode::structured, dialect, emit).form;
+  const Form form = Describer(event, Mode::structured, dialect, emit, sequence).form;
   if (form == Form::json) append_payload_json(append_json_key(out, "data"), event);
   if (form == Form::text) emit("data", event.payload_bytes(), Kind::text);
   if (form == Form::base64) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -34,7 +36,10 @@ using Kinds = std::map<std::string_view, Kind>;
 /// The text of an extensions_note.
 std::string join_kinds(const Kinds& kinds);
 
-void append_structured(std::string& out, const Event& event, Dialect dialect);
+/// A `seq` is written as the extension `sequence`. The event's own `sequence` and `sequencetype`
+/// then go into the extra attribute.
+void append_structured(std::string& out, const Event& event, Dialect dialect,
+                       std::optional<std::uint64_t> seq = {});
 HttpMessage write_binary(const Event& event);
 
 }  // namespace busway::cloudevents

@@ -53,7 +53,7 @@ class EventWire::Encoder {
       refuse("{}: {} is required on a durable channel", type, envelope.id.empty() ? "ID" : "Time");
     }
     const Time now = needs_clock ? event_clock_now() : Time();
-    if (!envelope.id.empty()) check_label("ID", envelope.id, 200);
+    if (!envelope.id.empty()) check_label("ID", envelope.id, max_id_bytes);
     check_label("Tenant", envelope.tenant, max_tenant_bytes);
     check_text("Source", envelope.source);
     WireWriter writer = writer_;
@@ -135,9 +135,18 @@ class EventWire::Encoder {
       write_rare_fields(envelope);
     }
     event_.wire_ = writer_.finish();
+    if (envelope.origin != Origin::envelope) [[unlikely]]
+      write_origin(envelope.origin);
   }
 
  private:
+  // It is written after the size check, so that the largest event survives being a CloudEvent.
+  void write_origin(Origin origin) {
+    writer_.integer(origin_field, static_cast<std::int64_t>(origin));
+    event_.wire_ = {event_.wire_.data(), event_.wire_.size() + origin_field_bytes};
+    event_.has_rare_fields_ = true;
+  }
+
   void write_rare_fields(const Envelope& envelope) {
     write_rare(subject_field, "Subject", envelope.subject);
     write_rare(category_field, "Category", envelope.category);

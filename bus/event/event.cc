@@ -8,6 +8,7 @@
 #include "bus/catalog/payload_codec.h"
 #include "bus/event/event_json.h"
 #include "bus/event/event_wire.h"
+#include "bus/event/identity.h"
 #include "bus/event/wire_reader.h"
 #include "bus/event/wire_writer.h"
 
@@ -33,6 +34,12 @@ constexpr std::uint32_t time_start = text_key(time_field) | time_bytes << 8U | s
 bool is_payload(std::uint32_t key) {
   return (key & 7U) == bytes_type && key >= text_key(json_field) &&
          key <= text_key(last_typed_field);
+}
+
+std::string_view wire_without_origin(const Event& event) {
+  const std::string_view wire = event.protobuf();
+  if (event.origin() == Origin::envelope) return wire;
+  return wire.substr(0, wire.size() - origin_field_bytes);
 }
 
 }  // namespace
@@ -209,11 +216,32 @@ TextMap Event::metadata() const {
   return map;
 }
 
+Origin Event::origin() const {
+  Origin origin = Origin::envelope;
+  for_each_rare(*this, integer_key(origin_field), [&](WireReader& reader) {
+    const auto newest = static_cast<std::uint64_t>(Origin::cloudevent_without_time);
+    origin = static_cast<Origin>(std::min(static_cast<std::uint64_t>(reader.integer()), newest));
+  });
+  return origin;
+}
+
 Envelope Event::envelope() const {
   return {id_,        type_,     tenant_,
           source_,    time_,     subject(),
           category(), summary(), EventWire::stated_version(*this),
-          metadata()};
+          metadata(), origin()};
+}
+
+bool Event::operator==(const Event& other) const {
+  return wire_without_origin(*this) == wire_without_origin(other);
+}
+
+std::string Event::unique_id() const {
+  if (origin() == Origin::envelope) return std::string(id_);
+  Envelope changed = envelope();
+  std::string storage;
+  adopt_unique_id(changed, storage);
+  return std::string(changed.id);
 }
 
 std::string Event::payload_json() const {
@@ -237,7 +265,7 @@ std::string Event::natural_key() const {
   std::string key = fmt::format("{}\n{}\n", tenant_, type_);
   const ChannelSpec* channel = find_channel(type_);
   if (channel == nullptr || !payload_codec(*channel->payload).append_natural_key(key, *this)) {
-    key += id_;
+    key += unique_id();
   }
   return key;
 }

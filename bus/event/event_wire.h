@@ -29,7 +29,12 @@ enum EventField : std::uint8_t {
   version_field = 21,
   metadata_field = 22,
   logged_field = 23,
+  origin_field = 24,
 };
+
+inline constexpr std::size_t max_id_bytes = 200;
+/// The size of an encoded origin_field, which follows the fields that count toward the size limit.
+inline constexpr std::size_t origin_field_bytes = 3;
 
 enum class Destination : std::uint8_t {
   bus,  ///< The durable channels are refused.

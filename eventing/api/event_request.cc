@@ -1,7 +1,7 @@
 #include "eventing/api/event_request.h"
 
-#include "base/uuid.h"
 #include "bus/cloudevents/reader.h"
+#include "bus/event/identity.h"
 #include "bus/event/json_stream.h"
 #include "eventing/log/intake.h"
 #include "eventing/log/notes.h"
@@ -21,14 +21,12 @@ class RequestReader {
   std::vector<NewEntry> read(std::string_view body) {
     using cloudevents::Announced;
     const Announced mode = cloudevents::announced_mode(headers_);
-    is_cloudevent_ = mode != Announced::nothing;
     const bool is_array = trim(without_byte_order_mark(body)).starts_with('[');
     if (mode == Announced::batch && !is_array)
       refuse("a batch of CloudEvents must be a JSON array");
     JsonStream stream(body, [&](std::string_view text) {
-      if (mode == Announced::nothing) is_cloudevent_ = cloudevents::has_specversion(text);
-      return is_cloudevent_ ? cloudevents::read_structured(text, reading_)
-                            : read_json_envelope(text, reading_);
+      return mode == Announced::nothing ? cloudevents::read_either(text, reading_)
+                                        : cloudevents::read_structured(text, reading_);
     });
     try {
       if (mode == Announced::binary) {
@@ -59,10 +57,9 @@ class RequestReader {
         refuse("{}: {} is required on a durable channel", printable(envelope.type),
                envelope.id.empty() ? "ID" : "Time");
       }
-    } else if (is_cloudevent_ && !envelope.metadata.contains(own_id_note)) {
-      envelope.metadata.emplace(own_id_note, envelope.id);
-      derived_id_ = derived_uuid({envelope.source, envelope.id});
-      envelope.id = derived_id_;
+    } else {
+      // make_entry would do this too, at the cost of encoding the event again.
+      adopt_unique_id(envelope, derived_id_);
     }
   }
 
@@ -83,7 +80,6 @@ class RequestReader {
   std::string_view trace_;
   std::vector<NewEntry> entries_;
   // Of the event that is being read.
-  bool is_cloudevent_ = false;
   unsigned marks_ = 0;
   std::string derived_id_;
 };

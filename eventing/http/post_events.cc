@@ -3,6 +3,7 @@
 #include <boost/json.hpp>
 
 #include "base/fail.h"
+#include "bus/cloudevents/writer.h"
 #include "bus/event/event_json.h"
 
 namespace busway {
@@ -36,7 +37,12 @@ Intake http_intake(std::string url, std::string key, std::string ca_file) {
     if (events.empty()) return {};
     std::string lines;
     for (const Event& event : events) {
-      append_json_envelope(lines, event);
+      // A CloudEvent goes as one, so that the service identifies it by its source and id.
+      if (event.origin() == Origin::envelope) {
+        append_json_envelope(lines, event);
+      } else {
+        cloudevents::append_structured(lines, event, cloudevents::Dialect::standard);
+      }
       lines += '\n';
     }
     client->settings.tenant = events.front().tenant();

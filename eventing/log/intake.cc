@@ -4,6 +4,7 @@
 
 #include "bus/event/channel_name.h"
 #include "bus/event/event_wire.h"
+#include "bus/event/identity.h"
 
 namespace busway::eventing {
 namespace {
@@ -50,9 +51,16 @@ NewEntry make_entry(Core& core, const Tenant& tenant, const Event& event, unsign
     if (std::ranges::none_of(rules->record.versions(), is_its))
       ++core.counters.unregistered_versions;
   }
+  const Origin origin = event.origin();
+  if (origin == Origin::cloudevent_without_time) marks |= Entry::time_filled;
   if (is_durable_for(tenant, event.type())) {
     if ((marks & Entry::captured) != 0) refuse_as_durable(event.type());
     marks |= Entry::durable;
+  } else if (origin != Origin::envelope) {
+    Envelope envelope = event.envelope();
+    std::string id;
+    adopt_unique_id(envelope, id);
+    return std::make_shared<Entry>(with_envelope(event, envelope, Destination::log), marks, now);
   }
   return std::make_shared<Entry>(event, marks, now);
 }

@@ -14,7 +14,8 @@ namespace busway::eventing {
 
 bool is_durable_for(const Tenant& tenant, std::string_view type);
 
-/// Checks the event against the tenant's schemas, and marks it durable where it is. Throws Error.
+/// Checks the event against the tenant's schemas, and marks it durable where it is. On other
+/// channels, the entry's ID is the event's unique_id(). Throws Error.
 NewEntry make_entry(Core& core, const Tenant& tenant, const Event& event, unsigned marks,
                     Millis now);
 

@@ -19,7 +19,7 @@ class Entry {
     durable = 1,
     /// It came from the bus, and does not go back there.
     captured = 2,
-    /// The service chose its Time.
+    /// Its producer gave it no Time.
     time_filled = 4,
   };
 

@@ -3,6 +3,7 @@
 #include <busway/webhook.h>
 
 #include "base/jitter.h"
+#include "bus/cloudevents/writer.h"
 #include "bus/event/event_json.h"
 #include "eventing/log/notes.h"
 
@@ -10,8 +11,17 @@ namespace busway::eventing {
 
 namespace {
 
-std::string visible(std::string_view id) {
-  return escape(id, '%', [](char c) { return c > ' ' && c <= '~'; });
+bool is_visible(char c) { return c > ' ' && c <= '~'; }
+
+// HTTP drops the spaces around a value, which would make one event look like another.
+std::string header_value(std::string_view text) {
+  return trim(text) == text ? std::string(text) : escape(text, '%', is_visible);
+}
+
+// The signed text joins the ID to the timestamp with a dot, so the ID must have none. Receivers do
+// not agree on how to read bytes that are not visible ASCII.
+std::string standard_webhook_id(std::string_view id) {
+  return escape(id, '%', [](char c) { return is_visible(c) && c != '.'; });
 }
 
 }  // namespace
@@ -31,10 +41,10 @@ std::string DeliveryId::to_string() const {
 Post make_post(const Hook& hook, const Secrets& secrets, const Entry& entry, std::uint32_t replay) {
   const Event& event = entry.event();
   Post post{hook.endpoint(), secrets.header_lines};
+  post.body.reserve(entry.bytes().size() + 256);
   if (hook.as_cloudevents()) {
-    post.body = as_cloudevent(entry);
+    append_structured(post.body, event, cloudevents::Dialect::standard, entry.seq);
   } else {
-    post.body.reserve(entry.bytes().size() + 160);
     append_json_envelope(post.body, event, entry.seq);
   }
   post.headers.reserve(post.headers.size() + 10);
@@ -44,8 +54,7 @@ Post make_post(const Hook& hook, const Secrets& secrets, const Entry& entry, std
   add("Content-Type", hook.as_cloudevents() ? "application/cloudevents+json" : "application/json");
   const std::int64_t now = Time::now().seconds();
   if (hook.standard_signing()) {
-    // It is signed as text, and receivers do not agree on how to read other bytes in a header.
-    const std::string id = visible(event.id());
+    const std::string id = standard_webhook_id(event.id());
     add("webhook-id", id);
     add("webhook-timestamp", now);
     add("webhook-signature", webhook::sign_standard(*secrets.signing, id, now, post.body));
@@ -53,10 +62,8 @@ Post make_post(const Hook& hook, const Secrets& secrets, const Entry& entry, std
     add("X-Olivares-Timestamp", now);
     add("X-Olivares-Signature", webhook::sign(*secrets.signing, now, post.body));
   }
-  // HTTP drops the spaces around a value, which would make one event look like another.
-  const bool is_padded = trim(event.id()) != event.id();
-  add("X-Olivares-Event", is_padded ? visible(event.id()) : std::string(event.id()));
-  add("X-Olivares-Event-Type", event.type());
+  add("X-Olivares-Event", header_value(event.id()));
+  add("X-Olivares-Event-Type", header_value(event.type()));
   add("X-Olivares-Delivery", DeliveryId{hook.id(), entry.seq, replay}.to_string());
   const TextMap metadata = event.metadata();
   if (const auto trace = metadata.find(trace_key);

@@ -1,6 +1,9 @@
 #include <latch>
 #include <set>
 
+#include <busway/cloudevents.h>
+#include <busway/outbox.h>
+
 #include "tests/service/site.h"
 
 namespace busway::test {
@@ -183,10 +186,73 @@ SERVICE_TEST("a CloudEvent is known by its source and id, and gets its id back")
     CHECK(!contains(arrival.body, "buswayextra"));
     sources.insert(text(event.at("source")));
     if (event.at("source") == "/c")
-      check_mentions(arrival.body,
-                     {R"("data_base64":"AAH/")", R"("foo":"a b")", R"("sequence":"3")"});
+      check_mentions(arrival.body, {R"("data_base64":"AAH/")", R"("foo":"a b")",
+                                    R"("sequence":"00000000000000000003")"});
   }
   CHECK(sources.size() == 3);
+}
+
+TEST_CASE("nats: a CloudEvent is one event by whichever routes it comes") {
+  const Site site(Mode::nats, {}, 1);
+  const Receiver receiver;
+  site.admin.subscribe(receiver, {{"format", "cloudevents"}});
+  // It has no time, so each route fills in another.
+  const auto from = [](const char* source) {
+    return fmt::format(R"({{"specversion":"1.0","id":"1","source":"{}","type":"t","data":1}})",
+                       source) +
+           '\n';
+  };
+  output_of(busway({"pub", "--nats", site.server->address()},
+                   from("/a") + from("/b") + from("/a") + from("/c")));
+  REQUIRE(receiver.reaches(3));
+  CHECK(outcomes_of(site.admin.publish(from("/a") + from("/b"))) ==
+        Strings{"duplicate 1", "duplicate 2"});
+  check_mentions(site.admin.run({"pub"}, from("/b")).errors, {"1 of them before"});
+  const std::vector<Receipt> receipts = http_intake(site.url(), rig::admin_key)(
+      std::vector{cloudevents::from_json(from("/c")), cloudevents::from_json(from("/d"))});
+  CHECK((receipts.at(0).status == Receipt::Status::duplicate));
+  CHECK(receipts.at(1).seq == 4);
+  REQUIRE(receiver.reaches(4));
+  Strings delivered;
+  for (const Receiver::Arrival& arrival : receiver.arrivals()) {
+    const json::value event = json::parse(arrival.body);
+    delivered.push_back(text(event.at("source")) + ' ' + text(event.at("id")));
+  }
+  CHECK(sorted(delivered) == Strings{"/a 1", "/b 1", "/c 1", "/d 1"});
+  CHECK(output_of(busway({"dlq", "--json", "--nats", site.server->address()}))
+            .find("busway-capture") == std::string::npos);
+}
+
+TEST_CASE("single node: ce- headers without ce-specversion are refused") {
+  const Site site(Mode::single_node);
+  check_refused(site.admin.send({"POST", "/v1/events", {{"ce-id", "1"}}, R"({"subject":"s"})"}),
+                400, {"ce-specversion"});
+}
+
+TEST_CASE("single node: sequence is the Seq, and a producer's own is kept beside it") {
+  const Site site(Mode::single_node);
+  const Receiver receiver;
+  site.admin.subscribe(receiver, {{"format", "cloudevents"}});
+  site.admin.publish(
+      R"({"specversion":"1.0","id":"1","source":"/s","type":"t","sequence":77,"sequencetype":"Integer"})");
+  REQUIRE(receiver.reaches(1));
+  const std::string body = receiver.arrivals().at(0).body;
+  CHECK(json::parse(body).at("sequence") == "00000000000000000001");
+  CHECK(!json::parse(body).as_object().contains("sequencetype"));
+  CHECK(cloudevents::from_json(body).metadata().at("sequence") == "77");
+}
+
+TEST_CASE("single node: a stored schema comes back with its numbers as written") {
+  const Site site(Mode::single_node);
+  const std::string schema =
+      R"({"maximum":999.99,"minimum":-1.50,"default":123456789012345678901})";
+  check_mentions(
+      site.admin.call("POST", "schemas", R"({"type":"a","json_schema":)" + schema + '}').body,
+      {schema});
+  site.admin.post("schemas", {{"type", "b"}}, 201);
+  for (const char* path : {"schemas", "schemas/a", "schemas/a/1"})
+    check_mentions(site.admin.call("GET", path).body, {schema});
+  CHECK(site.admin.items("schemas").at(1).at("json_schema").is_null());
 }
 
 SERVICE_TEST("stored schemas are each tenant's own, are enforced, and outlive a crash") {

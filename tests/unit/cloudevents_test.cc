@@ -156,7 +156,7 @@ TEST_CASE("a bad CloudEvent is refused by its attribute") {
         {R"("data":1,"data_base64":"AAH/")", "both"},
         {R"("data_base64":"!")", "base64"},
         {R"("datacontenttype":"text/plain","data":{})", "must be a string"},
-        {R"("dataschema":"relative")", "absolute"},
+        {R"("dataschema":"not a URI")", "must be a URI"},
         {R"("a3sversion":"two")", "a3sversion"},
         {R"("data":[1,])", "JSON"},
         {R"("buswayextra":"{\"Metadata\":1}")", "buswayextra"}}) {
@@ -168,6 +168,63 @@ TEST_CASE("a bad CloudEvent is refused by its attribute") {
   check_mentions(
       refusal_of([] { ce::from_http(binary_headers({{"ce-datacontenttype", "a/b"}}), ""); }),
       {"Content-Type"});
+}
+
+TEST_CASE("ce- headers without ce-specversion are refused unless the mode is structured") {
+  const ce::Headers headers{{"Ce-Id", "i"}, {"ce-source", "/s"}, {"ce-type", "t"}};
+  check_mentions(refusal_of([&] { ce::from_http(headers, "{}"); }), {"ce-type", "ce-specversion"});
+  check_mentions(refusal_of([&] { ce::from_nats(headers, "{}"); }), {"ce-specversion"});
+  CHECK(ce::from_http({{"ce-id", "i"}, {"Content-Type", "application/cloudevents+json"}},
+                      cloudevent())
+            .at(0)
+            .id() == "i");
+}
+
+TEST_CASE("a relative dataschema is kept and is not written as the attribute") {
+  const Event event = ce::from_json(cloudevent(R"("dataschema":"#")"));
+  CHECK(event.metadata().at("ce:dataschema") == "#");
+  CHECK(!written(event).contains("dataschema"));
+  CHECK(ce::from_json(ce::to_json(event)) == event);
+}
+
+TEST_CASE("a CloudEvent's unique ID depends on its source and id") {
+  const Event native({.id = "i", .type = "t", .source = "/s"});
+  const Event event = ce::from_json(cloudevent());
+  const Event other = ce::from_json(ce::to_json(Event({.id = "i", .type = "t", .source = "/o"})));
+  CHECK(native.unique_id() == "i");
+  CHECK(event.id() == "i");
+  CHECK(event.unique_id() != other.unique_id());
+  CHECK(event.natural_key() != other.natural_key());
+  for (const Event& copy : {ce::from_http(binary_headers({}), "").at(0),
+                            Event::from_protobuf(event.protobuf()), Event(event.envelope())}) {
+    CHECK(copy.unique_id() == event.unique_id());
+  }
+
+  // This is how the service's log holds it.
+  const Event logged({.id = event.unique_id(),
+                      .type = "t",
+                      .source = "/s",
+                      .time = event.time(),
+                      .metadata = {{"ce:id", "i"}}});
+  CHECK(logged.unique_id() == event.unique_id());
+  CHECK(ce::to_json(logged) == ce::to_json(event));
+}
+
+TEST_CASE("a CloudEvent's id may be longer than an ID") {
+  json::object original = json::parse(cloudevent()).as_object();
+  original["id"] = std::string(300, 'x');
+  check_comes_back(original);
+  const Event event = ce::from_json(json::serialize(original));
+  CHECK(event.unique_id() == event.id());
+}
+
+TEST_CASE("the largest event survives being a CloudEvent") {
+  const auto sized = [](std::size_t bytes) {
+    return Event({.id = "i", .type = "t", .source = "/s"}, Bytes{"a/b", std::string(bytes, 'x')});
+  };
+  const Event largest = sized(100'000 + max_event_bytes - sized(100'000).protobuf().size());
+  REQUIRE(largest.protobuf().size() == max_event_bytes);
+  CHECK((Event::from_protobuf(through_http(largest, ce::Mode::binary).protobuf()) == largest));
 }
 
 TEST_CASE("binary data stays binary from mode to mode") {

@@ -38,7 +38,7 @@ HttpMessage to_http(std::span<const Event> events);
 /// Any of the three modes, as Content-Type says. One bad event refuses a whole batch.
 std::vector<Event> from_http(const Headers& headers, std::string_view body);
 
-/// Binary mode when there is a `ce-specversion` header, and otherwise structured.
+/// Binary mode when there are `ce-` headers, and otherwise structured.
 Event from_nats(const Headers& headers, std::string_view data);
 
 }  // namespace busway::cloudevents

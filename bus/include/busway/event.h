@@ -19,6 +19,15 @@ inline constexpr int max_json_depth = 128;
 /// The channel of events that have a subject and no type.
 inline constexpr std::string_view untyped_channel = "a3s.event";
 
+/// The format that an event was first read from. It decides what identifies the event: see
+/// Event::unique_id.
+enum class Origin : std::uint8_t {
+  envelope,
+  cloudevent,
+  /// A CloudEvent that had no `time`, so that two copies of it can have different times.
+  cloudevent_without_time,
+};
+
 /// What is said about an event besides its payload. The views need only outlive the call.
 struct Envelope {
   /// Up to 200 bytes. A new UUIDv7 when empty.
@@ -37,6 +46,8 @@ struct Envelope {
   /// The payload's schema version. 0 leaves it unset, which means 1.
   std::uint32_t version = 0;
   TextMap metadata{};
+  /// Set by the CloudEvents readers. The JSON envelope does not carry it.
+  Origin origin = Origin::envelope;
 };
 
 /// An immutable, valid event. Any number of threads may read one.
@@ -69,6 +80,7 @@ class Event {
   [[nodiscard]] std::string_view summary() const;
   [[nodiscard]] std::uint32_t version() const;
   [[nodiscard]] TextMap metadata() const;
+  [[nodiscard]] Origin origin() const;
   /// All of the above, to make a changed event from.
   [[nodiscard]] Envelope envelope() const;
 
@@ -95,8 +107,12 @@ class Event {
   }
   void decode(google::protobuf::Message& value) const;
 
+  /// Equal for all copies of an event, by whichever route they came. It is the ID, or for a
+  /// CloudEvent a UUID derived from its source and ID.
+  [[nodiscard]] std::string unique_id() const;
+
   /// Equal for events that state the same fact, whatever their IDs. It includes the tenant, and
-  /// falls back on the ID where the catalog declares no key.
+  /// falls back on unique_id() where the catalog declares no key.
   [[nodiscard]] std::string natural_key() const;
 
   /// The JSON envelope, on one line.
@@ -104,7 +120,8 @@ class Event {
   /// The encoded `busway.v1.Event`.
   [[nodiscard]] std::string_view protobuf() const { return wire_; }
 
-  bool operator==(const Event& other) const { return wire_ == other.wire_; }
+  /// Compares everything but the origin.
+  bool operator==(const Event& other) const;
 
  private:
   friend class EventWire;
