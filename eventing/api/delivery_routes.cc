@@ -1,4 +1,5 @@
 #include "eventing/api/routes.h"
+#include "eventing/api/visibility.h"
 #include "eventing/crew/job.h"
 #include "eventing/webhooks/letters.h"
 
@@ -30,7 +31,11 @@ json::value describe_delivery(const std::string& subscription, std::uint32_t sta
 class DeliveryList {
  public:
   explicit DeliveryList(const Call& call)
-      : call_(call), journal_(call.core.journal(call.tenant())), limit_(call.limit()) {
+      : call_(call),
+        journal_(call.core.journal(call.tenant())),
+        limit_(call.limit()),
+        needs_sources_(is_restricted_by_source(call.caller)) {
+    if (needs_sources_) journal_->refresh();
     const std::string cursor = call.text("cursor");
     if (cursor.empty()) return;
     std::string_view rest = cursor;
@@ -73,8 +78,8 @@ class DeliveryList {
     std::uint64_t position = 0;
   };
 
-  void add(Place place, const stored::Delivery& delivery) {
-    if (call_.caller.role < least_role_for(call_.tenant(), delivery.event_type())) return;
+  void add(Place place, const stored::Delivery& delivery, std::string_view source) {
+    if (!may_see_delivery(call_.caller, {delivery.event_type(), source})) return;
     has_more_ = items_.size() == limit_;
     if (has_more_) return;
     items_.push_back(describe_delivery(place.subscription, place.status, delivery));
@@ -83,12 +88,15 @@ class DeliveryList {
 
   void add_letters(LetterQuery query) {
     while (!has_more_) {
+      // Any of them may be hidden from the caller, so a nearly full page does not shorten the read.
       const std::vector<Letter> letters =
-          journal_->store().letters(query, {.items = limit_ + 1 - items_.size()});
+          journal_->store().letters(query, {.items = std::max<std::size_t>(limit_ + 1, 100)});
       if (letters.empty()) return;
       for (const Letter& letter : letters) {
+        auto record = decode<stored::Letter>(letter.data);
+        const Entry entry(letter.seq, std::move(*record.mutable_entry()));
         add({query.subscription, static_cast<std::uint32_t>(query.shelf), letter.position},
-            decode<stored::Letter>(letter.data).delivery());
+            record.delivery(), entry.event().source());
       }
       query.after = letters.back().position;
     }
@@ -98,13 +106,25 @@ class DeliveryList {
     const stored::Progress progress = progress_of(call_.core, call_.tenant(), subscription);
     std::uint64_t position = progress.delivered() - progress.recent_size();
     for (const stored::Delivery& delivery : progress.recent()) {
-      if (++position > after) add({subscription, delivered_status, position}, delivery);
+      if (++position <= after || has_more_) continue;
+      if (const auto source = source_of_success(delivery.seq()))
+        add({subscription, delivered_status, position}, delivery, *source);
     }
+  }
+
+  // A success does not keep its event. Returns nothing if the source matters and the log has
+  // dropped the event, and an empty text if the source does not matter.
+  [[nodiscard]] std::optional<std::string> source_of_success(std::uint64_t seq) const {
+    if (!needs_sources_) return "";
+    const Journal::Page page = journal_->read(seq, {.items = 1});
+    if (page.from != seq || page.entries.empty()) return {};
+    return std::string(page.entries[0]->event().source());
   }
 
   const Call& call_;
   const std::shared_ptr<Journal> journal_;
   const std::size_t limit_;
+  const bool needs_sources_;
   json::array items_;
   Place last_;
   bool has_more_ = false;
@@ -118,15 +138,20 @@ Shelf given_up_shelf(const std::string& status) {
 
 // Applies redrive or purge to the letters that the body or the query chooses.
 http::Response act_on_letters(const Call& call,
-                              std::uint64_t (*act)(Core&, const Tenant&, const std::string&, Shelf,
-                                                   std::uint64_t)) {
-  const Fields fields(call.request.body, {"subscription", "status", "limit"});
+                              std::uint64_t (*act)(Core&, const Tenant&, const LetterChoice&)) {
+  const Fields fields(call.request.body, {"subscription", "status", "limit", "through", "dry_run"});
   const std::string subscription = fields.label("subscription").value_or(call.text("subscription"));
   if (subscription.empty()) refuse("subscription is required");
-  const Shelf shelf = given_up_shelf(fields.label("status").value_or(call.text("status")));
-  return reply(json::object{
-      {"count", act(call.core, call.tenant(), hook_to_change(call, subscription).id(), shelf,
-                    fields.number("limit", 1, UINT64_MAX).value_or(UINT64_MAX))}});
+  const LetterChoice choice{
+      .subscription = hook_to_change(call, subscription).id(),
+      .shelf = given_up_shelf(fields.label("status").value_or(call.text("status"))),
+      .limit = fields.number("limit", 1, UINT64_MAX).value_or(UINT64_MAX),
+      .through = fields.number("through", 0, UINT64_MAX).value_or(UINT64_MAX)};
+  if (!fields.flag("dry_run").value_or(false))
+    return reply(json::object{{"count", act(call.core, call.tenant(), choice)}});
+  if (fields.find("through") != nullptr) refuse("a dry run returns through, and does not take it");
+  const LetterChoice present = pin_to_present(call.core, call.tenant(), choice);
+  return reply(json::object{{"count", present.limit}, {"through", present.through}});
 }
 
 DeliveryId delivery_in_path(const Call& call) {
@@ -150,9 +175,14 @@ http::Response list_dead_letters(const Call& call) {
 
 http::Response redeliver_one(const Call& call) {
   const DeliveryId id = delivery_in_path(call);
-  return reply(describe_delivery(
-      id.subscription, 0,
-      redeliver(call.core, call.tenant(), *call.tenant().hooks.at(id.subscription), id)));
+  stored::Delivery delivery =
+      redeliver(call.core, call.tenant(), *call.tenant().hooks.at(id.subscription), id);
+  // The caller is an admin, from whom only a channel's least role hides an event.
+  if (!may_see_delivery(call.caller, {delivery.event_type(), ""})) {
+    delivery.clear_event_id();
+    delivery.clear_event_type();
+  }
+  return reply(describe_delivery(id.subscription, 0, delivery));
 }
 
 http::Response redrive_dead_letters(const Call& call) { return act_on_letters(call, redrive); }

@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "bus/event/channel_name.h"
 #include "eventing/api/routes.h"
+#include "eventing/api/visibility.h"
 #include "eventing/webhooks/filter.h"
 #include "eventing/webhooks/letters.h"
 
@@ -18,13 +19,15 @@ constexpr std::uint32_t most_in_flight = 256;
 constexpr std::size_t max_header_bytes = 8192;
 constexpr std::size_t max_secret_bytes = 256;
 
+std::string_view header_name_in(std::string_view line) { return take_until(line, ':'); }
+
 json::object describe_hook(const Call& call, const Hook& hook) {
   json::array header_names;
   for (const std::string& line : Secrets(hook, call.core.vault).header_lines)
-    header_names.emplace_back(line.substr(0, line.find(':')));
+    header_names.emplace_back(header_name_in(line));
   return {{"id", hook.id()},
           {"name", hook.name()},
-          {"endpoint", hook.endpoint()},
+          {"endpoint", visible_endpoint(call.caller, hook)},
           {"event_types", text_list(present_filter(hook).types())},
           {"match_sources", text_list(present_filter(hook).sources())},
           {"role", name_of(role_of(hook))},
@@ -42,22 +45,45 @@ Fields settings_in(const Call& call) {
            "max_in_flight", "secret", "format", "signing"}};
 }
 
-std::string header_lines_in(const json::value& headers) {
-  if (!headers.is_object()) refuse("headers must be an object of strings");
-  std::vector<std::string> lines;
-  for (const auto& [name, value] : headers.get_object()) {
-    if (!is_users_header(name))
-      refuse("headers: {} is not a header that a subscription may set", quote(name));
-    if (!value.is_string() || trim(value.get_string()).empty() || !is_label(value.get_string())) {
-      refuse("headers: the value of {} must be a string, not empty and without control characters",
-             quote(name));
-    }
-    lines.push_back(
-        fmt::format("{}: {}", std::string_view(name), std::string_view(value.get_string())));
+std::string header_line(std::string_view name, const json::value& value) {
+  if (!is_users_header(name))
+    refuse("headers: {} is not a header that a subscription may set", quote(name));
+  if (!value.is_string() || trim(value.get_string()).empty() || !is_label(value.get_string())) {
+    refuse(
+        "headers: the value of {} must be null, or a string that is not empty and has no "
+        "control characters",
+        quote(name));
   }
-  std::string text = fmt::format("{}", fmt::join(lines, "\n"));
+  return fmt::format("{}: {}", name, std::string_view(value.get_string()));
+}
+
+// As in a JSON merge patch, a string sets a header, null removes it, and the others stay.
+void apply_headers(const Vault& vault, const json::value& changes, bool changes_origin,
+                   Hook& hook) {
+  if (!changes.is_object()) refuse("headers must be an object of strings and nulls");
+  std::vector<std::string> lines = Secrets(hook, vault).header_lines;
+  if (lines.empty() && !hook.sealed_headers().empty())
+    fail(ErrorCode::unavailable, "no master key of this node opens the headers");
+  std::erase_if(lines, [&](const std::string& line) {
+    return std::ranges::any_of(changes.get_object(), [&](const auto& change) {
+      return equal_ignoring_case(change.key(), header_name_in(line));
+    });
+  });
+  // Otherwise an editor could read the values by pointing the endpoint at a server of their own.
+  if (changes_origin && !lines.empty()) {
+    std::vector<std::string_view> names(lines.size());
+    std::ranges::transform(lines, names.begin(), header_name_in);
+    fail(ErrorCode::conflict,
+         "stored headers are not sent to another scheme, host or port; along with the endpoint, "
+         "give again or remove each of these: {}",
+         fmt::join(names, ", "));
+  }
+  for (const auto& [name, value] : changes.get_object()) {
+    if (!value.is_null()) lines.push_back(header_line(name, value));
+  }
+  const std::string text = fmt::format("{}", fmt::join(lines, "\n"));
   if (text.size() > max_header_bytes) refuse("headers may take {} bytes", max_header_bytes);
-  return text;
+  hook.set_sealed_headers(text.empty() ? "" : vault.seal(text, hook.id()));
 }
 
 // The given one, or a new one.
@@ -98,15 +124,15 @@ void apply_settings(const Call& call, const Fields& fields, Hook& hook) {
     hook.set_as_cloudevents(*format == 1);
   if (const auto signing = fields.choice("signing", signing_names))
     hook.set_standard_signing(*signing == 1);
+  bool changes_origin = false;
   if (const auto endpoint = fields.label("endpoint", max_header_bytes)) {
-    const std::string host = call.core.guard.check_endpoint(*endpoint);
-    // They were entrusted to the old host.
-    if (!hook.endpoint().empty() && host != host_of(hook.endpoint())) hook.clear_sealed_headers();
+    std::ignore = call.core.guard.check_endpoint(*endpoint);
+    changes_origin = !hook.endpoint().empty() && origin_of(*endpoint) != origin_of(hook.endpoint());
     hook.set_endpoint(*endpoint);
   }
-  if (const json::value* headers = fields.find("headers")) {
-    const std::string lines = header_lines_in(*headers);
-    hook.set_sealed_headers(lines.empty() ? "" : call.core.vault.seal(lines, hook.id()));
+  if (const json::value* headers = fields.find("headers"); headers != nullptr || changes_origin) {
+    apply_headers(call.core.vault, headers == nullptr ? json::value(json::object()) : *headers,
+                  changes_origin, hook);
   }
 }
 

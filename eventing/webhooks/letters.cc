@@ -13,17 +13,31 @@ std::vector<std::uint64_t> positions_of(const std::vector<Letter>& letters) {
   return positions;
 }
 
+std::uint64_t count_of(Journal& journal, const LetterChoice& choice) {
+  return std::min(choice.limit, journal.store().count_letters()[choice.subscription].at(
+                                    static_cast<std::size_t>(choice.shelf)));
+}
+
+// A binary search, since the store reads only forwards. Returns 0 for an empty shelf.
+std::uint64_t last_position(Journal& journal, const LetterChoice& choice) {
+  std::uint64_t last = 0;
+  for (std::uint64_t step = std::uint64_t{1} << 40U; step > 0; step /= 2) {
+    const std::vector<Letter> next =
+        journal.store().letters({choice.subscription, choice.shelf, last + step - 1}, {.items = 1});
+    if (!next.empty()) last = next[0].position;
+  }
+  return last;
+}
+
 // Only so many as were there at first, since a redriven letter can be back before the end.
 template <class Function>
-std::uint64_t for_each_page(Journal& journal, LetterQuery query, std::uint64_t limit,
-                            Function visit) {
-  const std::uint64_t at_first =
-      std::min(limit, journal.store().count_letters()[query.subscription].at(
-                          static_cast<std::size_t>(query.shelf)));
+std::uint64_t for_each_page(Journal& journal, const LetterChoice& choice, Function visit) {
+  const std::uint64_t at_first = count_of(journal, choice);
   std::uint64_t count = 0;
-  while (count < at_first) {
-    const std::vector<Letter> page = journal.store().letters(
+  for (LetterQuery query{choice.subscription, choice.shelf}; count < at_first;) {
+    std::vector<Letter> page = journal.store().letters(
         query, {std::min(letters_at_once.items, at_first - count), letters_at_once.bytes});
+    std::erase_if(page, [&](const Letter& letter) { return letter.position > choice.through; });
     if (page.empty()) break;
     visit(page);
     count += page.size();
@@ -110,17 +124,23 @@ void change_subscription(Core& core, const Tenant& tenant, const std::string& id
   });
 }
 
-std::uint64_t redrive(Core& core, const Tenant& tenant, const std::string& subscription,
-                      Shelf shelf, std::uint64_t limit) {
+LetterChoice pin_to_present(Core& core, const Tenant& tenant, LetterChoice choice) {
   const std::shared_ptr<Journal> journal = core.journal(tenant);
-  const std::uint64_t count =
-      for_each_page(*journal, {subscription, shelf}, limit, [&](const std::vector<Letter>& page) {
-        std::vector<Letter> queued(page.size());
-        std::ranges::transform(page, queued.begin(),
-                               [](const Letter& letter) { return afresh(letter); });
-        journal->refile(subscription, queued, positions_of(page));
-      });
-  if (count > 0) announce_requeue(core, tenant, subscription);
+  // In this order, a letter that arrives in between may be counted, but is never chosen uncounted.
+  choice.through = last_position(*journal, choice);
+  choice.limit = count_of(*journal, choice);
+  return choice;
+}
+
+std::uint64_t redrive(Core& core, const Tenant& tenant, const LetterChoice& choice) {
+  const std::shared_ptr<Journal> journal = core.journal(tenant);
+  const std::uint64_t count = for_each_page(*journal, choice, [&](const std::vector<Letter>& page) {
+    std::vector<Letter> queued(page.size());
+    std::ranges::transform(page, queued.begin(),
+                           [](const Letter& letter) { return afresh(letter); });
+    journal->refile(choice.subscription, queued, positions_of(page));
+  });
+  if (count > 0) announce_requeue(core, tenant, choice.subscription);
   return count;
 }
 
@@ -135,13 +155,11 @@ stored::Delivery redeliver(Core& core, const Tenant& tenant, const Hook& hook,
   return decode<stored::Letter>(queued.data).delivery();
 }
 
-std::uint64_t purge(Core& core, const Tenant& tenant, const std::string& subscription, Shelf shelf,
-                    std::uint64_t limit) {
+std::uint64_t purge(Core& core, const Tenant& tenant, const LetterChoice& choice) {
   const std::shared_ptr<Journal> journal = core.journal(tenant);
-  return for_each_page(*journal, {subscription, shelf}, limit,
-                       [&](const std::vector<Letter>& page) {
-                         journal->refile(subscription, {}, positions_of(page));
-                       });
+  return for_each_page(*journal, choice, [&](const std::vector<Letter>& page) {
+    journal->refile(choice.subscription, {}, positions_of(page));
+  });
 }
 
 std::uint64_t purge_one(Core& core, const Tenant& tenant, const DeliveryId& id) {
@@ -153,7 +171,7 @@ std::uint64_t purge_one(Core& core, const Tenant& tenant, const DeliveryId& id) 
 }
 
 void erase_remains(Core& core, const Tenant& tenant, const std::string& subscription) {
-  for (const Shelf shelf : all_shelves) purge(core, tenant, subscription, shelf, UINT64_MAX);
+  for (const Shelf shelf : all_shelves) purge(core, tenant, {subscription, shelf});
   Records& progress = core.store->progress();
   if (const Record record = progress.get(tenant.key_of_job(subscription)); record.revision != 0)
     progress.forget(record);

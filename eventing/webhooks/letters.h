@@ -18,16 +18,27 @@ Letter make_letter(Shelf shelf, stored::Delivery delivery, const Entry& entry);
 void change_subscription(Core& core, const Tenant& tenant, const std::string& id,
                          const std::function<void(Hook&)>& change);
 
-/// Queues the oldest letters on the shelf with fresh ladders, and returns how many.
-std::uint64_t redrive(Core& core, const Tenant& tenant, const std::string& subscription,
-                      Shelf shelf, std::uint64_t limit);
+/// The oldest letters on one of a subscription's shelves.
+struct LetterChoice {
+  std::string subscription;
+  Shelf shelf = Shelf::dead;
+  std::uint64_t limit = UINT64_MAX;
+  /// The highest position that is included.
+  std::uint64_t through = UINT64_MAX;
+};
+
+/// Returns a choice that leaves out every letter stored from now on. Its `limit` is how many
+/// letters it has.
+LetterChoice pin_to_present(Core& core, const Tenant& tenant, LetterChoice choice);
+
+/// Queues the letters with fresh ladders, and returns how many.
+std::uint64_t redrive(Core& core, const Tenant& tenant, const LetterChoice& choice);
 /// The same for one delivery, whatever has become of it, as long as its event is kept.
 stored::Delivery redeliver(Core& core, const Tenant& tenant, const Hook& hook,
                            const DeliveryId& id);
 
-/// Discards the oldest letters on the shelf, and returns how many.
-std::uint64_t purge(Core& core, const Tenant& tenant, const std::string& subscription, Shelf shelf,
-                    std::uint64_t limit);
+/// Discards the letters, and returns how many.
+std::uint64_t purge(Core& core, const Tenant& tenant, const LetterChoice& choice);
 /// Discards a delivery's letters from the shelves of those given up, and returns how many.
 std::uint64_t purge_one(Core& core, const Tenant& tenant, const DeliveryId& id);
 
