@@ -27,7 +27,8 @@ function headerValue(text) {
 }
 
 /**
- * Throws an ApiError unless the service answers with success.
+ * Throws an ApiError unless the service answers with success. A change of the key or the tenant
+ * aborts the request, so no late answer is shown under the next one.
  * @param {string} path Under /v1/m/eventing, unless it begins with a slash.
  * @param {Options} options
  */
@@ -39,7 +40,7 @@ export async function send(path, { method = "GET", body, signal, key = session.k
     method,
     headers,
     body: JSON.stringify(body),
-    signal: signal ?? AbortSignal.timeout(timeoutMs),
+    signal: AbortSignal.any([session.signal, signal ?? AbortSignal.timeout(timeoutMs)]),
     cache: "no-store",
   }).catch(() => {
     throw new ApiError(0, "The service cannot be reached.");

@@ -6,7 +6,7 @@ import { ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { count, counted, nameOf } from "./format.js";
 import { live } from "./live.js";
-import { lastError, progressOf, stateBadge, subscriptionLink, total } from "./progress.js";
+import { lastError, progressOf, stateBadge, subscriptionLink } from "./progress.js";
 import { may } from "./status.js";
 import { actions, button, card, pageHeader, table, toast } from "./widgets.js";
 
@@ -24,32 +24,46 @@ function letters(value, shelf) {
 }
 
 /**
- * Acts on no more letters than the user was told of.
+ * Counts the letters that are there now. `act` leaves out any that arrive later.
  * @param {"redrive" | "purge"} action
  * @param {Progress[]} owners
  * @param {Shelf} shelf
  */
-async function actOnAll(action, owners, shelf) {
-  let done = 0;
+async function countLetters(action, owners, shelf) {
+  const path = `dead-letters/${action}`;
+  /** @type {object[]} */
+  const choices = [];
+  let present = 0;
   for (const owner of owners) {
-    const choice = { subscription: owner.id, status: shelf, limit: owner[shelf] };
-    /** @type {{count: number}} */
-    const answer = await post(`dead-letters/${action}`, choice);
-    done += answer.count;
+    const choice = { subscription: owner.id, status: shelf };
+    /** @type {{count: number, through: number}} */
+    const answer = await post(path, { ...choice, dry_run: true });
+    present += answer.count;
+    choices.push({ ...choice, through: answer.through });
   }
-  return letters(done, shelf);
+  if (present === 0) throw new Error("There are none left.");
+  const act = async () => {
+    let done = 0;
+    for (const choice of choices) {
+      /** @type {{count: number}} */
+      const answer = await post(path, choice);
+      done += answer.count;
+    }
+    return letters(done, shelf);
+  };
+  return { amount: letters(present, shelf), act };
 }
 
 /**
  * @param {Progress[]} owners
  * @param {Shelf} shelf
  */
-function redrive(owners, shelf) {
-  const title = `Redrive ${letters(total(owners, shelf), shelf)}?`;
+async function redrive(owners, shelf) {
+  const { amount, act } = await countLetters("redrive", owners, shelf);
   const whom = owners.length === 1 ? nameOf(owners[0]) : counted(owners.length, "subscription");
   const content = h("p", {}, `Each is queued again for ${whom}, with a fresh set of retries.`);
-  ask({ title, content, verb: "Redrive" }, async () => {
-    toast(`Queued ${await actOnAll("redrive", owners, shelf)} again.`);
+  ask({ title: `Redrive ${amount}?`, content, verb: "Redrive" }, async () => {
+    toast(`Queued ${await act()} again.`);
   });
 }
 
@@ -57,15 +71,15 @@ function redrive(owners, shelf) {
  * @param {Progress} owner
  * @param {Shelf} shelf
  */
-function discard(owner, shelf) {
-  const title = `Discard ${letters(owner[shelf], shelf)}?`;
+async function discard(owner, shelf) {
+  const { amount, act } = await countLetters("purge", [owner], shelf);
   const content = h(
     "p",
     {},
     `They will not be delivered to ${nameOf(owner)}. This cannot be undone.`,
   );
-  ask({ title, content, verb: "Discard", discards: true }, async () => {
-    toast(`Discarded ${await actOnAll("purge", [owner], shelf)}.`);
+  ask({ title: `Discard ${amount}?`, content, verb: "Discard", discards: true }, async () => {
+    toast(`Discarded ${await act()}.`);
   });
 }
 

@@ -1,9 +1,9 @@
 // Modal dialogs. The browser keeps focus inside one, and gives it back afterwards.
 
 import { h } from "./dom.js";
-import { field, form, input } from "./forms.js";
+import { form } from "./forms.js";
 import { monitor } from "./status.js";
-import { button, notice } from "./widgets.js";
+import { button } from "./widgets.js";
 
 /** @import { Values } from "./forms.js" */
 /** @import { Child } from "./types.js" */
@@ -13,7 +13,7 @@ import { button, notice } from "./widgets.js";
  * @param {(close: () => void) => Child} content
  * @param {string} style
  */
-function open(title, content, style = "") {
+export function openDialog(title, content, style = "") {
   const dialog = h("dialog", { class: style, "aria-label": title }, h("h2", {}, title));
   dialog.append(
     h(
@@ -25,10 +25,14 @@ function open(title, content, style = "") {
   dialog.onclose = () => dialog.remove();
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
 }
 
+/** Closes all but those that show a secret. */
 export function closeDialogs() {
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  for (const dialog of document.querySelectorAll("dialog")) {
+    if (!dialog.classList.contains("secret")) dialog.close();
+  }
 }
 
 /**
@@ -36,46 +40,22 @@ export function closeDialogs() {
  * @param {Child} content
  */
 export function show(title, content) {
-  open(title, (close) => [content, h("footer", {}, button("Close", close))], "wide");
+  openDialog(title, (close) => [content, h("footer", {}, button("Close", close))], "wide");
 }
 
 /**
  * Asks before a change, and stays open with the reason if it is refused. With no field to fill
  * in, focus begins on Cancel.
  * @param {{title: string, content: Child, verb: string, discards?: boolean}} question
- * @param {(values: Values) => Promise<unknown>} change
+ * @param {(values: Values, initial: Values) => Promise<unknown>} change
  */
 export function ask({ title, content, verb, discards }, change) {
-  open(title, (close) => {
+  openDialog(title, (close) => {
     const submit = h("button", { class: discards ? "danger" : "primary" }, verb);
-    return form(content, [button("Cancel", close), submit], async (values) => {
-      await change(values);
+    return form(content, [button("Cancel", close), submit], async (values, initial) => {
+      await change(values, initial);
       close();
       monitor.poll();
     });
   });
-}
-
-/**
- * Takes over from any dialog that is open.
- * @param {string} secret
- */
-export function showSecret(secret) {
-  closeDialogs();
-  const text = input("shown-secret", { value: secret, readonly: true, class: "mono" });
-  const copy = button("Copy", async () => {
-    await navigator.clipboard.writeText(secret);
-    copy.textContent = "Copied";
-  });
-  open(
-    "Save the signing secret",
-    (close) => [
-      notice("It is shown only this once. The receiver needs it to verify signatures.", "warn"),
-      field("Secret", text),
-      // Over plain HTTP, browsers give the clipboard only to pages on localhost.
-      h("footer", {}, isSecureContext && copy, button("Done", close, "primary")),
-    ],
-    "wide",
-  );
-  text.select();
 }

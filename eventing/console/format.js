@@ -55,12 +55,13 @@ export function nameOf({ id, name }) {
 }
 
 /**
- * The items of a list that someone typed with commas.
+ * The items of a list that someone typed.
  * @param {string} text
+ * @param {string} separator
  */
-export function itemsIn(text) {
+export function itemsIn(text, separator = ",") {
   return text
-    .split(",")
+    .split(separator)
     .map((item) => item.trim())
     .filter(Boolean);
 }

@@ -39,18 +39,28 @@ export function options(choices, chosen) {
 }
 
 /**
+ * @param {HTMLFormElement} element
+ * @returns {Values}
+ */
+function valuesOf(element) {
+  const entries = [...new FormData(element)].map(([name, value]) => [name, String(value).trim()]);
+  return Object.fromEntries(entries);
+}
+
+/**
  * @param {Child} fields
  * @param {Child} buttons One of them submits.
- * @param {(values: Values) => unknown} submit What it throws is shown above the buttons.
+ * @param {(values: Values, initial: Values) => unknown} submit What it throws is shown above the
+ *   buttons.
  */
 export function form(fields, buttons, submit) {
   const refusal = h("div", { class: "refusal" });
   const element = h("form", { class: "form" }, fields, refusal, h("footer", {}, buttons));
+  const initial = valuesOf(element);
   element.onsubmit = (event) => {
     event.preventDefault();
-    const entries = [...new FormData(element)].map(([name, value]) => [name, String(value).trim()]);
     render(refusal, null);
-    whileBusy(element, () => submit(Object.fromEntries(entries))).catch((error) => {
+    whileBusy(element, () => submit(valuesOf(element), initial)).catch((error) => {
       // Its dialog may have been closed meanwhile.
       if (!element.isConnected) toast(messageOf(error), "bad");
       render(refusal, notice(messageOf(error), "bad"));

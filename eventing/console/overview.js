@@ -11,6 +11,7 @@ import {
   stateBadge,
   subscriptionLink,
   total,
+  withheldNotice,
 } from "./progress.js";
 import { session } from "./session.js";
 import { currentStatus } from "./status.js";
@@ -112,6 +113,7 @@ export function overviewPage({ signal }) {
     pageHeader("Overview", "What comes in, what goes out, and what is waiting."),
     live(signal, () => {
       const status = currentStatus();
+      const withheld = status.withheld?.length ?? 0;
       return [
         h(
           "div",
@@ -120,7 +122,9 @@ export function overviewPage({ signal }) {
           rateChart("Deliveries out", "deliveries"),
           rateChart("Failed attempts", "failures"),
         ),
-        card("Backlogs", backlogs(status.subscriptions)),
+        withheld > 0 && withheldNotice(counted(withheld, "subscription")),
+        (withheld === 0 || status.subscriptions.length > 0) &&
+          card("Backlogs", backlogs(status.subscriptions)),
         storage(status),
         status.bus && busSubscribers(status.bus),
         status.tenants && tenantList(status.tenants),

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { count, duration, nameOf } from "./format.js";
 import { currentStatus } from "./status.js";
-import { badge, moment, muted } from "./widgets.js";
+import { badge, moment, muted, notice } from "./widgets.js";
 
 /** @import { Progress, Subscription } from "./types.js" */
 
@@ -20,6 +20,20 @@ export function progressOf({ id, name, enabled }) {
 }
 
 /**
+ * Whether the status leaves out its figures, because a policy hides some of its events.
+ * @param {{id: string}} subscription
+ */
+export function isWithheld({ id }) {
+  return currentStatus().withheld?.includes(id) ?? false;
+}
+
+/** @param {string} whose */
+export function withheldNotice(whose) {
+  const reason = "They would include events that a policy hides from your key.";
+  return notice(`The figures of ${whose} are not shown. ${reason}`, "info");
+}
+
+/**
  * @param {Progress[]} subscriptions
  * @param {"backlog" | "dead" | "denied"} name
  */
@@ -33,8 +47,9 @@ export function subscriptionLink(subscription) {
 }
 
 /** @param {Progress} progress */
-export function stateBadge({ enabled, retrying }) {
+export function stateBadge({ id, enabled, retrying }) {
   if (!enabled) return badge("Paused", "plain");
+  if (isWithheld({ id })) return badge("Enabled", "plain");
   return retrying > 0 ? badge("Retrying", "warn") : badge("Active", "good");
 }
 

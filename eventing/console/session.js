@@ -4,6 +4,12 @@
 export const session = new (class extends EventTarget {
   /** Why the user was signed out, if it was not their wish. */
   notice = "";
+  #current = new AbortController();
+
+  /** Aborted at the next change, which ends every request and page of this key and tenant. */
+  get signal() {
+    return this.#current.signal;
+  }
 
   get key() {
     return sessionStorage.getItem("key") ?? "";
@@ -21,12 +27,18 @@ export const session = new (class extends EventTarget {
   begin(key, tenant = "") {
     sessionStorage.setItem("key", key);
     sessionStorage.setItem("tenant", tenant);
-    this.dispatchEvent(new Event("change"));
+    this.#change();
   }
 
   end(notice = "") {
     sessionStorage.clear();
     this.notice = notice;
+    this.#change();
+  }
+
+  #change() {
+    this.#current.abort();
+    this.#current = new AbortController();
     this.dispatchEvent(new Event("change"));
   }
 })();

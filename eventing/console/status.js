@@ -68,6 +68,10 @@ export const monitor = new (class extends EventTarget {
       /** @type {Status} */
       const status = await call("/v1/status");
       if (turn !== this.#turn) return;
+      // The chosen tenant was deleted, and another was created under its name.
+      if (this.status && this.status.tenant_created_at !== status.tenant_created_at) {
+        return session.begin(session.key, session.tenant);
+      }
       this.status = status;
       this.trouble = "";
       this.#sample(status);

@@ -1,16 +1,20 @@
 // Follows the event stream. EventSource cannot send a key, so this reads it with fetch.
 
-import { ApiError, send } from "./api.js";
+import { ApiError, call, send } from "./api.js";
+import { memberOf } from "./json-text.js";
 
-/** @import { Gap } from "./types.js" */
+/** @import { Gap, Status } from "./types.js" */
 /**
  * @typedef {object} Listener
  * @property {(seq: number, json: string) => void} event
  * @property {(gap: Gap) => void} gap
+ * @property {() => void} restart The events so far are no longer those of the log.
  * @property {(isConnected: boolean) => void} connection
  */
 
 const retryMs = 1000;
+/** A timeout, a log that has just gone back, and overload. */
+const passingRefusals = [408, 409, 429];
 // The service writes to a quiet stream every 15 seconds.
 const longestSilenceMs = 45_000;
 
@@ -49,24 +53,47 @@ function fieldIn(line) {
 }
 
 /**
- * Reconnects, and resumes after the last event, until the signal is aborted. Throws when the
- * service refuses the request itself.
- * @param {{types: string[], from: number, signal: AbortSignal}} request
+ * Whether the stream can go on after this event. It cannot when the log has another event at that
+ * Seq, or none yet, as after a restore from a backup.
+ * @param {{seq: number, json: string}} last
+ */
+async function canResumeAfter({ seq, json }) {
+  const page = await (await send(`events?since_seq=${seq}&limit=1`)).text();
+  // If retention has dropped the event, the stream itself reports what was missed.
+  return memberOf(page, "items") === `[${json}]` || memberOf(page, "gap") !== "";
+}
+
+/** @param {number} lookBack */
+async function startOfNewest(lookBack) {
+  /** @type {Status} */
+  const { log } = await call("/v1/status");
+  return Math.max(log.first_seq, log.last_seq + 1 - lookBack);
+}
+
+/**
+ * Begins `lookBack` events before the end of the log. Reconnects, and resumes after the last event,
+ * until the signal is aborted. Throws when the service refuses the request itself.
+ * @param {{types: string[], lookBack: number, signal: AbortSignal}} request
  * @param {Listener} listener
  */
-export async function follow({ types, from, signal }, listener) {
+export async function follow({ types, lookBack, signal }, listener) {
   const query = new URLSearchParams(types.map((type) => ["type", type]));
-  let next = from;
+  /** @type {{seq: number, json: string} | undefined} */
+  let last;
   /** @param {Record<string, string>} fields */
   const take = ({ event, id, data }) => {
     if (event === "gap") listener.gap(JSON.parse(data));
-    if (!id) return;
-    if (data) listener.event(Number(id), data);
-    next = Number(id) + 1;
+    if (event || !id || !data) return;
+    last = { seq: Number(id), json: data };
+    listener.event(last.seq, last.json);
   };
   while (!signal.aborted) {
-    query.set("since_seq", String(next));
     try {
+      if (last && !(await canResumeAfter(last))) {
+        last = undefined;
+        listener.restart();
+      }
+      query.set("since_seq", String(last ? last.seq + 1 : await startOfNewest(lookBack)));
       await readMessages(
         `/v1/events/stream?${query}`,
         signal,
@@ -75,7 +102,7 @@ export async function follow({ types, from, signal }, listener) {
       );
     } catch (error) {
       const status = error instanceof ApiError ? error.status : 0;
-      if (status >= 400 && status < 500 && status !== 408 && status !== 429) throw error;
+      if (status >= 400 && status < 500 && !passingRefusals.includes(status)) throw error;
     }
     listener.connection(false);
     await new Promise((resolve) => setTimeout(resolve, retryMs));

@@ -1,11 +1,12 @@
 // What can be done to a subscription.
 
 import { post, send } from "./api.js";
-import { ask, showSecret } from "./dialogs.js";
+import { ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { counted, nameOf } from "./format.js";
 import { field, input } from "./forms.js";
 import { progressOf } from "./progress.js";
+import { showSecret } from "./secret.js";
 import { currentStatus, may, monitor } from "./status.js";
 import { edit } from "./subscription-form.js";
 import { button, toast } from "./widgets.js";

@@ -1,15 +1,18 @@
 // Creating and editing a subscription.
 
-import { post, send } from "./api.js";
-import { ask, showSecret } from "./dialogs.js";
+import { ApiError, call, post, send } from "./api.js";
+import { ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { itemsIn, nameOf } from "./format.js";
 import { field, input, options } from "./forms.js";
+import { showSecret } from "./secret.js";
 import { may, roles } from "./status.js";
 import { button, toast } from "./widgets.js";
 
 /** @import { Values } from "./forms.js" */
 /** @import { Subscription } from "./types.js" */
+
+const removalPrefix = "remove:";
 
 /**
  * @param {string} name
@@ -20,12 +23,27 @@ function select(name, choices, chosen) {
   return h("select", { name }, options(choices, chosen));
 }
 
+/**
+ * @param {string} name
+ * @param {string} [text]
+ */
+function textarea(name, text) {
+  return h("textarea", { name, rows: 2, spellcheck: "false", class: "mono" }, text);
+}
+
+/** @param {string[]} names Of the stored headers. */
+function headerRemovals(names) {
+  const boxes = names.map((name) =>
+    h("label", {}, input(removalPrefix + name, { type: "checkbox" }), `Remove ${name}`),
+  );
+  return names.length > 0 && h("div", { class: "actions" }, boxes);
+}
+
 /** @param {Subscription} [present] */
 function rareFields(present) {
-  const sources = input("match_sources", { value: present?.match_sources.join(", ") });
+  const sources = textarea("match_sources", present?.match_sources.join("\n"));
   const inFlight = input("max_in_flight", { type: "number", value: present?.max_in_flight ?? 16 });
-  const headers = h("textarea", { name: "headers", rows: 2, spellcheck: "false", class: "mono" });
-  const kept = present ? " Empty keeps the present ones, unless the host changes." : "";
+  const kept = present?.header_names.length ? " Those that you do not name stay as they are." : "";
   return [
     h(
       "div",
@@ -43,8 +61,13 @@ function rareFields(present) {
       // Changing it would need a new secret too.
       !present && field("Signing", select("signing", ["olivares", "standard-webhooks"])),
     ),
-    field("Sources", sources, "With commas between. Empty means any source."),
-    field("Headers", headers, `Name: value, one to a line. They are never shown again.${kept}`),
+    field("Sources", sources, "One to a line. Empty means any source."),
+    field(
+      "Headers",
+      textarea("headers"),
+      `Name: value, one to a line. They are never shown again.${kept}`,
+    ),
+    headerRemovals(present?.header_names ?? []),
     !present && field("Your own secret", input("secret"), "Leave it empty to have one made."),
   ];
 }
@@ -74,26 +97,70 @@ function fields(present) {
   ];
 }
 
-/** @param {string} text */
-function headersIn(text) {
-  const pairs = text.split(/\s*\n\s*/).map((line) => {
+/**
+ * The headers to set, and null for each one to remove.
+ * @param {Values} values
+ */
+function headersIn(values) {
+  const removed = Object.keys(values)
+    .filter((name) => name.startsWith(removalPrefix))
+    .map((name) => [name.slice(removalPrefix.length), null]);
+  const typed = itemsIn(values.headers, "\n").map((line) => {
     const colon = line.indexOf(":");
     if (colon < 1) throw new Error("Write each header as Name: value.");
     return [line.slice(0, colon).trim(), line.slice(colon + 1).trim()];
   });
-  return Object.fromEntries(pairs);
+  const changes = [...removed, ...typed];
+  return changes.length > 0 ? Object.fromEntries(changes) : undefined;
 }
 
-/** @param {Values} values */
+/**
+ * @param {Values} values
+ * @returns {Record<string, unknown>}
+ */
 function settingsIn(values) {
+  const { name, endpoint, role, format, signing } = values;
   return {
-    ...values,
+    name,
+    endpoint,
+    role,
+    format,
+    signing,
     event_types: itemsIn(values.event_types),
-    match_sources: itemsIn(values.match_sources),
+    match_sources: itemsIn(values.match_sources, "\n"),
     max_in_flight: Number(values.max_in_flight),
-    headers: values.headers ? headersIn(values.headers) : undefined,
+    headers: headersIn(values),
     secret: values.secret || undefined,
   };
+}
+
+/**
+ * @param {Record<string, unknown>} before
+ * @param {Record<string, unknown>} after
+ */
+function namesThatDiffer(before, after) {
+  return Object.keys(after).filter(
+    (name) => JSON.stringify(before[name]) !== JSON.stringify(after[name]),
+  );
+}
+
+/**
+ * Sends the edited settings alone, and refuses to overwrite one that someone else has changed.
+ * @param {Subscription} opened As it was when the form was filled in.
+ * @param {Values} initial
+ * @param {Values} values
+ */
+async function save(opened, initial, values) {
+  const path = `subscriptions/${opened.id}`;
+  const settings = settingsIn(values);
+  const edited = namesThatDiffer(settingsIn(initial), settings);
+  const changedByOthers = namesThatDiffer({ ...opened }, await call(path));
+  const conflicts = edited.filter((name) => changedByOthers.includes(name));
+  if (conflicts.length > 0) {
+    throw new Error(`Someone else has changed ${conflicts.join(", ")}. Cancel, and edit again.`);
+  }
+  const body = Object.fromEntries(edited.map((name) => [name, settings[name]]));
+  await send(path, { method: "PATCH", body });
 }
 
 function create() {
@@ -111,8 +178,14 @@ export function createButton() {
 /** @param {Subscription} subscription */
 export function edit(subscription) {
   const title = `Edit ${nameOf(subscription)}`;
-  ask({ title, content: fields(subscription), verb: "Save" }, async (values) => {
-    await send(`subscriptions/${subscription.id}`, { method: "PATCH", body: settingsIn(values) });
+  const content = fields(subscription);
+  ask({ title, content, verb: "Save" }, async (values, initial) => {
+    await save(subscription, initial, values).catch((error) => {
+      // The refusal names headers, whose fields may be folded away.
+      const isAboutHeaders = error instanceof ApiError && error.status === 409;
+      if (isAboutHeaders) content.at(-1)?.setAttribute("open", "");
+      throw error;
+    });
     toast("Saved.");
   });
 }

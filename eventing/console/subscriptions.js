@@ -7,11 +7,13 @@ import { nameOf } from "./format.js";
 import { live } from "./live.js";
 import {
   deadLetterLink,
+  isWithheld,
   lastError,
   oldestAge,
   progressOf,
   stateBadge,
   subscriptionLink,
+  withheldNotice,
 } from "./progress.js";
 import { allActions, quickActions } from "./subscription-actions.js";
 import { createButton } from "./subscription-form.js";
@@ -23,6 +25,7 @@ import {
   facts,
   figure,
   moment,
+  muted,
   pageHeader,
   table,
 } from "./widgets.js";
@@ -46,8 +49,8 @@ function subscriptionTable(subscriptions) {
     ["Subscription", identity, "lead"],
     ["Channels", (row) => chips(row.event_types, "All")],
     ["State", stateBadge],
-    ["Backlog", (row) => figure(row.backlog), "number"],
-    ["Dead letters", deadLetterLink, "number"],
+    ["Backlog", (row) => (isWithheld(row) ? muted("Hidden") : figure(row.backlog)), "number"],
+    ["Dead letters", (row) => (isWithheld(row) ? muted("Hidden") : deadLetterLink(row)), "number"],
     ["Actions", (row) => actions(quickActions(row, "small")), "controls"],
   ]);
 }
@@ -71,7 +74,7 @@ function summary(subscription) {
     Headers: chips(subscription.header_names, "None"),
     "Requests in flight": `up to ${subscription.max_in_flight}`,
     Created: moment(subscription.created_at),
-    "Last error": lastError(progress),
+    "Last error": !isWithheld(subscription) && lastError(progress),
   });
   return [
     pageHeader(
@@ -79,7 +82,9 @@ function summary(subscription) {
       subscription.endpoint,
       allActions(subscription),
     ),
-    h("div", { class: "card figures" }, figures),
+    isWithheld(subscription)
+      ? withheldNotice("this subscription")
+      : h("div", { class: "card figures" }, figures),
     card("Settings", settings, h("small", { class: "mono muted" }, subscription.id)),
   ];
 }

@@ -6,7 +6,6 @@ import { count, counted, itemsIn, messageOf } from "./format.js";
 import { input } from "./forms.js";
 import { jsonBlock, memberOf } from "./json-text.js";
 import { session } from "./session.js";
-import { currentStatus } from "./status.js";
 import { follow } from "./stream.js";
 import { actions, badge, button, emptyState, muted, notice, pageHeader, table } from "./widgets.js";
 
@@ -18,6 +17,8 @@ const mostRows = 200;
 const filteredLookBack = 10_000;
 const drawMs = 250;
 const previewLength = 200;
+const restartNotice =
+  "The log no longer has the events that were shown, as after a restore from a backup. The list has started over.";
 
 /** @param {string} json */
 function summarise(json) {
@@ -64,6 +65,7 @@ class Tail {
   #gap;
   #state = badge("Connecting", "plain");
   #refusal = "";
+  #hasRestarted = false;
   #received = 0;
   #timer = 0;
   #isFiltered;
@@ -88,6 +90,14 @@ class Tail {
   gap(gap) {
     this.#gap = gap;
     this.#drawSoon();
+  }
+
+  restart() {
+    this.#rows = [];
+    this.#received = 0;
+    this.#frozen = this.#gap = undefined;
+    this.#hasRestarted = true;
+    this.#draw();
   }
 
   /** @param {boolean} isConnected */
@@ -126,6 +136,7 @@ class Tail {
     );
     const gap = this.#gap;
     render(this.list, [
+      this.#hasRestarted && notice(restartNotice, "warn"),
       gap && notice(`Seq ${gap.from_seq} to ${gap.to_seq} had already left the log.`, "warn"),
       this.#content(frozen?.rows ?? this.#rows),
     ]);
@@ -152,10 +163,9 @@ class Tail {
 /** @param {Visit} visit */
 export function tailPage({ query, signal }) {
   const types = itemsIn(query.get("type") ?? "");
-  const { first_seq, last_seq } = currentStatus().log;
-  const from = Math.max(first_seq, last_seq + 1 - (types.length > 0 ? filteredLookBack : mostRows));
+  const lookBack = types.length > 0 ? filteredLookBack : mostRows;
   const tail = new Tail(types.length > 0);
-  follow({ types, from, signal }, tail).catch((error) => tail.refused(error));
+  follow({ types, lookBack, signal }, tail).catch((error) => tail.refused(error));
 
   const filter = input("type", {
     id: "channels",

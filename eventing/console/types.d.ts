@@ -40,6 +40,9 @@ export interface Status extends TenantStatus {
   role: Role;
   mode: "nats" | "single-node";
   version: string;
+  tenant_created_at: string;
+  /** The IDs of subscriptions that are left out, because a policy hides some of their events. */
+  withheld?: string[];
   // With the admin key only.
   tenants?: TenantStatus[];
   bus?: Bus;

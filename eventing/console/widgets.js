@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { count, fromNow, messageOf } from "./format.js";
+import { session } from "./session.js";
 
 /** @import { Child } from "./types.js" */
 /** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
@@ -17,16 +18,24 @@ export function toast(text, tone = "good") {
   setTimeout(() => element.remove(), tone === "good" ? 5000 : 12_000);
 }
 
+export function clearToast() {
+  document.getElementById("toasts")?.replaceChildren();
+}
+
 /**
  * Runs the action unless the control is still busy with the last one. Disabling would lose focus.
+ * A failure is dropped if the key or the tenant has changed meanwhile.
  * @param {Element} control
  * @param {() => unknown} action
  */
 export async function whileBusy(control, action) {
   if (control.hasAttribute("aria-busy")) return;
   control.setAttribute("aria-busy", "true");
+  const { signal } = session;
   try {
     await action();
+  } catch (error) {
+    if (!signal.aborted) throw error;
   } finally {
     control.removeAttribute("aria-busy");
   }

@@ -31,13 +31,14 @@ export async function startReceiver() {
   return Object.assign(receiver, { url: await listen(server) });
 }
 
-/** Passes bytes to and from the service, except between cut() and mend(). */
+/** Passes bytes to and from the service, except between cut() and mend(), which can name another. */
 export async function startCable(service) {
   const sockets = new Set();
   let isCut = false;
+  let target = service;
   const server = net.createServer((near) => {
     if (isCut) return near.destroy();
-    const far = net.connect(new URL(service).port, "127.0.0.1");
+    const far = net.connect(new URL(target).port, "127.0.0.1");
     for (const [from, to] of [
       [near, far],
       [far, near],
@@ -56,7 +57,10 @@ export async function startCable(service) {
       isCut = true;
       for (const socket of sockets) socket.destroy();
     },
-    mend: () => (isCut = false),
+    mend(to = service) {
+      target = to;
+      isCut = false;
+    },
   };
 }
 

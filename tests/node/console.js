@@ -1,72 +1,40 @@
 // Usage: console.js STORY SERVICE_URL ADMIN_KEY. Uses the console in Chromium, as a person would.
 import assert from "node:assert/strict";
-import { apiOf, startBrowser, startCable, startReceiver, until } from "./console-rig.js";
+import { until } from "./console-rig.js";
+import {
+  adminKey,
+  api,
+  awaitDead,
+  button,
+  cable,
+  confirm,
+  dialog,
+  excuse,
+  fill,
+  go,
+  isFocused,
+  main,
+  page,
+  press,
+  publish,
+  receiver,
+  rows,
+  run,
+  see,
+  signIn,
+  subscribe,
+  takeSecret,
+} from "./console-steps.js";
 import { verify } from "./verify-webhook.js";
 
-const [story, service, adminKey] = process.argv.slice(2);
-const api = apiOf(service, adminKey);
-const receiver = await startReceiver();
-const cable = await startCable(service);
-const { browser, page, problems } = await startBrowser(cable.url);
-
-const main = page.getByRole("main");
-const dialog = page.locator("dialog[open]");
-const rows = main.locator("tbody tr");
 const hostile = `<img src=/x onerror=alert(1)><script>alert(1)</script>`;
 const payload = `{"z":9007199254740993,"10":1.50,"2":[],"note":"${hostile} \\"}, \\\\"}`;
-
-const see = (text, scope = page) => scope.getByText(text).first().waitFor();
-const button = (name, scope = main) => scope.getByRole("button", { name, exact: true });
-const press = (name, scope) => button(name, scope).first().click();
-const fill = (label, text) => page.getByLabel(label, { exact: true }).fill(text);
-const isFocused = (locator) => locator.evaluate((element) => element === document.activeElement);
-const subscribe = (settings, tenant) =>
-  api("POST", "subscriptions", { endpoint: receiver.url, ...settings }, tenant);
-
-function publish(type, count = 1, { source = "shop", body = "{}", tenant } = {}) {
-  const line = `{"Type":"${type}","Source":"${source}","Payload":${body}}\n`;
-  return api("POST", "/v1/events", line.repeat(count), tenant);
-}
-
-function awaitDead(count) {
-  const dead = async () => (await api("GET", "dead-letters")).items.length;
-  return until(`${count} were dead`, async () => (await dead()) === count);
-}
-
-async function go(name) {
-  await page.getByRole("navigation").getByRole("link", { name }).click();
-  await main.getByRole("heading", { name, level: 1 }).waitFor();
-}
-
-async function signIn(key) {
-  await fill("Key", key);
-  await page.keyboard.press("Enter");
-}
-
-async function confirm(verb) {
-  await press(verb, dialog);
-  await dialog.waitFor({ state: "detached" });
-}
-
-async function takeSecret() {
-  const secret = await dialog.getByLabel("Secret", { exact: true }).inputValue();
-  await confirm("Done");
-  await until("the secret left the page", async () => !(await page.content()).includes(secret));
-  return secret;
-}
 
 async function tabTo(locator) {
   for (let presses = 0; !(await isFocused(locator)); ++presses) {
     assert(presses < 30, `Tab does not reach ${locator}`);
     await page.keyboard.press("Tab");
   }
-}
-
-/** Chromium logs each failed request. These are the ones that a step provoked. */
-function excuse(failure) {
-  const others = problems.filter((problem) => !failure.test(problem));
-  assert.deepEqual(others, []);
-  problems.length = 0;
 }
 
 function assertSigned(secret, { headers, body }) {
@@ -312,18 +280,4 @@ async function access() {
   excuse(/status of 401/);
 }
 
-try {
-  const response = await page.goto("/");
-  const policy = response.headers()["content-security-policy"];
-  assert.match(policy, /^default-src 'none'; .*require-trusted-types-for/);
-  assert.doesNotMatch(policy, /unsafe/);
-  await { recover, watch, access }[story]();
-  assert.deepEqual(problems, []);
-  console.log("passed");
-} catch (error) {
-  console.error(problems, await page.locator("body").innerText());
-  throw error;
-} finally {
-  await browser.close();
-  cable.cut();
-}
+await run({ recover, watch, access });

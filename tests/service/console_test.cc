@@ -1,11 +1,14 @@
+#include <filesystem>
+
 #include "tests/service/site.h"
 
 namespace busway::test {
 namespace {
 
-void check_in_browser(Mode mode, const std::string& story) {
+void check_in_browser(Mode mode, const std::string& story,
+                      const std::string& script = "console.js") {
   const Site site(mode);
-  CHECK(output_of(node("console.js", {story, site.url(), rig::admin_key})) == "passed\n");
+  CHECK(output_of(node(script, {story, site.url(), rig::admin_key})) == "passed\n");
 }
 
 SERVICE_TEST("the console redrives failed deliveries to a mended receiver") {
@@ -18,6 +21,12 @@ SERVICE_TEST("the console shows events as text, through a flood and a lost conne
 
 SERVICE_TEST("the console offers a key only what its role and tenant allow") {
   check_in_browser(mode, "access");
+}
+
+// What the console does in these stories does not depend on the store.
+
+TEST_CASE("single node: the console changes only what was edited, counted or clicked") {
+  check_in_browser(Mode::single_node, "change", "console-changes.js");
 }
 
 }  // namespace
