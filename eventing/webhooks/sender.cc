@@ -51,6 +51,8 @@ std::size_t sockets_to_spare(std::size_t divisor) {
 class OnePost final : public PostSource {
  public:
   explicit OnePost(Post post) : post_(std::move(post)) {
+    // It is not retried, so it must not fail on an idle connection that the receiver is closing.
+    post_->needs_new_connection = true;
     post_->done = [this](const Outcome& result) { outcome.set_value(result); };
   }
 

@@ -23,6 +23,9 @@ struct Outcome {
   std::string error{};
   /// The address guard refused every address.
   bool blocked = false;
+  /// A connection that was kept from an earlier attempt closed before any byte of an answer. The
+  /// receiver may just have closed it for being idle.
+  bool reused_connection_closed = false;
   std::chrono::milliseconds retry_after{};
   std::chrono::microseconds took{};
 
@@ -34,6 +37,7 @@ struct Post {
   /// Each is "name: value".
   std::vector<std::string> headers{};
   std::string body{};
+  bool needs_new_connection = false;
   /// Called on one of the sender's threads, unless that is stopped first.
   std::function<void(const Outcome&)> done{};
 };

@@ -61,8 +61,16 @@ Transfer::Transfer(const TransferSettings& settings) : settings_(settings) {
                                 static_cast<X509_STORE*>(authorities));
         return CURLE_OK;
       });
-  for (const CURLoption option : {CURLOPT_OPENSOCKETDATA, CURLOPT_HEADERDATA, CURLOPT_WRITEDATA})
+  for (const CURLoption option :
+       {CURLOPT_OPENSOCKETDATA, CURLOPT_PREREQDATA, CURLOPT_HEADERDATA, CURLOPT_WRITEDATA})
     set(option, this);
+  // When a reused connection closes without an answer, libcurl sends the request again, up to five
+  // times, and has no option against that. It calls this before each request.
+  set(
+      CURLOPT_PREREQFUNCTION, +[](void* self, char*, char*, int, int) {
+        const bool is_resend = std::exchange(static_cast<Transfer*>(self)->request_started_, true);
+        return is_resend ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+      });
   set(
       CURLOPT_OPENSOCKETFUNCTION, +[](void* self, curlsocktype, curl_sockaddr* address) {
         return static_cast<Transfer*>(self)->open_socket(*address);
@@ -83,6 +91,7 @@ void Transfer::load(Post post) {
   outcome_ = {};
   reply_bytes_ = 0;
   dialled_ = false;
+  request_started_ = false;
   error_[0] = '\0';
   // Without a value, this takes away libcurl's own.
   post_.headers.emplace_back("Expect:");
@@ -92,6 +101,7 @@ void Transfer::load(Post post) {
                        i + 1 < header_list_.size() ? &header_list_[i + 1] : nullptr};
   }
   curl_easy_setopt(handle(), CURLOPT_URL, post_.url.c_str());
+  curl_easy_setopt(handle(), CURLOPT_FRESH_CONNECT, post_.needs_new_connection ? 1L : 0L);
   curl_easy_setopt(handle(), CURLOPT_HTTPHEADER, header_list_.data());
   curl_easy_setopt(handle(), CURLOPT_POSTFIELDSIZE, static_cast<long>(post_.body.size()));
   curl_easy_setopt(handle(), CURLOPT_POSTFIELDS, post_.body.data());
@@ -100,7 +110,8 @@ void Transfer::load(Post post) {
 // libcurl calls this for each address that it is about to dial, so no second look-up can differ.
 curl_socket_t Transfer::open_socket(const curl_sockaddr& address) {
   const std::optional<IpAddress> ip = IpAddress::of(address.addr);
-  if (!ip) return CURL_SOCKET_BAD;
+  // A connection that is dialled after the request has started would be for a resend.
+  if (!ip || request_started_) return CURL_SOCKET_BAD;
   const bool with_tls = equal_ignoring_case(std::string_view(post_.url).substr(0, 6), "https:");
   if (std::string objection = settings_.guard.objection_to(*ip, with_tls);
       !objection.empty() && settings_.proxy.empty()) {
@@ -127,7 +138,11 @@ void Transfer::finish(CURLcode result) {
   // The status decides, however the rest of the reply ends.
   outcome_.status = status >= 200 ? static_cast<int>(status) : 0;
   outcome_.blocked = outcome_.status == 0 && !dialled_ && !outcome_.error.empty();
-  if (outcome_.status != 0) {
+  outcome_.reused_connection_closed =
+      request_started_ && !dialled_ && reply_bytes_ == 0 && result != CURLE_OPERATION_TIMEDOUT;
+  if (outcome_.reused_connection_closed) {
+    outcome_.error = "the endpoint closed a reused connection without an answer";
+  } else if (outcome_.status != 0) {
     outcome_.error = outcome_.succeeded() ? "" : fmt::format("the endpoint answered {}", status);
   } else if (!outcome_.blocked) {
     outcome_.error = printable(error_[0] == '\0' ? curl_easy_strerror(result) : error_.data());

@@ -48,6 +48,7 @@ class Transfer {
   Outcome outcome_;
   std::size_t reply_bytes_ = 0;
   bool dialled_ = false;
+  bool request_started_ = false;
 };
 
 }  // namespace busway::eventing

@@ -100,6 +100,7 @@ std::optional<Post> Tray::next_post(Restraint restraint) {
     }
     try {
       Post post = make_post(*hook, secrets, *parcel->entry, parcel->state.replay());
+      post.needs_new_connection = std::exchange(parcel->needs_new_connection, false);
       post.done = [self = shared_from_this(), sent = *std::move(parcel)](
                       const Outcome& outcome) mutable { self->conclude(std::move(sent), outcome); };
       return post;
@@ -117,6 +118,10 @@ void Tray::conclude(Parcel parcel, const Outcome& outcome) {
   state.set_status(outcome.status);
   state.set_last_attempt(now_millis());
   state.clear_next_attempt();
+  if (outcome.reused_connection_closed) {
+    retry_on_new_connection(std::move(parcel));
+    return;
+  }
   is_slow_ = outcome.took > 1s;
   {
     const std::scoped_lock lock(mutex_);
@@ -126,12 +131,26 @@ void Tray::conclude(Parcel parcel, const Outcome& outcome) {
   }
   std::optional<Shelf> shelf;
   if (!outcome.succeeded()) {
-    const auto wait = wait_after(outcome, state.attempts(), core_.options.retry_ladder);
+    const auto wait = wait_after(outcome, state.attempts() - state.immediate_retries(),
+                                 core_.options.retry_ladder);
     // The clock was rounded down.
     if (wait) state.set_next_attempt(state.last_attempt() + wait->count() + 1);
     shelf = wait ? Shelf::queued : Shelf::dead;
   }
   finish(std::move(parcel), shelf, outcome.error);
+}
+
+// The new connection cannot fail in the same way, so this happens at most once between two waits.
+void Tray::retry_on_new_connection(Parcel parcel) {
+  parcel.state.set_immediate_retries(parcel.state.immediate_retries() + 1);
+  parcel.needs_new_connection = true;
+  std::unique_lock lock(mutex_);
+  --in_flight_;
+  Line& own = line(Side::again);
+  own.bytes += parcel.entry->bytes().size();
+  own.parcels.push_front(std::move(parcel));
+  lock.unlock();
+  if (const std::shared_ptr<Keeper> keeper = keeper_.lock()) keeper->attend_by({});
 }
 
 void Tray::finish(Parcel parcel, std::optional<Shelf> shelf, const std::string& error) {

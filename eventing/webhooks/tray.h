@@ -22,6 +22,7 @@ struct Parcel {
   std::uint64_t letter = 0;
   /// Where it goes now that it is finished. Empty when it was delivered.
   std::optional<Shelf> shelf{};
+  bool needs_new_connection = false;
 };
 
 /// Where a subscription's deliveries pass between its courier, which may block on the store, and
@@ -74,6 +75,7 @@ class Tray final : public PostSource, public std::enable_shared_from_this<Tray> 
   Line& line(Side side) { return lines_.at(static_cast<std::size_t>(side)); }
   std::optional<Parcel> pop(std::size_t window);
   void conclude(Parcel parcel, const Outcome& outcome);
+  void retry_on_new_connection(Parcel parcel);
   void finish(Parcel parcel, std::optional<Shelf> shelf, const std::string& error);
 
   Core& core_;

@@ -91,6 +91,80 @@ SERVICE_TEST("the standard-webhooks scheme verifies with that project's own libr
   CHECK(sorted(ids) == Strings{"1", "%C3%A9%201%2E5%25"});
 }
 
+// Keeps its connections open, but closes the one on which a request has `"Payload":"close"`. It
+// does the same for `"Payload":"stale"`, except on a new connection. Small requests only.
+class ClosingEndpoint {
+ public:
+  ClosingEndpoint() = default;
+  ClosingEndpoint(const ClosingEndpoint&) = delete;
+  ClosingEndpoint& operator=(const ClosingEndpoint&) = delete;
+  ~ClosingEndpoint() {
+    listener_.shut();
+    acceptor_.join();
+    for (const rig::Socket& connection : connections_) connection.shut();
+  }
+
+  [[nodiscard]] std::string url() const { return fmt::format("http://127.0.0.1:{}/", port_); }
+
+  /// The payload of each request.
+  Record payloads;
+
+ private:
+  void accept_connections() {
+    while (connections_.emplace_back(listener_.accept()).is_open())
+      threads_.emplace_back([this, &connection = connections_.back()] { serve(connection); });
+  }
+
+  void serve(const rig::Socket& connection) {
+    std::string request;
+    bool is_new = true;
+    for (std::string part; !(part = connection.read()).empty();) {
+      if (!(request += part).ends_with('}')) continue;
+      const std::string payload =
+          text(json::parse(request.substr(request.find('{'))).at("Payload"));
+      payloads.add(payload);
+      if (payload == "close" || (payload == "stale" && !is_new)) break;
+      connection.write("HTTP/1.1 204 No Content\r\n\r\n");
+      request.clear();
+      is_new = false;
+    }
+    connection.shut();
+  }
+
+  const std::uint16_t port_ = rig::free_port();
+  const rig::Socket listener_ = rig::Socket::listen(port_);
+  std::list<rig::Socket> connections_;
+  std::vector<std::jthread> threads_;
+  std::jthread acceptor_{[this] { accept_connections(); }};
+};
+
+TEST_CASE("single node: an attempt is one POST, and a closed reused connection costs no wait") {
+  const Site site(Mode::single_node, {"--retry-ladder", "1h"});
+  ClosingEndpoint endpoint;
+  const std::string id =
+      text(site.admin.post("subscriptions", {{"endpoint", endpoint.url()}}, 201).at("id"));
+  const auto publish = [&](const char* payload, int count) {
+    std::string lines;
+    for (int i = 0; i < count; ++i)
+      lines += fmt::format(R"({{"Type":"t","Payload":"{}"}})", payload);
+    site.admin.publish(lines);
+  };
+  publish("open", 8);
+  REQUIRE(site.admin.reaches(id, "delivered", 8));
+
+  publish("close", 1);
+  CHECK(site.admin.await("deliveries?status=queued", 1).at(0).at("attempts") == 2);
+  CHECK(std::ranges::count(endpoint.payloads.entries(), "close") == 2);
+
+  // More of them than libcurl's own limit on resends, which it counts across requests.
+  for (std::uint64_t delivered = 9; delivered <= 20; ++delivered) {
+    publish("stale", 1);
+    REQUIRE(site.admin.reaches(id, "delivered", delivered));
+  }
+  CHECK(std::ranges::count(endpoint.payloads.entries(), "stale") == 24);
+  CHECK(site.admin.items("deliveries?status=queued").size() == 1);
+}
+
 SERVICE_TEST("the status decides between a retry and a dead letter, and no redirect is followed") {
   const Site site(mode);
   const Receiver elsewhere;
