@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/remote.h"
+#include "cli/schema_output.h"
 #include "cli/service_commands.h"
 
 namespace busway::cli {
@@ -66,6 +67,10 @@ void reseal(const Order& order) {
 }
 
 void list_schemas(const Order& order) {
+  if (order.manner.json) {
+    print_schemas_as_json(Remote(order.target));
+    return;
+  }
   print_items(Remote(order.target).list(module_path + "/schemas"),
               {"type", "version", "compatibility", "least_role", "durable", "required"},
               order.manner);
@@ -74,11 +79,12 @@ void list_schemas(const Order& order) {
 void add_schema(const Order& order) {
   json::object schema = order.fields;
   schema["type"] = order.subject;
-  print_item(Remote(order.target).call("POST", module_path + "/schemas", schema), order.manner);
+  print_schema(Remote(order.target),
+               {"POST", module_path + "/schemas", {}, json::serialize(schema)}, order.manner);
 }
 
 void show_schema(const Order& order) {
-  print_item(Remote(order.target).call("GET", schema_path(order)), order.manner);
+  print_schema(Remote(order.target), {"GET", schema_path(order)}, order.manner);
 }
 
 void delete_schema(const Order& order) { Remote(order.target).call("DELETE", schema_path(order)); }

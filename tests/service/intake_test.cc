@@ -253,6 +253,10 @@ TEST_CASE("single node: a stored schema comes back with its numbers as written")
   for (const char* path : {"schemas", "schemas/a", "schemas/a/1"})
     check_mentions(site.admin.call("GET", path).body, {schema});
   CHECK(site.admin.items("schemas").at(1).at("json_schema").is_null());
+  for (const Strings& command : {Strings{"schemas", "show", "a"},
+                                 {"schemas", "show", "a", "--json"},
+                                 {"schemas", "list", "--json"}})
+    check_mentions(output_of(site.admin.run(command)), {schema});
 }
 
 SERVICE_TEST("stored schemas are each tenant's own, are enforced, and outlive a crash") {
