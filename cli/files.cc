@@ -20,6 +20,14 @@ constexpr std::size_t output_block_bytes = std::size_t{64} * 1024;
 
 Event read_either(std::string_view text) { return cloudevents::read_either(text); }
 
+// The size limit applies to an event as the service's log would hold it.
+Event read_as_intake_does(std::string_view text) {
+  Event event = cloudevents::read_either(text, {.destination = Destination::log});
+  const bool is_near_limit = event.protobuf().size() > max_event_bytes - max_id_bytes;
+  if (is_near_limit && !is_durable(event.type())) return with_unique_id(EventWire::own(event));
+  return event;
+}
+
 }  // namespace
 
 void validate(const std::vector<std::string>& files, const Manner& manner) {
@@ -27,14 +35,8 @@ void validate(const std::vector<std::string>& files, const Manner& manner) {
   std::uint64_t valid = 0;
   std::uint64_t invalid = 0;
   boost::json::array errors;
-  // Events are encoded as the service's log would hold them, since the size limit applies to that.
-  std::string id;
-  const Reading reading{[&](Envelope& envelope) {
-                          if (!is_durable(envelope.type)) adopt_unique_id(envelope, id);
-                        },
-                        Destination::log};
   read_events(
-      files, [&](std::string_view text) { return cloudevents::read_either(text, reading); },
+      files, read_as_intake_does,
       {.take = [&](const Event&, const Place&) { ++valid; },
        .on_error =
            [&](const std::string& place, const Error& error) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/uuid.h"
+#include "bus/event/event_wire.h"
 
 namespace busway {
 
@@ -12,6 +13,13 @@ void adopt_unique_id(Envelope& envelope, std::string& storage) {
   envelope.metadata[std::string(own_id_note)] = envelope.id;
   storage = derived_uuid({envelope.source, envelope.id});
   envelope.id = storage;
+}
+
+Event with_unique_id(const Event& event) {
+  Envelope envelope = event.envelope();
+  std::string id;
+  adopt_unique_id(envelope, id);
+  return with_envelope(event, envelope, Destination::log);
 }
 
 std::optional<std::string> own_id_of(const Envelope& envelope) {

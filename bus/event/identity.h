@@ -17,6 +17,10 @@ inline constexpr std::string_view own_id_note = "ce:id";
 /// envelope. Any other envelope is left as it is.
 void adopt_unique_id(Envelope& envelope, std::string& storage);
 
+/// The same for a whole event, which is encoded as the log holds it. It grows by less than
+/// max_id_bytes. Throws Error when that makes it too large.
+Event with_unique_id(const Event& event);
+
 /// The CloudEvent id that the envelope's ID was derived from, if it was.
 std::optional<std::string> own_id_of(const Envelope& envelope);
 

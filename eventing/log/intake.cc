@@ -57,10 +57,7 @@ NewEntry make_entry(Core& core, const Tenant& tenant, const Event& event, unsign
     if ((marks & Entry::captured) != 0) refuse_as_durable(event.type());
     marks |= Entry::durable;
   } else if (origin != Origin::envelope) {
-    Envelope envelope = event.envelope();
-    std::string id;
-    adopt_unique_id(envelope, id);
-    return std::make_shared<Entry>(with_envelope(event, envelope, Destination::log), marks, now);
+    return std::make_shared<Entry>(with_unique_id(event), marks, now);
   }
   return std::make_shared<Entry>(event, marks, now);
 }
