@@ -79,7 +79,9 @@ class Assembly {
       envelope_.subject = value;
     } else if (name == "time") {
       const auto time = try_parse_time(value);
-      if (!time) refuse("time must be {}", time_rule);
+      if (!time)
+        refuse("time must be {}, because CloudEvents allows no other form; it is {}", time_rule,
+               quote(value));
       envelope_.time = *time;
     } else if (name == "datacontenttype") {
       if (!is_media_type(value)) refuse("datacontenttype must be a media type, such as text/plain");

@@ -104,7 +104,7 @@ class EnvelopeParser {
     constexpr std::int64_t largest = std::numeric_limits<std::uint32_t>::max();
     const std::int64_t version = json_integer(value).value_or(-1);
     if (version < 0 || version > largest)
-      refuse("Version must be an integer from 1 to {}", largest);
+      refuse("Version must be an integer from 1 to {}, without quotes or a decimal point", largest);
     envelope_.version = static_cast<std::uint32_t>(version);
   }
 

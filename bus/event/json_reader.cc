@@ -1,5 +1,7 @@
 #include "bus/event/json_reader.h"
 
+#include <re2/re2.h>
+
 #include "base/text.h"
 #include "bus/event/json_text.h"
 #include "bus/event/wire_writer.h"
@@ -53,7 +55,7 @@ std::string_view unpaired_surrogate(std::string_view text) {
   return {};
 }
 
-std::string_view likely_mistake(std::string_view text) {
+std::string_view likely_mistake(std::string_view text, std::string_view otherwise) {
   text = trim(text);
   if (text.starts_with('#') || text.starts_with('/')) return "JSON has no comments";
   if (text.starts_with("```")) return "a Markdown fence is around it";
@@ -63,7 +65,11 @@ std::string_view likely_mistake(std::string_view text) {
       compact.find(",]") != std::string_view::npos) {
     return "a comma comes before a closing bracket";
   }
-  return "a comma, colon, bracket, quote or value is missing or extra";
+  // Python's json module writes these for such floats.
+  if (RE2::PartialMatch(std::string(compact), R"((^|[:,\[])(NaN|-?Infinity)($|[,\]}]))")) {
+    return "JSON has no NaN or Infinity; write null or a string";
+  }
+  return otherwise;
 }
 
 }  // namespace
@@ -99,8 +105,11 @@ void JsonReader::refuse_syntax(std::string_view what, std::string_view text,
             what, printable(half));
       }
       refuse("{} is not valid JSON: a string has a bad escape", what);
-    case simdjson::NUMBER_ERROR: refuse("{} is not valid JSON: a number is malformed", what);
-    default: refuse("{} is not valid JSON: {}", what, likely_mistake(text));
+    case simdjson::NUMBER_ERROR:
+      refuse("{} is not valid JSON: {}", what, likely_mistake(text, "a number is malformed"));
+    default:
+      refuse("{} is not valid JSON: {}", what,
+             likely_mistake(text, "a comma, colon, bracket, quote or value is missing or extra"));
   }
 }
 

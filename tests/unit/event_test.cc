@@ -68,6 +68,8 @@ TEST_CASE("a bad envelope is refused by its key and rule") {
       {R"({"Type":"cost.sampled","ContentType":"a/b","Payload":""})", "must be a CostSample"},
       {R"({"Type":"audit.recorded","Time":"2026-06-01T12:00:00Z"})", "ID is required"},
       {R"({"Type":"audit.recorded","ID":"i"})", "Time is required"},
+      {R"({"Type":"a","Payload":{"n": NaN}})", "no NaN or Infinity"},
+      {R"({"Type":"a","Payload":[-Infinity]})", "no NaN or Infinity"},
       {"[]", "must be a JSON object"},
       {"{\"Type\":\"caf\xE9\"}", "not UTF-8"}};
   for (const auto& [text, reason] : cases) check_mentions(refusal_of_json(text), {reason});
