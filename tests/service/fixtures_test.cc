@@ -204,8 +204,8 @@ TEST_CASE("fixture: a single node goes on from its folder, and refuses another f
                   "35c4814eecd6d5bd89a8253c2a7b6fe14f6a2ab29a44f2c4"};
   check_stored_rules(stored.site, acme);
   check_stored_deliveries(stored.proxy, acme);
-  check_mentions(thrown_by<std::runtime_error>([&] { stored.start_on_folder(2); }).what(),
-                 {"format 2"});
+  check_mentions(thrown_by<std::runtime_error>([&] { stored.start_on_folder(99); }).what(),
+                 {"format 99"});
 }
 
 TEST_CASE("fixture: a node goes on from the service's streams") {
