@@ -62,15 +62,40 @@ int hour_of_day(const TimeParts& parts) {
   return hour % 12 + (parts.half_day == "pm" ? 12 : 0);
 }
 
+// Common zone names that mean one offset in the tz database. CST, IST and PST mean several. PDT is
+// left out with PST, so that a producer does not work in summer and fail in winter.
+constexpr auto named_offsets =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"z", "Z"},
+                                                                  {"utc", "Z"},
+                                                                  {"gmt", "Z"},
+                                                                  {"bst", "+01:00"},
+                                                                  {"wet", "Z"},
+                                                                  {"west", "+01:00"},
+                                                                  {"cet", "+01:00"},
+                                                                  {"cest", "+02:00"},
+                                                                  {"eet", "+02:00"},
+                                                                  {"eest", "+03:00"},
+                                                                  {"est", "-05:00"},
+                                                                  {"edt", "-04:00"},
+                                                                  {"mst", "-07:00"},
+                                                                  {"mdt", "-06:00"},
+                                                                  {"jst", "+09:00"},
+                                                                  {"aest", "+10:00"},
+                                                                  {"aedt", "+11:00"},
+                                                                  {"nzst", "+12:00"},
+                                                                  {"nzdt", "+13:00"}});
+
 std::string rfc3339_offset(std::string_view text, std::string zone) {
-  if (zone == "z" || zone == "utc" || zone == "gmt") return "Z";
+  for (const auto& [name, offset] : named_offsets) {
+    if (zone == name) return std::string(offset);
+  }
   if (zone.empty()) {
     refuse("Time {} has no time zone; add Z if it is in UTC, or an offset such as +02:00",
            quote(text));
   }
   if (zone[0] != '+' && zone[0] != '-') {
     refuse(
-        "Time {} names a time zone, which can mean more than one offset; give the offset, "
+        "Time {} names a time zone that is unknown or has more than one offset; give the offset, "
         "such as +02:00",
         quote(text));
   }
