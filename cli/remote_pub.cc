@@ -33,7 +33,7 @@ class LineMaker {
   Event read(std::string_view text) {
     const Reading reading{[this](Envelope& envelope) { complete(envelope); }, Destination::log};
     if (arguments_.type.empty() && cloudevents::has_specversion(text)) {
-      line = compact_json("the CloudEvent", text);
+      line = compact_event_json("the CloudEvent", text);
       return cloudevents::read_structured(text, reading);
     }
     Envelope bare{.type = arguments_.type};
