@@ -7,7 +7,7 @@ namespace {
 
 // Keys are saved only in a folder that is this node's.
 std::unique_ptr<Store> open_store(ServiceOptions& options) {
-  std::unique_ptr<Store> store = options.data.empty() ? nullptr : open_sqlite_store(options.data);
+  std::unique_ptr<Store> store = options.data.empty() ? nullptr : open_sqlite_store(options);
   complete_own_keys(options);
   return store ? std::move(store) : open_jetstream_store(options);
 }

@@ -158,6 +158,8 @@ http::Response Api::probe(std::string_view path) const {
   if (path == "/readyz" && stopping_) return http::error_response(503, "the service is stopping");
   if (path == "/readyz" && !core_.directory.is_reachable())
     return http::error_response(503, "the store cannot be reached");
+  if (path == "/readyz" && !core_.store->is_writable())
+    return http::error_response(503, "the store cannot be written; its disk may be full");
   return {200, R"({"status":"ok"})"};
 }
 

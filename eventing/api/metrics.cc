@@ -121,8 +121,8 @@ bool add_shared(Metrics& metrics, const Call& call) {
 http::Response get_metrics(const Call& call) {
   Metrics metrics;
   add_own(metrics, call.core.counters);
-  const bool is_up = add_shared(metrics, call);
-  metrics.add("store_up", "Whether the store could be read", is_up ? 1 : 0);
+  const bool is_up = add_shared(metrics, call) && call.core.store->is_writable();
+  metrics.add("store_up", "Whether the store can be read and written", is_up ? 1 : 0);
   return {200, metrics.take_text(), "text/plain; version=0.0.4; charset=utf-8"};
 }
 

@@ -25,7 +25,7 @@ constexpr auto all_routes = std::to_array<Route>({
     {"POST", "/v1/reseal", admin_key, reseal_secrets, "Seal every secret under the first master key", "", "Count"},
 
     {"GET", "/healthz", anyone, nullptr, "Whether the process is alive", "", "Probe"},
-    {"GET", "/readyz", anyone, nullptr, "Whether it can reach its store, and is not stopping", "", "Probe"},
+    {"GET", "/readyz", anyone, nullptr, "Whether it can read and write its store, and is not stopping", "", "Probe"},
     {"GET", "/metrics", admin_key, get_metrics, "Metrics in Prometheus's text format", "", ""},
     {"GET", "/openapi.json", anyone, get_openapi, "This description", "", "Document"},
     {"GET", "/asyncapi.json", anyone, get_asyncapi, "The built-in channels, as AsyncAPI 3.0", "", "Document"},

@@ -74,7 +74,7 @@ void Journal::write(const std::vector<Waiting>& turn) {
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (results[i].earlier) continue;
     entries[i]->seq = results[i].seq;
-    extent_.bytes += entries[i]->bytes().size() + extent_.entry_overhead;
+    extent_.bytes += extent_.stored_size(entries[i]->bytes().size());
     extent_.durable_events += entries[i]->has(Entry::durable) ? 1 : 0;
     stored.push_back(std::move(entries[i]));
   }
@@ -257,7 +257,7 @@ void Journal::refile(const std::string& subscription, std::span<const Letter> ad
   if (added.size() <= removed.size()) return;
   const std::scoped_lock lock(mutex_);
   for (const Letter& letter : added.subspan(removed.size()))
-    extent_.letter_bytes += letter.data.size() + extent_.entry_overhead;
+    extent_.letter_bytes += extent_.stored_size(letter.data.size());
 }
 
 bool Journal::has_room_for_letters() const {

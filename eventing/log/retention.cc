@@ -55,7 +55,7 @@ class Retention final : public Job {
       for (const EntryPtr& entry : page.entries) {
         oldest_logged_ = entry->logged();
         if (bytes == 0 && durable == 0 && oldest_logged_ > too_old) return entry->seq;
-        bytes = excess(bytes, entry->bytes().size() + log.entry_overhead);
+        bytes = excess(bytes, log.stored_size(entry->bytes().size()));
         durable = excess(durable, entry->has(Entry::durable) ? 1 : 0);
       }
       goal = page.next();

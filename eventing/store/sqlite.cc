@@ -55,6 +55,21 @@ void Connection::run_script(const char* sql) {
     fail_with(database_.get());
 }
 
+void Connection::count_wal_pages_in(int& pages) {
+  const auto store = [](void* target, sqlite3* /*database*/, const char* /*name*/, int count) {
+    *static_cast<int*>(target) = count;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(database_.get(), store, &pages);
+}
+
+bool Connection::try_checkpoint(int mode) {
+  sqlite3_busy_timeout(database_.get(), 0);
+  const int status = sqlite3_wal_checkpoint_v2(database_.get(), nullptr, mode, nullptr, nullptr);
+  sqlite3_busy_timeout(database_.get(), busy_timeout_ms);
+  return status == SQLITE_OK;
+}
+
 sqlite3_stmt* Connection::prepared(const char* sql) {
   auto& statement = statements_.try_emplace(sql, nullptr, sqlite3_finalize).first->second;
   if (!statement) {

@@ -60,7 +60,18 @@ class Connection {
     return sqlite3_changes(database_.get());
   }
 
+  /// The first column of the first row, or 0 when there is no row.
+  template <class... Values>
+  std::uint64_t number(const char* sql, const Values&... values) {
+    Rows rows = query(sql, values...);
+    return rows.next() ? rows.number(0) : 0;
+  }
+
   void run_script(const char* sql);
+  /// Turns automatic checkpoints off, and stores the write-ahead log's length after each commit.
+  void count_wal_pages_in(int& pages);
+  /// It waits for no other connection, and returns false when it could not finish.
+  bool try_checkpoint(int mode);
   [[nodiscard]] std::uint64_t last_row() const {
     return sqlite3_last_insert_rowid(database_.get());
   }

@@ -1,4 +1,5 @@
 #include "eventing/store/database.h"
+#include "eventing/store/sqlite_sizes.h"
 #include "eventing/store/store.h"
 
 namespace busway::eventing {
@@ -9,6 +10,34 @@ using sqlite::Rows;
 using Sql = sqlite::Connection;
 
 constexpr unsigned seq_bits = 40;
+
+// Limits count disk space, so each row is stored with what it takes beyond its data.
+std::uint64_t overhead_of_entry(std::uint64_t size, std::uint64_t id_size) {
+  return sqlite::row_bytes(size + id_size) + sqlite::index_bytes(id_size) - size;
+}
+
+std::uint64_t overhead_of_letter(std::uint64_t size, std::uint64_t name_size) {
+  return sqlite::row_bytes(size + name_size) + sqlite::index_bytes(name_size) +
+         sqlite::index_bytes(0) - size;
+}
+
+std::uint64_t typical_overhead(std::uint64_t size) {
+  constexpr std::uint64_t uuid_size = 36;
+  return overhead_of_entry(size, uuid_size);
+}
+
+// Deleted rows are overwritten through the write-ahead log, so one commit may delete only a few
+// MiB. Given rows of a key and a size, this returns the last key to delete now.
+std::optional<std::uint64_t> last_key_of_deletion(Rows rows) {
+  constexpr std::uint64_t most_bytes = 8 * mebibyte;
+  std::optional<std::uint64_t> last;
+  // Each row may also change a page of an index.
+  for (std::uint64_t bytes = 0; bytes < most_bytes && rows.next();
+       bytes += rows.number(1) + sqlite::page_bytes / 2) {
+    last = rows.number(0);
+  }
+  return last;
+}
 
 // Reads rows into items until the page is full. Column 0 is the item's data.
 template <class Make>
@@ -114,29 +143,37 @@ class SqliteTenant final : public TenantStore {
   }
 
   void trim(std::uint64_t before) override {
-    write([&](Sql& sql, Log& log) {
-      Rows gone = sql.query(
-          "DELETE FROM entries WHERE place >= ? AND place < ? RETURNING durable, length(data)",
-          log.place(0), log.place(before));
-      for (; gone.next(); ++log.first) {
-        log.durable_events -= gone.number(0);
-        log.bytes -= gone.number(1);
-      }
-    });
+    for (std::optional<std::uint64_t> last = 0; last;) {
+      write([&](Sql& sql, Log& log) {
+        last = last_key_of_deletion(sql.query(
+            "SELECT place, length(data) FROM entries WHERE place >= ? AND place < ? ORDER BY place",
+            log.place(0), log.place(before)));
+        if (!last) return;
+        Rows gone = sql.query(
+            "DELETE FROM entries WHERE place BETWEEN ? AND ? "
+            "RETURNING durable, length(data) + overhead",
+            log.place(0), *last);
+        for (; gone.next(); ++log.first) {
+          log.durable_events -= gone.number(0);
+          log.bytes -= gone.number(1);
+        }
+        if (log.first >= before) last.reset();
+      });
+    }
   }
 
   void refile(const std::string& subscription, std::span<const Letter> added,
               std::span<const std::uint64_t> removed) override {
     write([&](Sql& sql, Log& log) {
       for (const Letter& letter : added) {
-        sql.change("INSERT INTO letters(log, subscription, shelf, seq, data) VALUES(?, ?, ?, ?, ?)",
-                   log.number, subscription, static_cast<int>(letter.shelf), letter.seq,
-                   Blob{letter.data});
-        log.letter_bytes += letter.data.size();
+        const std::uint64_t overhead = overhead_of_letter(letter.data.size(), subscription.size());
+        sql.change("INSERT INTO letters VALUES(NULL, ?, ?, ?, ?, ?, ?)", log.number, subscription,
+                   static_cast<int>(letter.shelf), letter.seq, Blob{letter.data}, overhead);
+        log.letter_bytes += letter.data.size() + overhead;
       }
       for (const std::uint64_t position : removed) {
-        Rows gone =
-            sql.query("DELETE FROM letters WHERE position = ? RETURNING length(data)", position);
+        Rows gone = sql.query(
+            "DELETE FROM letters WHERE position = ? RETURNING length(data) + overhead", position);
         while (gone.next()) log.letter_bytes -= gone.number(0);
       }
     });
@@ -196,7 +233,7 @@ class SqliteTenant final : public TenantStore {
         tenant_);
     if (!rows.next()) return {};
     return Log{{rows.number(0), rows.number(1), rows.number(2), rows.number(3), rows.number(4),
-                limit_, limit_ / 2},
+                limit_, limit_ / 2, 0, typical_overhead},
                rows.number(5)};
   }
 
@@ -228,10 +265,12 @@ class SqliteTenant final : public TenantStore {
   static Appended append_one(Sql& sql, Log& log, const Entry& entry) {
     const Blob id{entry.event().id()};
     const int durable = entry.has(Entry::durable) ? 1 : 0;
-    if (sql.change("INSERT OR IGNORE INTO entries VALUES(?, ?, ?, ?, ?)", log.place(log.last + 1),
-                   log.number, id, durable, Blob{entry.bytes()}) == 1) {
+    const std::uint64_t overhead = overhead_of_entry(entry.bytes().size(), id.bytes.size());
+    if (sql.change("INSERT OR IGNORE INTO entries VALUES(?, ?, ?, ?, ?, ?)",
+                   log.place(log.last + 1), log.number, id, durable, Blob{entry.bytes()},
+                   overhead) == 1) {
       log.durable_events += durable;
-      log.bytes += entry.bytes().size();
+      log.bytes += entry.bytes().size() + overhead;
       return {++log.last};
     }
     Rows rows =
@@ -249,9 +288,10 @@ class SqliteTenant final : public TenantStore {
 
 class SqliteStore final : public Store {
  public:
-  explicit SqliteStore(const std::string& folder) : database_(folder) {}
+  explicit SqliteStore(const ServiceOptions& options) : database_(options.data, options.logger) {}
 
   [[nodiscard]] bool is_shared() const override { return false; }
+  [[nodiscard]] bool is_writable() const override { return database_.is_writable(); }
   Records& config() override { return config_; }
   Records& progress() override { return progress_; }
 
@@ -272,15 +312,7 @@ class SqliteStore final : public Store {
     // A little at a time, so that other tenants' writes get their turns.
     for (bool more = log != 0; more;) {
       database_.write([&](Sql& sql) {
-        more = sql.change(
-                   "DELETE FROM entries WHERE place IN (SELECT place FROM entries WHERE log = ? "
-                   "LIMIT 2000)",
-                   log) +
-                   sql.change(
-                       "DELETE FROM letters WHERE position IN (SELECT position FROM letters WHERE "
-                       "log = ? LIMIT 2000)",
-                       log) >
-               0;
+        more = erase_some_entries(sql, log) || erase_some_letters(sql, log);
         if (!more) sql.change("DELETE FROM logs WHERE log = ?", log);
       });
     }
@@ -291,11 +323,24 @@ class SqliteStore final : public Store {
   void close() override {}
 
  private:
+  // Each returns false when nothing was left.
+  static bool erase_some_entries(Sql& sql, std::uint64_t log) {
+    const auto last = last_key_of_deletion(sql.query(
+        "SELECT place, length(data) FROM entries WHERE place >= ? AND place < ? ORDER BY place",
+        log << seq_bits, (log + 1) << seq_bits));
+    return last && sql.change("DELETE FROM entries WHERE place BETWEEN ? AND ?", log << seq_bits,
+                              *last) > 0;
+  }
+
+  static bool erase_some_letters(Sql& sql, std::uint64_t log) {
+    const auto last = last_key_of_deletion(
+        sql.query("SELECT seq, length(data) FROM letters WHERE log = ? ORDER BY seq", log));
+    return last && sql.change("DELETE FROM letters WHERE log = ? AND seq <= ?", log, *last) > 0;
+  }
+
   std::uint64_t number_of(const std::string& tenant) {
-    return database_.read([&](Sql& sql) {
-      Rows rows = sql.query("SELECT log FROM logs WHERE tenant = ?", tenant);
-      return rows.next() ? rows.number(0) : 0;
-    });
+    return database_.read(
+        [&](Sql& sql) { return sql.number("SELECT log FROM logs WHERE tenant = ?", tenant); });
   }
 
   Database database_;
@@ -305,8 +350,8 @@ class SqliteStore final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> open_sqlite_store(const std::string& folder) {
-  return std::make_unique<SqliteStore>(folder);
+std::unique_ptr<Store> open_sqlite_store(const ServiceOptions& options) {
+  return std::make_unique<SqliteStore>(options);
 }
 
 }  // namespace busway::eventing

@@ -60,6 +60,13 @@ struct Extent {
   std::uint64_t letter_limit = 0;
   /// What an entry adds to `bytes` besides its own.
   std::uint64_t entry_overhead = 0;
+  /// Estimates what it adds beyond that, in a store where this depends on the entry's size.
+  std::uint64_t (*overhead_by_size)(std::uint64_t size) = nullptr;
+
+  /// About how much an entry or a letter of this size counts toward its limit.
+  [[nodiscard]] std::uint64_t stored_size(std::uint64_t size) const {
+    return size + entry_overhead + (overhead_by_size == nullptr ? 0 : overhead_by_size(size));
+  }
 };
 
 enum class Shelf : std::uint8_t { queued, dead, denied };
@@ -121,6 +128,9 @@ class Store {
 
   /// Whether other nodes may be using it too.
   [[nodiscard]] virtual bool is_shared() const = 0;
+  /// False while a store that can still be read is known to fail writes, as on a full disk. It does
+  /// not block.
+  [[nodiscard]] virtual bool is_writable() const { return true; }
   /// What every node keeps a copy of.
   virtual Records& config() = 0;
   /// What changes too often for that.
@@ -141,7 +151,7 @@ class Store {
 };
 
 /// Refuses a folder that another process is using.
-std::unique_ptr<Store> open_sqlite_store(const std::string& folder);
+std::unique_ptr<Store> open_sqlite_store(const ServiceOptions& options);
 std::unique_ptr<Store> open_jetstream_store(const ServiceOptions& options);
 
 }  // namespace busway::eventing

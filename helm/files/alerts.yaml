@@ -3,7 +3,7 @@
   expr: max(busway_store_up{}) == 0 or absent(busway_store_up{})
   for: 2m
   severity: critical
-  summary: No Busway node is up and reaching its store.
+  summary: No Busway node is up and able to read and write its store.
 
 - alert: BuswayWebhookBacklog
   expr: >-

@@ -150,21 +150,22 @@ SERVICE_TEST(
   check_refused(site.admin.call("POST", "/v1/events", envelope(50)), 503);
   check_refused(site.admin.call("POST", "policies", R"({"source":"x"})"), 503);
   CHECK(site.admin.call("GET", "/healthz").status == 200);
-  if (site.server) {
-    CHECK(eventually([&] { return site.admin.call("GET", "/readyz").status == 503; }));
-    check_mentions(site.admin.call("GET", "/metrics").body, {"busway_store_up 0"});
-  }
+  CHECK(eventually([&] { return site.admin.call("GET", "/readyz").status == 503; }));
+  check_mentions(site.admin.call("GET", "/metrics").body, {"busway_store_up 0"});
   Record delivered;
   receiver.behave([&](const http::Request& request) {
     delivered.add(request.header("X-Olivares-Event"));
     return http::Response{};
   });
   break_store(site, false);
+  // A node that is not ready gets no requests, so it must recover without any.
+  CHECK(eventually([&] { return site.admin.call("GET", "/readyz").status == 200; }));
+  CHECK(eventually(
+      [&] { return contains(site.admin.call("GET", "/metrics").body, "busway_store_up 1"); }));
   REQUIRE(eventually(
       [&] { return site.admin.call("POST", "/v1/events", envelope(50)).status == 200; }));
   CHECK(site.admin.logged() == ids_of(0, 51));
   CHECK(eventually([&] { return has_all(delivered.entries(), 51); }));
-  CHECK(site.admin.call("GET", "/readyz").status == 200);
   receiver.answer(200);
 }
 
