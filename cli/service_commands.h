@@ -12,11 +12,13 @@
 // The commands that run a service or call one.
 namespace busway::cli {
 
+inline constexpr const char* default_data_folder = "busway-data";
+
 struct ServeArguments {
   bool single_node = false;
   /// What needs no more reading.
   ServiceOptions options;
-  std::string data = "busway-data";
+  std::string data = default_data_folder;
   std::string admin_key_file;
   std::string master_key_file;
   std::string state_credentials_file;
@@ -24,6 +26,12 @@ struct ServeArguments {
   std::string retention;
 };
 void serve(const Target& target, const ServeArguments& arguments);
+
+struct BackupArguments {
+  std::string data = default_data_folder;
+  std::string folder;
+};
+void backup(const BackupArguments& arguments);
 
 struct ListenArguments {
   std::string address = "127.0.0.1:9000";

@@ -36,6 +36,7 @@ class ServiceCommands {
  public:
   ServiceCommands(CLI::App& app, Grammar& grammar) : grammar_(grammar) {
     add_serve(app);
+    add_backup(app);
     add_tenants(app);
     add_keys(app);
     add_webhooks(app);
@@ -110,6 +111,17 @@ class ServiceCommands {
       if (command.count("--wait") == 0) grammar_.target.wait_seconds = 30;
       serve(grammar_.target, serve_);
     });
+  }
+
+  void add_backup(CLI::App& app) {
+    CLI::App& command =
+        *app.add_subcommand("backup", "Copy a single node's database and keys, even while it runs");
+    command.add_option("FOLDER", backup_.folder, "A new or empty folder for the copy")->required();
+    command.add_option("--data", backup_.data, "Where the node keeps its state")
+        ->envname("BUSWAY_DATA")
+        ->type_name("DIR")
+        ->capture_default_str();
+    command.callback([this] { backup(backup_); });
   }
 
   CLI::App& add_noun(CLI::App& app, const std::string& name, const std::string& help, Action list) {
@@ -242,6 +254,7 @@ class ServiceCommands {
   Grammar& grammar_;
   ServeArguments serve_;
   std::string config_file_;
+  BackupArguments backup_;
   ListenArguments listen_;
   Order order_{grammar_.target, grammar_.manner};
 };

@@ -18,6 +18,13 @@ EventReader::EventReader(const Call& call, std::optional<std::uint64_t> from)
   std::ranges::for_each(patterns_, check_pattern);
   const Extent log = journal_->refresh();
   next_ = from == 0 ? log.first : from.value_or(log.last + 1);
+  // Waiting for the log to get there would skip every event that is logged until then.
+  if (next_ > log.last + 1) {
+    fail(ErrorCode::conflict,
+         "the log ends at Seq {}, so it cannot be read from Seq {}; it may have been restored from "
+         "a backup. Read again from an earlier Seq, or from 0 for all that is kept",
+         log.last, next_);
+  }
 }
 
 EventReader::Found EventReader::read(const Caller& caller, std::size_t limit, Deadline deadline) {

@@ -22,7 +22,7 @@ class EventReader {
   };
 
   /// Takes the channels from the call's `type`. Without a Seq, it starts after the last event; at
-  /// 0, with the first that is kept. Throws Error.
+  /// 0, with the first that is kept. Throws Error, also for a Seq that lies beyond the next one.
   EventReader(const Call& call, std::optional<std::uint64_t> from);
 
   /// It looks only until the deadline, so it may find nothing and still have more.

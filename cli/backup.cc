@@ -1,0 +1,23 @@
+#include "eventing/store/backup.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/service_commands.h"
+
+namespace busway::cli {
+
+void backup(const BackupArguments& arguments) {
+  const eventing::BackupSummary summary = eventing::back_up(arguments.data, arguments.folder);
+  write_out(fmt::format("backed up {} into {}\n", human_bytes(summary.database_bytes),
+                        printable(arguments.folder)));
+  if (!summary.has_master_key) {
+    fmt::print(stderr,
+               "warning: {} has no master.key, so the backup has none. A restore needs the master "
+               "key that the service runs with\n",
+               printable(arguments.data));
+  }
+}
+
+}  // namespace busway::cli
