@@ -117,6 +117,7 @@ podSecurityContext:
 nats:
   image:
     repository: nats
+    # Busway needs 2.10.27 or later.
     tag: 2.15.1-alpine
     pullPolicy: IfNotPresent
   # With a duration such as 2m, writes are faster and a power cut can lose confirmed events.
@@ -140,7 +141,7 @@ nats:
   affinity: {}
   priorityClassName: ""
 
-# A NATS of your own, in place of the chart's.
+# A NATS of your own, in place of the chart's. It must be nats-server 2.10.27 or later.
 externalNats:
   # As in nats://a:4222,b:4222/namespace, or with tls://.
   url: ""

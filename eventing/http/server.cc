@@ -1,5 +1,6 @@
 #include "eventing/http/server.h"
 
+#include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include <thread>
@@ -9,17 +10,33 @@
 namespace busway::http {
 namespace {
 
+bool has_ipv6(asio::io_context& context) {
+  Failure failure;
+  std::ignore = Tcp::socket(context).open(Tcp::v6(), failure);
+  return !failure;
+}
+
 Tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
   const std::size_t colon = address.rfind(':');
   const std::string port = address.substr(colon + 1);
   if (colon == std::string::npos || !parse_number<std::uint16_t>(port))
     refuse("{} is not an address such as 127.0.0.1:8080", quote(address));
-  std::string host = colon == 0 ? "0.0.0.0" : address.substr(0, colon);
+  std::string host = address.substr(0, colon);
+  if (host.empty()) host = has_ipv6(context) ? "::" : "0.0.0.0";
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   const auto found = Tcp::resolver(context).resolve(host, port, Tcp::resolver::numeric_service);
   const auto v4 = std::ranges::find_if(
       found, [](const auto& entry) { return entry.endpoint().address().is_v4(); });
   return (v4 == found.end() ? found.begin() : v4)->endpoint();
+}
+
+void listen_on(Tcp::acceptor& acceptor, const Tcp::endpoint& endpoint) {
+  acceptor.open(endpoint.protocol());
+  acceptor.set_option(Tcp::acceptor::reuse_address(true));
+  // Whether :: takes IPv4 too would otherwise depend on the host's settings.
+  if (endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false));
+  acceptor.bind(endpoint);
+  acceptor.listen();
 }
 
 asio::ssl::context load_tls(const ServerSettings& settings) {
@@ -44,7 +61,7 @@ class Server::Hub {
     commons_.free_feeds = max_connections_ / 2;
     if (!settings.certificate_file.empty()) commons_.tls = load_tls(settings);
     try {
-      acceptor_ = Tcp::acceptor(context_, resolve(context_, settings.address));
+      listen_on(acceptor_, resolve(context_, settings.address));
     } catch (const boost::system::system_error& error) {
       fail(ErrorCode::unavailable, "cannot listen on {}: {}", printable(settings.address),
            error.code().message());

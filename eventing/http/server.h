@@ -18,7 +18,7 @@ using Respond = std::function<void(Response)>;
 using Handler = std::function<void(Request, Respond)>;
 
 struct ServerSettings {
-  /// host:port, where port 0 is any.
+  /// host:port, where port 0 is any. An empty host is every IPv4 and IPv6 address.
   std::string address;
   std::string certificate_file{};
   std::string key_file{};

@@ -7,8 +7,9 @@
 
 {{/* The options of `busway serve`. They are in the pod's template, so a change rolls the pods. */}}
 {{- define "busway.options" -}}
-BUSWAY_LISTEN: 0.0.0.0:8080
-BUSWAY_METRICS_LISTEN: 0.0.0.0:9090
+# Without a host, it listens on IPv4 and, where the pod has it, on IPv6.
+BUSWAY_LISTEN: ":8080"
+BUSWAY_METRICS_LISTEN: ":9090"
 {{- with .Values.limits }}
 BUSWAY_LOG_SIZE: {{ .logSize }}B
 BUSWAY_TENANT_LOG_SIZE: {{ .tenantLogSize }}B

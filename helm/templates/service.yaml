@@ -9,6 +9,7 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Values.service.type }}
+  ipFamilyPolicy: PreferDualStack
   selector:
     {{- include "busway.selector" (list . "service") | nindent 4 }}
   ports:
@@ -24,6 +25,7 @@ metadata:
   {{- include "busway.metadata" (list . "metrics" (print $name "-metrics")) | nindent 2 }}
 spec:
   clusterIP: None
+  ipFamilyPolicy: PreferDualStack
   publishNotReadyAddresses: true
   selector:
     {{- include "busway.selector" (list . "service") | nindent 4 }}

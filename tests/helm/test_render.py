@@ -55,6 +55,16 @@ class Rendering(unittest.TestCase):
         self.assertEqual(replicas("single"), {"StatefulSet/busway": 1})
         self.assertEqual(replicas("external"), {"Deployment/busway": 2})
 
+    def test_clients_can_connect_over_ipv4_and_ipv6(self):
+        objects = render({})
+        container = container_of(objects["Deployment/busway"])
+        variables = {variable["name"]: variable.get("value") for variable in container["env"]}
+        self.assertEqual(variables["BUSWAY_LISTEN"], ":8080")
+        self.assertEqual(variables["BUSWAY_METRICS_LISTEN"], ":9090")
+        for name in "busway", "busway-metrics", "busway-nats":
+            policy = objects[f"Service/{name}"]["spec"]["ipFamilyPolicy"]
+            self.assertEqual(policy, "PreferDualStack")
+
     def test_the_version_is_the_programs(self):
         version = re.search(r"busway VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
         image = container_of(render({})["Deployment/busway"])["image"]

@@ -30,7 +30,8 @@ struct ServiceOptions {
   /// Each is 32 bytes in base64. The first seals, and any may open.
   std::vector<std::string> master_keys{};
 
-  /// host:port, where port 0 is any. Empty serves no HTTP.
+  /// host:port, where port 0 is any, and :port is every IPv4 and IPv6 address. Empty serves no
+  /// HTTP.
   std::string listen = "127.0.0.1:8080";
   /// Serves the metrics and the probes, without a key or TLS.
   std::string metrics_listen{};

@@ -6,7 +6,10 @@ tls {
 }
 {{- end -}}
 
-{{/* It holds no secret: each $VARIABLE is set in the StatefulSet. */}}
+{{/*
+It holds no secret: each $VARIABLE is set in the StatefulSet. It names no host, so the server
+listens on IPv4 and, where the pod has it, on IPv6.
+*/}}
 {{- define "busway.natsConfig" -}}
 {{- $store := include "busway.usable" .Values.storage.size -}}
 server_name: $SERVER_NAME

@@ -5,6 +5,7 @@ kind: Service
 metadata:
   {{- include "busway.metadata" (list . "nats" $name) | nindent 2 }}
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector:
     {{- include "busway.selector" (list . "nats") | nindent 4 }}
   ports:
