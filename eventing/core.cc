@@ -49,6 +49,7 @@ std::shared_ptr<Journal> Core::journal(const Tenant& tenant) {
   const std::scoped_lock lock(mutex_);
   auto& [journal, created] = journals_[tenant.id];
   if (!journal || tenant.created > created) {
+    if (journal) retired_.push_back(journal);
     created = tenant.created;
     journal = std::make_shared<Journal>(store->open_tenant(tenant.id, log_limit(tenant.id)),
                                         writers_, options.max_durable_events);
@@ -58,10 +59,16 @@ std::shared_ptr<Journal> Core::journal(const Tenant& tenant) {
 
 // A view can be older than a journal, so only one that nobody uses may go.
 void Core::keep_journals_of(const View& view) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   std::erase_if(journals_, [&](const auto& opened) {
     return view.with_id(opened.first) == nullptr && opened.second.journal.use_count() == 1;
   });
+  std::vector<std::shared_ptr<Journal>> outdated = std::exchange(retired_, {});
+  for (const auto& [id, opened] : journals_) {
+    if (view.with_id(id) == nullptr) outdated.push_back(opened.journal);
+  }
+  lock.unlock();
+  for (const std::shared_ptr<Journal>& journal : outdated) journal->wake_watchers();
 }
 
 }  // namespace busway::eventing

@@ -11,6 +11,7 @@
 #include "eventing/access/rights.h"
 #include "eventing/counters.h"
 #include "eventing/log/journal.h"
+#include "eventing/memory_budget.h"
 #include "eventing/webhooks/address_guard.h"
 
 namespace busway::eventing {
@@ -25,7 +26,8 @@ class Core {
   ~Core() { store->close(); }
 
   std::shared_ptr<Journal> journal(const Tenant& tenant);
-  /// Frees what it holds of tenants that are gone.
+  /// Frees what it holds of tenants that are gone, and wakes whatever still watches their logs so
+  /// that it can end.
   void keep_journals_of(const View& view);
   [[nodiscard]] std::uint64_t log_limit(std::string_view tenant_id) const {
     return tenant_id == default_tenant ? options.log_bytes : options.tenant_log_bytes;
@@ -45,6 +47,10 @@ class Core {
   const Gate gate;
   Directory directory;
   Counters counters;
+  // For the events of requests, from their parsing to their answer. Small requests have their own,
+  // so that they never wait behind a large one.
+  MemoryBudget small_request_memory{32 * mebibyte};
+  MemoryBudget large_request_memory{128 * mebibyte};
 
  private:
   void require_open_secrets(const View& view) const;
@@ -56,6 +62,8 @@ class Core {
   };
   /// By tenant.
   std::map<std::string, Opened> journals_;
+  /// Those that were replaced since `keep_journals_of` last ran.
+  std::vector<std::shared_ptr<Journal>> retired_;
   ThreadPool writers_{32};
 };
 

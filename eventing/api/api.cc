@@ -15,6 +15,22 @@ namespace {
 constexpr std::size_t most_waiting_requests = 2048;
 // Reading so little takes less than handing it to another thread.
 constexpr std::size_t small_request_bytes = 4096;
+constexpr std::size_t large_request_bytes = 128 * 1024UL;
+
+bool is_large(const http::Request& request) { return request.body.size() > large_request_bytes; }
+
+// About how much memory a request takes between its parsing and its answer.
+std::size_t memory_for(std::size_t body_bytes, std::size_t events) {
+  constexpr std::size_t bytes_per_event = 640;
+  return 2 * body_bytes + events * bytes_per_event;
+}
+
+// The same before its events have been counted.
+std::size_t most_memory_for(const http::Request& request) {
+  constexpr std::size_t shortest_event = std::string_view(R"({"Type":"a"})").size();
+  const std::size_t size = request.body.size();
+  return memory_for(size, std::min(size / shortest_event + 1, max_events_per_request));
+}
 
 std::string_view path_of(const http::Request& request) {
   std::string_view target = request.target;
@@ -100,6 +116,7 @@ struct Api::Exchange {
   bool needs_key = true;
   const Route* route = nullptr;
   std::vector<std::string> path{};
+  std::optional<MemoryBudget::Reservation> memory{};
 };
 
 void Api::handle(http::Request request, http::Respond respond) {
@@ -147,8 +164,9 @@ void Api::dispatch(const ExchangePtr& exchange) {
     // The key may be newer than the view. A worker can wait to find out.
     caller.reset();
   }
-  if (caller) {
-    exchange->attempt([&] { take_events(exchange, *caller); });
+  if (auto memory = caller ? core_.small_request_memory.try_reserve(most_memory_for(request))
+                           : std::nullopt) {
+    exchange->attempt([&] { take_events(exchange, *caller, *std::move(memory)); });
   } else {
     hand_to_worker(exchange);
   }
@@ -163,14 +181,21 @@ http::Response Api::probe(std::string_view path) const {
   return {200, R"({"status":"ok"})"};
 }
 
+ThreadPool& Api::pool_for(const Exchange& exchange) {
+  const Route* route = exchange.route;
+  if (route == nullptr) return managers_;
+  if (route->handle == nullptr) return is_large(exchange.request) ? bulk_workers_ : workers_;
+  // The metrics must be answered even while every reader waits for the store.
+  return route->method == "GET" && route->handle != get_metrics ? readers_ : managers_;
+}
+
 void Api::hand_to_worker(const ExchangePtr& exchange) {
   if (waiting_ >= most_waiting_requests) {
     exchange->answer(http::error_response(503, "too many requests are waiting"));
     return;
   }
   ++waiting_;
-  const bool is_intake = exchange->route != nullptr && exchange->route->handle == nullptr;
-  (is_intake ? workers_ : managers_).add([this, exchange] {
+  pool_for(*exchange).add([this, exchange] {
     --waiting_;
     if (!stopped_) exchange->attempt([&] { work_on(exchange); });
   });
@@ -210,7 +235,9 @@ void Api::work_on(const ExchangePtr& exchange) {
     response.headers.emplace_back("Allow", fmt::format("{}", fmt::join(methods, ", ")));
     exchange->answer(std::move(response));
   } else if (route->handle == nullptr) {
-    take_events(exchange, caller);
+    MemoryBudget& budget =
+        is_large(request) ? core_.large_request_memory : core_.small_request_memory;
+    take_events(exchange, caller, budget.reserve(most_memory_for(request)));
   } else {
     const Call call({core_, sender_, monitor_, feeders_}, request, std::move(caller),
                     exchange->path, route->parameters);
@@ -220,14 +247,18 @@ void Api::work_on(const ExchangePtr& exchange) {
   }
 }
 
-void Api::take_events(const ExchangePtr& exchange, const Caller& caller) {
+void Api::take_events(const ExchangePtr& exchange, const Caller& caller,
+                      MemoryBudget::Reservation memory) {
   http::Request& request = exchange->request;
   if (const std::string_view encoding = request.header("Content-Encoding");
       !encoding.empty() && encoding != "identity") {
     throw Refusal(415, ErrorCode::invalid, "the body must not be compressed");
   }
+  const std::size_t body_bytes = request.body.size();
   std::vector<NewEntry> entries =
       read_request(core_, caller, request.headers, std::exchange(request.body, {}));
+  memory.shrink_to(memory_for(body_bytes, entries.size()));
+  exchange->memory.emplace(std::move(memory));
   submit(core_, *caller.tenant, std::move(entries),
          [exchange](const std::exception_ptr& failure, const Receipts& receipts) {
            exchange->attempt([&] {

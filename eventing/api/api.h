@@ -34,10 +34,12 @@ class Api {
 
   void dispatch(const ExchangePtr& exchange);
   [[nodiscard]] http::Response probe(std::string_view path) const;
+  [[nodiscard]] ThreadPool& pool_for(const Exchange& exchange);
   void hand_to_worker(const ExchangePtr& exchange);
   void work_on(const ExchangePtr& exchange);
   [[nodiscard]] Caller admit(const Exchange& exchange, ViewPtr view) const;
-  void take_events(const ExchangePtr& exchange, const Caller& caller);
+  void take_events(const ExchangePtr& exchange, const Caller& caller,
+                   MemoryBudget::Reservation memory);
 
   Core& core_;
   Crew& crew_;
@@ -49,7 +51,11 @@ class Api {
   ThreadPool feeders_{8};
   /// For what waits on others, such as a test send, so that it cannot hold up the events.
   ThreadPool managers_{64};
+  /// For lists and pages. Each takes a few MiB while it is built, so few are built at once.
+  ThreadPool readers_{12};
   ThreadPool workers_{16};
+  /// For large requests of events, which may wait long for memory.
+  ThreadPool bulk_workers_{4};
 };
 
 }  // namespace busway::eventing

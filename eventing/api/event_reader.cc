@@ -3,11 +3,6 @@
 #include "base/pattern.h"
 
 namespace busway::eventing {
-namespace {
-
-constexpr std::size_t most_bytes_found = 4 * mebibyte;
-
-}  // namespace
 
 json::object gap_json(std::uint64_t from, std::uint64_t end) {
   return {{"from_seq", from}, {"to_seq", end - 1}};
@@ -27,13 +22,13 @@ EventReader::EventReader(const Call& call, std::optional<std::uint64_t> from)
   }
 }
 
-EventReader::Found EventReader::read(const Caller& caller, std::size_t limit, Deadline deadline) {
+EventReader::Found EventReader::read(const Caller& caller, PageSize size, Deadline deadline) {
   Found found;
   std::size_t bytes = 0;
-  const auto is_full = [&] { return found.entries.size() >= limit || bytes >= most_bytes_found; };
-  for (std::size_t count = limit; !is_full() && has_more() && Clock::now() < deadline;
+  const auto is_full = [&] { return found.entries.size() >= size.items || bytes >= size.bytes; };
+  for (std::size_t count = size.items; !is_full() && has_more() && Clock::now() < deadline;
        count = std::min<std::size_t>(2 * count, 1000)) {
-    const Journal::Page page = journal_->read(next_, {.items = count});
+    const Journal::Page page = journal_->read(next_, {count, size.bytes});
     if (page.from > next_) {
       // A gap comes before the events that it is reported with.
       if (found.gap || !found.entries.empty()) break;

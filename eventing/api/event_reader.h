@@ -26,7 +26,7 @@ class EventReader {
   EventReader(const Call& call, std::optional<std::uint64_t> from);
 
   /// It looks only until the deadline, so it may find nothing and still have more.
-  Found read(const Caller& caller, std::size_t limit, Deadline deadline);
+  Found read(const Caller& caller, PageSize size, Deadline deadline);
 
   [[nodiscard]] std::uint64_t next() const { return next_; }
   [[nodiscard]] bool has_more() const { return next_ <= journal_->extent().last; }

@@ -7,7 +7,8 @@ namespace {
 
 // Keeps proxies from taking a quiet stream for a dead one.
 constexpr auto keep_alive_interval = 15s;
-constexpr std::size_t events_per_part = 500;
+// A client that stops reading holds one part in memory.
+constexpr PageSize part_size{.items = 500, .bytes = 256 * 1024UL};
 
 // The key is admitted anew for each part, so a revocation or a policy holds for an open stream.
 class EventFeed final : public http::Feed,
@@ -18,7 +19,6 @@ class EventFeed final : public http::Feed,
       : core_(call.core),
         feeders_(call.feeders),
         claim_(claim_of(call.request)),
-        tenant_id_(call.tenant().id),
         reader_(call, from) {}
 
   /// What a client needs to resume, even if no event comes.
@@ -58,21 +58,24 @@ class EventFeed final : public http::Feed,
     std::optional<std::string> part;
     try {
       part = read_part();
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       // The client comes again, and hears why.
       part.reset();
     }
     lock.lock();
     looking_ = false;
-    if (send_ && part != "") std::exchange(send_, nullptr)(std::move(part));
+    const Send send = part == "" ? nullptr : std::exchange(send_, nullptr);
     if (must_look_ || reader_.has_more()) start_look();
+    lock.unlock();
+    if (send) send(std::move(part));
   }
 
   std::optional<std::string> read_part() {
     // What was logged after a change returned is read only with a view that has the change.
     const Caller before = core_.gate.admit(core_.directory.current(), claim_);
-    if (before.tenant->id != tenant_id_) return {};
-    const EventReader::Found found = reader_.read(before, events_per_part, deadline_after(50ms));
+    // A tenant that was created again under the same name has another log.
+    if (core_.journal(*before.tenant).get() != &reader_.journal()) return {};
+    const EventReader::Found found = reader_.read(before, part_size, deadline_after(50ms));
     const Caller caller = core_.gate.admit(core_.directory.current(), claim_);
     std::string text;
     if (found.gap) text = fmt::format("event: gap\ndata: {}\n\n", json::serialize(*found.gap));
@@ -92,7 +95,6 @@ class EventFeed final : public http::Feed,
   Core& core_;
   ThreadPool& feeders_;
   const Claim claim_;
-  const std::string tenant_id_;
   EventReader reader_;
   Clock::time_point last_part_at_ = Clock::now();
 

@@ -16,7 +16,8 @@ http::Response list_event_types(const Call& call) {
 
 http::Response list_events(const Call& call) {
   EventReader reader(call, call.number("cursor").value_or(call.number("since_seq").value_or(0)));
-  const EventReader::Found found = reader.read(call.caller, call.limit(), deadline_after(2s));
+  const EventReader::Found found =
+      reader.read(call.caller, {call.limit(), mebibyte}, deadline_after(2s));
   const bool has_more = reader.has_more();
   json::object rest{{"next_seq", reader.next()},
                     {"has_more", has_more},

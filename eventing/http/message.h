@@ -33,7 +33,8 @@ struct Request {
 /// A body that goes on for as long as the connection does.
 class Feed {
  public:
-  /// Takes the next part, or nothing at the end. Any thread may call it, once.
+  /// Takes the next part, or nothing at the end. Any thread may call it, once. It may wait for the
+  /// server's thread, so the caller must hold no lock that `next` or `cancel` needs.
   using Send = std::function<void(std::optional<std::string>)>;
 
   virtual ~Feed() = default;

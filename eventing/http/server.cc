@@ -87,6 +87,7 @@ class Server::Hub {
       sweep();
     });
     thread_ = {};
+    handover_.remove_limit();
   }
 
   std::string url;
@@ -135,8 +136,9 @@ class Server::Hub {
   // NOLINTEND(misc-no-recursion)
 
   const std::size_t max_connections_;
+  eventing::MemoryBudget handover_{handover_budget};
   asio::io_context context_{1};
-  Commons commons_;
+  Commons commons_{handover_};
   Tcp::acceptor acceptor_{context_};
   asio::steady_timer timer_{context_};
   bool is_accepting_ = true;

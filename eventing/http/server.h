@@ -12,7 +12,8 @@ namespace busway::http {
 
 inline constexpr std::size_t max_body_bytes = std::size_t{32} * 1024 * 1024;
 
-/// Answers a request. Any thread may call it, once, for as long as the server exists.
+/// Answers a request. Any thread may call it, once, for as long as the server exists. With a
+/// large body, it may wait for the server's thread.
 using Respond = std::function<void(Response)>;
 /// Called on the server's one thread, so it must not block or throw.
 using Handler = std::function<void(Request, Respond)>;
@@ -26,7 +27,8 @@ struct ServerSettings {
 };
 
 /// HTTP/1.1. A connection costs no thread. When connections or memory run short, the clients that
-/// have been slowest or idle longest are cut off, so they cannot keep others out.
+/// have been slowest or idle longest, or whose key holds the most, are cut off, so they cannot keep
+/// others out.
 class Server {
  public:
   /// Takes the address. Throws Error.

@@ -57,6 +57,7 @@ class Journal : public std::enable_shared_from_this<Journal> {
 
   /// Wakes it after each append and tick, for as long as it lives.
   void watch(std::weak_ptr<Watcher> watcher);
+  void wake_watchers();
 
   [[nodiscard]] TenantStore& store() { return *store_; }
   /// TenantStore::refile, with `extent` kept up.
@@ -77,7 +78,6 @@ class Journal : public std::enable_shared_from_this<Journal> {
   bool are_letters_given_up();
   void remember(std::span<const EntryPtr> entries);
   std::vector<EntryPtr> recall(std::uint64_t from, PageSize size) const;
-  void wake_watchers();
   // These need mutex_.
   void advance(std::uint64_t last);
   void forget_oldest();
