@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <map>
-
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/remote.h"
@@ -41,32 +39,39 @@ class Letters {
     return letters.size();
   }
 
-  /// By subscription.
-  std::map<std::string, std::uint64_t> count() {
-    std::map<std::string, std::uint64_t> counts;
+  struct Counted {
+    std::uint64_t total = 0;
+    /// A request body for each subscription, which leaves out letters that arrive later.
+    std::vector<json::object> choices;
+  };
+
+  Counted count(const std::string& action) {
+    Counted present;
     const json::value status = remote_.call("GET", "/v1/status");
     for (const json::value& report : status.at("subscriptions").as_array()) {
-      const auto count = report.at(status_).to_number<std::uint64_t>();
-      if (count > 0 && (subscription_.empty() || cell(report.at("id")) == subscription_))
-        counts[cell(report.at("id"))] = count;
+      const std::string id = cell(report.at("id"));
+      if (report.at(status_) == 0 || (!subscription_.empty() && id != subscription_)) continue;
+      const json::value answer =
+          post(action, {{"subscription", id}, {"status", status_}, {"dry_run", true}});
+      present.total += answer.at("count").to_number<std::uint64_t>();
+      present.choices.push_back(
+          {{"subscription", id}, {"status", status_}, {"through", answer.at("through")}});
     }
-    return counts;
+    return present;
   }
 
-  std::uint64_t act_on_all(const std::map<std::string, std::uint64_t>& counts,
-                           const std::string& action) {
+  std::uint64_t act_on_all(const Counted& present, const std::string& action) {
     std::uint64_t total = 0;
-    for (const auto& [id, count] : counts) {
-      total += remote_
-                   .call("POST", fmt::format("{}/dead-letters/{}", module_path, action),
-                         {{"subscription", id}, {"status", status_}, {"limit", count}})
-                   .at("count")
-                   .to_number<std::uint64_t>();
-    }
+    for (const json::object& choice : present.choices)
+      total += post(action, choice).at("count").to_number<std::uint64_t>();
     return total;
   }
 
  private:
+  json::value post(const std::string& action, const json::object& body) {
+    return remote_.call("POST", fmt::format("{}/dead-letters/{}", module_path, action), body);
+  }
+
   Remote remote_;
   const LetterArguments& arguments_;
   const std::string status_;
@@ -85,7 +90,7 @@ void redrive_dead_deliveries(const Target& target, const LetterArguments& argume
   Letters letters(target, arguments);
   const std::uint64_t count =
       letters.are_picked() ? letters.act_on_each(letters.list(), "POST", "/deliveries/{}/redeliver")
-                           : letters.act_on_all(letters.count(), "redrive");
+                           : letters.act_on_all(letters.count("redrive"), "redrive");
   print_letter_count(count, "redriven", manner.json);
 }
 
@@ -94,14 +99,12 @@ void purge_dead_deliveries(const Target& target, const LetterArguments& argument
   Letters letters(target, arguments);
   // Those that arrive while the question is open were not agreed to.
   const json::array picked = letters.are_picked() ? letters.list() : json::array();
-  const auto counts =
-      letters.are_picked() ? std::map<std::string, std::uint64_t>() : letters.count();
-  std::uint64_t count = picked.size();
-  for (const auto& [id, more] : counts) count += more;
+  const auto present = letters.are_picked() ? Letters::Counted() : letters.count("purge");
+  std::uint64_t count = picked.size() + present.total;
   if (count > 0 && !manner.yes)
     confirm(fmt::format("Discard {} for good?", counted(count, "dead letter")));
   count = letters.act_on_each(picked, "DELETE", "/dead-letters/{}") +
-          letters.act_on_all(counts, "purge");
+          letters.act_on_all(present, "purge");
   print_letter_count(count, "purged", manner.json);
 }
 

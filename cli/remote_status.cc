@@ -31,7 +31,12 @@ void service_status(const Target& target, const StatusArguments& arguments, cons
     }
   }
   print_table(logs);
-  write_out(subscriptions.empty() ? "\nNo subscriptions.\n" : "\n");
+  if (const json::value* withheld = status.as_object().if_contains("withheld")) {
+    write_out(fmt::format("\nNot shown, because a policy hides events from this key: {}.\n",
+                          counted(withheld->as_array().size(), "subscription")));
+  } else {
+    write_out(subscriptions.empty() ? "\nNo subscriptions.\n" : "\n");
+  }
   if (!subscriptions.empty()) {
     print_items(subscriptions,
                 {"tenant", "id", "name", "enabled", "backlog", "oldest_age_seconds", "dead",

@@ -144,13 +144,13 @@ class ServiceCommands {
     return std::is_integral_v<Value> ? option->check(whole_number()) : option;
   }
 
-  void list_field(CLI::App& action, const std::string& flag, const char* name,
-                  const std::string& help) {
+  CLI::Option* list_field(CLI::App& action, const std::string& flag, const char* name,
+                          const std::string& help) {
     const auto take = [this, name](std::vector<std::string> values) {
       std::erase(values, "");
       order_.fields[name] = boost::json::array(values.begin(), values.end());
     };
-    action.add_option_function<std::vector<std::string>>(flag, take, help)
+    return action.add_option_function<std::vector<std::string>>(flag, take, help)
         ->delimiter(',')
         ->allow_extra_args(false);
   }
@@ -175,10 +175,15 @@ class ServiceCommands {
     bind(add_action(command, "reseal", "Seal every secret under the first master key"), "", reseal);
   }
 
+  boost::json::object& headers() {
+    return order_.fields.emplace("headers", boost::json::object()).first->value().as_object();
+  }
+
   void add_webhook_settings(CLI::App& action) {
     field(action, "--name", "name", "A name for people");
     list_field(action, "--type", "event_types", "Channels or patterns; all by default");
-    list_field(action, "--source", "match_sources", "Only these sources");
+    list_field(action, "--source", "match_sources", "Only this source; may be repeated")
+        ->delimiter('\0');
     field(action, "--role", "role", "The role that it receives as; viewer");
     field<std::uint64_t>(action, "--max-in-flight", "max_in_flight", "Attempts at once; 16");
     field(action, "--format", "format", "envelope or cloudevents");
@@ -186,7 +191,9 @@ class ServiceCommands {
     action
         .add_option_function<std::string>(
             "--headers",
-            [this](const std::string& file) { order_.fields["headers"] = read_header_file(file); },
+            [this](const std::string& file) {
+              for (const auto& [name, value] : read_header_file(file)) headers()[name] = value;
+            },
             "A file of lines such as 'Authorization: Bearer ...'")
         ->type_name("FILE");
   }
@@ -204,6 +211,15 @@ class ServiceCommands {
     CLI::App& update = bind(add_action(command, "update", "Change one"), "ID", update_webhook);
     field(update, "--endpoint", "endpoint", "Where to send");
     add_webhook_settings(update);
+    update
+        .add_option_function<std::vector<std::string>>(
+            "--remove-header",
+            [this](const std::vector<std::string>& names) {
+              for (const std::string& name : names) headers().emplace(name, nullptr);
+            },
+            "Stop sending this header; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     for (const bool enabled : {false, true}) {
       bind(add_action(command, enabled ? "resume" : "pause",
                       enabled ? "Go on where it stopped" : "Keep its events, and send none"),

@@ -1,5 +1,6 @@
 #include "eventing/api/bus_json.h"
 #include "eventing/api/routes.h"
+#include "eventing/api/visibility.h"
 #include "eventing/monitor.h"
 
 namespace busway::eventing {
@@ -54,7 +55,9 @@ json::object describe(const TenantReport& report) {
 
 http::Response get_status(const Call& call) {
   const Deadline deadline = deadline_after(time_to_count);
-  json::object status = describe(call.monitor.measure(call.tenant(), deadline));
+  TenantReport own = call.monitor.measure(call.tenant(), deadline);
+  const std::vector<std::string> withheld = withhold_figures(call.caller, own);
+  json::object status = describe(own);
   if (call.caller.key == nullptr) {
     json::array tenants;
     for (const Tenant* tenant : call.caller.view->tenants()) {
@@ -66,6 +69,8 @@ http::Response get_status(const Call& call) {
     status["bus"] = bus_json(bus.streams, bus.names, bus.dead_letters);
     status["nodes"] = call.monitor.nodes();
   }
+  if (!withheld.empty()) status["withheld"] = text_list(withheld);
+  status["tenant_created_at"] = time_json(call.tenant().created);
   status["role"] = name_of(call.caller.role);
   status["mode"] = call.core.store->is_shared() ? "nats" : "single-node";
   status["version"] = BUSWAY_VERSION;

@@ -29,5 +29,17 @@ TEST_CASE("single node: the console changes only what was edited, counted or cli
   check_in_browser(Mode::single_node, "change", "console-changes.js");
 }
 
+TEST_CASE("single node: the console shows nothing of a tenant or a log that it has left") {
+  Site site(Mode::single_node);
+  Site restored(Mode::single_node);
+  site.admin.publish(envelopes(0, 2, "backed.up"));
+  for (Site* each : {&site, &restored}) REQUIRE(each->nodes[0].stop() == 0);
+  std::filesystem::remove_all(restored.store());
+  std::filesystem::copy(site.store(), restored.store());
+  for (Site* each : {&site, &restored}) each->nodes[0].start();
+  CHECK(output_of(node("console-sessions.js",
+                       {"leave", site.url(), rig::admin_key, restored.url()})) == "passed\n");
+}
+
 }  // namespace
 }  // namespace busway::test

@@ -40,6 +40,21 @@ SERVICE_TEST("an endpoint moves to another origin only when each header is given
   CHECK(second.arrivals().at(0).header("X-Old").empty());
 }
 
+TEST_CASE("single node: webhooks update changes single headers, and keeps a source whole") {
+  const Site site(Mode::single_node);
+  const Receiver first;
+  const Receiver second;
+  const std::string id =
+      site.admin.subscribe(first, {{"headers", json::parse(R"({"A":"1","B":"2"})")}});
+  output_of(site.admin.run({"webhooks", "update", id, "--remove-header", "B", "--headers",
+                            site.scratch.write("headers", "C: 3\n"), "--source", "Acme, Inc.",
+                            "--source", "shop"}));
+  const json::value changed = site.admin.get("subscriptions/" + id);
+  CHECK(changed.at("header_names") == json::array{"A", "C"});
+  CHECK(changed.at("match_sources") == json::array{"Acme, Inc.", "shop"});
+  check_fails(site.admin.run({"webhooks", "update", id, "--endpoint", second.url()}), 1, {"A, C"});
+}
+
 SERVICE_TEST("a purge or a redrive after a dry run leaves the dead letters that came later") {
   const Site site(mode);
   const Receiver receiver(400);

@@ -43,6 +43,24 @@ SERVICE_TEST("a policy hides the deliveries of the events that it denies") {
   CHECK(site.admin.items("deliveries").size() == 10);
 }
 
+SERVICE_TEST("the status leaves out subscriptions whose figures include denied events") {
+  const Site site(mode, {}, 1);
+  const Receiver receiver(400);
+  const std::string mixed = site.admin.subscribe(receiver, {{"role", "editor"}});
+  const std::string plain =
+      site.admin.subscribe(receiver, {{"event_types", json::array{"test.*"}}});
+  const User reader = site.admin.with_role("viewer");
+  site.admin.publish(envelope(0, "med.result"));
+  REQUIRE(reader.reaches(mixed, "dead", 1));
+  site.admin.post("policies", {{"channel", "med.*"}, {"role", "viewer"}}, 201);
+  const json::value status = reader.get("/v1/status");
+  CHECK(status.at("withheld") == json::array{mixed});
+  REQUIRE(status.at("subscriptions").as_array().size() == 1);
+  CHECK(text(status.at("subscriptions").at(0).at("id")) == plain);
+  check_mentions(output_of(reader.run({"status"})), {"Not shown", "1 subscription"});
+  CHECK(site.admin.with_role("editor").figure(mixed, "dead") == 1);
+}
+
 SERVICE_TEST("an endpoint's path and query are shown only to those who may change it") {
   const Site site(mode, {}, 1);
   std::string origin;
