@@ -168,7 +168,9 @@ class Assembly {
 
   Payload payload_of(Data data) {
     using Form = Data::Form;
-    if (!exact_content_type_.empty()) return Bytes{exact_content_type_, data.bytes};
+    // The writer sets a content type aside only for bytes. JSON data must still be checked as JSON.
+    if (!exact_content_type_.empty() && data.form != Form::json)
+      return Bytes{exact_content_type_, data.bytes};
     const bool is_json =
         content_type_.empty() ? data.form == Form::json : is_json_type(content_type_);
     if (data.form == Form::absent ||

@@ -159,6 +159,8 @@ TEST_CASE("single node: intake takes what validate passes, and delivers it in ev
   }
   REQUIRE(accepted.size() > 100);
   REQUIRE(refused.size() > 100);
+  check_mentions(site.admin.run({"pub"}, fmt::to_string(fmt::join(accepted, "\n"))).errors,
+                 {fmt::format("{0} events stored, {0} of them before", accepted.size())});
 
   REQUIRE(envelopes.reaches(accepted.size()));
   REQUIRE(cloud.reaches(accepted.size()));
