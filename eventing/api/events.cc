@@ -5,6 +5,15 @@
 
 namespace busway::eventing {
 
+// It is the key on each POST that decides who may publish, so the handshake refuses nobody.
+http::Response allow_webhooks(const Call& /*call*/) {
+  http::Response response = reply(json::object{{"status", "ok"}});
+  response.headers.insert(
+      response.headers.end(),
+      {{"Allow", "POST, OPTIONS"}, {"WebHook-Allowed-Origin", "*"}, {"WebHook-Allowed-Rate", "*"}});
+  return response;
+}
+
 http::Response list_event_types(const Call& call) {
   const std::span<const ChannelSpec> channels = catalog();
   json::array items;

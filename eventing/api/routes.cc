@@ -11,6 +11,8 @@ using enum Access;
 constexpr auto all_routes = std::to_array<Route>({
     {"POST", "/v1/events", editor, nullptr,
      "Store one envelope, an array, JSON Lines, or CloudEvents in any HTTP mode", "Events", "Receipts"},
+    {"OPTIONS", "/v1/events", anyone, allow_webhooks,
+     "The CloudEvents webhook handshake, which allows every origin and rate", "", "Probe"},
     {"GET", "/v1/events/stream", viewer, stream_events,
      "Follow the log as server-sent events; Last-Event-ID resumes", "", "", 200, "type since_seq"},
     {"GET", "/v1/status", viewer, get_status,

@@ -30,6 +30,7 @@ struct Route {
 std::span<const Route> routes();
 
 // events.cc and event_stream.cc
+http::Response allow_webhooks(const Call& call);
 http::Response list_event_types(const Call& call);
 http::Response list_events(const Call& call);
 http::Response stream_events(const Call& call);

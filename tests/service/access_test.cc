@@ -39,6 +39,7 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
       {"POST", "/v1/reseal", admin_key},
       {"GET", "/v1/status", viewer},
       {"POST", "/v1/events", editor, envelope(0)},
+      {"OPTIONS", "/v1/events", anyone},
       {"GET", "/v1/events/stream", viewer},
       {"POST", "/v1/tenants", admin_key, R"({"name":"third"})"},
       {"GET", "/v1/tenants", admin_key},

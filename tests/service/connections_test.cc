@@ -103,6 +103,14 @@ SERVICE_TEST("a quiet stream closes when its key is revoked or its tenant is del
   for (const rig::Socket& stream : streams) CHECK(stream.read().empty());
 }
 
+TEST_CASE("single node: the CloudEvents webhook handshake is answered without a key") {
+  const Site site(Mode::single_node);
+  const rig::Socket socket = rig::Socket::connect(site.nodes[0].port);
+  socket.write("OPTIONS /v1/events HTTP/1.1\r\nWebHook-Request-Origin: sender.example\r\n\r\n");
+  check_mentions(socket.read(), {"200 OK", "Allow: POST", "WebHook-Allowed-Origin: *\r\n",
+                                 "WebHook-Allowed-Rate: *\r\n"});
+}
+
 TEST_CASE("single node: an address without a host takes IPv4 and IPv6, or IPv4 where that is all") {
   const Strings isolated{"unshare", "--map-root-user", "--net", "sh", "-ec"};
   const auto run = [&](const std::string& script) {
