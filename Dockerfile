@@ -20,7 +20,7 @@ RUN --mount=from=build,source=/src/build/packages,target=/packages \
  && useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin busway \
  && install -d -o busway -g busway -m 700 /data
 USER 10001:10001
-ENV BUSWAY_LISTEN=0.0.0.0:8080
+ENV BUSWAY_LISTEN=:8080
 EXPOSE 8080
 ENTRYPOINT ["busway"]
 CMD ["serve", "--single-node", "--data", "/data"]

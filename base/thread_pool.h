@@ -7,13 +7,20 @@
 #include <thread>
 #include <vector>
 
+#include "base/thread.h"
+
 namespace busway {
 
 /// Runs jobs in the order given, on as many threads as they need at once, up to a limit. Its
 /// destructor finishes those that it was given.
 class ThreadPool {
  public:
-  explicit ThreadPool(std::size_t max_threads) : max_threads_(max_threads) {}
+  /// Starts the first thread now, so that `add` cannot fail later. Throws Error.
+  explicit ThreadPool(std::size_t max_threads, ThreadName name = "busway-pool")
+      : name_(name), max_threads_(max_threads) {
+    const std::scoped_lock lock(mutex_);
+    grow();
+  }
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   // A job may add another while the threads are being joined.
@@ -28,15 +35,21 @@ class ThreadPool {
     {
       const std::scoped_lock lock(mutex_);
       jobs_.push_back(std::move(job));
-      if (jobs_.size() > idle_ && threads_.size() < max_threads_) {
-        ++idle_;
-        threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+      try {
+        if (jobs_.size() > idle_ && threads_.size() < max_threads_) grow();
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        // The job waits for one of the threads that exist.
       }
     }
     added_.notify_one();
   }
 
  private:
+  void grow() {
+    threads_.push_back(start_thread(name_, [this](const std::stop_token& stop) { work(stop); }));
+    ++idle_;
+  }
+
   void work(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     for (; added_.wait(lock, stop, [&] { return !jobs_.empty(); }); ++idle_) {
@@ -50,6 +63,7 @@ class ThreadPool {
     }
   }
 
+  const ThreadName name_;
   std::size_t max_threads_;
   std::mutex mutex_;
   std::condition_variable_any added_;

@@ -14,8 +14,7 @@ namespace {
 std::string program_for(int minor_version) {
   std::string program = rig::default_server_program();
   if (rig::minor_version_of(program) >= minor_version) return program;
-  program = sibling_program(
-      fmt::format("../servers/{}/usr/sbin/nats-server", minor_version > 10 ? "sid" : "trixie"));
+  program = sibling_program("../servers/sid/usr/sbin/nats-server");
   if (std::filesystem::exists(program)) return program;
   throw MissingServer(
       fmt::format("it needs nats-server 2.{}, which ./dev bench downloads", minor_version));

@@ -12,7 +12,7 @@ using Address = std::function<std::string()>;
 
 struct Deployment {
   /// The 10 of 2.10: the oldest of Debian's servers that will do.
-  int minor_version = 9;
+  int minor_version = 10;
   bool three_replicas = false;
   bool sync_always = false;
 };

@@ -40,10 +40,10 @@ void add_deployments(const Settings& settings, Cases& cases) {
         natsc_on(address, load, fmt::format("nats.c{}", note)),
         {fmt::format("nats.go{}", note), [=] { return run_natsgo(address(), load); }}};
   };
-  const Address cluster = own_servers({.minor_version = 10, .three_replicas = true});
+  const Address cluster = own_servers({.three_replicas = true});
   add("3-replicas", cluster, 1e6, 6, both_clients(cluster, 5e4, ""));
-  add("fsync", own_servers({.minor_version = 10, .sync_always = true}), 1.5e6, 8,
-      both_clients(own_servers({.minor_version = 10}), 8e4, ", no fsync"));
+  add("fsync", own_servers({.sync_always = true}), 1.5e6, 8,
+      both_clients(own_servers({}), 8e4, ", no fsync"));
   const Address safest =
       own_servers({.minor_version = 15, .three_replicas = true, .sync_always = true});
   add("3-replicas-fsync", safest, 1e6, 8, {natsc_on(safest, settings.sized({}, 4e4))});

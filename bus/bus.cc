@@ -7,6 +7,7 @@
 #include "bus/event/channel_name.h"
 #include "bus/event/event_wire.h"
 #include "bus/log.h"
+#include "bus/relayed_event.h"
 
 namespace busway {
 namespace {
@@ -157,7 +158,7 @@ void Bus::shut_down() noexcept {
 
 Graveyard& graveyard_of(Bus& bus) { return bus.graveyard(); }
 
-void Bus::on_dead_letter(std::function<void(const DeadLetter&)> listener) {
+void Bus::on_dead_letter(Callback<const DeadLetter&> listener) {
   graveyard().listen(std::move(listener));
 }
 
@@ -172,29 +173,35 @@ std::vector<DeadLetter> Bus::dead_letters(const DeadLetterQuery& query) {
 
 std::size_t Bus::redrive(const DeadLetterQuery& query) {
   require_open();
-  std::string first_refusal;
+  std::optional<Error> first_refusal;
   std::size_t refused = 0;
   const std::size_t redriven =
       for_each_letter(graveyard().store(), query, [&](const DeadLetter& letter) {
         try {
-          resend(letter);
+          if (letter.subscriber == relay_name && letter.event) {
+            publish(as_relayed(*letter.event));
+          } else {
+            resend(letter);
+          }
         } catch (const Error& error) {
-          if (error.code() != ErrorCode::not_found) throw;
-          if (refused++ == 0) first_refusal = error.what();
+          if (error.code() != ErrorCode::not_found && !is_refusal_of_event(error)) throw;
+          if (refused++ == 0) first_refusal = error;
           return false;
         }
         ++publishes_by_handlers_;
-        graveyard().store().remove(letter.id);
+        graveyard().store().remove(letter);
         return true;
       });
-  if (refused > 0)
-    fail(ErrorCode::not_found, "{} ({} redriven, {} kept)", first_refusal, redriven, refused);
+  if (first_refusal) {
+    fail(first_refusal->code(), "{} ({} redriven, {} kept)", first_refusal->what(), redriven,
+         refused);
+  }
   return redriven;
 }
 
 std::size_t Bus::purge_dead_letters(const DeadLetterQuery& query) {
   return for_each_letter(graveyard().store(), query, [&](const DeadLetter& letter) {
-    return graveyard().store().remove(letter.id);
+    return graveyard().store().remove(letter);
   });
 }
 

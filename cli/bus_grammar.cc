@@ -58,7 +58,8 @@ class BusCommands {
 
   void add_sub(CLI::App& app) {
     CLI::App& command = grammar_.add_bus_command(app, "sub", "Print events as JSON Lines");
-    command.add_option("CHANNEL", sub_.channels, "Channels or patterns; all by default");
+    command.add_option("CHANNEL", sub_.channels,
+                       "Channels or patterns; by default those of the name, or all");
     auto* name = command.add_option("--name", sub_.name, "Resume where this name last stopped");
     command.add_option("--tenant", sub_.tenant, "Only this tenant's events");
     command.add_option("--count", sub_.count, "Stop after this many")->check(whole_number());
@@ -68,23 +69,32 @@ class BusCommands {
         ->excludes(from);
     command.add_flag("--exclusive", sub_.exclusive, "Stand by while another member works")
         ->needs(name);
+    command.add_flag("--join", sub_.join, "Take a share of the events of a name that is running")
+        ->needs(name);
     grammar_.add_server_options(command);
     command.callback([this] { (target_.is_service() ? sub_from_service : sub)(target_, sub_); });
   }
 
   void add_status(CLI::App& app) {
     CLI::App& command =
-        grammar_.add_report(app, "status", "Show streams and backlogs, or resize a stream");
+        grammar_.add_report(app, "status", "Show streams and backlogs, or change what is kept");
     command.add_option("--resize", status_.resize, "A new size for the stream of events, as 8GiB")
         ->type_name("SIZE")
         ->transform(size_value());
     command.add_option("--resize-dead", status_.resize_dead, "The same for dead letters")
         ->type_name("SIZE")
         ->transform(size_value());
+    command
+        .add_option("--history", status_.history,
+                    "How long to keep handled events, as 7d, or unlimited")
+        ->type_name("DURATION");
     grammar_.add_server_options(command);
     grammar_.add_tenant_option(command);
-    command.callback(
-        [this] { (target_.is_service() ? service_status : status)(target_, status_, manner_); });
+    command.callback([this] {
+      if (target_.is_service() && !status_.history.empty())
+        throw WrongCall("--history needs --nats");
+      (target_.is_service() ? service_status : status)(target_, status_, manner_);
+    });
   }
 
   void add_subscribers(CLI::App& app) {

@@ -48,6 +48,7 @@ struct SubArguments {
   std::string from;
   bool from_start = false;
   bool exclusive = false;
+  bool join = false;
   std::optional<std::uint64_t> count;
 };
 void sub(const Target& target, const SubArguments& arguments);
@@ -73,6 +74,8 @@ void convert(const std::vector<std::string>& files, const std::string& format);
 struct StatusArguments {
   std::optional<std::uint64_t> resize;
   std::optional<std::uint64_t> resize_dead;
+  /// A duration, or "unlimited".
+  std::string history;
 };
 void status(const Target& target, const StatusArguments& arguments, const Manner& manner);
 

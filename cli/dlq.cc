@@ -99,15 +99,18 @@ void purge_dead_letters(const Target& target, const LetterArguments& arguments,
                         const Manner& manner) {
   const DeadLetterQuery query = query_of(target, arguments);
   const auto bus = open_for(target, query);
-  DeadLetterQuery agreed = query;
-  if (!manner.yes) {
-    std::size_t count = 0;
-    for_each_letter(*bus, query, [&](const DeadLetter&) { ++count; });
-    if (count > 0) confirm(fmt::format("Discard {} for good?", counted(count, "dead letter")));
-    // Those that arrive while the question is open were not agreed to.
-    agreed.limit = count;
+  if (manner.yes) {
+    report(query, manner, "purged", bus->purge_dead_letters(query));
+    return;
   }
-  report(query, manner, "purged", bus->purge_dead_letters(agreed));
+  // Only the letters that the question counted go, whatever arrives or leaves while it is open.
+  std::vector<std::uint64_t> ids;
+  for_each_letter(*bus, query, [&](const DeadLetter& letter) { ids.push_back(letter.id); });
+  if (!ids.empty())
+    confirm(fmt::format("Discard {} for good?", counted(ids.size(), "dead letter")));
+  std::size_t purged = 0;
+  for (const std::uint64_t id : ids) purged += bus->purge_dead_letters({.id = id});
+  report(query, manner, "purged", purged);
 }
 
 }  // namespace busway::cli

@@ -3,6 +3,7 @@
 #include <busway/admin.h>
 
 #include "cli/commands.h"
+#include "cli/duration.h"
 #include "cli/name_report.h"
 #include "cli/output.h"
 #include "eventing/api/bus_json.h"
@@ -13,10 +14,18 @@ void status(const Target& target, const StatusArguments& arguments, const Manner
   Admin admin(target.address(), target.options());
   if (arguments.resize) admin.resize(*arguments.resize);
   if (arguments.resize_dead) admin.resize(*arguments.resize_dead, Admin::Stream::dead_letters);
+  if (!arguments.history.empty()) {
+    admin.set_history(arguments.history == "unlimited"
+                          ? std::nullopt
+                          : std::optional(parse_duration("--history", arguments.history)));
+  }
+  const auto history = admin.history();
   const std::vector<StreamStatus> streams = admin.streams();
-  const std::uint64_t dead_letters = streams.empty() ? 0 : streams.at(1).messages;
+  const std::uint64_t dead_letters = admin.dead_letter_count();
   if (manner.json) {
-    print_json(eventing::bus_json(streams, admin.names(), dead_letters));
+    boost::json::object report = eventing::bus_json(streams, admin.names(), dead_letters);
+    report["history_ms"] = history ? boost::json::value(history->count()) : nullptr;
+    print_json(report);
     return;
   }
   if (streams.empty()) {
@@ -34,7 +43,9 @@ void status(const Target& target, const StatusArguments& arguments, const Manner
                     std::to_string(stream.replicas)});
   }
   print_table(rows);
-  write_out("\n");
+  write_out(fmt::format(
+      "\nHistory: {}\n\n",
+      history ? format_duration(*history) : "unlimited, so events are trimmed only to make room"));
   print_names(admin.names());
   write_out(fmt::format("\n{}\n", counted(dead_letters, "dead letter")));
 }

@@ -1,9 +1,13 @@
+#include <fmt/format.h>
+
 #include <atomic>
 #include <exception>
 #include <thread>
 
+#include <busway/admin.h>
 #include <busway/busway.h>
 
+#include "base/pattern.h"
 #include "base/text.h"
 #include "base/time_text.h"
 #include "bus/delivery/plan.h"
@@ -25,6 +29,39 @@ Start::Point start_of(const SubArguments& arguments) {
   if (const auto time = try_parse_time(from)) return *time;
   if (const auto sequence = parse_number<std::uint64_t>(from)) return Start::Sequence{*sequence};
   throw WrongCall("--from takes now, a sequence, or a time such as 2026-06-01T12:00:00Z");
+}
+
+// A name that exists may be a program's, and whatever this command prints is taken from it.
+void adapt_to_existing_name(const Target& target, const SubArguments& arguments,
+                            SubscribeOptions& options) {
+  Admin admin(target.address(), target.options());
+  const std::vector<std::string> owed = admin.channels_of(arguments.name);
+  if (owed.empty()) return;
+  const std::string name = quote(arguments.name);
+  if (!arguments.join && !arguments.exclusive && admin.is_running(arguments.name)) {
+    throw std::runtime_error(fmt::format(
+        "{} is running, and would never get the events that this command prints; leave out --name "
+        "to watch without taking any, or add --join to share its work",
+        name));
+  }
+  if (!arguments.from.empty() && arguments.from != "now") {
+    throw std::runtime_error(fmt::format(
+        "{} exists, and can only resume where it stopped; leave out --from to resume it, or --name "
+        "to read from there",
+        name));
+  }
+  if (arguments.from_start || arguments.from == "now") {
+    fmt::print(stderr, "warning: {} exists and resumes where it stopped, so {} has no effect\n",
+               name, arguments.from_start ? "--from-start" : "--from");
+  }
+  if (options.channels.empty()) options.channels = owed;
+  for (const std::string& channel : options.channels) {
+    if (std::ranges::any_of(owed, [&](const auto& known) { return covers(known, channel); }))
+      continue;
+    fmt::print(stderr,
+               "warning: {} is owed {} from now on; busway subscribers drop-channel undoes that\n",
+               name, quote(channel));
+  }
 }
 
 // Prints a batch. Events are acknowledged when this returns, so it writes past every buffer.
@@ -73,6 +110,7 @@ void sub(const Target& target, const SubArguments& arguments) {
   Printer printer;
   const Handler handler = on_batch([&](std::span<const Event> events) { printer.print(events); });
   check_call([&] { SubscriberPlan::make(options, {handler}, nullptr); });
+  if (!arguments.name.empty()) adapt_to_existing_name(target, arguments, options);
   const auto bus = open(target.address(), target.options());
   const StopSignals signals;
   Subscription subscription = bus->subscribe(std::move(options), handler);

@@ -15,7 +15,7 @@ set(CPACK_DEBIAN_PROGRAM_DESCRIPTION
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_SHLIBDEPS ON)
 # Without it, no webhook endpoint's certificate can be verified.
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_DEPENDS ca-certificates)
-set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "nats-server, sqlite3")
+set(CPACK_DEBIAN_PROGRAM_PACKAGE_SUGGESTS "nats-server (>= 2.10.27)")
 set(CPACK_DEBIAN_PROGRAM_PACKAGE_CONTROL_EXTRA
   "${PROJECT_SOURCE_DIR}/packaging/postinst" "${PROJECT_SOURCE_DIR}/packaging/prerm")
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/time_text.h"
 #include "base/uuid.h"
+#include "jetstream/request_retry.h"
 
 namespace busway::jetstream {
 namespace {
@@ -71,33 +72,58 @@ json::value from_leader(json::value answer) {
 
 /// Sends until `read` accepts an answer, or throws something that will not pass.
 template <class Read>
-auto exchange(const Api& api, const Outgoing& outgoing, Read read) {
-  const Patience patience = api.patience_for_call();
-  for (auto wait = 1000ms;;) {
-    const auto start = Clock::now();
-    const auto left = time_until(patience.deadline);
-    const Reply reply = api.connection().request(outgoing, std::min(wait, left));
-    std::string reason = api.connection().explain_silence();
+auto exchange_message(const Api& api, const Outgoing& outgoing, Read read) {
+  RequestRetry retry(api.connection(), api.patience_for_call());
+  while (true) {
+    const Reply reply = api.connection().request(outgoing, retry.timeout());
+    std::string reason;
     try {
-      if (reply.message) return read(reply.message->data());
+      if (reply.message) return read(*reply.message);
     } catch (const ApiError& error) {
       if (!error.is_passing()) throw;
       reason = error.what();
     }
-    if (Clock::now() - start >= wait) wait = std::min(wait * 3 / 2, 4000ms);
-    if (api.connection().closed()) fail(ErrorCode::closed, "the bus is closed");
-    if (!patience.pause(50ms)) fail(ErrorCode::unavailable, "{}", reason);
+    retry.prepare_next_try(reason);
   }
+}
+
+template <class Read>
+auto exchange(const Api& api, const Outgoing& outgoing, Read read) {
+  return exchange_message(api, outgoing,
+                          [&](const Message& answer) { return read(answer.data()); });
 }
 
 json::value call(const Api& api, const std::string& route, const json::object& request = {}) {
   const std::string body = request.empty() ? "" : json::serialize(request);
-  return exchange(api, {"$JS.API." + route, body}, read_answer);
+  return exchange(api, {api.connection().api_subject(route), body}, read_answer);
 }
 
 json::value ask_leader(const Api& api, const std::string& route) {
-  return exchange(api, {"$JS.API." + route},
+  return exchange(api, {api.connection().api_subject(route)},
                   [](std::string_view text) { return from_leader(read_answer(text)); });
+}
+
+// An update replaces every setting, those that this version does not know included.
+template <class Edit>
+void update_stream(const Api& api, const std::string& stream, Edit edit) {
+  json::object config = at(ask_leader(api, "STREAM.INFO." + stream), "/config").as_object();
+  edit(config);
+  call(api, "STREAM.UPDATE." + stream, config);
+}
+
+// From 2.15, a stream takes only 1,000 consumers unless it has a limit of its own. That limit must
+// not be above the account's.
+std::uint64_t most_consumers(const Api& api) {
+  const json::value account = call(api, "INFO");
+  std::uint64_t most = 1'000'000;
+  const auto lower_to = [&](const json::value& tier) {
+    if (const auto limit = count_at(tier, "/limits/max_consumers")) most = std::min(most, limit);
+  };
+  lower_to(account);
+  if (const json::object* tiers = at(account, "/tiers").if_object()) {
+    for (const auto& tier : *tiers) lower_to(tier.value());
+  }
+  return most;
 }
 
 template <class Function>
@@ -127,6 +153,9 @@ std::string lossy_setting_of(const json::value& config) {
   if (text_at(config, "/storage") != "file") return "memory storage";
   if (count_at(config, "/max_age") > 0) return "a max_age";
   if (count_at(config, "/max_msgs_per_subject") > 0) return "a max_msgs_per_subject";
+  if (count_at(config, "/consumer_limits/inactive_threshold") > 0) {
+    return "an inactive_threshold for its consumers";
+  }
   return {};
 }
 
@@ -148,14 +177,25 @@ ConsumerInfo read_consumer(const json::value& info) {
           .delivered = std::max(count_at(info, "/delivered/stream_seq"), before_start),
           .undelivered = count_at(info, "/num_pending"),
           .unacknowledged = count_at(info, "/num_ack_pending"),
-          .fragile = !at(info, "/cluster").is_object() &&
-                     text_at(info, "/config/metadata/_nats.ver").empty()};
+          .open_pulls = count_at(info, "/num_waiting")};
 }
 
-std::optional<StoredMessage> get_message(const Api& api, const std::string& stream,
-                                         const json::object& request) {
-  const std::string body = json::serialize(request);
-  return exchange(api, {"$JS.API.STREAM.MSG.GET." + stream, body}, read_stored_message);
+std::string next_message_request(std::uint64_t sequence, const std::string& filter) {
+  return json::serialize(
+      json::object{{"seq", std::max<std::uint64_t>(sequence, 1)}, {"next_by_subj", filter}});
+}
+
+std::optional<StoredMessage> get_directly(const Api& api, const std::string& stream,
+                                          const std::string& request) {
+  return exchange_message(
+      api, {api.connection().api_subject("DIRECT.GET." + stream), request},
+      [](const Message& answer) -> std::optional<StoredMessage> {
+        const auto sequence = parse_number<std::uint64_t>(answer.header("Nats-Sequence"));
+        if (!sequence) return {};
+        return StoredMessage{std::string(answer.header("Nats-Subject")), *sequence,
+                             try_parse_time(answer.header("Nats-Time-Stamp")).value_or(Time()),
+                             std::string(answer.data())};
+      });
 }
 
 }  // namespace
@@ -208,14 +248,15 @@ void Api::require_jetstream() const {
   // A server that is starting has no responders for a moment too.
   const Patience briefly{std::min(patience_.deadline, Clock::now() + 2s), patience_.stop};
   bool absent = false;
-  while (!absent && connection_->request({"$JS.API.INFO"}, 1s).no_responders) {
+  while (!absent && connection_->request({connection_->api_subject("INFO")}, 1s).no_responders) {
     absent = !briefly.pause(100ms);
   }
   if (absent || !unless({not_enabled_for_account, jetstream_not_enabled},
                         [&] { return call(*this, "INFO"); })) {
     fail(
         ErrorCode::unavailable,
-        "the NATS server has no JetStream; start it with -js, or enable JetStream for the account");
+        "the NATS server has no JetStream; start it with -js, or enable JetStream for the account. "
+        "On a leaf node, end the address with ?domain= and the JetStream domain of the hub");
   }
 }
 
@@ -226,6 +267,10 @@ std::optional<StreamInfo> Api::find_stream(const std::string& name) const {
 StreamInfo Api::stream(const std::string& stream) const {
   const json::value info = ask_leader(*this, "STREAM.INFO." + stream);
   const std::uint64_t max_bytes = count_at(info, "/config/max_bytes");
+  std::map<std::string, std::string> metadata;
+  if (const json::object* pairs = at(info, "/config/metadata").if_object()) {
+    for (const auto& [key, value] : *pairs) metadata[key] = text_at(value, "");
+  }
   return {text_at(info, "/config/description"),
           max_bytes == 0 ? std::nullopt : std::optional(max_bytes),
           static_cast<int>(count_at(info, "/config/num_replicas")),
@@ -237,7 +282,11 @@ StreamInfo Api::stream(const std::string& stream) const {
           time_at(info, "/created"),
           time_at(info, "/state/first_ts"),
           time_at(info, "/state/last_ts"),
-          count_at(info, "/state/num_subjects")};
+          count_at(info, "/state/num_subjects"),
+          count_at(info, "/config/max_msg_size"),
+          at(info, "/config/allow_direct") == true,
+          !at(info, "/ts").is_null(),
+          std::move(metadata)};
 }
 
 std::map<std::string, std::uint64_t> Api::count_by_subject(const std::string& stream,
@@ -255,34 +304,38 @@ std::map<std::string, std::uint64_t> Api::count_by_subject(const std::string& st
 }
 
 void Api::create_stream(const StreamConfig& config) const {
-  json::object settings{{"name", config.name},
-                        {"description", config.description},
-                        {"subjects", json::array{config.subjects}},
-                        {"retention", "limits"},
-                        {"storage", "file"},
-                        {"discard", "new"},
-                        {"max_bytes", config.max_bytes},
-                        {"max_msgs_per_subject", config.newest_only ? 1 : -1},
-                        {"duplicate_window", nanos(config.duplicate_window)},
-                        {"allow_direct", config.direct_reads},
-                        // From 2.15 only a positive number lifts the default of 1,000.
-                        {"max_consumers", 1'000'000},
-                        {"num_replicas", config.replicas}};
-  const auto create = [&] {
-    return unless({stream_name_in_use},
-                  [&] { return call(*this, "STREAM.CREATE." + config.name, settings); });
-  };
-  if (unless({too_many_consumers}, create)) return;
-  // The account has a lower limit of its own.
-  settings.erase("max_consumers");
-  create();
+  const json::object settings{{"name", config.name},
+                              {"description", config.description},
+                              {"subjects", json::array{config.subjects}},
+                              {"retention", "limits"},
+                              {"storage", "file"},
+                              {"discard", "new"},
+                              {"max_bytes", config.max_bytes},
+                              {"max_msgs_per_subject", config.newest_only ? 1 : -1},
+                              {"duplicate_window", nanos(config.duplicate_window)},
+                              {"allow_direct", true},
+                              {"max_consumers", most_consumers(*this)},
+                              {"metadata", json::value_from(config.metadata)},
+                              {"num_replicas", config.replicas}};
+  unless({stream_name_in_use},
+         [&] { return call(*this, "STREAM.CREATE." + config.name, settings); });
 }
 
 void Api::resize_stream(const std::string& stream, std::uint64_t max_bytes) const {
-  // An update replaces every setting, those that this version does not know included.
-  json::object config = at(ask_leader(*this, "STREAM.INFO." + stream), "/config").as_object();
-  config["max_bytes"] = max_bytes;
-  call(*this, "STREAM.UPDATE." + stream, config);
+  update_stream(*this, stream, [&](json::object& config) { config["max_bytes"] = max_bytes; });
+}
+
+void Api::set_stream_metadata(const std::string& stream, const std::string& key,
+                              const std::string& value) const {
+  update_stream(*this, stream, [&](json::object& config) {
+    json::object& metadata = config.emplace("metadata", json::object()).first->value().as_object();
+    metadata[key] = value;
+    if (value.empty()) metadata.erase(key);
+  });
+}
+
+void Api::allow_direct_gets(const std::string& stream) const {
+  update_stream(*this, stream, [](json::object& config) { config["allow_direct"] = true; });
 }
 
 void Api::delete_stream(const std::string& stream) const {
@@ -294,7 +347,8 @@ void Api::delete_stream(const std::string& stream) const {
 void Api::discard_through(const std::string& stream, std::uint64_t sequence) const {
   if (sequence > 1) {
     const std::string body = json::serialize(json::object{{"seq", sequence}});
-    const Reply reply = connection_->request({"$JS.API.STREAM.PURGE." + stream, body}, 5s);
+    const Reply reply =
+        connection_->request({connection_->api_subject("STREAM.PURGE." + stream), body}, 5s);
     if (!reply.message) fail(ErrorCode::unavailable, "{}", connection_->explain_silence());
     read_answer(reply.message->data());
   }
@@ -311,18 +365,39 @@ std::uint64_t Api::publish(const Outgoing& outgoing) const {
 
 std::optional<StoredMessage> Api::next_message(const std::string& stream, std::uint64_t sequence,
                                                const std::string& filter) const {
-  return get_message(*this, stream,
-                     {{"seq", std::max<std::uint64_t>(sequence, 1)}, {"next_by_subj", filter}});
+  return get_message(stream, next_message_request(sequence, filter));
+}
+
+std::optional<StoredMessage> Api::next_message_from_any_replica(const std::string& stream,
+                                                                std::uint64_t sequence,
+                                                                const std::string& filter) const {
+  const std::string request = next_message_request(sequence, filter);
+  return connection_->is_through_leaf() ? get_directly(*this, stream, request)
+                                        : get_message(stream, request);
 }
 
 std::optional<StoredMessage> Api::last_message(const std::string& stream,
                                                const std::string& subject) const {
-  return get_message(*this, stream, {{"last_by_subj", subject}});
+  return get_message(stream, json::serialize(json::object{{"last_by_subj", subject}}));
+}
+
+// The leader's answer holds the message in base64, so it can be larger than max_payload. A client
+// accepts that, but a leaf node drops its link to the hub. A direct get returns the bytes as they
+// are, though from a replica that may be behind, so it settles only the large messages.
+std::optional<StoredMessage> Api::get_message(const std::string& stream,
+                                              const std::string& request) const {
+  if (connection_->is_through_leaf()) {
+    std::optional<StoredMessage> message = get_directly(*this, stream, request);
+    if (message && message->data.size() > connection_->max_payload() / 2) return message;
+  }
+  return exchange(*this, {connection_->api_subject("STREAM.MSG.GET." + stream), request},
+                  read_stored_message);
 }
 
 bool Api::delete_message(const std::string& stream, std::uint64_t sequence) const {
   const std::string body = json::serialize(json::object{{"seq", sequence}, {"no_erase", true}});
-  return exchange(*this, {"$JS.API.STREAM.MSG.DELETE." + stream, body}, read_deletion);
+  return exchange(*this, {connection_->api_subject("STREAM.MSG.DELETE." + stream), body},
+                  read_deletion);
 }
 
 std::optional<ConsumerInfo> Api::find_consumer(const std::string& stream,
@@ -364,29 +439,29 @@ void Api::put_consumer(const std::string& stream, const ConsumerConfig& config) 
     settings["inactive_threshold"] = nanos(unnamed_consumer_lifetime);
     if (config.name.starts_with(temporary_prefix)) settings["mem_storage"] = true;
   }
-  call(*this, fmt::format("CONSUMER.CREATE.{}.{}", stream, config.name),
-       {{"stream_name", stream}, {"config", settings}});
+  const auto create = [&] {
+    return call(*this, fmt::format("CONSUMER.CREATE.{}.{}", stream, config.name),
+                {{"stream_name", stream}, {"config", settings}});
+  };
+  if (unless({too_many_consumers}, create)) return;
+  // A stream that has no limit of its own has met the server's default, which a limit lifts.
+  if (count_at(ask_leader(*this, "STREAM.INFO." + stream), "/config/max_consumers") == 0) {
+    const std::uint64_t most = most_consumers(*this);
+    unless({invalid_stream_config}, [&] {
+      update_stream(*this, stream, [&](json::object& edited) { edited["max_consumers"] = most; });
+      return true;
+    });
+  }
+  if (unless({too_many_consumers}, create)) return;
+  fail(ErrorCode::full,
+       "the stream {} has as many consumers as max_consumers allows; raise that limit of the "
+       "account or the stream, or delete subscribers that are no longer needed",
+       stream);
 }
 
 void Api::delete_consumer(const std::string& stream, const std::string& name) const {
   unless({consumer_not_found, stream_not_found},
          [&] { return call(*this, fmt::format("CONSUMER.DELETE.{}.{}", stream, name)); });
-}
-
-bool Api::has_filter_lists(const std::string& stream, const std::string& filter) const {
-  // A server that knows lists refuses one beside a single filter. An older one ignores it.
-  const std::string name = temporary_consumer_name();
-  const json::object settings{{"name", name},
-                              {"deliver_policy", "new"},
-                              {"ack_policy", "explicit"},
-                              {"filter_subject", filter},
-                              {"filter_subjects", json::array{filter}}};
-  const auto created = unless({both_filter_kinds}, [&] {
-    return call(*this, fmt::format("CONSUMER.CREATE.{}.{}", stream, name),
-                {{"stream_name", stream}, {"config", settings}});
-  });
-  if (created) delete_consumer(stream, name);
-  return !created;
 }
 
 }  // namespace busway::jetstream

@@ -28,6 +28,7 @@ enum ApiCode : std::uint16_t {
   not_enabled_for_account = 10039,
   sequence_not_found = 10043,
   insufficient_storage = 10047,
+  invalid_stream_config = 10052,
   message_too_large = 10054,
   delete_failed = 10057,
   stream_name_in_use = 10058,
@@ -39,7 +40,6 @@ enum ApiCode : std::uint16_t {
   stream_offline = 10118,
   consumer_offline = 10119,
   stream_too_large = 10122,
-  both_filter_kinds = 10136,
   duplicate_in_flight = 10158,
   wrong_last_sequence_in_flight = 10164,
   too_many_requests = 10167,
@@ -73,10 +73,10 @@ struct StreamConfig {
   int replicas;
   /// Only a subject's newest message is kept.
   bool newest_only = false;
-  /// Any replica answers $JS.API.DIRECT.GET, though it may be behind.
-  bool direct_reads = false;
   /// How long a Nats-Msg-Id is remembered. 0 leaves it to the server.
   std::chrono::seconds duplicate_window{};
+  /// Settings of Busway's own, which the server stores with the stream.
+  std::map<std::string, std::string> metadata{};
 };
 
 struct StreamInfo {
@@ -94,12 +94,19 @@ struct StreamInfo {
   Time first_time;
   Time last_time;
   std::uint64_t subjects = 0;
+  /// The stream's own `max_msg_size`. 0 when it has none.
+  std::uint64_t max_message_bytes = 0;
+  /// Whether any replica answers direct gets.
+  bool allows_direct_gets = false;
+  /// False when the server that has the stream is older than 2.10.
+  bool has_supported_server = true;
+  std::map<std::string, std::string> metadata{};
 };
 
 struct ConsumerConfig {
   std::string name;
   bool durable = false;
-  /// More than one needs Api::has_filter_lists. None takes all.
+  /// They must not overlap. With none, the consumer takes every message.
   std::vector<std::string> filters;
   std::uint64_t start = 1;
   std::chrono::milliseconds ack_wait{30'000};
@@ -120,11 +127,8 @@ struct ConsumerInfo {
   std::uint64_t delivered = 0;
   std::uint64_t undelivered = 0;
   std::uint64_t unacknowledged = 0;
-  /// Before 2.10.16, the server loses its place when a redelivery finds only pulls that have run
-  /// out, are too small or have no listener: it holds that message back for `ack_wait`, and sends
-  /// its newest one again as if for the first time. True on every single server before 2.11, which
-  /// is the first to tell its version.
-  bool fragile = false;
+  /// Pull requests that clients have open.
+  std::uint64_t open_pulls = 0;
 };
 
 struct StoredMessage {
@@ -170,6 +174,10 @@ class Api {
   /// File storage that refuses new messages when full, and discards nothing by itself.
   void create_stream(const StreamConfig& config) const;
   void resize_stream(const std::string& stream, std::uint64_t max_bytes) const;
+  /// An empty value removes the key.
+  void set_stream_metadata(const std::string& stream, const std::string& key,
+                           const std::string& value) const;
+  void allow_direct_gets(const std::string& stream) const;
   void delete_stream(const std::string& stream) const;
   /// Discards every message up to the sequence, which the stream has reached. The purge is tried
   /// once only, since the answer may be stale later.
@@ -181,6 +189,13 @@ class Api {
   [[nodiscard]] std::optional<StoredMessage> next_message(const std::string& stream,
                                                           std::uint64_t sequence,
                                                           const std::string& filter) const;
+  /// The same, but any replica may answer when JetStream is behind a leaf node. A replica can lack
+  /// the newest messages.
+  [[nodiscard]] std::optional<StoredMessage> next_message_from_any_replica(
+      const std::string& stream, std::uint64_t sequence, const std::string& filter) const;
+  /// `request` is the body of a STREAM.MSG.GET.
+  [[nodiscard]] std::optional<StoredMessage> get_message(const std::string& stream,
+                                                         const std::string& request) const;
   [[nodiscard]] std::optional<StoredMessage> last_message(const std::string& stream,
                                                           const std::string& subject) const;
   /// False when it was not there.
@@ -193,8 +208,6 @@ class Api {
   /// Creates or updates a pull consumer that redelivers without end what is not acknowledged.
   void put_consumer(const std::string& stream, const ConsumerConfig& config) const;
   void delete_consumer(const std::string& stream, const std::string& name) const;
-  /// Whether consumers can have several filters and change them, as from nats-server 2.10.
-  [[nodiscard]] bool has_filter_lists(const std::string& stream, const std::string& filter) const;
 
  private:
   Connection* connection_;

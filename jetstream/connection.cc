@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/fail.h"
+#include "base/thread.h"
 #include "base/uuid.h"
 #include "jetstream/link.h"
 
@@ -17,6 +18,9 @@ using namespace std::chrono_literals;
 
 // Before nats.c 3.8, one NKey signature in 256 is sent wrong and refused.
 constexpr int tries_of_refused_credentials = 4;
+// Together, these notice a frozen server in five seconds.
+constexpr auto ping_interval = 1s;
+constexpr auto ping_timeout = 4s;
 
 void attach(Link& link, const std::shared_ptr<Listener::State>& state) {
   link.listen(state->subject, [state](Message message) {
@@ -30,6 +34,7 @@ void attach(Link& link, const std::shared_ptr<Listener::State>& state) {
 struct Connection::Alarm {
   std::mutex mutex;
   std::condition_variable_any rung;
+  bool wants_ping = false;
 };
 
 Connection::Connection(ConnectOptions options, Deadline deadline, OnChange on_change)
@@ -39,7 +44,8 @@ Connection::Connection(ConnectOptions options, Deadline deadline, OnChange on_ch
       servers_(options_.servers) {
   std::ranges::shuffle(servers_, std::random_device());
   connect_first(deadline);
-  supervisor_ = std::jthread([this](const std::stop_token& stop) { supervise(stop); });
+  supervisor_ =
+      start_thread("busway-link", [this](const std::stop_token& stop) { supervise(stop); });
 }
 
 Connection::~Connection() {
@@ -55,7 +61,8 @@ void Connection::connect_first(Deadline deadline) {
       return;
     } catch (const Error& error) {
       const bool hopeless =
-          error.code() == ErrorCode::invalid && ++refusals == tries_of_refused_credentials;
+          error.code() == ErrorCode::conflict ||
+          (error.code() == ErrorCode::invalid && ++refusals == tries_of_refused_credentials);
       if (hopeless || !patience.pause(100ms)) throw;
     }
   }
@@ -72,7 +79,7 @@ void Connection::dial_any() {
       }));
       return;
     } catch (const Error& error) {
-      if (failure && failure->code() == ErrorCode::invalid) continue;
+      if (failure && failure->code() != ErrorCode::unavailable) continue;
       failure.emplace(error.code(), fmt::format("cannot connect to NATS at {}: {}", servers_.back(),
                                                 error.what()));
     }
@@ -92,17 +99,58 @@ void Connection::adopt(std::shared_ptr<Link> link) {
   ++generation_;
 }
 
-void Connection::supervise(const std::stop_token& stop) {
-  const Patience patience{Deadline::max(), stop};
-  while (!stop.stop_requested()) {
-    // Only this thread replaces the link.
-    const std::shared_ptr<Link> current = link_;
+void Connection::watch(Link& link, const std::stop_token& stop) {
+  while (true) {
     {
       std::unique_lock lock(alarm_->mutex);
-      alarm_->rung.wait(lock, stop, [&] { return current->closed(); });
+      alarm_->rung.wait_for(lock, stop, ping_interval,
+                            [&] { return link.closed() || alarm_->wants_ping; });
+      alarm_->wants_ping = false;
     }
+    if (link.closed() || stop.stop_requested()) return;
+    const auto sent_at = Clock::now();
+    const std::uint64_t received = link.messages_received();
+    // On a slow link the ping waits behind other data, but messages keep arriving meanwhile.
+    if (link.ping(ping_timeout)) {
+      answered_ping_ = sent_at;
+      max_payload_ = natsConnection_GetMaxPayload(link.get());
+    } else if (link.messages_received() == received) {
+      link.close();
+    }
+  }
+}
+
+bool Connection::is_overdue(Deadline deadline) const {
+  if (answered_ping_.load() >= deadline) return true;
+  if (Clock::now() >= deadline) {
+    const std::scoped_lock lock(alarm_->mutex);
+    alarm_->wants_ping = true;
+    alarm_->rung.notify_all();
+  }
+  return false;
+}
+
+void Connection::supervise(const std::stop_token& stop) {
+  const Patience patience{Deadline::max(), stop};
+  for (Deadline repeats_until; !stop.stop_requested();) {
+    // Only this thread replaces the link.
+    const std::shared_ptr<Link> current = link_;
+    watch(*current, stop);
     if (closed_) return;
-    on_change_(false, fmt::format("lost the connection to NATS at {}", servers_.back()));
+    const std::string refusal = current->refusal();
+    {
+      const std::scoped_lock lock(mutex_);
+      last_refusal_ = refusal;
+    }
+    std::string loss = fmt::format("lost the connection to NATS at {}", servers_.back());
+    const bool is_repeated = Clock::now() < std::exchange(repeats_until, deadline_after(30s));
+    if (!refusal.empty()) {
+      loss += ", which says: " + refusal;
+    } else if (is_repeated) {
+      // The server gives a client that it drops for this reason no error.
+      loss += " again; if the server logs a slow consumer, raise its max_pending";
+    }
+    on_change_(false, loss);
     // A cluster announces its members by address, which a certificate seldom names.
     for (std::string& server : current->discovered_servers()) {
       if (!options_.tls && std::ranges::count(servers_, server) == 0) {
@@ -114,7 +162,7 @@ void Connection::supervise(const std::stop_token& stop) {
       try {
         dial_any();
       } catch (const Error& error) {
-        if (error.code() == ErrorCode::invalid && reported != error.what()) {
+        if (error.code() != ErrorCode::unavailable && reported != error.what()) {
           reported = error.what();
           on_change_(false, reported);
         }
@@ -134,7 +182,7 @@ void Connection::close() {
   }
   supervisor_.request_stop();
   // Closing a socket with unread data resets it, which can take the last writes along.
-  if (!last->closed()) natsConnection_FlushTimeout(last->get(), 1000);
+  if (!last->closed()) last->ping(1s);
   last->close();
 }
 
@@ -154,9 +202,22 @@ bool Connection::publish(const Outgoing& outgoing) const {
 }
 
 void Connection::flush(std::chrono::milliseconds timeout) const {
-  if (const std::shared_ptr<Link> current = link()) {
-    natsConnection_FlushTimeout(current->get(), std::max(timeout, 1ms).count());
-  }
+  if (const std::shared_ptr<Link> current = link()) current->ping(timeout);
+}
+
+std::string Connection::api_subject(std::string_view route) const {
+  return options_.domain.empty() ? fmt::format("$JS.API.{}", route)
+                                 : fmt::format("$JS.{}.API.{}", options_.domain, route);
+}
+
+bool Connection::is_through_leaf() const {
+  const std::scoped_lock lock(mutex_);
+  return !options_.domain.empty() || !link_->has_jetstream();
+}
+
+std::string Connection::last_refusal() const {
+  const std::scoped_lock lock(mutex_);
+  return link_->closed() ? link_->refusal() : last_refusal_;
 }
 
 void Connection::refuse_as_too_large() const {

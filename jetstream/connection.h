@@ -29,6 +29,8 @@ struct ConnectOptions {
   Credentials credentials{};
   /// Writes wait up to a millisecond for company, or until `flush`. Requests never wait.
   bool buffered = false;
+  /// The JetStream domain to use. Empty means that of the server itself.
+  std::string domain{};
 };
 
 struct Outgoing {
@@ -88,11 +90,21 @@ class Connection {
   bool publish(const Outgoing& outgoing) const;  // NOLINT(*-nodiscard)
   /// Sends what is buffered, and waits until the server has read it.
   void flush(std::chrono::milliseconds timeout) const;
+  /// Whether an answer that was due by the deadline is missing, and not just queued on a slow link.
+  /// That is known once the server has answered a ping sent after the deadline. It never waits.
+  [[nodiscard]] bool is_overdue(Deadline deadline) const;
   /// One try.
   // NOLINTNEXTLINE(*-nodiscard)
   Reply request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const;
   [[noreturn]] void refuse_as_too_large() const;
   Listener listen(std::string subject, std::function<void(Message)> deliver);
+
+  /// The subject of a JetStream request, such as "STREAM.INFO.orders".
+  [[nodiscard]] std::string api_subject(std::string_view route) const;
+  /// Whether JetStream is reached through a leaf node.
+  [[nodiscard]] bool is_through_leaf() const;
+  /// The error with which the server closed the latest link that was lost, or nothing.
+  [[nodiscard]] std::string last_refusal() const;
 
   [[nodiscard]] bool connected() const { return link() != nullptr; }
   [[nodiscard]] bool closed() const { return closed_; }
@@ -112,6 +124,8 @@ class Connection {
   /// Tries each server once, and throws the most telling failure.
   void dial_any();
   void adopt(std::shared_ptr<Link> link);
+  /// Pings until the link has closed, and closes it when it has gone silent.
+  void watch(Link& link, const std::stop_token& stop);
   void supervise(const std::stop_token& stop);
 
   const ConnectOptions options_;
@@ -123,6 +137,9 @@ class Connection {
   mutable std::mutex mutex_;
   std::shared_ptr<Link> link_;
   std::vector<std::weak_ptr<Listener::State>> listeners_;
+  std::string last_refusal_;
+  /// When the latest ping that the server has answered was sent.
+  std::atomic<Clock::time_point> answered_ping_{};
   std::atomic<std::uint64_t> generation_ = 0;
   std::atomic<std::size_t> max_payload_ = 0;
   std::atomic<bool> closed_ = false;

@@ -4,18 +4,20 @@ namespace busway::jetstream {
 
 std::optional<StoredMessage> oldest_owed(const Api& api, const std::string& stream,
                                          const ConsumerInfo& consumer) {
-  const auto search = [&] {
+  const auto search = [&](auto next_message) {
     std::optional<StoredMessage> oldest;
     for (const std::string& filter : consumer.config.filters) {
-      auto message = api.next_message(stream, consumer.floor + 1, filter);
+      auto message = (api.*next_message)(stream, consumer.floor + 1, filter);
       if (message && (!oldest || message->sequence < oldest->sequence)) oldest = std::move(message);
     }
     return oldest;
   };
-  auto oldest = search();
+  if (consumer.undelivered + consumer.unacknowledged == 0) {
+    return search(&Api::next_message_from_any_replica);
+  }
+  auto oldest = search(&Api::next_message);
   // The server also says "not found" when it cannot read its store.
-  if (!oldest && consumer.undelivered + consumer.unacknowledged > 0) oldest = search();
-  return oldest;
+  return oldest ? oldest : search(&Api::next_message);
 }
 
 std::uint64_t sequence_at(const Api& api, const std::string& stream, const StreamInfo& info,

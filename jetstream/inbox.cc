@@ -1,5 +1,6 @@
 #include "jetstream/inbox.h"
 
+#include "base/fail.h"
 #include "jetstream/link.h"
 
 namespace busway::jetstream {
@@ -10,6 +11,13 @@ bool Inbox::renew() {
   link_ = connection_.link();
   if (link_) subscription_ = link_->subscribe(prefix_ + '*');
   return subscription_ != nullptr;
+}
+
+void Inbox::open() {
+  if (!renew() || link_->ping(std::chrono::seconds(1))) return;
+  if (const std::string refusal = link_->refusal(); !refusal.empty()) {
+    fail(ErrorCode::unavailable, "the NATS server refused a subscription: {}", refusal);
+  }
 }
 
 void Inbox::drain() {

@@ -23,6 +23,8 @@ class Inbox {
 
   /// Listens on the current socket. True when that is a new one, so that awaited replies are lost.
   bool renew();
+  /// Listens, and throws Error when the server refuses another subscription.
+  void open();
   /// Tells the server to send no more. `next` then gives what was on its way, and after that
   /// nothing.
   void drain();

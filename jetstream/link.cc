@@ -1,6 +1,7 @@
 #include "jetstream/link.h"
 
 #include <boost/json/serialize.hpp>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <future>
@@ -10,6 +11,9 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "base/thread.h"
+#include "jetstream/greeting.h"
+#include "jetstream/tls_options.h"
 
 namespace busway::jetstream {
 namespace {
@@ -18,9 +22,9 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t connect_timeout_ms = 2000;
 constexpr std::int64_t write_timeout_ms = 5000;
-// A frozen server is noticed in five seconds.
-constexpr std::int64_t ping_interval_ms = 1000;
-constexpr int max_pings_out = 4;
+// For the greeting, and then for nats.c's own connection.
+constexpr auto dial_timeout = 6s;
+constexpr std::array oldest_server_version{2, 10, 27};
 
 // nats.c starts its messages with "(file.c:123): ".
 std::string last_error(natsStatus status) {
@@ -45,8 +49,9 @@ std::string json_escaped(const std::string& text) {
 void set_security(natsOptions* nats, const ConnectOptions& options) {
   const Credentials& own = options.credentials;
   // Before nats.c 3.13, tls:// alone does not insist on TLS.
-  if (options.tls) require(natsOptions_SetSecure(nats, true), "TLS");
+  if (options.tls && own.ca_file.empty()) require(natsOptions_SetSecure(nats, true), "TLS");
   if (!own.ca_file.empty()) {
+    require_tls_without_system_authorities(nats);
     require(natsOptions_LoadCATrustedCertificates(nats, own.ca_file.c_str()), "the CA file");
   }
   if (!own.certificate_file.empty() || !own.key_file.empty()) {
@@ -79,11 +84,35 @@ OwnedOptions options_for(const std::string& server, const ConnectOptions& option
   natsOptions_SetAllowReconnect(nats, false);
   natsOptions_SetTimeout(nats, connect_timeout_ms);
   natsOptions_SetWriteDeadline(nats, write_timeout_ms);
-  natsOptions_SetPingInterval(nats, ping_interval_ms);
-  natsOptions_SetMaxPingsOut(nats, max_pings_out);
+  // Connection sends the pings, because it can tell a slow link from a dead one.
+  natsOptions_SetPingInterval(nats, 0);
   // The flusher would hold every write for up to a millisecond.
   natsOptions_SetSendAsap(nats, !options.buffered);
   return owner;
+}
+
+#if NATS_VERSION_NUMBER >= 0x030900
+constexpr auto wait_before_tls = 100ms;
+
+void begin_with_tls(natsOptions* nats) { require(natsOptions_TLSHandshakeFirst(nats), "TLS"); }
+#else
+// A server that accepts both orders greets in plain text after a delay.
+constexpr auto wait_before_tls = 500ms;
+
+void begin_with_tls(natsOptions* /*nats*/) {
+  fail(ErrorCode::conflict,
+       "the server is configured with handshake_first, which needs nats.c 3.9 or later, and this "
+       "program was built with nats.c {}; rebuild it, or set handshake_first to \"auto\"",
+       NATS_VERSION_STRING);
+}
+#endif
+
+void require_supported_version(const Greeting& greeting) {
+  if (greeting.version >= oldest_server_version) return;
+  fail(ErrorCode::conflict,
+       "it runs nats-server {}, which can lose or repeat events; upgrade it to {} or later, which "
+       "opens the same store",
+       printable(greeting.version_text), fmt::join(oldest_server_version, "."));
 }
 
 [[noreturn]] void refuse_connection(natsStatus status) {
@@ -99,7 +128,7 @@ OwnedOptions options_for(const std::string& server, const ConnectOptions& option
 
 struct Dial {
   std::future<std::pair<std::shared_ptr<Link>, std::optional<Error>>> result;
-  std::thread thread;
+  std::jthread thread;
 
   // The result comes before the thread has let go of what OpenSSL keeps for it.
   bool ends_by(Deadline deadline) {
@@ -131,19 +160,24 @@ std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions
   // Reading the system's certificates takes long on a busy host, and is not the server's delay.
   OwnedOptions nats = options_for(server, options);
   // Name look-ups, and TLS handshakes before nats.c 3.11, ignore the timeout.
-  std::packaged_task task([nats = std::move(nats), on_closed = std::move(on_closed)]() mutable {
-    const OwnedOptions own = std::move(nats);
-    const std::shared_ptr<Link> link(new Link);
-    link->signals_->on_closed = on_closed;
-    try {
-      link->connect(own.get());
-      return std::pair(link, std::optional<Error>());
-    } catch (const Error& error) {
-      return std::pair(link, std::optional(Error(error.code(), error.what())));
-    }
-  });
-  Dial attempt{task.get_future(), std::thread(std::move(task))};
-  if (!attempt.ends_by(deadline_after(std::chrono::milliseconds(connect_timeout_ms) + 1s))) {
+  std::packaged_task task(
+      [server, options, nats = std::move(nats), on_closed = std::move(on_closed)]() mutable {
+        const OwnedOptions own = std::move(nats);
+        const std::shared_ptr<Link> link(new Link);
+        link->signals_->on_closed = on_closed;
+        try {
+          const Greeting greeting = read_greeting(server, options, wait_before_tls);
+          require_supported_version(greeting);
+          if (greeting.after_tls) begin_with_tls(own.get());
+          link->has_jetstream_ = greeting.has_jetstream;
+          link->connect(own.get());
+          return std::pair(link, std::optional<Error>());
+        } catch (const Error& error) {
+          return std::pair(link, std::optional(Error(error.code(), error.what())));
+        }
+      });
+  Dial attempt{task.get_future(), start_thread("busway-dial", std::move(task))};
+  if (!attempt.ends_by(deadline_after(dial_timeout))) {
     abandon(std::move(attempt));
     fail(ErrorCode::unavailable, "it did not finish connecting");
   }
@@ -174,6 +208,33 @@ void Link::connect(natsOptions* nats) {
   const natsStatus status = natsConnection_Connect(&connection_, nats);
   if (status != NATS_OK) refuse_connection(status);
   std::ignore = shared.release();
+  // The limits of the account come in a second greeting, which the answer to this ping follows.
+  if (!ping(std::chrono::milliseconds(connect_timeout_ms))) {
+    fail(ErrorCode::unavailable, "it stopped answering");
+  }
+}
+
+bool Link::ping(std::chrono::milliseconds timeout) const {
+  return natsConnection_FlushTimeout(connection_, std::max(timeout, 1ms).count()) == NATS_OK;
+}
+
+std::uint64_t Link::messages_received() const {
+  natsStatistics* statistics = nullptr;
+  std::uint64_t messages = 0;
+  natsStatistics_Create(&statistics);
+  natsConnection_GetStats(connection_, statistics);
+  natsStatistics_GetCounts(statistics, &messages, nullptr, nullptr, nullptr, nullptr);
+  natsStatistics_Destroy(statistics);
+  return messages;
+}
+
+std::string Link::refusal() const {
+  const char* text = nullptr;
+  // nats.c gives this status to an -ERR line that it does not know, and then closes.
+  return natsConnection_IsClosed(connection_) &&
+                 natsConnection_GetLastError(connection_, &text) == NATS_ERR
+             ? printable(text)
+             : "";
 }
 
 Link::~Link() {
@@ -238,7 +299,7 @@ natsSubscription* Link::subscribe(const std::string& subject) {
 
 void Link::retire(natsSubscription* subscription) {
   natsSubscription_Unsubscribe(subscription);
-  if (natsConnection_FlushTimeout(connection_, 1000) == NATS_OK) {
+  if (ping(1s)) {
     natsSubscription_Destroy(subscription);
     return;
   }

@@ -17,8 +17,9 @@ namespace busway::jetstream {
 /// and replays messages that were already reported as failed. Connection dials a new Link instead.
 class Link {
  public:
-  /// Throws Error: `invalid` when trying again cannot help, and otherwise `unavailable`.
-  /// `on_closed` is called from any thread, possibly after the Link has gone.
+  /// Throws Error: `conflict` for a server that Busway cannot use, `invalid` when the credentials
+  /// or TLS fail, and otherwise `unavailable`. `on_closed` is called from any thread, possibly
+  /// after the Link has gone.
   static std::shared_ptr<Link> dial(const std::string& server, const ConnectOptions& options,
                                     std::function<void()> on_closed);
 
@@ -30,6 +31,13 @@ class Link {
   [[nodiscard]] bool closed() const { return signals_->closed; }
   /// Whether the server has refused a subject for lack of permission.
   [[nodiscard]] bool saw_denial() const { return signals_->denied; }
+  /// Whether this server runs JetStream itself.
+  [[nodiscard]] bool has_jetstream() const { return has_jetstream_; }
+  /// The error with which the server closed the link, such as a limit that was passed, or nothing.
+  [[nodiscard]] std::string refusal() const;
+  [[nodiscard]] std::uint64_t messages_received() const;
+  /// Sends what is buffered. True when the server has read all of it, and has answered in time.
+  bool ping(std::chrono::milliseconds timeout) const;  // NOLINT(*-nodiscard)
   [[nodiscard]] std::vector<std::string> discovered_servers() const;
   void close();
 
@@ -51,6 +59,7 @@ class Link {
 
   std::shared_ptr<Signals> signals_ = std::make_shared<Signals>();
   natsConnection* connection_ = nullptr;
+  bool has_jetstream_ = false;
   std::mutex mutex_;
   /// Before nats.c 3.6.1, destroying a subscription races with a message that arrives for it.
   std::vector<natsSubscription*> destroy_after_close_;

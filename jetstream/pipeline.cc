@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "jetstream/api.h"
+#include "jetstream/request_retry.h"
 
 namespace busway::jetstream {
 
@@ -36,7 +37,8 @@ void Pipeline::on_answer(Message answer) {
 
 std::vector<std::optional<Message>> Pipeline::ask(const std::vector<std::size_t>& chosen,
                                                   const Make& make,
-                                                  std::chrono::milliseconds silence) {
+                                                  std::chrono::milliseconds silence,
+                                                  const Patience& patience) {
   Round round{std::vector<std::optional<Message>>(chosen.size()), chosen.size()};
   if (chosen.size() == 1) {
     round.answers[0] = connection_.request(make(chosen[0]), silence).message;
@@ -59,10 +61,16 @@ std::vector<std::optional<Message>> Pipeline::ask(const std::vector<std::size_t>
   }
   if (sent) connection_.flush(silence);
   lock.lock();
-  // A server that is still answering is slow, not gone.
-  for (std::size_t before = 0; sent && round.missing != before;) {
-    before = round.missing;
-    if (round.complete.wait_for(lock, silence, [&] { return round.missing == 0; })) break;
+  // A server that is still answering is slow, not gone. So is one behind a link that is busy.
+  const std::uint64_t generation = connection_.generation();
+  for (Deadline due = deadline_after(silence); sent && !patience.spent();) {
+    const std::size_t before = round.missing;
+    if (round.complete.wait_for(lock, 50ms, [&] { return round.missing == 0; })) break;
+    if (round.missing != before) due = deadline_after(silence);
+    if (!connection_.connected() || connection_.generation() != generation ||
+        connection_.is_overdue(due)) {
+      break;
+    }
   }
   return std::move(round.answers);
 }
@@ -71,8 +79,8 @@ void Pipeline::run(std::size_t count, const Make& make, const Read& read,
                    const Patience& patience) {
   std::vector<std::size_t> open(count);
   std::iota(open.begin(), open.end(), 0);
-  for (auto silence = 1000ms; !open.empty(); silence = std::min(silence + 250ms, 3000ms)) {
-    const std::vector<std::optional<Message>> answers = ask(open, make, silence);
+  for (RequestRetry retry(connection_, patience); !open.empty();) {
+    const std::vector<std::optional<Message>> answers = ask(open, make, retry.timeout(), patience);
     std::vector<std::size_t> again;
     std::string reason;
     for (std::size_t i = 0; i < open.size(); ++i) {
@@ -91,9 +99,7 @@ void Pipeline::run(std::size_t count, const Make& make, const Read& read,
       again.push_back(open[i]);
     }
     open = std::move(again);
-    if (!open.empty() && !patience.pause(20ms)) {
-      fail(ErrorCode::unavailable, "{}", reason.empty() ? connection_.explain_silence() : reason);
-    }
+    if (!open.empty()) retry.prepare_next_try(reason);
   }
 }
 

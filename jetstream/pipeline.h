@@ -31,7 +31,8 @@ class Pipeline {
 
   /// An answer for each of the chosen requests that got one in time.
   std::vector<std::optional<Message>> ask(const std::vector<std::size_t>& chosen, const Make& make,
-                                          std::chrono::milliseconds silence);
+                                          std::chrono::milliseconds silence,
+                                          const Patience& patience);
   void on_answer(Message answer);
 
   Connection& connection_;

@@ -37,7 +37,10 @@ void give_way(const Api& api, StreamRequest& request, const ApiError& error) {
     const bool about_replicas =
         error.api_code() == no_suitable_peers || error.api_code() == replicas_need_cluster;
     fail(ErrorCode::unavailable, "cannot create the stream {}{}: {}", config.name,
-         about_replicas ? fmt::format(" with replicas set to {}", config.replicas) : "",
+         about_replicas ? fmt::format(" with replicas set to {}, which needs as many servers that "
+                                      "are up and below their max_ha_assets",
+                                      config.replicas)
+                        : "",
          error.what());
   }
 }
@@ -67,6 +70,10 @@ StreamInfo ensure_stream(const Api& api, StreamRequest request,
       if (!info) give_way(api, request, error);
     }
   }
+  if (!info->has_supported_server) {
+    fail(ErrorCode::conflict,
+         "the server that has the stream {} must be upgraded to 2.10.27 or later", config.name);
+  }
   if (info->description != config.description) {
     fail(ErrorCode::conflict, "the stream {} is described as {}, and this version needs {}",
          config.name, quote(info->description), quote(config.description));
@@ -74,6 +81,9 @@ StreamInfo ensure_stream(const Api& api, StreamRequest request,
   if (!info->lossy_setting.empty() && !config.newest_only) {
     fail(ErrorCode::conflict, "the stream {} has {}, under which the server would discard events",
          config.name, info->lossy_setting);
+  }
+  if (!info->allows_direct_gets && api.connection().is_through_leaf()) {
+    api.allow_direct_gets(config.name);
   }
   if (was_missing) on_created(info->max_bytes.value_or(0));
   return *info;

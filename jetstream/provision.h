@@ -19,8 +19,9 @@ struct StreamRequest {
 };
 
 /// Creates the stream unless it exists, safely beside others that do the same. Returns it as it is:
-/// an existing one is never changed. Throws Error when that is not the kind of stream asked for.
-/// `on_created` is told the size when the stream was missing.
+/// an existing one keeps its settings, except that a leaf node turns direct gets on. Throws Error
+/// when that is not the kind of stream asked for. `on_created` is told the size when the stream was
+/// missing.
 StreamInfo ensure_stream(const Api& api, StreamRequest request,
                          const std::function<void(std::uint64_t)>& on_created);
 

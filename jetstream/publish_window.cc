@@ -126,7 +126,11 @@ void PublishWindow::tick() {
     troubled_ = troubled_ && !entries_.empty();
     if (!entries_.empty() && connection_.connected()) {
       for (const auto& [number, entry] : entries_) {
-        if (now < entry->resend_at && entry->generation == connection_.generation()) continue;
+        // A try that is only queued on a slow link must not be sent again behind itself.
+        const bool is_in_flight = !entry->refused && entry->undecided > 0;
+        const bool is_due =
+            is_in_flight ? connection_.is_overdue(entry->resend_at) : now >= entry->resend_at;
+        if (!is_due && entry->generation == connection_.generation()) continue;
         unanswered = unanswered || !entry->refused;
         again.emplace_back(number, prepare(number, *entry), entry);
         troubled_ = true;

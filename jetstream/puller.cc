@@ -16,12 +16,6 @@ using namespace std::chrono_literals;
 constexpr auto brief_expiry = 100ms;
 constexpr auto idle_expiry = 3s;
 constexpr auto grace_after_expiry = 1s;
-// The server shows by heartbeats that it still has a pull that lasts.
-constexpr auto lasting_expiry = 10min;
-constexpr auto heartbeat = 1s;
-constexpr auto longest_silence = 2 * heartbeat;
-constexpr auto probe_after_expiry = 10ms;
-constexpr std::string_view probe_suffix = "-probe";
 constexpr std::size_t bytes_per_pull = std::size_t{2} * 1024 * 1024;
 // Each acknowledgement wakes the server. Those that follow each other closely go together.
 constexpr auto close_acknowledgements = 400us;
@@ -44,18 +38,24 @@ std::optional<Delivered> read_delivery(Message message) {
   const std::chrono::nanoseconds since_1970(number_of(tokens[first + 3]));
   const Stamp stamp{number_of(tokens[first + 1]),
                     std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
-  const std::uint64_t number = number_of(tokens[first + 2]);
   const std::uint64_t pending = number_of(tokens[first + 4]);
-  return Delivered{std::move(message), stamp, deliveries, number, pending};
+  return Delivered{std::move(message), stamp, deliveries, pending};
 }
 
-Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer,
-               Manner manner)
+std::optional<std::size_t> read_batch_limit(const Message& status) {
+  constexpr std::string_view prefix = "Exceeded MaxRequestBatch of ";
+  const std::string_view description = status.header("Description");
+  if (!description.starts_with(prefix)) return {};
+  return parse_number<std::size_t>(description.substr(prefix.size()));
+}
+
+Puller::Puller(Connection& connection, const std::string& stream, const std::string& consumer)
     : connection_(connection),
-      pull_subject_(fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", stream, consumer)),
-      info_subject_(fmt::format("$JS.API.CONSUMER.INFO.{}.{}", stream, consumer)),
-      manner_(manner),
-      inbox_(connection) {}
+      pull_subject_(
+          connection.api_subject(fmt::format("CONSUMER.MSG.NEXT.{}.{}", stream, consumer))),
+      inbox_(connection) {
+  inbox_.open();
+}
 
 void Puller::resume_in_order(const ConsumerInfo& consumer) {
   const std::scoped_lock lock(inbox_mutex_, held_mutex_);
@@ -106,7 +106,7 @@ void Puller::want(std::size_t messages) {
   // The answer may only be waiting to be read.
   while (pull_ && now >= pull_->give_up_at && receive(0ms)) {
   }
-  if (pull_ && now >= pull_->give_up_at) {
+  if (pull_ && connection_.is_overdue(pull_->give_up_at)) {
     // A killed server sends no status, and neither may a missing consumer.
     suspicion_ = true;
     pull_.reset();
@@ -123,50 +123,18 @@ void Puller::want(std::size_t messages) {
 }
 
 void Puller::pull(std::size_t messages, std::chrono::milliseconds expiry) {
-  if (manner_ == Manner::plain) {
-    // A message larger than max_bytes would never be delivered.
-    pull_for(messages, std::max(bytes_per_pull, 2 * connection_.max_payload()), expiry);
-  } else {
-    pull_warily(messages);
-  }
-}
-
-void Puller::pull_for(std::size_t messages, std::size_t max_bytes,
-                      std::chrono::milliseconds expiry) {
-  const Deadline expires_at = Clock::now() + expiry;
-  send_pull(fmt::format(R"("max_bytes":{},"expires":{})", max_bytes, nanos(expiry)),
-            {.remaining = messages,
-             .brief = expiry == brief_expiry,
-             .give_up_at = expires_at + grace_after_expiry,
-             .probe_at = expires_at + probe_after_expiry,
-             .expiry = expiry});
-}
-
-// A pull takes its share also while our handler is stuck or our process frozen. So only a pull for
-// one message lasts, and not where a standby would then get the next one first.
-void Puller::pull_warily(std::size_t messages) {
-  messages = std::min({messages, most_replies, bytes_per_pull / (message_bytes_ + 1) + 1});
-  const bool more_is_waiting = std::exchange(more_is_waiting_, false);
-  const bool seems_alone = run_last_ - run_first_ >= most_replies;
+  messages = std::min(messages, max_batch_);
+  // A message larger than max_bytes would never be delivered.
+  const std::size_t max_bytes = std::max(bytes_per_pull, 2 * connection_.max_payload());
+  const std::string request = fmt::format(R"({{"batch":{},"max_bytes":{},"expires":{}}})", messages,
+                                          max_bytes, nanos(expiry));
+  std::string reply = fmt::format("{}{}", inbox_.prefix(), ++pulls_);
+  if (!connection_.publish({pull_subject_, request, {}, reply})) return;
   const auto now = Clock::now();
-  if (manner_ == Manner::wary_alone || (seems_alone && messages > 1)) {
-    pull_for(messages, 0, idle_expiry);
-  } else if (more_is_waiting && messages > 1) {
-    send_pull(R"("no_wait":true)",
-              {.remaining = messages, .brief = true, .give_up_at = now + grace_after_expiry});
-  } else {
-    send_pull(
-        fmt::format(R"("expires":{},"idle_heartbeat":{})", nanos(lasting_expiry), nanos(heartbeat)),
-        {.remaining = 1, .brief = false, .give_up_at = now + longest_silence});
-  }
-}
-
-void Puller::send_pull(std::string_view terms, Pull pull) {
-  const std::string request = fmt::format(R"({{"batch":{},{}}})", pull.remaining, terms);
-  pull.reply = fmt::format("{}{}", inbox_.prefix(), ++pulls_);
-  if (!connection_.publish({pull_subject_, request, {}, pull.reply})) return;
-  pull_ = std::move(pull);
-  const auto now = Clock::now();
+  pull_ = {.reply = std::move(reply),
+           .remaining = messages,
+           .brief = expiry == brief_expiry,
+           .give_up_at = now + expiry + grace_after_expiry};
   last_pull_at_ = now;
   if (!quiet_since_) quiet_since_ = now;
 }
@@ -177,7 +145,7 @@ std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
     timeout = std::min(timeout, pause);
   if (arrived_.empty() || resumption_) {
     const bool may_gather = timeout > 0ms && has_unsent();
-    if (!listen(may_gather ? 1ms : timeout) && may_gather) send_unsent();
+    if (!receive(may_gather ? 1ms : timeout) && may_gather) send_unsent();
   }
   if (arrived_.empty() || resumption_) return {};
   std::optional<Delivered> delivered = std::move(arrived_.front());
@@ -188,34 +156,6 @@ std::optional<Delivered> Puller::next(std::chrono::milliseconds timeout) {
 Clock::duration Puller::quiet_for() const {
   const std::scoped_lock lock(inbox_mutex_);
   return quiet_since_ ? Clock::now() - *quiet_since_ : Clock::duration::zero();
-}
-
-// Before 2.9.16, the server sends no status for a pull that expires as a message arrives. It does
-// refuse a malformed one, and that answer comes after all that it delivered for the earlier pull.
-bool Puller::listen(std::chrono::milliseconds timeout) {
-  const Deadline probe_at = pull_ ? pull_->probe_at : Deadline::max();
-  const auto until_probe = time_until(probe_at);
-  if (receive(std::clamp(until_probe, 0ms, timeout))) return true;
-  if (const auto now = Clock::now(); now >= probe_at) {
-    pull_->probe_at = Deadline::max();
-    pull_->probed_at = now;
-    connection_.publish({pull_subject_, "{", {}, pull_->reply + std::string(probe_suffix)});
-  }
-  return false;
-}
-
-void Puller::on_probe_answer() {
-  // A pull that was long on its way has not expired when we think it has.
-  if (pull_->received_by && pull_->probed_at >= *pull_->received_by + pull_->expiry) {
-    pull_.reset();
-  } else {
-    pull_->note_received(Clock::now());
-  }
-}
-
-void Puller::Pull::note_received(Clock::time_point now) {
-  if (!received_by) received_by = now;
-  probe_at = *received_by + expiry + probe_after_expiry;
 }
 
 bool Puller::receive(std::chrono::milliseconds timeout) {
@@ -235,14 +175,13 @@ bool Puller::receive(std::chrono::milliseconds timeout) {
 }
 
 void Puller::on_status(const Message& status) {
-  if (pull_ && status.subject() == pull_->reply + std::string(probe_suffix)) on_probe_answer();
   if (!pull_ || status.subject() != pull_->reply) return;
   const std::string_view code = status.header("Status");
-  if (code == "100") {
-    pull_->give_up_at = Clock::now() + longest_silence;
+  pull_.reset();
+  if (const auto limit = read_batch_limit(status)) {
+    max_batch_ = *limit;
     return;
   }
-  pull_.reset();
   const std::string description = lower_case(status.header("Description"));
   const bool ran_its_course = code == "404" || code == "408" ||
                               description.find("maxbytes") != std::string::npos ||
@@ -261,14 +200,7 @@ void Puller::on_delivery(Message message) {
   last_arrival_ = Clock::now();
   quiet_since_.reset();
   const std::size_t bytes = delivered->message.data().size();
-  message_bytes_ = std::max(bytes, message_bytes_ - message_bytes_ / 8);
-  // Redeliveries are not counted as pending.
-  more_is_waiting_ = delivered->pending > 0 || delivered->deliveries > 1;
-  if (delivered->number != run_last_ + 1 || delivered->deliveries > 1)
-    run_first_ = delivered->number;
-  run_last_ = delivered->number;
   if (pull_) {
-    if (pull_->expiry > 0ms) pull_->note_received(last_arrival_);
     pull_->give_up_at = std::max(pull_->give_up_at, last_arrival_ + grace_after_expiry);
     if (--pull_->remaining == 0) pull_.reset();
   }
@@ -346,14 +278,11 @@ void Puller::end_pull(Deadline deadline) {
   const Deadline used_up_by = last_arrival_ + brief_expiry;
   while (pull_ && connection_.connected() &&
          Clock::now() < std::min(deadline, pull_->brief ? pull_->give_up_at : used_up_by)) {
-    listen(20ms);
+    receive(20ms);
     arrived_.clear();
   }
-  // The server drops a pull that nobody listens for, once it looks. Asking about the consumer makes
-  // it look.
-  const bool wary = manner_ != Manner::plain;
-  if (pull_ || wary) inbox_.drain();
-  if (wary) connection_.request({info_subject_}, time_until(deadline));
+  // The server drops a pull whose reply subject nobody listens on.
+  if (pull_) inbox_.drain();
   while (receive(pull_ ? 1s : 0s)) {
   }
   inbox_.close();

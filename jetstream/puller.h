@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -32,8 +33,6 @@ struct Delivered {
   Stamp stamp;
   /// 1 the first time.
   std::uint64_t deliveries;
-  /// Counts the consumer's deliveries, to whichever puller.
-  std::uint64_t number;
   /// How many more the consumer had to deliver.
   std::uint64_t pending;
 };
@@ -41,16 +40,15 @@ struct Delivered {
 /// Empty when its reply subject is not that of a delivery.
 std::optional<Delivered> read_delivery(Message message);
 
+/// The server's `max_request_batch`, when the status refuses a pull for asking for more.
+std::optional<std::size_t> read_batch_limit(const Message& status);
+
 /// Pulls from one consumer, and holds each message until it is acknowledged or given back.
 /// One thread drives it; the calls that say so may come from others.
 class Puller {
  public:
-  /// Be wary where messages are given back to a consumer that is ConsumerInfo::fragile. Pulls then
-  /// have no max_bytes, and seldom run out. `wary_alone` is for the only puller at a time.
-  enum class Manner : std::uint8_t { plain, wary, wary_alone };
-
-  Puller(Connection& connection, const std::string& stream, const std::string& consumer,
-         Manner manner = Manner::plain);
+  /// Throws Error when the server refuses another subscription.
+  Puller(Connection& connection, const std::string& stream, const std::string& consumer);
 
   /// Holds everything back until the messages that an earlier puller left unacknowledged have come
   /// again, and then gives all out in the stream's order. The server's own order is that of giving
@@ -101,15 +99,6 @@ class Puller {
     /// It ends soon, whether or not messages come.
     bool brief;
     Deadline give_up_at;
-    /// When to ask whether it has ended without a word.
-    Deadline probe_at = Deadline::max();
-    /// Zero for one that is not expected to run out.
-    std::chrono::milliseconds expiry{};
-    /// The server is known to have had it by then.
-    std::optional<Clock::time_point> received_by{};
-    Clock::time_point probed_at{};
-
-    void note_received(Clock::time_point now);
   };
 
   struct Resumption {
@@ -125,12 +114,7 @@ class Puller {
   void note_resumption(const Stamp& stamp, std::size_t bytes);
   void end_resumption();
   void pull(std::size_t messages, std::chrono::milliseconds expiry);
-  void pull_warily(std::size_t messages);
-  void pull_for(std::size_t messages, std::size_t max_bytes, std::chrono::milliseconds expiry);
-  void send_pull(std::string_view terms, Pull pull);
-  bool listen(std::chrono::milliseconds timeout);
   bool receive(std::chrono::milliseconds timeout);
-  void on_probe_answer();
   void on_status(const Message& status);
   void on_delivery(Message message);
   void end_pull(Deadline deadline);
@@ -141,8 +125,6 @@ class Puller {
 
   Connection& connection_;
   const std::string pull_subject_;
-  const std::string info_subject_;
-  const Manner manner_;
   std::atomic<bool> suspicion_ = false;
 
   mutable std::mutex inbox_mutex_;
@@ -154,13 +136,8 @@ class Puller {
   std::optional<Clock::time_point> quiet_since_;
   Clock::time_point pull_again_at_;
   std::optional<Resumption> resumption_;
-  /// Of the largest recent message.
-  std::size_t message_bytes_ = 0;
-  /// Going by what came since the last pull.
-  bool more_is_waiting_ = false;
-  /// The latest run of delivery numbers of which none went to another puller, or came again.
-  std::uint64_t run_first_ = 0;
-  std::uint64_t run_last_ = 0;
+  /// Lowered when the server refuses a pull for its size.
+  std::size_t max_batch_ = std::numeric_limits<std::size_t>::max();
   std::atomic<Clock::time_point> last_pull_at_ = Clock::now();
 
   std::mutex held_mutex_;

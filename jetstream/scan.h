@@ -29,6 +29,8 @@ class Scan {
   Inbox inbox_;
   std::uint64_t position_;
   std::uint64_t pulls_ = 0;
+  /// Lowered when the server refuses a pull for its size.
+  std::size_t max_batch_ = std::numeric_limits<std::size_t>::max();
 };
 
 }  // namespace busway::jetstream

@@ -11,7 +11,7 @@ build_packages=(
   "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev prometheus-cpp-dev
 )
 test_packages=(
-  doctest-dev librapidcheck-dev nats-server openssl debian-archive-keyring python3 curl chromium
+  doctest-dev librapidcheck-dev openssl python3 curl chromium
   golang-go golang-github-nats-io-go-nats-dev libzmq3-dev
 )
 packaging_packages=(dpkg-dev file)
@@ -26,7 +26,7 @@ pod_packages=("${chaos_packages[@]}" bubblewrap jq procps)
 chart_tools=(kubernetes-helm=4.2)
 kubernetes_tools=(etcd kubernetes-client=1.34 kubernetes-server=1.34)
 
-# Debian installs nats-server there, which is not on a user's PATH.
+# Debian installs nft there, which is not on a user's PATH.
 PATH=$PATH:/usr/sbin
 
 as_root() {
@@ -49,11 +49,6 @@ need() {
   as_root apt-get update -qq >&2
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
-  # The package also starts a server that is open to the network, which nobody asked for.
-  if [[ " ${missing[*]} " == *" nats-server "* && -d /run/systemd/system ]]; then
-    echo "Turning off the nats-server service; only its program is needed" >&2
-    as_root systemctl disable --now --quiet nats-server
-  fi
 }
 
 need_node_modules() {

@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # Getting and running nats-server.
 
-# Debian's releases, which have nats-server 2.9, 2.10 and 2.15.
-server_suites=(bookworm trixie sid)
-cluster_suites=(trixie sid)
+# The Debian releases that have nats-server 2.10.27, the oldest that Busway supports, and 2.15, which
+# the chart ships. Debian 12's own server is too old.
+server_suites=(trixie sid)
 
 # program_from RELEASE FILE prints the path of that release's program. It unpacks the package of the
 # same name under build/, with an apt state of its own, and changes nothing on the system.
@@ -29,12 +29,19 @@ program_from() {
 
 nats_server_from() { program_from "$1" usr/sbin/nats-server; }
 
+# Puts the server that NATS_SERVER names, or else the oldest supported one, first on the PATH.
+need_nats_server() {
+  need debian-archive-keyring
+  NATS_SERVER=${NATS_SERVER:-$(nats_server_from "${server_suites[0]}")}
+  export NATS_SERVER
+  PATH=$(dirname "$NATS_SERVER"):$PATH
+}
+
 # Runs a command with the address of a fresh server on loopback as its last argument.
 with_nats_server() (
   store=$(mktemp -d)
-  "${NATS_SERVER:-nats-server}" -js -sd "$store" -a 127.0.0.1 -p -1 -l "$store/log" &
-  # Before 2.10, the server answers SIGTERM with status 1.
-  trap 'kill $! && { wait $! || true; }; rm -r "$store"' EXIT
+  "$NATS_SERVER" -js -sd "$store" -a 127.0.0.1 -p -1 -l "$store/log" &
+  trap 'kill $! && wait $!; rm -r "$store"' EXIT
   until grep -qs 'Server is ready' "$store/log"; do
     kill -0 $!
     sleep 0.05

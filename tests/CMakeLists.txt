@@ -30,6 +30,17 @@ target_link_libraries(busway_reference_proto PUBLIC busway_rules_proto)
 busway_program(busway_test_member common/member_main.cc)
 target_link_libraries(busway_test_member PRIVATE busway)
 
+busway_library(busway_returning_handlers compile_errors/returning_handlers.cc)
+target_link_libraries(busway_returning_handlers PRIVATE busway)
+set(includes "$<TARGET_PROPERTY:busway_returning_handlers,INCLUDE_DIRECTORIES>")
+foreach(case HANDLER BATCH SINK LISTENER)
+  set(name "compile_errors: a ${case} that returns something is refused")
+  add_test(NAME "${name}" COMMAND_EXPAND_LISTS
+    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only -D${case} "-I$<JOIN:${includes},;-I>"
+      "${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/returning_handlers.cc")
+  set_tests_properties("${name}" PROPERTIES PASS_REGULAR_EXPRESSION "must return void")
+endforeach()
+
 busway_tests(unit unit busway_reference_proto rapidcheck Boost::json)
 # Tests start in this order, and the longest are here.
 busway_tests(jetstream concurrent Boost::json)

@@ -191,7 +191,7 @@ void Member::keep_as_dead_letters(std::vector<Event> orphans) {
                       .first_failure = now,
                       .last_failure = now};
     try {
-      hub_->graveyard().store().add(letter, {});
+      hub_->graveyard().add_without_logging(std::move(letter));
     } catch (const Error& error) {
       log(*plan().bus, LogLevel::error, "subscriber {} ended, and {} of its events are lost: {}",
           quote(plan().name), orphans.size() - kept, error.what());

@@ -12,12 +12,15 @@ std::uint64_t size_of(const DeadLetter& letter) {
 
 }  // namespace
 
-void MemoryDeadLetters::add(DeadLetter& letter, std::string_view /*token*/) {
+void MemoryDeadLetters::add(DeadLetter& letter, std::string_view /*token*/,
+                            const std::stop_token& /*stop*/) {
   if (letter.event) letter.original_subject = letter.event->type();
   const std::uint64_t size = size_of(letter);
   const std::scoped_lock lock(mutex_);
-  while (evict_oldest_ && size <= max_bytes_ && bytes_ + size > max_bytes_) erase(letters_.begin());
-  if (bytes_ + size > max_bytes_) {
+  // The limit can be passed by one letter, if that letter alone is larger than the limit.
+  const auto has_room = [&] { return bytes_ + (size > max_bytes_ ? 0 : size) <= max_bytes_; };
+  while (evict_oldest_ && !has_room()) erase(letters_.begin());
+  if (!has_room()) {
     fail(ErrorCode::full,
          "the dead letters fill their {} bytes; redrive or purge some, or raise dead_letter_bytes",
          max_bytes_);
@@ -46,9 +49,9 @@ std::uint64_t MemoryDeadLetters::count() {
   return letters_.size();
 }
 
-bool MemoryDeadLetters::remove(std::uint64_t id) {
+bool MemoryDeadLetters::remove(const DeadLetter& letter) {
   const std::scoped_lock lock(mutex_);
-  const auto entry = letters_.find(id);
+  const auto entry = letters_.find(letter.id);
   if (entry == letters_.end()) return false;
   erase(entry);
   return true;

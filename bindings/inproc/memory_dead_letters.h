@@ -12,11 +12,11 @@ class MemoryDeadLetters final : public DeadLetterStore {
   MemoryDeadLetters(std::uint64_t max_bytes, bool evict_oldest)
       : max_bytes_(max_bytes), evict_oldest_(evict_oldest) {}
 
-  void add(DeadLetter& letter, std::string_view token) override;
+  void add(DeadLetter& letter, std::string_view token, const std::stop_token& stop) override;
   std::optional<DeadLetter> next(std::uint64_t after, std::string_view subscriber) override;
   std::uint64_t last_id() override;
   std::uint64_t count() override;
-  bool remove(std::uint64_t id) override;
+  bool remove(const DeadLetter& letter) override;
 
  private:
   using Letters = std::map<std::uint64_t, DeadLetter>;

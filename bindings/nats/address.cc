@@ -55,11 +55,26 @@ void take_namespace(std::string_view& server, std::string& name_space) {
   name_space = name;
 }
 
+// A password may hold a question mark, so the query begins after the last @.
+std::string take_domain(std::string_view& address) {
+  const std::size_t at = address.rfind('@');
+  const std::size_t start = address.find('?', at == std::string::npos ? 0 : at);
+  if (start == std::string::npos) return {};
+  std::string_view domain = address.substr(start + 1);
+  address = address.substr(0, start);
+  if (take_until(domain, '=') != "domain" || domain.empty() || !is_printable_ascii(domain) ||
+      domain.find_first_of(" .*>&,/") != std::string::npos) {
+    refuse("an address can end only in ?domain= and the name of one JetStream domain");
+  }
+  return std::string(domain);
+}
+
 }  // namespace
 
 Address parse_address(std::string_view text, const Credentials& credentials) {
   Address address{{{}, !(credentials.ca_file + credentials.certificate_file).empty(), credentials},
                   {}};
+  address.connect.domain = take_domain(text);
   for (std::string_view server : split(text, ',')) {
     server = trim(server);
     const std::size_t scheme_end = server.find("://");

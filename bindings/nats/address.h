@@ -12,8 +12,8 @@ struct Address {
   std::string name_space;
 };
 
-/// Reads `nats://[user:password@]host[:port][,more hosts][/namespace]`, or the same with `tls://`.
-/// Throws Error, whose message never repeats a secret.
+/// Reads `nats://[user:password@]host[:port][,more hosts][/namespace][?domain=name]`, or the same
+/// with `tls://`. Throws Error, whose message never repeats a secret.
 Address parse_address(std::string_view text, const Credentials& credentials);
 
 }  // namespace busway::nats

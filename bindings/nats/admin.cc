@@ -2,8 +2,10 @@
 
 #include "base/fail.h"
 #include "bindings/nats/backlog.h"
+#include "bindings/nats/history_setting.h"
 #include "bindings/nats/names.h"
 #include "bindings/nats/presence.h"
+#include "bindings/nats/stored_dead_letters.h"
 #include "bindings/nats/trimming.h"
 #include "jetstream/history.h"
 
@@ -26,6 +28,20 @@ struct Admin::State {
       }
     }
     nats::refuse_unknown(escape_name(name));
+  }
+
+  std::vector<std::string> channels_of(
+      const std::optional<records::Name>& record,
+      const std::optional<jetstream::ConsumerInfo>& consumer) const {
+    std::vector<std::string> channels;
+    if (record) {
+      for (const auto& channel : record->channels()) channels.push_back(channel.pattern());
+    } else if (consumer) {
+      for (const std::string& filter : consumer->config.filters) {
+        channels.push_back(place.layout().channel_of(filter));
+      }
+    }
+    return channels;
   }
 
   /// With a channel, only what the name would no longer be owed without it.
@@ -84,12 +100,8 @@ std::vector<NameStatus> Admin::names() {
     if (record) {
       status.tenant = record->tenant();
       status.exclusive = record->exclusive();
-      for (const auto& channel : record->channels()) status.channels.push_back(channel.pattern());
-    } else {
-      for (const std::string& filter : consumer.config.filters) {
-        status.channels.push_back(place.layout().channel_of(filter));
-      }
     }
+    status.channels = state_->channels_of(record, consumer);
     if (const auto owed = jetstream::oldest_owed(api, events, consumer)) {
       status.stream_share = nats::owed_share(*stream, owed->sequence);
     }
@@ -97,6 +109,40 @@ std::vector<NameStatus> Admin::names() {
   }
   std::ranges::sort(names, {}, &NameStatus::name);
   return names;
+}
+
+std::uint64_t Admin::dead_letter_count() {
+  nats::Place& place = state_->place;
+  if (!place.api().find_stream(place.layout().dead_stream)) return 0;
+  return nats::StoredDeadLetters(place).count();
+}
+
+std::vector<std::string> Admin::channels_of(std::string_view name) {
+  nats::Place& place = state_->place;
+  const jetstream::Api api = place.api();
+  if (!api.find_stream(place.layout().events_stream)) return {};
+  return state_->channels_of(nats::Names(place, api).find(escape_name(name)),
+                             api.find_consumer(place.layout().events_stream, escape_name(name)));
+}
+
+bool Admin::is_running(std::string_view name) {
+  nats::Place& place = state_->place;
+  if (state_->presence.anyone_runs(escape_name(name))) return true;
+  // A client that is not Busway does not answer, but its pull requests show.
+  if (!place.api().find_stream(place.layout().events_stream)) return false;
+  const auto consumer = place.api().find_consumer(place.layout().events_stream, escape_name(name));
+  return consumer && consumer->open_pulls > 0;
+}
+
+std::optional<std::chrono::milliseconds> Admin::history() {
+  const auto events = state_->place.api().find_stream(state_->place.layout().events_stream);
+  return events ? nats::history_of(*events) : std::nullopt;
+}
+
+void Admin::set_history(std::optional<std::chrono::milliseconds> history) {
+  if (history && history->count() < 0) refuse("history cannot be negative");
+  state_->place.api().set_stream_metadata(state_->place.layout().events_stream, nats::history_key,
+                                          history ? std::to_string(history->count()) : "");
 }
 
 std::uint64_t Admin::owed(std::string_view name, std::string_view channel) {

@@ -1,5 +1,7 @@
 #include "bindings/nats/keeper.h"
 
+#include "base/thread.h"
+#include "bindings/nats/history_setting.h"
 #include "bindings/nats/positions.h"
 #include "bindings/nats/trimming.h"
 #include "bus/log.h"
@@ -25,7 +27,8 @@ double fullness(const jetstream::StreamInfo& stream, std::uint64_t more_bytes = 
 }  // namespace
 
 void Keeper::start(Publisher& publisher) {
-  thread_ = std::jthread([this, &publisher](const std::stop_token& stop) { run(publisher, stop); });
+  thread_ = start_thread("busway-streams",
+                         [this, &publisher](const std::stop_token& stop) { run(publisher, stop); });
 }
 
 void Keeper::poke() {
@@ -93,7 +96,7 @@ std::uint64_t Keeper::wanted_cut(const jetstream::Api& api, const jetstream::Str
     return stream.first + 1 +
            static_cast<std::uint64_t>(share * double(stream.last - stream.first));
   }
-  const auto history = place_.options().jetstream.history;
+  const auto history = history_of(stream).value_or(std::chrono::milliseconds::max());
   const auto now = Time::now().to_chrono<std::chrono::milliseconds>();
   if (now - stream.first_time.to_chrono<std::chrono::milliseconds>() > history &&
       is_due(next_look_at_age_, std::min<std::chrono::milliseconds>(history / 10, 1min))) {

@@ -7,7 +7,6 @@
 namespace busway::nats {
 namespace {
 
-// Not %, which older servers take for a format directive in a consumer's name.
 constexpr char marker = '~';
 
 }  // namespace

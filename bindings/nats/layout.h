@@ -30,6 +30,10 @@ class Layout {
   [[nodiscard]] std::string channel_of(std::string_view subject) const;
 
   [[nodiscard]] std::string dead_subject(std::string_view consumer) const;
+  /// For the rest of a dead letter that is too large for one message.
+  [[nodiscard]] std::string dead_part_subject(std::string_view consumer) const {
+    return dead_subject(consumer) + ".part";
+  }
   /// `kind` is name, position or lease.
   [[nodiscard]] std::string state_subject(std::string_view kind, std::string_view key) const;
   /// Not stored: members of a name talk here.

@@ -1,5 +1,6 @@
 #include "bindings/nats/lease.h"
 
+#include "base/thread.h"
 #include "base/uuid.h"
 #include "bindings/nats/record_codec.h"
 #include "bus/log.h"
@@ -24,7 +25,7 @@ Lease::Lease(Place& place, const std::string& consumer, std::chrono::millisecond
       ack_wait_(ack_wait) {
   // The first member to subscribe is the one that works.
   step(place_.api());
-  thread_ = std::jthread([this](const std::stop_token& stop) { compete(stop); });
+  thread_ = start_thread("busway-lease", [this](const std::stop_token& stop) { compete(stop); });
 }
 
 Lease::~Lease() {

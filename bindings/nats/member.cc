@@ -7,21 +7,8 @@
 #include "bus/log.h"
 
 namespace busway::nats {
-namespace {
 
 using namespace std::chrono_literals;
-
-jetstream::Puller::Manner manner_of_pulling(Place& place, const SubscriberPlan& plan,
-                                            const std::string& consumer) {
-  using enum jetstream::Puller::Manner;
-  // Only a name's members give frames back.
-  if (!plan.named()) return plain;
-  const auto info = place.api().find_consumer(place.layout().events_stream, consumer);
-  if (info && !info->fragile) return plain;
-  return plan.options.exclusive ? wary_alone : wary;
-}
-
-}  // namespace
 
 Member::Member(SubscriberPlan subscriber_plan, std::shared_ptr<Session> session)
     : Subscriber(std::move(subscriber_plan), session->graveyard, /*queues_itself=*/false),
@@ -29,8 +16,7 @@ Member::Member(SubscriberPlan subscriber_plan, std::shared_ptr<Session> session)
       place_(session_->place),
       standing_(place_, session_->presence, plan()),
       pull_connection_(place_.borrow_connection()),
-      puller_(pull_connection_, place_.layout().events_stream, standing_.consumer(),
-              manner_of_pulling(place_, plan(), standing_.consumer())),
+      puller_(pull_connection_, place_.layout().events_stream, standing_.consumer()),
       assembler_([this](std::string_view channel, const jetstream::Stamp& after) {
         return standing_.expects(channel, after);
       }),

@@ -5,6 +5,7 @@
 #include "base/pattern.h"
 #include "base/uuid.h"
 #include "bindings/nats/record_codec.h"
+#include "bus/log.h"
 #include "jetstream/history.h"
 
 namespace busway::nats {
@@ -89,11 +90,18 @@ Names::Names(Place& place, jetstream::Api api)
 
 Membership Names::join(const SubscriberPlan& plan, const records::Mark& known_floor) {
   if (!plan.named()) return join_unnamed(plan, known_floor);
+  // A member that is only restoring its consumer has had its warning.
+  bool has_checked_start = known_floor.unix_nanos() != 0;
   return change(escape_name(plan.name), [&](State& state) {
     const bool is_new = !state.name;
+    if (!std::exchange(has_checked_start, true)) {
+      warn_of_unmet_start(plan, state.stream, !is_new || state.consumer);
+    }
     if (is_new) state.name = new_name(plan, state);
     records::Name& name = *state.name;
-    check_members_agree(plan, name.tenant(), name.exclusive());
+    check_members_agree(
+        plan, name.tenant(),
+        name.exclusive() || (plan.options.exclusive && plan.options.join_if_shared));
     const bool widened = widen(name, plan.channels, mark_at(state.stream.last, state.stream));
     if (state.consumer) {
       return is_new || widened || !consumer_takes_all(state) ? Change::filters : Change::none;
@@ -111,7 +119,11 @@ Membership Names::join(const SubscriberPlan& plan, const records::Mark& known_fl
 Membership Names::join_unnamed(const SubscriberPlan& plan, const records::Mark& known_floor) {
   const jetstream::StreamInfo stream = place_.ensure_streams(api_);
   records::Name name = new_name(plan, {.stream = stream});
-  if (known_floor.unix_nanos() != 0) *name.mutable_resume_after() = known_floor;
+  if (known_floor.unix_nanos() != 0) {
+    *name.mutable_resume_after() = known_floor;
+  } else {
+    warn_of_unmet_start(plan, stream, /*name_exists=*/false);
+  }
   const auto ack_wait = plan.bus->jetstream.ack_wait;
   api_.put_consumer(layout_.events_stream, {.name = plan.name,
                                             .filters = filters_for(name),
@@ -155,6 +167,27 @@ records::Mark Names::start_of(const SubscriberPlan& plan,
   return mark_at(std::max<std::uint64_t>(first, 1) - 1, stream);
 }
 
+void Names::warn_of_unmet_start(const SubscriberPlan& plan, const jetstream::StreamInfo& stream,
+                                bool name_exists) const {
+  const auto* sequence = std::get_if<Start::Sequence>(&plan.options.start);
+  const auto* time = std::get_if<Time>(&plan.options.start);
+  if (sequence == nullptr && time == nullptr) return;
+  const auto warn = [&](const std::string& problem) {
+    log(place_.options(), LogLevel::warning, "subscriber {} does not start where it asked to: {}",
+        quote(plan.name), problem);
+  };
+  const Time oldest = stream.messages > 0 ? stream.first_time : stream.last_time;
+  if (name_exists) {
+    warn("it exists already, and resumes where it stopped");
+  } else if (stream.first > 1 &&
+             (time != nullptr ? *time < oldest : sequence->value < stream.first)) {
+    warn(fmt::format("events before sequence {} ({}) have been trimmed, so it starts there",
+                     stream.first, oldest.to_string()));
+  } else if (time != nullptr ? *time > Time::now() : sequence->value > stream.last + 1) {
+    warn("that point is still to come, so it starts now");
+  }
+}
+
 // The record is written first, and locked, so that a crash at any point leaves what the next member
 // needs to finish the change, and trimming knows what a missing consumer is owed.
 Membership Names::change(const std::string& consumer, const Edit& edit) {
@@ -181,17 +214,10 @@ Membership Names::change(const std::string& consumer, const Edit& edit) {
   }
 }
 
-Names::Change Names::needed_for(const std::vector<std::string>& filters, State& state) {
+Names::Change Names::needed_for(const std::vector<std::string>& filters, const State& state) {
   if (!state.consumer) return Change::restart;
-  if (std::ranges::is_permutation(filters, state.consumer->config.filters)) return Change::none;
-  if (place_.has_filter_lists(api_)) return Change::filters;
-  // nats-server 2.9 takes a new filter, and goes on delivering by the old one. Replacing the
-  // consumer repeats what was handled above its floor, which a narrower filter is not worth.
-  if (state.consumer->delivered > state.consumer->floor && consumer_takes_all(state))
-    return Change::none;
-  *state.name->mutable_resume_after() = mark_at(state.consumer->floor, state.stream);
-  state.name->set_delivered_before(state.consumer->delivered);
-  return Change::restart;
+  return std::ranges::is_permutation(filters, state.consumer->config.filters) ? Change::none
+                                                                              : Change::filters;
 }
 
 Names::State Names::read_unlocked(const std::string& consumer) {
@@ -224,13 +250,12 @@ std::optional<std::uint64_t> Names::write(const std::string& consumer, std::uint
   return records_.replace(layout_.state_subject("name", consumer), revision, encode_record(name));
 }
 
-std::vector<std::string> Names::filters_for(const records::Name& name) {
+std::vector<std::string> Names::filters_for(const records::Name& name) const {
   std::vector<std::string> filters;
   for (const auto& channel : name.channels()) {
     filters.push_back(layout_.event_filter(channel.pattern()));
   }
-  const bool only_one = filters.size() > 1 && !place_.has_filter_lists(api_);
-  return disjoint_cover(std::move(filters), only_one);
+  return disjoint_cover(std::move(filters), /*only_one=*/false);
 }
 
 bool Names::consumer_takes_all(const State& state) const {

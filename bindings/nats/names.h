@@ -62,15 +62,16 @@ class Names {
 
   Membership join_unnamed(const SubscriberPlan& plan, const records::Mark& known_floor);
   Membership change(const std::string& consumer, const Edit& edit);
-  /// Notes in the record where a consumer that must be replaced has got to.
-  Change needed_for(const std::vector<std::string>& filters, State& state);
+  static Change needed_for(const std::vector<std::string>& filters, const State& state);
   State read_unlocked(const std::string& consumer);
   std::optional<std::uint64_t> write(const std::string& consumer, std::uint64_t revision,
                                      const records::Name& name);
   [[nodiscard]] records::Name new_name(const SubscriberPlan& plan, const State& state) const;
   [[nodiscard]] records::Mark start_of(const SubscriberPlan& plan,
                                        const jetstream::StreamInfo& stream) const;
-  [[nodiscard]] std::vector<std::string> filters_for(const records::Name& name);
+  void warn_of_unmet_start(const SubscriberPlan& plan, const jetstream::StreamInfo& stream,
+                           bool name_exists) const;
+  [[nodiscard]] std::vector<std::string> filters_for(const records::Name& name) const;
   [[nodiscard]] bool consumer_takes_all(const State& state) const;
 
   Place& place_;

@@ -1,6 +1,7 @@
 #include "bindings/nats/place.h"
 
 #include "base/fail.h"
+#include "bindings/nats/history_setting.h"
 #include "bus/log.h"
 #include "jetstream/provision.h"
 
@@ -22,6 +23,7 @@ std::shared_ptr<const BusOptions> checked(std::shared_ptr<const BusOptions> opti
   if (settings.stream_bytes.value_or(mebibyte) < mebibyte) {
     refuse("stream_bytes must be at least 1 MiB");
   }
+  if (settings.history.count() < 0) refuse("history cannot be negative");
   if (options->dead_letter_bytes == 0) refuse("dead_letter_bytes cannot be 0 on JetStream");
   return options;
 }
@@ -54,6 +56,12 @@ Place::Place(Address address, std::shared_ptr<const BusOptions> options, WhenNew
         "the stream {} exists with {} bytes and {} replicas, unlike the settings, and stays so",
         layout_.events_stream, events.max_bytes.value_or(0), events.replicas);
   }
+  if (settings.history != JetStreamOptions().history && settings.history != history_of(events)) {
+    log(*options_, LogLevel::warning,
+        "the history option has no effect, because the namespace {} exists; change its history "
+        "with busway status --history",
+        layout_.name_space);
+  }
 }
 
 jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
@@ -61,6 +69,8 @@ jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
   const auto ensure = [&](const std::string& name, std::string_view kind,
                           std::optional<std::uint64_t> chosen_bytes, std::uint64_t default_bytes,
                           std::string_view setting) {
+    std::map<std::string, std::string> metadata;
+    if (kind == "events") metadata[history_key] = std::to_string(settings.history.count());
     return jetstream::ensure_stream(
         api,
         {{.name = name,
@@ -68,7 +78,8 @@ jetstream::StreamInfo Place::ensure_streams(const jetstream::Api& api) const {
           .description = fmt::format("Busway {}, format 1", kind),
           .max_bytes = chosen_bytes.value_or(default_bytes),
           .replicas = settings.replicas.value_or(3),
-          .newest_only = kind == "state"},
+          .newest_only = kind == "state",
+          .metadata = metadata},
          chosen_bytes ? setting : "",
          settings.replicas.has_value(),
          opened_},
@@ -109,15 +120,6 @@ jetstream::Connection& Place::borrow_connection() {
 void Place::give_back(jetstream::Connection& connection) {
   const std::scoped_lock lock(borrowing_mutex_);
   --borrowers_[&connection];
-}
-
-bool Place::has_filter_lists(const jetstream::Api& api) {
-  const std::scoped_lock lock(probe_mutex_);
-  if (const std::uint64_t generation = connection_.generation(); generation != probed_generation_) {
-    has_filter_lists_ = api.has_filter_lists(layout_.events_stream, layout_.event_filter(">"));
-    probed_generation_ = generation;
-  }
-  return has_filter_lists_;
 }
 
 void Place::close() {

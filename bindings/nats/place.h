@@ -49,9 +49,6 @@ class Place {
   jetstream::Connection& borrow_connection();
   void give_back(jetstream::Connection& connection);
 
-  /// False on nats-server 2.9. Throws Error.
-  bool has_filter_lists(const jetstream::Api& api);
-
   void close();
 
  private:
@@ -62,9 +59,6 @@ class Place {
   const std::shared_ptr<const BusOptions> options_;
   const Layout layout_;
   bool opened_ = false;
-  std::mutex probe_mutex_;
-  std::uint64_t probed_generation_ = 0;
-  bool has_filter_lists_ = false;
   const jetstream::ConnectOptions connect_options_;
   jetstream::Connection connection_;
   std::mutex borrowing_mutex_;

@@ -18,6 +18,11 @@ Clock::time_point Presence::Seat::last_answer(std::string_view channel) const {
   return found == answers_.end() ? Clock::time_point::min() : found->second;
 }
 
+void Presence::Seat::forget_answers_before(Clock::time_point time) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(answers_, [&](const auto& answer) { return answer.second < time; });
+}
+
 Presence::Presence(Place& place)
     : place_(place),
       prefix_(place.layout().members_prefix()),

@@ -24,6 +24,7 @@ class Presence {
 
     /// When another working member last answered a question about the channel, or about none.
     [[nodiscard]] Clock::time_point last_answer(std::string_view channel = {}) const;
+    void forget_answers_before(Clock::time_point time);
 
     /// A standby does not answer its fellows.
     std::atomic<bool> working = false;

@@ -1,5 +1,6 @@
 #include "bindings/nats/session.h"
 
+#include "base/thread.h"
 #include "bindings/nats/member.h"
 
 namespace busway::nats {
@@ -20,7 +21,7 @@ Session::Session(Address address, const std::shared_ptr<const BusOptions>& optio
                           }
                           return found;
                         }}),
-      ticker_([this](const std::stop_token& stop) { tick(stop); }) {
+      ticker_(start_thread("busway-timer", [this](const std::stop_token& stop) { tick(stop); })) {
   keeper.start(publisher);
 }
 

@@ -42,11 +42,17 @@ Standing::Claim Standing::judge(const Arrival& arrival, const jetstream::Api& ap
 bool Standing::is_overdue(const Arrival& arrival) {
   const auto now = Clock::now();
   const auto timeout = plan_.bus->jetstream.unclaimed_timeout;
-  Unclaimed& channel = unclaimed_[arrival.channel];
   // Handed-back frames return within seconds, so a longer pause means that somebody took them.
-  const bool was_taken = now - std::exchange(channel.last_seen, now) > 1min;
-  if (const auto claimed = was_taken ? now : seat_->last_answer(arrival.channel);
-      claimed > channel.since) {
+  const auto was_taken = [&](const Unclaimed& entry) { return now - entry.last_seen > 1min; };
+  if (now - unclaimed_swept_at_ > 10s) {
+    unclaimed_swept_at_ = now;
+    std::erase_if(unclaimed_, [&](const auto& entry) { return was_taken(entry.second); });
+    seat_->forget_answers_before(now - 1min);
+  }
+  Unclaimed& channel = unclaimed_[arrival.channel];
+  const auto claimed = was_taken(channel) ? now : seat_->last_answer(arrival.channel);
+  channel.last_seen = now;
+  if (claimed > channel.since) {
     channel.since = claimed;
     channel.frames = 0;
   }

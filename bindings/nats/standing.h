@@ -90,6 +90,7 @@ class Standing {
   std::uint64_t generation_;
   Clock::time_point asked_at_;
   std::map<std::string, Unclaimed> unclaimed_;
+  Clock::time_point unclaimed_swept_at_;
 };
 
 }  // namespace busway::nats

@@ -10,9 +10,8 @@
 namespace busway::nats {
 
 /// What one publisher knows of the room in the stream. Publishers stop short of its limit, since at
-/// the limit the server refuses one frame and takes a smaller one after it, and nats-server 2.9.10
-/// discards old ones. Of the last sixteenth, half is the handlers' reserve and half is never used.
-/// Not thread-safe.
+/// the limit the server refuses one frame and takes a smaller one after it. Of the last sixteenth,
+/// half is the handlers' reserve and half is never used. Not thread-safe.
 class StreamRoom {
  public:
   enum class Verdict : std::uint8_t { fits, stale, full, never };

@@ -7,20 +7,6 @@
 #include "bus/delivery/failure.h"
 
 namespace busway {
-namespace {
-
-using namespace std::chrono_literals;
-
-std::chrono::milliseconds backoff_after(int attempts, const RetryPolicy& policy) {
-  const auto longest = std::max(policy.backoff, policy.max_backoff);
-  auto wait = policy.backoff;
-  for (int i = 1; i < attempts && wait > 0ms && wait < longest; ++i) {
-    wait = wait > longest / 2 ? longest : wait * 2;
-  }
-  return wait;
-}
-
-}  // namespace
 
 Attempts::Attempts(const SubscriberPlan& plan, Graveyard& graveyard, std::stop_token stop)
     : plan_(plan), graveyard_(graveyard), first_attempt_{1, std::move(stop)} {}
@@ -57,14 +43,14 @@ Attempts::Outcome Attempts::recover(const Batch& batch, const Event& event) {
   for (Failure failure = current_failure();;) {
     set_last_error(failure.reason);
     if (delivery.stop.stop_requested() && !failure.is_final) return Outcome::left;
-    if (failure.is_final || should_dead_letter(delivery.attempt, policy.max_attempts)) {
+    if (failure.is_last(delivery.attempt, policy)) {
       const bool buried = bury({.event = event,
                                 .reason = failure.reason,
                                 .attempts = delivery.attempt,
                                 .first_failure = first_failure});
       return buried ? Outcome::dead : Outcome::left;
     }
-    const auto wait = failure.delay.value_or(backoff_after(delivery.attempt, policy));
+    const auto wait = failure.wait_after(delivery.attempt, policy);
     if (!sleep_until(deadline_after(wait), delivery.stop) || batch.abandoned()) {
       return Outcome::left;
     }

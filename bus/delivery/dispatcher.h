@@ -53,7 +53,7 @@ class Dispatcher {
   using Indices = std::vector<std::uint32_t>;
   struct Lane {
     std::atomic<std::size_t> queued = 0;
-    ThreadPool worker{1};
+    ThreadPool worker{1, "busway-worker"};
   };
 
   void select(Batch& batch, std::size_t first, std::size_t last);

@@ -17,7 +17,7 @@ void Graveyard::bury(DeadLetter letter, const Patience& patience,
   const std::string token = random_token();
   for (auto wait = 10ms;; wait = std::min(wait * 2, 500ms)) {
     try {
-      store_.add(letter, token);
+      store_.add(letter, token, patience.stop);
       break;
     } catch (const Error& error) {
       const std::string message =
@@ -28,7 +28,17 @@ void Graveyard::bury(DeadLetter letter, const Patience& patience,
       if (!patience.pause(wait)) throw;
     }
   }
-  announce(letter);
+  // The reason stays out of the log: it is the handler's text, and may quote the payload.
+  log(*options_, LogLevel::warning,
+      "subscriber {} gave up on {} from {}; dead letter {} has the reason",
+      quote(letter.subscriber), letter.event ? "event " + quote(letter.event->id()) : "a message",
+      printable(letter.event ? letter.event->type() : letter.original_subject), letter.id);
+  tell_listener(letter);
+}
+
+void Graveyard::add_without_logging(DeadLetter letter) {
+  store_.add(letter, random_token(), {});
+  tell_listener(letter);
 }
 
 void Graveyard::listen(Listener listener) {
@@ -37,12 +47,7 @@ void Graveyard::listen(Listener listener) {
   listener_.swap(shared);
 }
 
-// The reason stays out of the log: it is the handler's text, and may quote the payload.
-void Graveyard::announce(const DeadLetter& letter) {
-  log(*options_, LogLevel::warning,
-      "subscriber {} gave up on {} from {}; dead letter {} has the reason",
-      quote(letter.subscriber), letter.event ? "event " + quote(letter.event->id()) : "a message",
-      printable(letter.event ? letter.event->type() : letter.original_subject), letter.id);
+void Graveyard::tell_listener(const DeadLetter& letter) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Listener> listener = listener_;
   lock.unlock();

@@ -28,13 +28,17 @@ class Graveyard {
   void bury(DeadLetter letter, const Patience& patience,
             const std::function<void(const std::string&)>& on_stall = {});
 
+  /// For many letters that the caller reports in one log line: one try, and nothing is logged.
+  /// Throws Error.
+  void add_without_logging(DeadLetter letter);
+
   void listen(Listener listener);
 
   [[nodiscard]] DeadLetterStore& store() const { return store_; }
   [[nodiscard]] const BusOptions& options() const { return *options_; }
 
  private:
-  void announce(const DeadLetter& letter);
+  void tell_listener(const DeadLetter& letter);
 
   DeadLetterStore& store_;
   const std::shared_ptr<const BusOptions> options_;

@@ -29,7 +29,7 @@ std::string RepeatWindow::key_of(const Event& event) const {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // A payload that cannot be read has no key. Its handler will say what is wrong with it.
   }
-  return std::string(event.tenant()).append("\n").append(event.id());
+  return std::string(event.tenant()).append("\n").append(event.unique_id());
 }
 
 }  // namespace busway

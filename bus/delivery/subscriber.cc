@@ -1,7 +1,6 @@
 #include "bus/delivery/subscriber.h"
 
-#include <pthread.h>
-
+#include "base/thread.h"
 #include "bus/admission.h"
 #include "bus/delivery/wait_graph.h"
 
@@ -19,19 +18,28 @@ Subscriber::~Subscriber() {
 }
 
 void Subscriber::start() {
-  const std::scoped_lock starting(mutex_);
-  thread_ = std::thread([this, self = shared_from_this()] {
-    pthread_setname_np(pthread_self(), "busway-sub");
-    set_current_subscriber(this);
-    run();
-    dispatcher_.finish();
-    leave();
-    // What the handlers captured goes now, even if it includes this subscription.
-    plan_.handlers.clear();
-    const std::scoped_lock lock(mutex_);
-    ended_ = true;
-    ended_signal_.notify_all();
-  });
+  try {
+    const std::scoped_lock starting(mutex_);
+    thread_ = start_thread("busway-sub", [this, self = shared_from_this()] {
+      set_current_subscriber(this);
+      run();
+      end();
+    });
+  } catch (const Error&) {
+    dispatcher_.halt();
+    end();
+    throw;
+  }
+}
+
+void Subscriber::end() {
+  dispatcher_.finish();
+  leave();
+  // What the handlers captured goes now, even if it includes this subscription.
+  plan_.handlers.clear();
+  const std::scoped_lock lock(mutex_);
+  ended_ = true;
+  ended_signal_.notify_all();
 }
 
 std::uint64_t Subscriber::unsubscribe(Deadline deadline) {

@@ -23,6 +23,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   Subscriber& operator=(const Subscriber&) = delete;
   virtual ~Subscriber();
 
+  /// Throws Error when the thread cannot be started. The subscriber has then ended.
   void start();
 
   /// Finishes what was accepted until the deadline, and then ends. Returns how many events are
@@ -57,6 +58,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
 
  private:
+  void end();
+
   /// The thread's work: feeds the dispatcher until that halts.
   virtual void run() = 0;
   /// Then, when no handler runs any more: settles or hands back what is in hand.
@@ -74,7 +77,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   std::mutex mutex_;
   std::condition_variable ended_signal_;
   std::atomic<bool> ended_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace busway

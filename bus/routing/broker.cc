@@ -41,18 +41,18 @@ class Fan {
     if (calls_[i].state != Call::waiting) return;
     calls_[i].state = Call::running;
     lock.unlock();
-    std::optional<std::string> failure;
+    std::optional<Failure> failure;
     set_current_subscriber(caller_.get());
     try {
       routes_[i]->trigger.sink(event_, routes_[i]->trigger.name);
     } catch (...) {
-      failure = current_failure().reason;
+      failure = current_failure();
     }
     set_current_subscriber(nullptr);
     conclude(i, std::move(failure));
   }
 
-  void conclude(std::size_t i, std::optional<std::string> failure) {
+  void conclude(std::size_t i, std::optional<Failure> failure) {
     const std::scoped_lock lock(mutex_);
     if (calls_[i].state == Call::given_up) {
       --routes_[i]->overdue;
@@ -63,15 +63,16 @@ class Fan {
   }
 
   /// For each route, why it failed, if it did.
-  std::vector<std::optional<std::string>> await(std::chrono::milliseconds timeout) {
+  std::vector<std::optional<Failure>> await(std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
     if (!is_done()) all_done_.wait_until(lock, deadline_after(timeout), [&] { return is_done(); });
-    std::vector<std::optional<std::string>> failures;
+    std::vector<std::optional<Failure>> failures;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       Call& call = calls_[i];
       if (call.state != Call::done) {
         if (call.state == Call::running) ++routes_[i]->overdue;
-        call = {Call::given_up, fmt::format("the sink took longer than {} ms", timeout.count())};
+        call = {Call::given_up,
+                Failure{fmt::format("the sink took longer than {} ms", timeout.count())}};
       }
       failures.push_back(call.failure);
     }
@@ -81,7 +82,7 @@ class Fan {
  private:
   struct Call {
     enum State : std::uint8_t { waiting, running, done, given_up } state = waiting;
-    std::optional<std::string> failure;
+    std::optional<Failure> failure;
   };
 
   const Event event_;
@@ -135,7 +136,8 @@ struct Broker::State {
   void start(const std::shared_ptr<Fan>& fan) {
     const Routes& routes = fan->routes();
     for (std::size_t i = 0; i < routes.size(); ++i) {
-      if (routes[i]->overdue > 0) fan->conclude(i, "the sink is still busy with an earlier event");
+      if (routes[i]->overdue > 0)
+        fan->conclude(i, Failure{"the sink is still busy with an earlier event"});
     }
     pool.add([fan] {
       for (std::size_t i = 0; i < fan->routes().size(); ++i) fan->call(i);
@@ -145,25 +147,43 @@ struct Broker::State {
     for (std::size_t i = 1; i < routes.size(); ++i) pool.add([fan, i] { fan->call(i); });
   }
 
-  RouteResult route(const Event& event, const Patience& patience) {
-    const std::shared_ptr<Fan> fan = fan_out(event);
+  RouteResult route(const Event& event, const RetryPolicy& retry, const Patience& patience) {
+    std::shared_ptr<Fan> fan = fan_out(event);
     if (!fan) return {};
-    const Routes& routes = fan->routes();
-    start(fan);
-    const auto failures = fan->await(options.sink_timeout);
-    RouteResult result{.matched = routes.size()};
-    for (std::size_t i = 0; i < routes.size(); ++i) {
-      ++(failures[i] ? result.failed : result.delivered);
-      if (!failures[i]) continue;
-      const std::string& trigger = routes[i]->trigger.name;
-      graveyard_of(bus).bury(
-          {.event = marked_as_failed_by(fan->event(), trigger),
-           .subscriber = options.name,
-           .reason = fmt::format("trigger {}: {}", trigger, failures[i].value_or("")),
-           .attempts = 1},
-          patience);
+    RouteResult result{.matched = fan->routes().size()};
+    Time first_failure;
+    for (int attempt = 1;; attempt += attempt < std::numeric_limits<int>::max() ? 1 : 0) {
+      start(fan);
+      const auto failures = fan->await(options.sink_timeout);
+      Routes again;
+      std::chrono::milliseconds wait{};
+      for (std::size_t i = 0; i < failures.size(); ++i) {
+        const std::optional<Failure>& failure = failures[i];
+        if (!failure) {
+          ++result.delivered;
+          continue;
+        }
+        if (!first_failure.is_set()) first_failure = Time::now();
+        if (!failure->is_last(attempt, retry)) {
+          again.push_back(fan->routes()[i]);
+          wait = std::max(wait, failure->wait_after(attempt, retry));
+          continue;
+        }
+        ++result.failed;
+        const std::string& trigger = fan->routes()[i]->trigger.name;
+        graveyard_of(bus).bury({.event = marked_as_failed_by(fan->event(), trigger),
+                                .subscriber = options.name,
+                                .reason = fmt::format("trigger {}: {}", trigger, failure->reason),
+                                .attempts = attempt,
+                                .first_failure = first_failure},
+                               patience);
+      }
+      if (again.empty()) return result;
+      if (!sleep_until(deadline_after(wait), patience.stop)) {
+        fail(ErrorCode::cancelled, "the broker stopped while a sink was waiting for a retry");
+      }
+      fan = std::make_shared<Fan>(fan->event(), std::move(again));
     }
-    return result;
   }
 
   Bus& bus;
@@ -213,7 +233,8 @@ std::vector<std::string> Broker::matches(const Event& event) const {
 
 RouteResult Broker::route(const Event& event) {
   const auto timeout = graveyard_of(state_->bus).options().publish_timeout;
-  return state_->route(event, {deadline_after(std::max(timeout, state_->options.sink_timeout))});
+  return state_->route(event, {.max_attempts = 1},
+                       {deadline_after(std::max(timeout, state_->options.sink_timeout))});
 }
 
 void Broker::subscribe(SubscribeOptions options) {
@@ -221,9 +242,12 @@ void Broker::subscribe(SubscribeOptions options) {
     refuse("a broker cannot drop repeats: it would take a redriven event for one");
   }
   options.name = state_->options.name;
+  const RetryPolicy retry = options.retry;
   Subscription subscription = state_->bus.subscribe(
-      std::move(options), [state = state_.get()](const Event& event, const Delivery& delivery) {
-        state->route(event, {deadline_after(std::chrono::milliseconds::max()), delivery.stop});
+      std::move(options),
+      [state = state_.get(), retry](const Event& event, const Delivery& delivery) {
+        state->route(event, retry,
+                     {deadline_after(std::chrono::milliseconds::max()), delivery.stop});
       });
   const std::scoped_lock lock(state_->mutex);
   std::swap(state_->subscription, subscription);

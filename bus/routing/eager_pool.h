@@ -16,7 +16,7 @@ class EagerPool {
  public:
   using Job = std::function<void()>;
 
-  explicit EagerPool(std::size_t max_threads) : pool_(max_threads) {}
+  explicit EagerPool(std::size_t max_threads) : pool_(max_threads, "busway-sink") {}
 
   /// Whether `add` would find a thread awake.
   [[nodiscard]] bool is_eager() const { return state_ == State::lingering; }

@@ -43,8 +43,9 @@ Sink republish(Bus& bus, std::string type) {
       throw Reject(
           fmt::format("{}the event has already passed {}", loop_reason, fmt::join(passed, ", ")));
     }
-    const std::string id = derived_uuid({event.id(), trigger});
+    const std::string id = derived_uuid({event.unique_id(), trigger});
     envelope.id = id;
+    envelope.origin = Origin::envelope;
     if (!type.empty()) envelope.type = type;
     std::string& path = envelope.metadata[std::string(passed_triggers_key)];
     path.append(path.empty() ? "" : ",").append(trigger);

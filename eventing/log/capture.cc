@@ -3,6 +3,7 @@
 #include "base/pattern.h"
 #include "bus/delivery/graveyard.h"
 #include "bus/event/event_wire.h"
+#include "bus/relayed_event.h"
 #include "eventing/log/intake.h"
 #include "eventing/webhooks/filter.h"
 
@@ -71,7 +72,9 @@ class Capturing {
       }
     } catch (const Error& error) {
       // One tenant that is out of room must not hold back the others.
-      if (error.code() != ErrorCode::full) throw;
+      // A refusal of one event is found when the events come again, one at a time.
+      if (error.code() != ErrorCode::full && !(is_refusal_of_event(error) && entries.size() == 1))
+        throw;
       for (const NewEntry& entry : entries) refused_.emplace_back(entry->event(), error.what());
     }
   }
@@ -92,7 +95,10 @@ Subscription start_capture(Core& core) {
   return core.bus.subscribe(
       {.name = std::string(capture_name),
        .start = Start::Now{},
-       .retry = {.max_attempts = 0, .max_backoff = 1s}},
+       .retry = {.max_attempts = 0, .max_backoff = 1s},
+       // One node captures at a time, so that Seq follows the order of publishing.
+       .exclusive = true,
+       .join_if_shared = true},
       on_batch([&core](std::span<const Event> events, const Delivery& delivery) {
         Capturing(core, delivery).take(events);
       }));

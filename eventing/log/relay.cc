@@ -1,19 +1,10 @@
 #include "eventing/log/relay.h"
 
-#include <busway/catalog.h>
-
 #include "bus/delivery/graveyard.h"
-#include "bus/event/event_wire.h"
+#include "bus/relayed_event.h"
 
 namespace busway::eventing {
 namespace {
-
-Event for_the_bus(const Event& event) {
-  const ChannelSpec* channel = find_channel(event.type());
-  const bool is_typed = channel != nullptr && channel->transport == Transport::typed;
-  return EventWire::marked_as_logged(is_typed ? with_envelope(event, event.envelope())
-                                              : EventWire::borrow(event));
-}
 
 class Relay final : public Job {
  public:
@@ -37,9 +28,11 @@ class Relay final : public Job {
     for (const EntryPtr& entry : entries) {
       const std::string refusal = try_to_publish({&entry, 1});
       if (refusal.empty()) continue;
-      graveyard_of(core.bus).bury(
-          {.event = entry->event(), .subscriber = "busway-relay", .reason = refusal, .attempts = 1},
-          {deadline_after(5s), hurried()});
+      graveyard_of(core.bus).bury({.event = entry->event(),
+                                   .subscriber = std::string(relay_name),
+                                   .reason = refusal,
+                                   .attempts = 1},
+                                  {deadline_after(5s), hurried()});
     }
   }
 
@@ -48,15 +41,12 @@ class Relay final : public Job {
     try {
       std::vector<Event> events;
       events.reserve(entries.size());
-      for (const EntryPtr& entry : entries) events.push_back(for_the_bus(entry->event()));
+      for (const EntryPtr& entry : entries) events.push_back(as_relayed(entry->event()));
       core.bus.publish(events, hurried());
       core.counters.relayed += events.size();
       return {};
     } catch (const Error& error) {
-      const ErrorCode code = error.code();
-      if (code != ErrorCode::invalid && code != ErrorCode::too_large &&
-          code != ErrorCode::durable_channel)
-        throw;
+      if (!is_refusal_of_event(error)) throw;
       return error.what();
     }
   }

@@ -134,7 +134,7 @@ class JetStreamTenant final : public TenantStore {
   // An entry never changes, so one that any replica has is right. Null for one that it lacks.
   std::vector<EntryPtr> read_from_any_replica(std::uint64_t first, std::size_t count) {
     std::vector<EntryPtr> entries(count);
-    const std::string subject = "$JS.API.DIRECT.GET." + log_.name;
+    const std::string subject = streams_.connection.api_subject("DIRECT.GET." + log_.name);
     std::string body;
     streams_.pipeline.run(
         count,

@@ -14,7 +14,7 @@ constexpr std::size_t gets_at_once = jetstream::most_replies * 3 / 4;
 Streams::Streams(nats::Address address, const ServiceOptions& options)
     : news_subject(address.name_space + ".service.news"),
       connection({address.connect.servers, address.connect.tls, address.connect.credentials,
-                  /*buffered=*/true},
+                  /*buffered=*/true, address.connect.domain},
                  deadline_after(options.jetstream.connect_timeout),
                  [&options](bool connected, const std::string& detail) {
                    report(options.logger, connected ? LogLevel::info : LogLevel::warning,
@@ -50,7 +50,6 @@ void Streams::provide(std::string_view kind, std::string_view tenant, std::uint6
                                  .max_bytes = bytes,
                                  .replicas = replicas.value_or(3),
                                  .newest_only = tenant.empty(),
-                                 .direct_reads = kind == "log",
                                  .duplicate_window = kind == "log" ? 2min : 0min},
                                 "",
                                 replicas.has_value(),
@@ -73,7 +72,13 @@ Patience Streams::patience() const {
 std::vector<std::optional<StoredMessage>> Streams::get(const Stream& stream,
                                                        std::span<const std::string> requests) {
   std::vector<std::optional<StoredMessage>> found(requests.size());
-  const std::string subject = "$JS.API.STREAM.MSG.GET." + stream.name;
+  if (connection.is_through_leaf()) {
+    std::ranges::transform(requests, found.begin(), [&](const std::string& request) {
+      return api().get_message(stream.name, request);
+    });
+    return found;
+  }
+  const std::string subject = connection.api_subject("STREAM.MSG.GET." + stream.name);
   for (std::size_t first = 0; first < requests.size(); first += gets_at_once) {
     pipeline.run(
         std::min(gets_at_once, requests.size() - first),
@@ -114,7 +119,7 @@ std::vector<StoredMessage> Streams::scan(const Stream& stream, const std::string
 }
 
 void Streams::remove(const Stream& stream, std::span<const std::uint64_t> sequences) {
-  const std::string subject = "$JS.API.STREAM.MSG.DELETE." + stream.name;
+  const std::string subject = connection.api_subject("STREAM.MSG.DELETE." + stream.name);
   constexpr std::size_t at_once = 256;
   std::string body;
   for (std::size_t first = 0; first < sequences.size(); first += at_once) {

@@ -12,6 +12,7 @@ TEST_CASE_FIXTURE(OnServer, "npm's nats and protobufjs read frames by the wire-f
   const std::string page = rig::read_file(source_dir + "/docs/wire-format.md");
   check_mentions(page, {rig::read_file(source_dir + "/tests/node/read-frames.js")});
   output_of(call({"pub"}, rig::sample_lines(3000)));
+  output_of(node("publish-plain.js", {server.host_and_port()}));
   const Strings lines =
       lines_of(output_of(rig::run({{"sh", "-c", "cd \"$0\" && node tests/node/read-frames.js $1",
                                     source_dir, server.host_and_port()}})));
@@ -19,6 +20,9 @@ TEST_CASE_FIXTURE(OnServer, "npm's nats and protobufjs read frames by the wire-f
   for (int i = 0; i < 3000; ++i) {
     if (rig::channel_of_sample(i) == 0)
       expected.push_back("e" + std::to_string(i) + " acme " + std::to_string(i * 3));
+  }
+  for (const std::string id : {"envelope", "structured", "headerless", "binary"}) {
+    expected.push_back(id + " default 42");
   }
   CHECK(lines == expected);
 }

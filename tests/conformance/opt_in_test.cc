@@ -1,4 +1,6 @@
 
+#include <busway/cloudevents.h>
+
 #include "tests/common/world.h"
 #include "tests/support/sample_events.h"
 
@@ -217,6 +219,19 @@ CONFORMANCE("a batch handler that asks for a later retry gets it") {
   gate.open();
   bus->wait_idle();
   CHECK(has_waited == true);
+}
+
+CONFORMANCE("CloudEvents are repeats only when both source and id are the same") {
+  const auto bus = world.open();
+  Record seen;
+  const auto subscription = bus->subscribe({.repeats = Repeats::drop_by_id},
+                                           [&](const Event& event) { seen.add(event.source()); });
+  for (const std::string source : {"/a", "/b", "/a"}) {
+    bus->publish(cloudevents::from_json(R"({"specversion":"1.0","id":"1","type":"t","source":")" +
+                                        source + "\"}"));
+  }
+  bus->wait_idle();
+  CHECK(seen.entries() == Strings{"/a", "/b"});
 }
 
 }  // namespace busway::test

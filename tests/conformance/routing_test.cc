@@ -175,4 +175,31 @@ CONFORMANCE("a dead letter is forwarded as a new event and only once") {
   CHECK(bus->dead_letters().size() == 4);
 }
 
+CONFORMANCE("a broker retries only the sinks that failed, as its subscription says") {
+  const auto bus = world.open();
+  Record calls;
+  Broker broker(*bus);
+  const auto add = [&](const std::string& name, int failures) {
+    broker.add({name, {}, [&calls, name, failures](const Event&) mutable {
+                  calls.add(name);
+                  if (name == "rejecting") throw Reject("never");
+                  if (failures-- > 0) throw std::runtime_error("not yet");
+                }});
+  };
+  add("ok", 0);
+  add("late", 2);
+  add("broken", 9);
+  add("rejecting", 0);
+  broker.subscribe({.retry = {.max_attempts = 3, .backoff = 1ms}});
+  bus->publish(numbered(0));
+  bus->wait_idle();
+  CHECK(calls.sorted() ==
+        Strings{"ok", "late", "late", "late", "broken", "broken", "broken", "rejecting"});
+  const auto letters = bus->dead_letters();
+  REQUIRE(letters.size() == 2);
+  CHECK(letters[0].attempts == 1);
+  CHECK(letters[1].attempts == 3);
+  check_mentions(letters[1].reason, {"broken"});
+}
+
 }  // namespace busway::test

@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "what cannot be delivered is a dead letter and
   const std::vector<std::pair<jetstream::Outgoing, std::string>> cases{
       {{"busway.events.a", "not json"}, "JSON"},
       {{"busway.events.a", ""}, "JSON"},
-      {{"busway.events.a", huge}, "first 1024000 bytes"},
+      {{"busway.events.a", huge}, "JSON"},
       {{"busway.events.a", R"({"Type":"b"})"}, "not the channel of the subject"},
       {{"busway.events.cost.sampled", R"({"Type":"cost.sampled","Payload":{}})"}, "ProviderRef"},
       {{"busway.events.work.x", R"({"Type":"work.x"})"}, "durable"},
@@ -85,6 +85,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "what cannot be delivered is a dead letter and
     const auto letters = bus->dead_letters();
     REQUIRE(letters.size() == cases.size());
     CHECK(letters[0].unreadable.ends_with("not json"));
+    CHECK(letters[2].unreadable.ends_with(huge));
     for (std::size_t i = 0; i < cases.size(); ++i) {
       CHECK(!letters[i].event);
       CHECK(letters[i].original_subject == cases[i].first.subject);

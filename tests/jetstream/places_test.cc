@@ -123,7 +123,7 @@ TEST_CASE("an unreadable message as large as the server takes still becomes a de
   world.plain.store({"busway.events.a", std::string(65'500, 'x')});
   bus->publish(numbered(0, "a"));
   CHECK(world.run({.name = "n"}) == ids_of(0, 1));
-  check_mentions(bus->dead_letters().at(0).reason, {"bytes are kept"});
+  CHECK(bus->dead_letters().at(0).unreadable == std::string(65'500, 'x'));
 }
 
 TEST_CASE("frames stay within a small max_payload and a larger event is refused") {

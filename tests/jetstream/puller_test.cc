@@ -51,10 +51,8 @@ struct HandOverWorld : PullerWorld {
     }));
   }
 
-  using Manner = jetstream::Puller::Manner;
-  Manner manner = consumer().fragile ? Manner::wary : Manner::plain;
-  jetstream::Puller holder{plain.connection, events_stream, "c", manner};
-  jetstream::Puller other{plain.connection, events_stream, "c", manner};
+  jetstream::Puller holder{plain.connection, events_stream, "c"};
+  jetstream::Puller other{plain.connection, events_stream, "c"};
   jetstream::Stamp held;
 };
 
@@ -120,16 +118,8 @@ TEST_CASE_FIXTURE(HandOverWorld, "what is given back comes next, though a pull h
   }
 }
 
-TEST_CASE_FIXTURE(HandOverWorld, "a puller among others takes one message while it does not ask") {
-  const auto bus = open({.jetstream = {.events_per_frame = 1}});
-  wait_for_pull();
-  bus->publish(numbered_range(10, 20));
-  for (int i = 0; i < 9; ++i) CHECK(take_one(holder).deliveries == 1);
-}
-
 TEST_CASE_FIXTURE(PullerWorld, "the pull of a frozen puller ends before a standby takes over") {
-  jetstream::Puller frozen(plain.connection, events_stream, "c",
-                           jetstream::Puller::Manner::wary_alone);
+  jetstream::Puller frozen(plain.connection, events_stream, "c");
   for (int i = 0; i < 10; ++i) take_one(frozen);
   frozen.want(1);
   REQUIRE(eventually([&] { return contains(info(), R"("num_waiting":1)"); }));

@@ -80,13 +80,45 @@ TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed but for what 
   Record purges;
   const auto spy = plain.connection.listen(
       "$JS.API.STREAM.PURGE.*", [&](const jetstream::Message& purge) { purges.add(purge.data()); });
-  const auto trimmer = open({.jetstream = {.history = 500ms}});
+  Admin(address()).set_history(500ms);
   REQUIRE(eventually([&] { return plain.api().stream(events_stream).first == 5; }));
   CHECK(run({.name = "n"}) == ids_of(4, 6));
   CHECK(eventually([&] { return plain.api().stream(events_stream).messages == 0; }));
   // One past the end would also take an event that was being stored.
   CHECK(eventually([&] { return purges.has(R"({"seq":6})"); }));
   CHECK_FALSE(purges.has(R"({"seq":7})"));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "history is set with the namespace, and no later client changes it") {
+  open({.jetstream = {.history = 1h}})->publish(numbered(0));
+  Admin admin(address());
+  // As in a namespace that an earlier version created.
+  SUBCASE("without a setting") { admin.set_history({}); }
+  SUBCASE("with a setting") { CHECK(admin.history() == 1h); }
+  const auto before = admin.history();
+  const auto bus = open({.jetstream = {.history = 1ms}});
+  CHECK(log.has("busway status --history"));
+  Record looks;
+  const auto spy = plain.connection.listen("$JS.API.STREAM.INFO.busway_events",
+                                           [&](const jetstream::Message&) { looks.add(""); });
+  REQUIRE(looks.reaches(3));
+  CHECK(admin.history() == before);
+  CHECK(run({.name = "n"}) == ids_of(0, 1));
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld, "a start that cannot be met is reported") {
+  const Time before = Time::now();
+  const auto bus = open();
+  for (int i = 0; i < 4; ++i) bus->publish(numbered(i));
+  CHECK(run({.name = "met", .start = before}) == ids_of(0, 4));
+  CHECK_FALSE(log.has("does not start where"));
+  plain.api().discard_through(events_stream, 2);
+  SUBCASE("by time") { CHECK(run({.start = before}) == ids_of(2, 4)); }
+  SUBCASE("by sequence") { CHECK(run({.name = "n", .start = Start::Sequence{2}}) == ids_of(2, 4)); }
+  CHECK(log.has("before sequence 3"));
+  CHECK(run({.name = "met", .start = Start::Sequence{3}}).empty());
+  CHECK(log.has("it exists already"));
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber that trimming overtakes is told") {

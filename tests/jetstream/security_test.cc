@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <nats/version.h>
 
 #include "tests/common/certificates.h"
 #include "tests/jetstream/jetstream_world.h"
@@ -77,6 +78,33 @@ TEST_CASE("TLS checks the authority and the host name") {
   check_mentions(refusal(tls_address("localhost", other), trusting), {"TLS"});
 }
 
+TEST_CASE("a CA file replaces the authorities that the system trusts") {
+  TestAuthority system_authority;
+  const TestAuthority own_authority;
+  const rig::NatsServer server({.lines = tls_lines(system_authority.issue("s", "DNS:localhost"))});
+  setenv("SSL_CERT_FILE", system_authority.certificate().c_str(), 1);  // NOLINT(*-mt-unsafe)
+  check_works(tls_address("localhost", server), {});
+  CHECK(!contains(server.log(), "[ERR]"));
+  check_mentions(
+      refusal(tls_address("localhost", server), {.ca_file = own_authority.certificate()}), {"TLS"});
+}
+
+TEST_CASE("a server with handshake_first works, or the refusal names the nats.c that it needs") {
+  TestAuthority authority;
+  const auto own = authority.issue("server", "DNS:localhost");
+  const Credentials trusting{.ca_file = authority.certificate()};
+  const rig::NatsServer strict({.lines = tls_lines(own, "handshake_first: true")});
+#if NATS_VERSION_NUMBER >= 0x030900
+  check_works(tls_address("localhost", strict), trusting);
+#else
+  check_mentions(refusal(tls_address("localhost", strict), trusting),
+                 {"handshake_first", "nats.c 3.9"});
+#endif
+  check_mentions(refusal(strict.address(), {}), {"handshake_first", "tls://"});
+  const rig::NatsServer lenient({.lines = tls_lines(own, "handshake_first: auto")});
+  check_works(tls_address("localhost", lenient), trusting);
+}
+
 TEST_CASE("a client certificate lets a bus in") {
   TestAuthority authority;
   const rig::NatsServer server(
@@ -105,8 +133,12 @@ TEST_CASE("a server that stalls the TLS handshake does not hang open") {
   const rig::Socket listener = rig::Socket::listen(port);
   std::string message;
   std::jthread opener([&] { message = refusal("tls://localhost:" + std::to_string(port), {}); });
+  // The first connection only reads the greeting.
+  const std::string greeting = R"(INFO {"version":"2.11.0","tls_required":true})"
+                               "\r\n";
+  listener.accept().write(greeting);
   const rig::Socket client = listener.accept();
-  client.write("INFO {\"tls_required\":true,\"max_payload\":1048576}\r\n");
+  client.write(greeting);
   opener.join();
   check_mentions(message, {"cannot connect"});
 }

@@ -85,9 +85,7 @@ fill_and_back_up() {
   quietly busway webhooks create https://receiver.example/ --name sealed --type never.published
   seq 1000 | quietly busway pub --type order.paid
   busway sub --from-start --count 1000 >"$work/log"
-  mkdir -m 700 "$work/backup"
-  sqlite3 "$work/state/busway.db" ".backup $work/backup/busway.db"
-  cp "$work/state"/*.key "$work/backup"
+  quietly busway backup --data "$work/state" "$work/backup"
 }
 
 check_restored() {

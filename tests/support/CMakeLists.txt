@@ -1,6 +1,8 @@
 # Real processes, servers and sockets, for the tests and the benchmark.
 busway_library(busway_rig nats_server.cc process.cc sample_events.cc scratch.cc sockets.cc)
 target_link_libraries(busway_rig PUBLIC busway busway_jetstream)
+target_compile_definitions(busway_rig PRIVATE
+  BUSWAY_DOWNLOADED_SERVER="${PROJECT_SOURCE_DIR}/build/servers/trixie/usr/sbin/nats-server")
 
 if(BUSWAY_PROGRAM)
   busway_library(busway_service_rig deployment.cc receiver.cc)

@@ -28,22 +28,15 @@ bool can_replicate(const NatsServer& server) {
 
 }  // namespace
 
-std::string default_server_program() { return environment("NATS_SERVER", "nats-server"); }
+std::string default_server_program() {
+  return environment("NATS_SERVER", BUSWAY_DOWNLOADED_SERVER);
+}
 
 int minor_version_of(const std::string& program) {
   const Outcome outcome = run({{program, "--version"}});
   const std::size_t start = outcome.output.find("v2.");
   if (start == std::string::npos) throw std::runtime_error("no nats-server: " + outcome.errors);
   return std::stoi(outcome.output.substr(start + 3));
-}
-
-std::string cluster_server_program() {
-  if (minor_version_of(default_server_program()) >= 10) return default_server_program();
-  std::string program = environment("NATS_CLUSTER_SERVER");
-  if (program.empty()) {
-    throw std::runtime_error("this needs nats-server 2.10 or later: set NATS_CLUSTER_SERVER");
-  }
-  return program;
 }
 
 NatsServer::NatsServer(ServerSettings settings) : settings_(std::move(settings)) {
@@ -86,7 +79,7 @@ void NatsServer::signal(int number) const {
 void NatsServer::wipe_store() const { std::filesystem::remove_all(store()); }
 
 std::vector<ServerSettings> NatsCluster::on_loopback(const std::string& more_jetstream_lines) {
-  std::vector<ServerSettings> members(3, {.program = cluster_server_program()});
+  std::vector<ServerSettings> members(3);
   for (ServerSettings& member : members) {
     member.port = free_port();
     member.jetstream_lines += "\n" + more_jetstream_lines;

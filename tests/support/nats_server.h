@@ -11,10 +11,8 @@
 
 namespace busway::rig {
 
-/// The program that NATS_SERVER names, or the one on PATH.
+/// The program that NATS_SERVER names, or else the one that ./dev downloads.
 std::string default_server_program();
-/// The same if it is 2.10 or later, as clusters need, or else the one in NATS_CLUSTER_SERVER.
-std::string cluster_server_program();
 /// The 10 of 2.10.27.
 int minor_version_of(const std::string& program);
 

@@ -115,6 +115,9 @@ void Proxy::forward(Pair& pair, bool upward) {
       sent_ += bytes;
     }
     if (bytes.empty()) break;
+    if (const std::size_t rate = bytes_per_second_; rate > 0) {
+      std::this_thread::sleep_for(std::chrono::microseconds(bytes.size() * 1'000'000 / rate));
+    }
     if ((upward || !pair.deaf) && !(upward ? pair.server : pair.client).write(bytes)) break;
   }
   pair.client.shut();

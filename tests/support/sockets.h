@@ -53,6 +53,8 @@ class Proxy {
   void drop_replies();
   /// Closes every connection, and each new one, until `heal`.
   void cut();
+  /// From now on, each connection carries this many bytes a second in each direction.
+  void throttle(std::size_t bytes_per_second) { bytes_per_second_ = bytes_per_second; }
   void heal() { refusing_ = false; }
   /// Everything that clients have sent.
   [[nodiscard]] std::string sent();
@@ -72,6 +74,7 @@ class Proxy {
   const std::uint16_t port_ = free_port();
   const Socket listener_ = Socket::listen(port_);
   std::atomic<bool> refusing_ = false;
+  std::atomic<std::size_t> bytes_per_second_ = 0;
   std::mutex mutex_;
   std::string sent_;
   std::list<Pair> pairs_;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +53,17 @@ class Admin {
   /// Those of events, of dead letters and of state, in that order.
   [[nodiscard]] std::vector<StreamStatus> streams();
   [[nodiscard]] std::vector<NameStatus> names();
+  [[nodiscard]] std::uint64_t dead_letter_count();
+
+  /// The channels and patterns that a name is owed. Empty when the name does not exist.
+  [[nodiscard]] std::vector<std::string> channels_of(std::string_view name);
+  /// Whether any member of the name is connected now. It can take a third of a second.
+  [[nodiscard]] bool is_running(std::string_view name);
+
+  /// How long the namespace keeps events that no name is owed. Empty when age is no limit.
+  [[nodiscard]] std::optional<std::chrono::milliseconds> history();
+  /// Connected buses trim what is older within about a minute.
+  void set_history(std::optional<std::chrono::milliseconds> history);
 
   /// A name's backlog; with a channel, the part that dropping the channel would discard.
   [[nodiscard]] std::uint64_t owed(std::string_view name, std::string_view channel = {});

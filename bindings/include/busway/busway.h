@@ -14,6 +14,7 @@ namespace busway {
 ///   inproc://                          a new bus within this process
 ///   nats://host:4222                   JetStream, in the namespace "busway"
 ///   tls://a:4222,b:4222,c/staging      a list of servers, TLS only, and a namespace
+///   nats://leaf:4222?domain=hub        through a leaf node, in the JetStream domain "hub"
 ///
 /// It waits up to `options.jetstream.connect_timeout` for a server that is not up yet, and creates
 /// the streams that are missing.

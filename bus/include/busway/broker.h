@@ -71,8 +71,11 @@ class Broker {
 
   /// Routes the bus's events from now on, as a subscriber of the broker's name. Add the triggers
   /// first. Bus::redrive then gives a dead letter back to the trigger that failed it.
-  /// `options.repeats` is refused.
-  void subscribe(SubscribeOptions options = {});
+  /// Each sink gets one attempt at an event.
+  void subscribe() { subscribe({.retry = {.max_attempts = 1}}); }
+  /// The same, but a sink that fails is called again as `options.retry` says, while later events
+  /// wait. Sinks that took the event are not. `options.repeats` is refused.
+  void subscribe(SubscribeOptions options);
 
  private:
   struct State;

@@ -118,12 +118,13 @@ class Bus {
   /// Calls the listener after each event that a subscriber or broker of this bus gives up on, on
   /// that thread. It replaces any earlier one. `forward_to` in <busway/sinks.h> makes one from a
   /// sink.
-  void on_dead_letter(std::function<void(const DeadLetter&)> listener);
+  void on_dead_letter(Callback<const DeadLetter&> listener);
   /// Dead letters, oldest first. They stay until they are redriven or purged.
   [[nodiscard]] std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query = {});
   /// Gives dead letters back to the subscriber that failed them and to no other, and returns how
-  /// many. A letter whose subscriber no longer takes its channel stays, and after the others have
-  /// gone the call throws `not_found`.
+  /// many. A letter of the service's relay, which no subscriber has seen, is published to all. A
+  /// letter that cannot be delivered now stays, and after the others have gone the call throws:
+  /// `not_found` when its subscriber no longer takes its channel.
   std::size_t redrive(const DeadLetterQuery& query = {});
   /// Discards dead letters, and returns how many.
   std::size_t purge_dead_letters(const DeadLetterQuery& query = {});

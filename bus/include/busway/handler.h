@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <busway/callback.h>
 #include <busway/error.h>
 #include <busway/event.h>
 
@@ -43,12 +44,13 @@ class RetryAfter : public std::runtime_error {
   std::chrono::milliseconds delay_;
 };
 
-/// A function and the channel that it is for. Make one with `on` or `on_batch`.
+/// A function and the channel that it is for. Make one with `on` or `on_batch`. The function
+/// must return void: it succeeds by returning, and fails by throwing.
 struct Handler {
   /// A channel or a pattern. Empty means the subscriber's `channels`.
   std::string channel;
-  std::function<void(const Event&, const Delivery&)> one;
-  std::function<void(std::span<const Event>, const Delivery&)> many;
+  Callback<const Event&, const Delivery&> one;
+  Callback<std::span<const Event>, const Delivery&> many;
 };
 
 namespace detail {
@@ -56,9 +58,9 @@ namespace detail {
 template <class Function, class... Arguments>
 void call(Function& function, const Delivery& delivery, const Arguments&... arguments) {
   if constexpr (std::invocable<Function&, const Arguments&..., const Delivery&>) {
-    function(arguments..., delivery);
+    call_void(function, arguments..., delivery);
   } else {
-    function(arguments...);
+    call_void(function, arguments...);
   }
 }
 

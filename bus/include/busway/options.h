@@ -27,7 +27,8 @@ struct RetryPolicy {
 };
 
 /// Where a subscriber begins on JetStream. A name that exists resumes where it stopped, whatever
-/// this says. In process there is no history, and every subscriber begins now.
+/// this says. A time or a sequence that cannot be met is logged as a warning. In process there is
+/// no history, and every subscriber begins now.
 struct Start {
   struct Oldest {};
   struct Now {};
@@ -65,6 +66,9 @@ struct SubscribeOptions {
   std::function<std::string(const Event&)> key{};
   /// One member of the name works at a time, and a standby takes over in order. Members must agree.
   bool exclusive = false;
+  /// With `exclusive`, on JetStream: also joins a name that was created without `exclusive`, and
+  /// keeps its backlog. Order holds once every running member is exclusive.
+  bool join_if_shared = false;
 
   /// Drops an event whose ID or natural key is among the last `repeat_window` that this member saw.
   Repeats repeats = Repeats::deliver;
@@ -93,7 +97,8 @@ struct JetStreamOptions {
   std::optional<int> replicas{};
   /// Unset is 4 GiB, or what the server can spare.
   std::optional<std::uint64_t> stream_bytes{};
-  /// How long history that no name is owed is kept while there is room.
+  /// How long a new namespace keeps events that no name is owed, while there is room.
+  /// Admin::set_history changes it for a namespace that exists.
   std::chrono::milliseconds history = std::chrono::days(7);
   /// 1 lets members share slow jobs one by one.
   std::size_t events_per_frame = 1024;

@@ -14,7 +14,7 @@ namespace busway {
 /// It may be called from several threads at once. `trigger` is the trigger's name.
 class Sink {
  public:
-  using Function = std::function<void(const Event& event, std::string_view trigger)>;
+  using Function = Callback<const Event&, std::string_view>;
 
   /// Any function `(const Event&)` is a sink, and so is one that takes the trigger's name too.
   template <class F>
@@ -23,7 +23,7 @@ class Sink {
   Sink(F function) {  // NOLINT(*-explicit-*)
     if constexpr (std::invocable<F&, const Event&>) {
       function_ = [function = std::move(function)](const Event& event, std::string_view) mutable {
-        function(event);
+        detail::call_void(function, event);
       };
     } else {
       function_ = std::move(function);
