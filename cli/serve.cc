@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <map>
@@ -89,11 +90,24 @@ void allow_many_sockets() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+// By default glibc keeps what a thread has freed for that thread's arena, and has eight arenas for
+// each core. The process would grow to the sum of their peaks, which is twice what it ever uses.
+void limit_retained_memory() {
+#ifdef __GLIBC__
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread has started yet
+  if (environment("MALLOC_ARENA_MAX").empty()) mallopt(M_ARENA_MAX, 2);
+  mallopt(M_MMAP_THRESHOLD, 512 * 1024);
+  mallopt(M_TRIM_THRESHOLD, 2 * 1024 * 1024);
+  // NOLINTEND(concurrency-mt-unsafe)
+#endif
+}
+
 }  // namespace
 
 void serve(const Target& target, const ServeArguments& arguments) {
   const ServiceOptions options = options_of(target, arguments);
   allow_many_sockets();
+  limit_retained_memory();
   BusOptions bus_options = target.options();
   bus_options.logger = log_as_json;
   bus_options.close_timeout = 1s;

@@ -22,6 +22,15 @@ rig::Socket ask(const User& user, const std::string& path) {
   return socket;
 }
 
+const std::string whole_stream = "/v1/events/stream?since_seq=1";
+
+std::deque<rig::Socket> stall_readers(const User& user) {
+  std::deque<rig::Socket> sockets;
+  for (int i = 0; i < 600; ++i)
+    sockets.push_back(ask(user, i % 2 == 0 ? whole_stream : module_path + "/events"));
+  return sockets;
+}
+
 /// Reads until the text has come. False when the connection ends first.
 bool receives(const rig::Socket& socket, std::string_view wanted) {
   std::string text;
@@ -36,21 +45,21 @@ TEST_CASE("single node: readers that stall take bounded memory, and cost only th
   site.admin.publish(envelopes(0, 20, "test.event", 900'000));
   const User careless = site.admin.with_role("viewer");
   const User slow = site.admin.with_role("viewer");
-  const std::string stream = "/v1/events/stream?since_seq=1";
-  const rig::Socket slow_reader = ask(slow, stream);
+  const rig::Socket slow_reader = ask(slow, whole_stream);
   REQUIRE(receives(slow_reader, "id: 1\n"));
 
-  std::deque<rig::Socket> stalled;
-  for (int i = 0; i < 600; ++i)
-    stalled.push_back(ask(careless, i % 2 == 0 ? stream : module_path + "/events"));
+  const std::deque<rig::Socket> stalled = stall_readers(careless);
   CHECK(site.admin.logged() == ids_of(0, 20));
   CHECK(site.admin.publish(envelope(20)).size() == 1);
   CHECK(receives(slow_reader, "id: 21\n"));
   check_fits_in_512_mebibytes(site);
 }
 
-TEST_CASE("single node: many requests of 200,000 events at once are all stored in bounded memory") {
+TEST_CASE("single node: many requests of 200,000 events fit in memory beside stalled readers") {
   const Site site(Mode::single_node);
+  const User careless = site.new_tenant("acme");
+  careless.publish(envelopes(0, 10, "test.event", 900'000));
+  const std::deque<rig::Socket> stalled = stall_readers(careless);
   std::string body;
   for (int i = 0; i < 200'000; ++i) body += "{\"Type\":\"a\"}\n";
   std::vector<std::future<int>> statuses(8);
