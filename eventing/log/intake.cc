@@ -3,38 +3,9 @@
 #include <future>
 
 #include "bus/event/channel_name.h"
-#include "bus/event/event_wire.h"
 #include "bus/event/identity.h"
 
 namespace busway::eventing {
-namespace {
-
-bool have_same_payload(const Event& a, const Event& b) {
-  if (a.content_type() != b.content_type()) return false;
-  if (EventWire::is_typed(a) == EventWire::is_typed(b)) return a.payload_json() == b.payload_json();
-  // One came by the bus, which keeps a typed payload's values and not its spelling.
-  return with_envelope(a, a.envelope()).payload_json() ==
-         with_envelope(b, b.envelope()).payload_json();
-}
-
-bool is_replay(const Entry& first, const Entry& again) {
-  const Event& a = first.event();
-  const Event& b = again.event();
-  return a.type() == b.type() && a.source() == b.source() && a.subject() == b.subject() &&
-         a.version() == b.version() &&
-         (a.time() == b.time() || first.has(Entry::time_filled) || again.has(Entry::time_filled)) &&
-         have_same_payload(a, b);
-}
-
-Receipt receipt_for(const Entry& entry, const Appended& result) {
-  Receipt receipt{std::string(entry.event().id()), result.seq};
-  if (result.earlier)
-    receipt.status =
-        is_replay(*result.earlier, entry) ? Receipt::Status::duplicate : Receipt::Status::conflict;
-  return receipt;
-}
-
-}  // namespace
 
 bool is_durable_for(const Tenant& tenant, std::string_view type) {
   const TypeRules* rules = find_in(tenant.types, type);
@@ -68,22 +39,18 @@ void submit(Core& core, const Tenant& tenant, std::vector<NewEntry> entries,
     done(nullptr, {});
     return;
   }
-  core.journal(tenant)->append(
-      std::move(entries),
-      [&core, done = std::move(done)](std::exception_ptr failure, std::span<const NewEntry> given,
-                                      std::span<const Appended> results) {
-        Receipts receipts;
-        receipts.reserve(results.size());
-        try {
-          for (std::size_t i = 0; i < results.size(); ++i) {
-            receipts.push_back(receipt_for(*given[i], results[i]));
-            ++core.counters.received.at(static_cast<std::size_t>(receipts.back().status));
-          }
-        } catch (const Error&) {
-          failure = std::current_exception();
-        }
-        done(failure, std::move(receipts));
-      });
+  core.journal(tenant)->append(std::move(entries), [&core, done = std::move(done)](
+                                                       const std::exception_ptr& failure,
+                                                       std::span<const NewEntry> given,
+                                                       std::span<const Appended> results) {
+    Receipts receipts;
+    receipts.reserve(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      receipts.push_back({std::string(given[i]->event().id()), results[i].seq, results[i].status});
+      ++core.counters.received.at(static_cast<std::size_t>(results[i].status));
+    }
+    done(failure, std::move(receipts));
+  });
 }
 
 Receipts submit_and_wait(Core& core, const Tenant& tenant, std::vector<NewEntry> entries) {

@@ -72,7 +72,7 @@ void Journal::write(const std::vector<Waiting>& turn) {
   std::vector<EntryPtr> stored;
   std::unique_lock lock(mutex_);
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (results[i].earlier) continue;
+    if (results[i].status != Receipt::Status::stored) continue;
     entries[i]->seq = results[i].seq;
     extent_.bytes += extent_.stored_size(entries[i]->bytes().size());
     extent_.durable_events += entries[i]->has(Entry::durable) ? 1 : 0;

@@ -6,12 +6,15 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
+#include "eventing/store/replay.h"
 
 namespace busway::eventing {
 namespace {
 
 constexpr std::size_t entries_at_once = 2000;
 constexpr std::size_t bytes_at_once = 4 * mebibyte;
+// An earlier entry may be far larger than the new one that has its ID.
+constexpr std::size_t lookups_at_once = 32;
 // Clustered 2.10 can remember the ID of a message that it never stored, and then never decides.
 constexpr auto longest_undecided = 4s;
 
@@ -96,19 +99,21 @@ class Appending {
 
   template <class Applies, class Request>
   void look_up(Applies applies, Request request) {
-    std::vector<Item*> items;
-    std::vector<std::string> requests;
-    for (Item& item : open_) {
-      if (!applies(item)) continue;
-      items.push_back(&item);
-      requests.push_back(request(item));
-    }
-    auto found = streams_.get(log_, requests);
-    for (std::size_t i = 0; i < items.size(); ++i) {
-      if (!found[i]) continue;
-      const auto earlier = std::make_shared<Entry>(found[i]->sequence, std::move(found[i]->data));
-      if (earlier->event().id() == items[i]->entry->event().id())
-        *items[i]->result = {earlier->seq, earlier};
+    for (auto next = open_.begin(); next != open_.end();) {
+      std::vector<Item*> items;
+      std::vector<std::string> requests;
+      for (; next != open_.end() && items.size() < lookups_at_once; ++next) {
+        if (!applies(*next)) continue;
+        items.push_back(&*next);
+        requests.push_back(request(*next));
+      }
+      auto found = streams_.get(log_, requests);
+      for (std::size_t i = 0; i < items.size(); ++i) {
+        if (!found[i]) continue;
+        const Entry earlier(found[i]->sequence, std::move(found[i]->data));
+        if (earlier.event().id() == items[i]->entry->event().id())
+          *items[i]->result = compare_with_earlier(earlier, *items[i]->entry);
+      }
     }
     drop_decided();
   }

@@ -1,4 +1,5 @@
 #include "eventing/store/database.h"
+#include "eventing/store/replay.h"
 #include "eventing/store/sqlite_sizes.h"
 #include "eventing/store/store.h"
 
@@ -278,7 +279,7 @@ class SqliteTenant final : public TenantStore {
     if (!rows.next())
       fail(ErrorCode::unavailable, "the database is damaged: its log runs past its end");
     const std::uint64_t seq = rows.number(0) - log.place(0);
-    return {seq, std::make_shared<Entry>(seq, rows.bytes(1))};
+    return compare_with_earlier(Entry(seq, rows.bytes(1)), entry);
   }
 
   Database& database_;

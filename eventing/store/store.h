@@ -44,8 +44,8 @@ class Records {
 
 struct Appended {
   std::uint64_t seq = 0;
-  /// Set when the ID was there already, and nothing was stored.
-  EntryPtr earlier{};
+  /// Unless it is `stored`, the ID was there already, and `seq` is the earlier entry's.
+  Receipt::Status status = Receipt::Status::stored;
 };
 
 struct Extent {

@@ -29,6 +29,15 @@ SERVICE_TEST("a request may have 32 MiB and 200,000 events at once") {
   check_is_small_and_well(site);
 }
 
+SERVICE_TEST("small events that repeat the ID of a large one take little memory") {
+  const Site site(mode, {}, 1);
+  site.admin.publish(envelope(0, "a", 900'000));
+  std::string repeats;
+  for (int i = 0; i < 300; ++i) repeats += envelope(0, "a") + '\n';
+  check_refused(site.admin.call("POST", "/v1/events", repeats), 409);
+  check_is_small_and_well(site);
+}
+
 TEST_CASE("single node: events that are far too large, deep or many are refused in little memory") {
   const Site site(Mode::single_node);
   const auto post = [&](const std::string& body) {
