@@ -1,3 +1,4 @@
+#include <atomic>
 #include <limits>
 
 #include "eventing/store/streams.h"
@@ -33,10 +34,7 @@ class JetStreamRecords final : public Records {
   }
 
   std::optional<std::uint64_t> replace(const Record& record) override {
-    if (const auto revision =
-            records().replace(stream_.prefix + record.key, record.revision, record.value)) {
-      return revision;
-    }
+    if (const auto revision = write(record)) return revision;
     // The conflict may have been with this call's own earlier try.
     const Record present = get(record.key);
     if (present.revision > record.revision && present.value == record.value)
@@ -46,7 +44,21 @@ class JetStreamRecords final : public Records {
 
   void forget(const Record& record) override { streams_.remove(stream_, {&record.revision, 1}); }
 
+  [[nodiscard]] bool was_last_write_taken() const { return was_last_write_taken_; }
+
  private:
+  std::optional<std::uint64_t> write(const Record& record) {
+    try {
+      const auto revision =
+          records().replace(stream_.prefix + record.key, record.revision, record.value);
+      was_last_write_taken_ = true;
+      return revision;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::too_large) was_last_write_taken_ = false;
+      throw;
+    }
+  }
+
   void provide(bool existed) { streams_.provide(kind_, "", record_stream_bytes, existed); }
   jetstream::Records records() { return {streams_.api(), stream_.name}; }
 
@@ -64,6 +76,7 @@ class JetStreamRecords final : public Records {
   Streams& streams_;
   const std::string_view kind_;
   const Stream stream_;
+  std::atomic<bool> was_last_write_taken_ = true;
 };
 
 nats::Address state_address(const ServiceOptions& options) {
@@ -78,6 +91,8 @@ class JetStreamStore final : public Store {
       : streams_(state_address(options), options) {}
 
   [[nodiscard]] bool is_shared() const override { return true; }
+  // The node's heartbeat is written there every second.
+  [[nodiscard]] bool is_writable() const override { return config_.was_last_write_taken(); }
   Records& config() override { return config_; }
   Records& progress() override { return progress_; }
 

@@ -169,6 +169,20 @@ SERVICE_TEST(
   receiver.answer(200);
 }
 
+TEST_CASE("nats: a node is not ready while its server can read its files and not write them") {
+  Site site(Mode::nats, {}, 1);
+  rig::NatsServer& server = site.server.value();  // NOLINT(*-optional-access)
+  // Each line of its log begins with [PID].
+  const pid_t process = std::stoi(server.log().substr(1));
+  const rlimit size{1, RLIM_INFINITY};
+  REQUIRE(prlimit(process, RLIMIT_FSIZE, &size, nullptr) == 0);
+  CHECK(eventually([&] { return site.admin.call("GET", "/readyz").status == 503; }));
+  check_mentions(site.admin.call("GET", "/metrics").body, {"busway_store_up 0"});
+  server.kill();
+  server.start();
+  CHECK(eventually([&] { return site.admin.call("GET", "/readyz").status == 200; }));
+}
+
 TEST_CASE("nats: a server that comes back empty is set up again") {
   Site site(Mode::nats);
   const User gone = site.new_tenant("acme");
