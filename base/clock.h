@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <stop_token>
 
@@ -10,6 +11,8 @@ namespace busway {
 
 using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
+/// What time-dependent logic asks for the time, so that a test can set it. Usually `Clock::now`.
+using ClockFunction = std::function<Clock::time_point()>;
 
 /// Safe for "for ever" spelled as milliseconds::max().
 inline Deadline deadline_after(std::chrono::milliseconds timeout) {
@@ -29,8 +32,8 @@ inline bool sleep_until(Deadline deadline, const std::stop_token& stop) {
   return !stop.stop_requested();
 }
 
-/// How long a call may take, with all its retries.
-struct Patience {
+/// The deadline and the stop token of one call, which all its retries share.
+struct CallContext {
   Deadline deadline;
   std::stop_token stop{};
 

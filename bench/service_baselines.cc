@@ -7,12 +7,12 @@
 #include "bench/load.h"
 #include "bench/service_events.h"
 #include "bench/service_http.h"
-#include "eventing/store/sqlite.h"
+#include "service/store/sqlite.h"
 
 namespace busway::bench {
 
 Sample run_sqlite(const Posting& posting) {
-  namespace sqlite = eventing::sqlite;
+  namespace sqlite = service::sqlite;
   const std::vector<Event> events = events_for(posting);
   const rig::Scratch scratch;
   sqlite::Connection database(scratch.path("events.db"),

@@ -11,7 +11,7 @@
 #include "base/uuid.h"
 #include "bench/service_events.h"
 #include "bench/service_http.h"
-#include "bindings/nats/address.h"
+#include "bindings/nats/namespace/address.h"
 #include "jetstream/api.h"
 #include "tests/support/deployment.h"
 #include "tests/support/sample_events.h"

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 busway_library(busway ${sources})
-busway_protobuf(busway "${PROJECT_SOURCE_DIR}" bindings/nats/records.proto)
+busway_protobuf(busway "${PROJECT_SOURCE_DIR}" bindings/nats/namespace/records.proto)
 target_link_libraries(busway PUBLIC busway_bus PRIVATE busway_jetstream)
 add_library(busway::busway ALIAS busway)

@@ -1,17 +1,18 @@
 #include <busway/busway.h>
 
 #include "base/fail.h"
-#include "bindings/inproc/inproc_bus.h"
-#include "bindings/nats/nats_bus.h"
+#include "bindings/inproc/inproc_binding.h"
+#include "bindings/nats/nats_binding.h"
 
 namespace busway {
 
 std::unique_ptr<Bus> open(std::string_view address, BusOptions options) {
-  if (address == "inproc://") return inproc::open(std::move(options));
+  const auto shared = std::make_shared<const BusOptions>(std::move(options));
+  if (address == "inproc://") return make_bus(inproc::open(shared), shared);
   if (address.starts_with("inproc:")) {
     refuse("write inproc:// with nothing after it; each open gives a new bus");
   }
-  return nats::open(address, std::move(options));
+  return make_bus(nats::open(address, shared), shared);
 }
 
 }  // namespace busway

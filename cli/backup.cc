@@ -1,4 +1,4 @@
-#include "eventing/store/backup.h"
+#include "service/store/backup.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 namespace busway::cli {
 
 void backup(const BackupArguments& arguments) {
-  const eventing::BackupSummary summary = eventing::back_up(arguments.data, arguments.folder);
+  const service::BackupSummary summary = service::back_up(arguments.data, arguments.folder);
   write_out(fmt::format("backed up {} into {}\n", human_bytes(summary.database_bytes),
                         printable(arguments.folder)));
   if (!summary.has_master_key) {

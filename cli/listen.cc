@@ -11,7 +11,7 @@
 #include "cli/remote.h"
 #include "cli/service_commands.h"
 #include "cli/stop_signals.h"
-#include "eventing/http/server.h"
+#include "http/server.h"
 
 namespace busway::cli {
 namespace {

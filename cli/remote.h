@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "eventing/http/client.h"
+#include "http/client.h"
 
 namespace busway::cli {
 

@@ -11,7 +11,7 @@
 #include "cli/output.h"
 #include "cli/remote.h"
 #include "cli/service_commands.h"
-#include "eventing/http/post_events.h"
+#include "client/post_events.h"
 
 namespace busway::cli {
 namespace {
@@ -140,7 +140,7 @@ class Uploader {
   }
 
   std::vector<Receipt> post_patiently(const std::string& lines) {
-    for (const Patience patience{deadline_after(timeout_)};;) {
+    for (const CallContext context{deadline_after(timeout_)};;) {
       try {
         std::vector<Receipt> receipts = http::post_events(remote_.client, lines);
         has_answered_ = true;
@@ -150,7 +150,7 @@ class Uploader {
                         dynamic_cast<const http::Refusal*>(&error) != nullptr;
         // A wrong address is told at once.
         if (!has_answered_) throw std::runtime_error(error.what());
-        if (!http::may_pass(error) || !patience.pause(std::chrono::milliseconds(250))) throw;
+        if (!http::may_pass(error) || !context.pause(std::chrono::milliseconds(250))) throw;
       }
     }
   }

@@ -9,10 +9,11 @@
 
 #include "base/text.h"
 #include "bus/event/json_text.h"
+#include "cli/duration.h"
 #include "cli/service_commands.h"
 #include "cli/stop_signals.h"
-#include "eventing/access/own_keys.h"
-#include "eventing/options.h"
+#include "service/config/service_keys.h"
+#include "service/options.h"
 
 namespace busway::cli {
 namespace {
@@ -28,22 +29,8 @@ void log_as_json(LogLevel level, std::string_view message) {
   fmt::print(stderr, "{}}}\n", line);
 }
 
-std::chrono::milliseconds read_duration(std::string_view flag, std::string_view text) {
-  const std::map<std::string_view, std::chrono::milliseconds> units{
-      {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}, {"d", 24h}};
-  text = trim(text);
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const auto count = parse_number<double>(text.substr(0, digits));
-  const auto unit = units.find(text.substr(digits));
-  if (!count || *count > 1e9 || unit == units.end()) {
-    throw WrongCall(
-        fmt::format("{}: {} is not a time such as 500ms, 30s, 2m, 8h or 7d", flag, quote(text)));
-  }
-  return std::chrono::round<std::chrono::milliseconds>(*count * unit->second);
-}
-
 std::vector<std::string> keys_from(const char* variable, const std::string& file) {
-  return file.empty() ? eventing::split_keys(environment(variable)) : eventing::read_keys(file);
+  return file.empty() ? service::split_keys(environment(variable)) : service::read_keys(file);
 }
 
 void choose_state(const Target& target, const ServeArguments& arguments, ServiceOptions& options) {
@@ -71,14 +58,14 @@ ServiceOptions options_of(const Target& target, const ServeArguments& arguments)
   choose_state(target, arguments, options);
   if (!arguments.retry_ladder.empty()) options.retry_ladder.clear();
   for (const std::string& wait : arguments.retry_ladder)
-    options.retry_ladder.push_back(read_duration("--retry-ladder", wait));
+    options.retry_ladder.push_back(parse_duration("--retry-ladder", wait));
   if (!arguments.retention.empty())
-    options.retention = read_duration("--retention", arguments.retention);
+    options.retention = parse_duration("--retention", arguments.retention);
   options.admin_keys = keys_from("BUSWAY_ADMIN_KEY", arguments.admin_key_file);
   options.master_keys = keys_from("BUSWAY_MASTER_KEY", arguments.master_key_file);
   options.logger = log_as_json;
   // Before a server is waited for.
-  check_call([&] { eventing::check_options(options); });
+  check_call([&] { service::check_options(options); });
   return options;
 }
 

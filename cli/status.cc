@@ -4,9 +4,9 @@
 
 #include "cli/commands.h"
 #include "cli/duration.h"
-#include "cli/name_report.h"
+#include "cli/group_report.h"
 #include "cli/output.h"
-#include "eventing/api/bus_json.h"
+#include "service/api/bus_json.h"
 
 namespace busway::cli {
 
@@ -23,7 +23,7 @@ void status(const Target& target, const StatusArguments& arguments, const Manner
   const std::vector<StreamStatus> streams = admin.streams();
   const std::uint64_t dead_letters = admin.dead_letter_count();
   if (manner.json) {
-    boost::json::object report = eventing::bus_json(streams, admin.names(), dead_letters);
+    boost::json::object report = service::bus_json(streams, admin.names(), dead_letters);
     report["history_ms"] = history ? boost::json::value(history->count()) : nullptr;
     print_json(report);
     return;
@@ -46,7 +46,7 @@ void status(const Target& target, const StatusArguments& arguments, const Manner
   write_out(fmt::format(
       "\nHistory: {}\n\n",
       history ? format_duration(*history) : "unlimited, so events are trimmed only to make room"));
-  print_names(admin.names());
+  print_groups(admin.names());
   write_out(fmt::format("\n{}\n", counted(dead_letters, "dead letter")));
 }
 

@@ -10,7 +10,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "base/time_text.h"
-#include "bus/delivery/plan.h"
+#include "bus/delivery/subscriber_config.h"
 #include "bus/event/event_json.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -109,7 +109,7 @@ void sub(const Target& target, const SubArguments& arguments) {
                            .stop_after = arguments.count};
   Printer printer;
   const Handler handler = on_batch([&](std::span<const Event> events) { printer.print(events); });
-  check_call([&] { SubscriberPlan::make(options, {handler}, nullptr); });
+  check_call([&] { SubscriberConfig::make(options, {handler}, nullptr); });
   if (!arguments.name.empty()) adapt_to_existing_name(target, arguments, options);
   const auto bus = open(target.address(), target.options());
   const StopSignals signals;

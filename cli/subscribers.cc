@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/name_report.h"
+#include "cli/group_report.h"
 #include "cli/output.h"
-#include "eventing/api/bus_json.h"
+#include "service/api/bus_json.h"
 
 namespace busway::cli {
 namespace {
@@ -33,9 +33,9 @@ void discard(const Target& target, const std::string& name, const std::string& c
 void list_subscribers(const Target& target, const Manner& manner) {
   const auto names = Admin(target.address(), target.options()).names();
   if (manner.json) {
-    print_json(eventing::names_json(names));
+    print_json(service::groups_json(names));
   } else {
-    print_names(names);
+    print_groups(names);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "bindings/nats/address.h"
+#include "bindings/nats/namespace/address.h"
 #include "cli/commands.h"
 
 namespace busway::cli {

@@ -73,14 +73,14 @@ json::value from_leader(json::value answer) {
 /// Sends until `read` accepts an answer, or throws something that will not pass.
 template <class Read>
 auto exchange_message(const Api& api, const Outgoing& outgoing, Read read) {
-  RequestRetry retry(api.connection(), api.patience_for_call());
+  RequestRetry retry(api.connection(), api.context_for_call());
   while (true) {
     const Reply reply = api.connection().request(outgoing, retry.timeout());
     std::string reason;
     try {
       if (reply.message) return read(*reply.message);
     } catch (const ApiError& error) {
-      if (!error.is_passing()) throw;
+      if (!error.is_temporary()) throw;
       reason = error.what();
     }
     retry.prepare_next_try(reason);
@@ -205,7 +205,7 @@ ApiError::ApiError(int api_code, const std::string& description)
             fmt::format("JetStream says: {} (error {})", printable(description), api_code)),
       api_code_(api_code) {}
 
-bool ApiError::is_passing() const {
+bool ApiError::is_temporary() const {
   return std::ranges::count(
              std::array{cluster_incomplete, cluster_not_available, not_cluster_leader,
                         stream_offline, consumer_offline, duplicate_in_flight, too_many_requests},
@@ -246,7 +246,7 @@ bool read_deletion(std::string_view json) {
 
 void Api::require_jetstream() const {
   // A server that is starting has no responders for a moment too.
-  const Patience briefly{std::min(patience_.deadline, Clock::now() + 2s), patience_.stop};
+  const CallContext briefly{std::min(context_.deadline, Clock::now() + 2s), context_.stop};
   bool absent = false;
   while (!absent && connection_->request({connection_->api_subject("INFO")}, 1s).no_responders) {
     absent = !briefly.pause(100ms);

@@ -52,7 +52,7 @@ class ApiError : public Error {
 
   [[nodiscard]] int api_code() const { return api_code_; }
   /// Whether the same request may succeed shortly.
-  [[nodiscard]] bool is_passing() const;
+  [[nodiscard]] bool is_temporary() const;
 
  private:
   int api_code_;
@@ -147,8 +147,8 @@ bool read_deletion(std::string_view json);
 /// patience lasts, and then throws Error. A refusal is an ApiError. Cheap to copy; thread-safe.
 class Api {
  public:
-  Api(Connection& connection, Patience patience)
-      : connection_(&connection), patience_(std::move(patience)) {}
+  Api(Connection& connection, CallContext context)
+      : connection_(&connection), context_(std::move(context)) {}
 
   /// For long work: each call gives up after this, within the same overall patience.
   [[nodiscard]] Api with_timeout_per_call(std::chrono::milliseconds timeout) const {
@@ -156,12 +156,12 @@ class Api {
     copy.per_call_ = timeout;
     return copy;
   }
-  [[nodiscard]] Patience patience_for_call() const {
-    return {std::min(patience_.deadline, deadline_after(per_call_)), patience_.stop};
+  [[nodiscard]] CallContext context_for_call() const {
+    return {std::min(context_.deadline, deadline_after(per_call_)), context_.stop};
   }
 
   [[nodiscard]] Connection& connection() const { return *connection_; }
-  [[nodiscard]] const Patience& patience() const { return patience_; }
+  [[nodiscard]] const CallContext& context() const { return context_; }
 
   /// Throws unless the server offers JetStream to this account.
   void require_jetstream() const;
@@ -211,7 +211,7 @@ class Api {
 
  private:
   Connection* connection_;
-  Patience patience_;
+  CallContext context_;
   std::chrono::milliseconds per_call_ = std::chrono::milliseconds::max();
 };
 

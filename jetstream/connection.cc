@@ -54,7 +54,7 @@ Connection::~Connection() {
 }
 
 void Connection::connect_first(Deadline deadline) {
-  const Patience patience{deadline};
+  const CallContext context{deadline};
   for (int refusals = 0;;) {
     try {
       dial_any();
@@ -63,7 +63,7 @@ void Connection::connect_first(Deadline deadline) {
       const bool hopeless =
           error.code() == ErrorCode::conflict ||
           (error.code() == ErrorCode::invalid && ++refusals == tries_of_refused_credentials);
-      if (hopeless || !patience.pause(100ms)) throw;
+      if (hopeless || !context.pause(100ms)) throw;
     }
   }
 }
@@ -131,7 +131,7 @@ bool Connection::is_overdue(Deadline deadline) const {
 }
 
 void Connection::supervise(const std::stop_token& stop) {
-  const Patience patience{Deadline::max(), stop};
+  const CallContext context{Deadline::max(), stop};
   for (Deadline repeats_until; !stop.stop_requested();) {
     // Only this thread replaces the link.
     const std::shared_ptr<Link> current = link_;
@@ -166,7 +166,7 @@ void Connection::supervise(const std::stop_token& stop) {
           reported = error.what();
           on_change_(false, reported);
         }
-        std::ignore = patience.pause(wait);
+        std::ignore = context.pause(wait);
       }
     }
     if (!closed_) on_change_(true, fmt::format("connected to NATS at {}", servers_.back()));

@@ -38,7 +38,7 @@ void Pipeline::on_answer(Message answer) {
 std::vector<std::optional<Message>> Pipeline::ask(const std::vector<std::size_t>& chosen,
                                                   const Make& make,
                                                   std::chrono::milliseconds silence,
-                                                  const Patience& patience) {
+                                                  const CallContext& context) {
   Round round{std::vector<std::optional<Message>>(chosen.size()), chosen.size()};
   if (chosen.size() == 1) {
     round.answers[0] = connection_.request(make(chosen[0]), silence).message;
@@ -63,7 +63,7 @@ std::vector<std::optional<Message>> Pipeline::ask(const std::vector<std::size_t>
   lock.lock();
   // A server that is still answering is slow, not gone. So is one behind a link that is busy.
   const std::uint64_t generation = connection_.generation();
-  for (Deadline due = deadline_after(silence); sent && !patience.spent();) {
+  for (Deadline due = deadline_after(silence); sent && !context.spent();) {
     const std::size_t before = round.missing;
     if (round.complete.wait_for(lock, 50ms, [&] { return round.missing == 0; })) break;
     if (round.missing != before) due = deadline_after(silence);
@@ -76,11 +76,11 @@ std::vector<std::optional<Message>> Pipeline::ask(const std::vector<std::size_t>
 }
 
 void Pipeline::run(std::size_t count, const Make& make, const Read& read,
-                   const Patience& patience) {
+                   const CallContext& context) {
   std::vector<std::size_t> open(count);
   std::iota(open.begin(), open.end(), 0);
-  for (RequestRetry retry(connection_, patience); !open.empty();) {
-    const std::vector<std::optional<Message>> answers = ask(open, make, retry.timeout(), patience);
+  for (RequestRetry retry(connection_, context); !open.empty();) {
+    const std::vector<std::optional<Message>> answers = ask(open, make, retry.timeout(), context);
     std::vector<std::size_t> again;
     std::string reason;
     for (std::size_t i = 0; i < open.size(); ++i) {
@@ -93,7 +93,7 @@ void Pipeline::run(std::size_t count, const Make& make, const Read& read,
           continue;
         }
       } catch (const ApiError& error) {
-        if (!error.is_passing()) throw;
+        if (!error.is_temporary()) throw;
         reason = error.what();
       }
       again.push_back(open[i]);

@@ -24,7 +24,7 @@ class Pipeline {
 
   /// Sends `count` requests in order, and again those that go unanswered, until `read` has accepted
   /// an answer to each. Throws Error when its patience is spent, and whatever else `read` throws.
-  void run(std::size_t count, const Make& make, const Read& read, const Patience& patience);
+  void run(std::size_t count, const Make& make, const Read& read, const CallContext& context);
 
  private:
   struct Round;
@@ -32,7 +32,7 @@ class Pipeline {
   /// An answer for each of the chosen requests that got one in time.
   std::vector<std::optional<Message>> ask(const std::vector<std::size_t>& chosen, const Make& make,
                                           std::chrono::milliseconds silence,
-                                          const Patience& patience);
+                                          const CallContext& context);
   void on_answer(Message answer);
 
   Connection& connection_;

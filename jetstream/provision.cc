@@ -33,7 +33,7 @@ void give_way(const Api& api, StreamRequest& request, const ApiError& error) {
       fail(ErrorCode::full, "the server has no room for the stream {}; raise its max_file_store",
            config.name);
     }
-  } else if (error.api_code() != no_suitable_peers || !api.patience().pause(250ms)) {
+  } else if (error.api_code() != no_suitable_peers || !api.context().pause(250ms)) {
     const bool about_replicas =
         error.api_code() == no_suitable_peers || error.api_code() == replicas_need_cluster;
     fail(ErrorCode::unavailable, "cannot create the stream {}{}: {}", config.name,
@@ -54,14 +54,14 @@ StreamInfo ensure_stream(const Api& api, StreamRequest request,
   const bool was_missing = !info;
   // The server forgets a deleted stream first and removes its directory last, with the files of any
   // new stream of that name.
-  if (was_missing && request.existed && !api.patience().pause(1s)) {
+  if (was_missing && request.existed && !api.context().pause(1s)) {
     fail(ErrorCode::unavailable, "the stream {} is gone", config.name);
   }
   while (!info) {
     try {
       api.create_stream(config);
       info = api.find_stream(config.name);
-      if (!info && !api.patience().pause(50ms)) {
+      if (!info && !api.context().pause(50ms)) {
         fail(ErrorCode::unavailable, "the stream {} did not appear", config.name);
       }
     } catch (const ApiError& error) {

@@ -17,7 +17,7 @@ constexpr auto pause_after_refusal = 50ms;
 // a duplicate. After this long, a second copy is the smaller risk.
 constexpr auto longest_unconfirmed = 5s;
 
-std::chrono::milliseconds patience_for_try(int tries) { return 1s * std::min(tries + 1, 4); }
+std::chrono::milliseconds timeout_for_try(int tries) { return 1s * std::min(tries + 1, 4); }
 
 }  // namespace
 
@@ -40,7 +40,7 @@ void PublishWindow::send(Outgoing message, Deadline deadline, Done done) {
 
 Outgoing PublishWindow::prepare(std::uint64_t number, Entry& entry) {
   entry.generation = connection_.generation();
-  entry.resend_at = Clock::now() + patience_for_try(++entry.tries);
+  entry.resend_at = Clock::now() + timeout_for_try(++entry.tries);
   entry.refused = false;
   ++entry.undecided;
   Outgoing message = entry.message;
@@ -106,7 +106,7 @@ std::optional<PublishResult> PublishWindow::judge(Entry& entry, const Message& a
     entry.last = {.code = full ? ErrorCode::full : error.code(), .reason = error.what()};
     // The server keeps the ID of a message that it had no room for.
     if (full && entry.undecided == 0) ++entry.id_changes;
-    if (full || error.is_passing()) return {};
+    if (full || error.is_temporary()) return {};
     return entry.last;
   }
 }

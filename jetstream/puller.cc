@@ -36,8 +36,8 @@ std::optional<Delivered> read_delivery(Message message) {
   const std::size_t first = tokens.size() >= 11 ? 6 : 4;
   const std::uint64_t deliveries = number_of(tokens[first]);
   const std::chrono::nanoseconds since_1970(number_of(tokens[first + 3]));
-  const Stamp stamp{number_of(tokens[first + 1]),
-                    std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
+  const MessageId stamp{number_of(tokens[first + 1]),
+                        std::chrono::sys_time<std::chrono::nanoseconds>(since_1970)};
   const std::uint64_t pending = number_of(tokens[first + 4]);
   return Delivered{std::move(message), stamp, deliveries, pending};
 }
@@ -80,7 +80,7 @@ void Puller::stop_resuming() {
   end_resumption();
 }
 
-void Puller::note_resumption(const Stamp& stamp, std::size_t bytes) {
+void Puller::note_resumption(const MessageId& stamp, std::size_t bytes) {
   resumption_->bytes += bytes + sizeof(Delivered);
   resumption_->found_some = stamp.sequence <= resumption_->through;
   if (resumption_->found_some) {
@@ -195,7 +195,7 @@ void Puller::on_status(const Message& status) {
 void Puller::on_delivery(Message message) {
   std::optional<Delivered> delivered = read_delivery(std::move(message));
   if (!delivered) return;
-  const Stamp stamp = delivered->stamp;
+  const MessageId stamp = delivered->stamp;
   const std::string_view reply = delivered->message.reply();
   last_arrival_ = Clock::now();
   quiet_since_.reset();
@@ -236,9 +236,9 @@ void Puller::send_unsent() {
   }
 }
 
-void Puller::acknowledge(const std::vector<Stamp>& stamps) {
+void Puller::acknowledge(const std::vector<MessageId>& stamps) {
   std::unique_lock lock(held_mutex_);
-  for (const Stamp& stamp : stamps) {
+  for (const MessageId& stamp : stamps) {
     auto entry = held_.extract(stamp);
     if (!entry) continue;
     unsent_.emplace_back(std::move(entry.mapped().reply), "+ACK");
@@ -263,7 +263,7 @@ void Puller::confirm_acknowledgements(std::chrono::milliseconds timeout) {
   if (unconfirmed_ == again.subject) unconfirmed_.clear();
 }
 
-void Puller::give_back(const Stamp& stamp, std::chrono::milliseconds delay) {
+void Puller::give_back(const MessageId& stamp, std::chrono::milliseconds delay) {
   std::unique_lock lock(held_mutex_);
   if (auto entry = held_.extract(stamp)) {
     unsent_.emplace_back(std::move(entry.mapped().reply),
@@ -298,7 +298,7 @@ void Puller::give_back_all(Deadline deadline) {
   send_unsent();
 
   std::unique_lock held_lock(held_mutex_);
-  std::map<Stamp, Held> held = std::exchange(held_, {});
+  std::map<MessageId, Held> held = std::exchange(held_, {});
   held_lock.unlock();
   const auto left = time_until(deadline);
   if (held.empty()) {

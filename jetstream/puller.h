@@ -19,18 +19,18 @@
 namespace busway::jetstream {
 
 /// Identifies a stored message. The sequence alone does not: a recreated stream counts from 1.
-struct Stamp {
+struct MessageId {
   std::uint64_t sequence = 0;
   /// When the server stored it.
   Time time{};
 
-  auto operator<=>(const Stamp&) const = default;
+  auto operator<=>(const MessageId&) const = default;
 };
 
 /// A message of a stream, as a consumer delivered it.
 struct Delivered {
   Message message;
-  Stamp stamp;
+  MessageId stamp;
   /// 1 the first time.
   std::uint64_t deliveries;
   /// How many more the consumer had to deliver.
@@ -68,8 +68,8 @@ class Puller {
 
   /// They leave together. In a quick flow they may wait for others, until `next` finds nothing or
   /// `keep_alive` is called.
-  void acknowledge(const std::vector<Stamp>& stamps);
-  void give_back(const Stamp& stamp, std::chrono::milliseconds delay);
+  void acknowledge(const std::vector<MessageId>& stamps);
+  void give_back(const MessageId& stamp, std::chrono::milliseconds delay);
   /// Ends the open request, and gives back all that is held. Returns once the server has processed
   /// that and every earlier acknowledgement.
   void give_back_all(Deadline deadline);
@@ -111,7 +111,7 @@ class Puller {
   };
 
   // These need inbox_mutex_.
-  void note_resumption(const Stamp& stamp, std::size_t bytes);
+  void note_resumption(const MessageId& stamp, std::size_t bytes);
   void end_resumption();
   void pull(std::size_t messages, std::chrono::milliseconds expiry);
   bool receive(std::chrono::milliseconds timeout);
@@ -141,9 +141,9 @@ class Puller {
   std::atomic<Clock::time_point> last_pull_at_ = Clock::now();
 
   std::mutex held_mutex_;
-  std::map<Stamp, Held> held_;
+  std::map<MessageId, Held> held_;
   /// The latest messages that were acknowledged.
-  std::deque<Stamp> finished_;
+  std::deque<MessageId> finished_;
   Clock::time_point acknowledged_at_;
   /// Each is a reply subject, and what to say there.
   std::deque<std::pair<std::string, std::string>> unsent_;

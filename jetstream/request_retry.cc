@@ -6,13 +6,13 @@ namespace busway::jetstream {
 
 using namespace std::chrono_literals;
 
-RequestRetry::RequestRetry(const Connection& connection, Patience patience)
+RequestRetry::RequestRetry(const Connection& connection, CallContext context)
     : connection_(connection),
-      patience_(std::move(patience)),
+      context_(std::move(context)),
       first_generation_(connection.generation()) {}
 
 std::chrono::milliseconds RequestRetry::timeout() const {
-  return std::min(timeout_, time_until(patience_.deadline));
+  return std::min(timeout_, time_until(context_.deadline));
 }
 
 void RequestRetry::prepare_next_try(std::string_view reason) {
@@ -20,7 +20,7 @@ void RequestRetry::prepare_next_try(std::string_view reason) {
     // On a slow link, the request or its answer may still be under way. The next try waits until
     // the link is clear, and is given the time that this took.
     while (connection_.connected() && !connection_.is_overdue(timed_out_at) &&
-           patience_.pause(5ms)) {
+           context_.pause(5ms)) {
     }
     const auto delay = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - timed_out_at);
     timeout_ = std::min(timeout_ * 3 / 2, 4000ms) + (connection_.connected() ? delay * 3 / 2 : 0ms);
@@ -32,7 +32,7 @@ void RequestRetry::prepare_next_try(std::string_view reason) {
     fail(ErrorCode::unavailable, "the NATS server keeps closing the connection, and says: {}",
          refusal);
   }
-  if (!patience_.pause(20ms)) {
+  if (!context_.pause(20ms)) {
     fail(ErrorCode::unavailable, "{}", reason.empty() ? connection_.explain_silence() : reason);
   }
   try_began_ = Clock::now();

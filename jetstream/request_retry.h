@@ -13,7 +13,7 @@ namespace busway::jetstream {
 /// Every JetStream request is retried by this one rule.
 class RequestRetry {
  public:
-  RequestRetry(const Connection& connection, Patience patience);
+  RequestRetry(const Connection& connection, CallContext context);
 
   /// How long the present try may wait.
   [[nodiscard]] std::chrono::milliseconds timeout() const;
@@ -24,7 +24,7 @@ class RequestRetry {
 
  private:
   const Connection& connection_;
-  const Patience patience_;
+  const CallContext context_;
   const std::uint64_t first_generation_;
   std::chrono::milliseconds timeout_{1000};
   Clock::time_point try_began_ = Clock::now();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "bus/delivery/log.h"
 #include "bus/event/event_wire.h"
-#include "bus/log.h"
 
 namespace busway::inproc {
 namespace {
@@ -24,12 +24,13 @@ constexpr auto pause_per_queue_place = 15ns;
 
 }  // namespace
 
-Member::Member(SubscriberPlan plan, std::shared_ptr<Hub> hub)
-    : Subscriber(std::move(plan), hub->graveyard(), /*queues_itself=*/true), hub_(std::move(hub)) {}
+Member::Member(SubscriberConfig config, std::shared_ptr<Router> router)
+    : Subscriber(std::move(config), router->dead_letter_queue(), /*queues_itself=*/true),
+      router_(std::move(router)) {}
 
 void Member::attach() {
-  const Hub::Lock lock = hub_->lock();
-  lane_ = &hub_->join(*this);
+  const Router::Lock lock = router_->lock();
+  lane_ = &router_->join(*this);
 }
 
 void Member::Work::begin() {
@@ -50,7 +51,7 @@ void Member::Work::begin() {
 }
 
 void Member::run() {
-  Hub::Lock lock = hub_->lock();
+  Router::Lock lock = router_->lock();
   while (!dispatcher().halted()) {
     const std::size_t room = room_for_work();
     if (should_let_queue_fill(room)) {
@@ -74,9 +75,9 @@ bool Member::is_standby() const {
 
 std::size_t Member::room_for_work() {
   const bool others_stay = leaving_ && lane_->open;
-  const std::size_t appetite = dispatcher().appetite(horizon);
-  if (is_standby() || others_stay || events_in_hand_ >= appetite) return 0;
-  return std::min(appetite - events_in_hand_, max_events_at_a_time);
+  const std::size_t prefetch_target = dispatcher().prefetch_target(horizon);
+  if (is_standby() || others_stay || events_in_hand_ >= prefetch_target) return 0;
+  return std::min(prefetch_target - events_in_hand_, max_events_at_a_time);
 }
 
 // A member that keeps up with a fast publisher would take events one or two at a time, and the two
@@ -91,7 +92,7 @@ bool Member::should_let_queue_fill(std::size_t room) {
   return true;
 }
 
-void Member::let_queue_fill(Hub::Lock& lock) {
+void Member::let_queue_fill(Router::Lock& lock) {
   lock.unlock();
   std::this_thread::sleep_for(std::max(pause_, shortest_pause));
   lock.lock();
@@ -116,7 +117,7 @@ Member::Work& Member::take_work(std::size_t max_events) {
   return work;
 }
 
-void Member::sleep(Hub::Lock& lock) {
+void Member::sleep(Router::Lock& lock) {
   if (room_for_work() > 0) {
     lane_->sleepers.push_back(std::static_pointer_cast<Member>(shared_from_this()));
   }
@@ -130,7 +131,7 @@ void Member::sleep(Hub::Lock& lock) {
   std::erase_if(lane_->sleepers, [&](const auto& sleeper) { return sleeper.get() == this; });
   // A publisher wakes one member. If this one will not work after all, another must.
   if (leaving_ && !lane_->sleepers.empty()) lane_->sleepers.back()->notify();
-  if (std::exchange(chosen_to_wake_, false)) hub_->pass_on_waking(lock);
+  if (std::exchange(chosen_to_wake_, false)) router_->pass_on_waking(lock);
 }
 
 void Member::retire_finished_work() {
@@ -147,16 +148,16 @@ void Member::retire_finished_work() {
 void Member::retire(std::list<Work>::iterator work) {
   for (Segment& segment : work->segments) {
     events_in_hand_ -= segment.events;
-    hub_->release(*lane_, segment);
+    router_->release(*lane_, segment);
   }
   work->segments.clear();
   work->begun = false;
   spare_.splice(spare_.begin(), in_hand_, work);
-  hub_->announce_progress();
+  router_->announce_progress();
 }
 
 void Member::leave() {
-  Hub::Lock lock = hub_->lock();
+  Router::Lock lock = router_->lock();
   while (!in_hand_.empty()) {
     const Work& work = in_hand_.back();
     for (std::size_t i = work.batch.events.size(); i-- > 0;) {
@@ -169,66 +170,66 @@ void Member::leave() {
     }
     retire(std::prev(in_hand_.end()));
   }
-  std::vector<Event> orphans = hub_->leave(*this, *std::exchange(lane_, nullptr));
+  std::vector<Event> orphans = router_->leave(*this, *std::exchange(lane_, nullptr));
   orphaned_ = orphans.size();
   lock.unlock();
   // Without a name, nobody could ever be given them again.
-  if (plan().named() && !orphans.empty()) keep_as_dead_letters(std::move(orphans));
+  if (config().named() && !orphans.empty()) keep_as_dead_letters(std::move(orphans));
   lock.lock();
   left_for_good_ = true;
-  hub_->announce_progress();
+  router_->announce_progress();
 }
 
 void Member::keep_as_dead_letters(std::vector<Event> orphans) {
-  log(*plan().bus, LogLevel::warning,
-      "subscriber {} ended; its {} unhandled events become dead letters", quote(plan().name),
+  log(*config().bus, LogLevel::warning,
+      "subscriber {} ended; its {} unhandled events become dead letters", quote(config().name),
       orphans.size());
   const Time now = Time::now();
   for (std::size_t kept = 0; kept < orphans.size(); ++kept) {
     DeadLetter letter{.event = std::move(orphans[kept]),
-                      .subscriber = plan().name,
+                      .subscriber = config().name,
                       .reason = "the subscriber ended before it had handled the event",
                       .first_failure = now,
                       .last_failure = now};
     try {
-      hub_->graveyard().add_without_logging(std::move(letter));
+      router_->dead_letter_queue().add_without_logging(std::move(letter));
     } catch (const Error& error) {
-      log(*plan().bus, LogLevel::error, "subscriber {} ended, and {} of its events are lost: {}",
-          quote(plan().name), orphans.size() - kept, error.what());
+      log(*config().bus, LogLevel::error, "subscriber {} ended, and {} of its events are lost: {}",
+          quote(config().name), orphans.size() - kept, error.what());
       return;
     }
   }
 }
 
 void Member::wake() {
-  const Hub::Lock lock = hub_->lock();
+  const Router::Lock lock = router_->lock();
   notify();
 }
 
 bool Member::wait_caught_up(Deadline deadline, bool /*with_other_buses*/) {
-  Hub::Lock lock = hub_->lock();
+  Router::Lock lock = router_->lock();
   if (lane_ != nullptr) {
-    for (Lane& lane : lane_->name.lanes) lane.queue.seal();
+    for (MemberQueue& lane : lane_->name.lanes) lane.queue.seal();
   }
   const auto start = Clock::now();
   while (lane_ == nullptr ? !left_for_good_ : oldest_of_name() <= start) {
     if (Clock::now() >= deadline) return false;
-    hub_->wait_for_progress(lock, deadline);
+    router_->wait_for_progress(lock, deadline);
   }
   return true;
 }
 
 void Member::finish_accepted(Deadline deadline) {
-  Hub::Lock lock = hub_->lock();
+  Router::Lock lock = router_->lock();
   if (lane_ == nullptr) return;
   leaving_ = true;
-  if (std::ranges::all_of(lane_->members, &Member::leaving_)) hub_->shut(*lane_);
+  if (std::ranges::all_of(lane_->members, &Member::leaving_)) router_->shut(*lane_);
   for (Member* member : lane_->members) member->notify();
   const auto has_work = [&] {
     return !in_hand_.empty() || (!lane_->open && !is_standby() && !lane_->queue.empty());
   };
   while (lane_ != nullptr && has_work() && Clock::now() < deadline) {
-    hub_->wait_for_progress(lock, deadline);
+    router_->wait_for_progress(lock, deadline);
   }
 }
 
@@ -242,7 +243,7 @@ std::size_t Member::unsettled_in_hand() const {
 
 Clock::time_point Member::oldest_of_name() const {
   auto oldest = Clock::time_point::max();
-  for (const Lane& lane : lane_->name.lanes) {
+  for (const MemberQueue& lane : lane_->name.lanes) {
     if (!lane.queue.empty()) oldest = std::min(oldest, lane.queue.oldest());
   }
   for (const Member* member : lane_->name.members) {
@@ -252,7 +253,7 @@ Clock::time_point Member::oldest_of_name() const {
 }
 
 std::uint64_t Member::unfinished() {
-  const Hub::Lock lock = hub_->lock();
+  const Router::Lock lock = router_->lock();
   if (lane_ == nullptr) return orphaned_;
   // The queue is left too when no member will take it. The first member counts it.
   std::size_t queued = lane_->events;
@@ -263,9 +264,9 @@ std::uint64_t Member::unfinished() {
 }
 
 void Member::report(SubscriberStats& stats) {
-  const Hub::Lock lock = hub_->lock();
+  const Router::Lock lock = router_->lock();
   if (lane_ == nullptr) return;
-  for (const Lane& lane : lane_->name.lanes) stats.backlog += lane.events;
+  for (const MemberQueue& lane : lane_->name.lanes) stats.backlog += lane.events;
   for (const Member* member : lane_->name.members) {
     stats.backlog -= member->events_in_hand_ - member->unsettled_in_hand();
   }

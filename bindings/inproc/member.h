@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "bindings/inproc/hub.h"
+#include "bindings/inproc/router.h"
 #include "bus/delivery/subscriber.h"
 
 namespace busway::inproc {
@@ -14,7 +14,7 @@ namespace busway::inproc {
 /// Moves events from a lane to its handlers, a run at a time.
 class Member final : public Subscriber {
  public:
-  Member(SubscriberPlan plan, std::shared_ptr<Hub> hub);
+  Member(SubscriberConfig config, std::shared_ptr<Router> router);
 
   /// Joins its name. Throws Error when it disagrees with the members there.
   void attach();
@@ -49,9 +49,9 @@ class Member final : public Subscriber {
   [[nodiscard]] bool is_standby() const;
   [[nodiscard]] std::size_t room_for_work();
   bool should_let_queue_fill(std::size_t room);
-  void let_queue_fill(Hub::Lock& lock);
+  void let_queue_fill(Router::Lock& lock);
   Work& take_work(std::size_t max_events);
-  void sleep(Hub::Lock& lock);
+  void sleep(Router::Lock& lock);
   void retire_finished_work();
   void retire(std::list<Work>::iterator work);
   [[nodiscard]] std::size_t unsettled_in_hand() const;
@@ -59,10 +59,10 @@ class Member final : public Subscriber {
 
   void keep_as_dead_letters(std::vector<Event> orphans);
 
-  const std::shared_ptr<Hub> hub_;
+  const std::shared_ptr<Router> router_;
   std::condition_variable_any wake_;
   /// Null once the member has left.
-  Lane* lane_ = nullptr;
+  MemberQueue* lane_ = nullptr;
   bool asleep_ = false;
   bool chosen_to_wake_ = false;
   bool leaving_ = false;

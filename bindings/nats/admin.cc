@@ -1,44 +1,44 @@
 #include <busway/admin.h>
 
 #include "base/fail.h"
-#include "bindings/nats/backlog.h"
-#include "bindings/nats/history_setting.h"
-#include "bindings/nats/names.h"
-#include "bindings/nats/presence.h"
-#include "bindings/nats/stored_dead_letters.h"
-#include "bindings/nats/trimming.h"
-#include "jetstream/history.h"
+#include "bindings/nats/groups/backlog.h"
+#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/namespace/history_setting.h"
+#include "bindings/nats/namespace/stored_dead_letters.h"
+#include "bindings/nats/retention/trimming.h"
+#include "jetstream/stream_search.h"
 
 namespace busway {
 
-using nats::escape_name;
+using nats::escape_group_name;
 
 struct Admin::State {
   State(std::string_view address, const std::shared_ptr<const BusOptions>& options)
-      : place(nats::parse_address(address, options->jetstream.credentials), options,
-              nats::Place::WhenNew::leave),
-        presence(place) {}
+      : client(nats::parse_address(address, options->jetstream.credentials), options,
+               nats::NamespaceClient::WhenNew::leave),
+        peers(client) {}
 
   jetstream::ConsumerInfo consumer_of(std::string_view name, const jetstream::Api& api) {
-    const auto stream = api.find_stream(place.layout().events_stream);
-    if (!stream) nats::refuse_unknown(escape_name(name));
-    for (auto& consumer : nats::all_consumers(place, api, *stream)) {
-      if (consumer.config.durable && nats::unescape_name(consumer.config.name) == name) {
+    const auto stream = api.find_stream(client.layout().events_stream);
+    if (!stream) nats::refuse_unknown(escape_group_name(name));
+    for (auto& consumer : nats::all_consumers(client, api, *stream)) {
+      if (consumer.config.durable && nats::unescape_group_name(consumer.config.name) == name) {
         return consumer;
       }
     }
-    nats::refuse_unknown(escape_name(name));
+    nats::refuse_unknown(escape_group_name(name));
   }
 
   std::vector<std::string> channels_of(
-      const std::optional<records::Name>& record,
+      const std::optional<records::ConsumerGroup>& record,
       const std::optional<jetstream::ConsumerInfo>& consumer) const {
     std::vector<std::string> channels;
     if (record) {
       for (const auto& channel : record->channels()) channels.push_back(channel.pattern());
     } else if (consumer) {
       for (const std::string& filter : consumer->config.filters) {
-        channels.push_back(place.layout().channel_of(filter));
+        channels.push_back(client.layout().channel_of(filter));
       }
     }
     return channels;
@@ -47,21 +47,22 @@ struct Admin::State {
   /// With a channel, only what the name would no longer be owed without it.
   std::uint64_t count(std::string_view name, std::string_view channel, std::uint64_t through) {
     const jetstream::Api api =
-        place.api(std::chrono::hours(1)).with_timeout_per_call(nats::api_timeout);
+        client.api(std::chrono::hours(1)).with_timeout_per_call(nats::api_timeout);
     const jetstream::ConsumerInfo consumer = consumer_of(name, api);
-    const auto record = nats::Names(place, api).find(consumer.config.name);
+    const auto record = nats::ConsumerGroups(client, api).find(consumer.config.name);
     nats::BacklogQuery query{.name = record ? &*record : nullptr, .through = through};
     if (record && !channel.empty()) {
       query.still_owed = record;
       auto& rest = *query.still_owed->mutable_channels();
-      const auto dropped = std::ranges::find(rest, channel, &records::Name::Channel::pattern);
+      const auto dropped =
+          std::ranges::find(rest, channel, &records::ConsumerGroup::Channel::pattern);
       if (dropped != rest.end()) rest.erase(dropped);
     }
-    return nats::measure_backlog(place, api, consumer, query).events;
+    return nats::measure_backlog(client, api, consumer, query).events;
   }
 
-  nats::Place place;
-  nats::Presence presence;
+  nats::NamespaceClient client;
+  nats::PeerDiscovery peers;
 };
 
 Admin::Admin(std::string_view address, BusOptions options)
@@ -72,9 +73,9 @@ Admin::~Admin() = default;
 
 std::vector<StreamStatus> Admin::streams() {
   std::vector<StreamStatus> streams;
-  if (!state_->place.api().find_stream(state_->place.layout().events_stream)) return streams;
-  for (const std::string& name : state_->place.layout().streams()) {
-    const jetstream::StreamInfo info = state_->place.api().stream(name);
+  if (!state_->client.api().find_stream(state_->client.layout().events_stream)) return streams;
+  for (const std::string& name : state_->client.layout().streams()) {
+    const jetstream::StreamInfo info = state_->client.api().stream(name);
     streams.push_back({name, info.bytes, info.max_bytes.value_or(0), info.messages, info.first,
                        info.last, info.replicas});
   }
@@ -82,18 +83,19 @@ std::vector<StreamStatus> Admin::streams() {
 }
 
 std::vector<NameStatus> Admin::names() {
-  nats::Place& place = state_->place;
-  const std::string& events = place.layout().events_stream;
-  const auto stream = place.api().find_stream(events);
+  nats::NamespaceClient& client = state_->client;
+  const std::string& events = client.layout().events_stream;
+  const auto stream = client.api().find_stream(events);
   std::vector<NameStatus> names;
   if (!stream) return names;
-  for (const jetstream::ConsumerInfo& consumer : nats::all_consumers(place, place.api(), *stream)) {
+  for (const jetstream::ConsumerInfo& consumer :
+       nats::all_consumers(client, client.api(), *stream)) {
     if (!consumer.config.durable) continue;
-    const jetstream::Api api = place.api();
-    const auto record = nats::Names(place, api).find(consumer.config.name);
+    const jetstream::Api api = client.api();
+    const auto record = nats::ConsumerGroups(client, api).find(consumer.config.name);
     const nats::Backlog backlog =
-        nats::measure_backlog(place, api, consumer, {.name = record ? &*record : nullptr});
-    NameStatus status{.name = nats::unescape_name(consumer.config.name),
+        nats::measure_backlog(client, api, consumer, {.name = record ? &*record : nullptr});
+    NameStatus status{.name = nats::unescape_group_name(consumer.config.name),
                       .foreign = !record,
                       .backlog = backlog.events,
                       .oldest = backlog.oldest};
@@ -112,37 +114,39 @@ std::vector<NameStatus> Admin::names() {
 }
 
 std::uint64_t Admin::dead_letter_count() {
-  nats::Place& place = state_->place;
-  if (!place.api().find_stream(place.layout().dead_stream)) return 0;
-  return nats::StoredDeadLetters(place).count();
+  nats::NamespaceClient& client = state_->client;
+  if (!client.api().find_stream(client.layout().dead_stream)) return 0;
+  return nats::StoredDeadLetters(client).count();
 }
 
 std::vector<std::string> Admin::channels_of(std::string_view name) {
-  nats::Place& place = state_->place;
-  const jetstream::Api api = place.api();
-  if (!api.find_stream(place.layout().events_stream)) return {};
-  return state_->channels_of(nats::Names(place, api).find(escape_name(name)),
-                             api.find_consumer(place.layout().events_stream, escape_name(name)));
+  nats::NamespaceClient& client = state_->client;
+  const jetstream::Api api = client.api();
+  if (!api.find_stream(client.layout().events_stream)) return {};
+  return state_->channels_of(
+      nats::ConsumerGroups(client, api).find(escape_group_name(name)),
+      api.find_consumer(client.layout().events_stream, escape_group_name(name)));
 }
 
 bool Admin::is_running(std::string_view name) {
-  nats::Place& place = state_->place;
-  if (state_->presence.anyone_runs(escape_name(name))) return true;
+  nats::NamespaceClient& client = state_->client;
+  if (state_->peers.anyone_runs(escape_group_name(name))) return true;
   // A client that is not Busway does not answer, but its pull requests show.
-  if (!place.api().find_stream(place.layout().events_stream)) return false;
-  const auto consumer = place.api().find_consumer(place.layout().events_stream, escape_name(name));
+  if (!client.api().find_stream(client.layout().events_stream)) return false;
+  const auto consumer =
+      client.api().find_consumer(client.layout().events_stream, escape_group_name(name));
   return consumer && consumer->open_pulls > 0;
 }
 
 std::optional<std::chrono::milliseconds> Admin::history() {
-  const auto events = state_->place.api().find_stream(state_->place.layout().events_stream);
+  const auto events = state_->client.api().find_stream(state_->client.layout().events_stream);
   return events ? nats::history_of(*events) : std::nullopt;
 }
 
 void Admin::set_history(std::optional<std::chrono::milliseconds> history) {
   if (history && history->count() < 0) refuse("history cannot be negative");
-  state_->place.api().set_stream_metadata(state_->place.layout().events_stream, nats::history_key,
-                                          history ? std::to_string(history->count()) : "");
+  state_->client.api().set_stream_metadata(state_->client.layout().events_stream, nats::history_key,
+                                           history ? std::to_string(history->count()) : "");
 }
 
 std::uint64_t Admin::owed(std::string_view name, std::string_view channel) {
@@ -150,35 +154,36 @@ std::uint64_t Admin::owed(std::string_view name, std::string_view channel) {
 }
 
 std::uint64_t Admin::delete_name(std::string_view name) {
-  const std::string consumer = state_->consumer_of(name, state_->place.api()).config.name;
-  if (state_->presence.anyone_runs(consumer)) {
+  const std::string consumer = state_->consumer_of(name, state_->client.api()).config.name;
+  if (state_->peers.anyone_runs(consumer)) {
     fail(ErrorCode::conflict, "{} has a running member, which would create it again; stop it first",
          quote(name));
   }
   const std::uint64_t discarded = owed(name);
-  nats::Names(state_->place, state_->place.api()).remove(consumer);
+  nats::ConsumerGroups(state_->client, state_->client.api()).remove(consumer);
   return discarded;
 }
 
 std::uint64_t Admin::drop_channel(std::string_view name, std::string_view channel) {
   const std::uint64_t discarded = owed(name, channel);
-  nats::Names(state_->place, state_->place.api()).drop_channel(escape_name(name), channel);
-  state_->presence.announce_change(escape_name(name));
+  nats::ConsumerGroups(state_->client, state_->client.api())
+      .drop_channel(escape_group_name(name), channel);
+  state_->peers.announce_change(escape_group_name(name));
   return discarded;
 }
 
 std::uint64_t Admin::skip_backlog(std::string_view name) {
-  nats::Place& place = state_->place;
-  const std::uint64_t through = place.api().stream(place.layout().events_stream).last;
+  nats::NamespaceClient& client = state_->client;
+  const std::uint64_t through = client.api().stream(client.layout().events_stream).last;
   const std::uint64_t discarded = state_->count(name, {}, through);
-  nats::Names(place, place.api()).skip_through(escape_name(name), through);
+  nats::ConsumerGroups(client, client.api()).skip_through(escape_group_name(name), through);
   return discarded;
 }
 
 void Admin::resize(std::uint64_t bytes, Stream which) {
-  const nats::Layout& layout = state_->place.layout();
+  const nats::Layout& layout = state_->client.layout();
   const std::string& stream = which == Stream::events ? layout.events_stream : layout.dead_stream;
-  const jetstream::Api api = state_->place.api();
+  const jetstream::Api api = state_->client.api();
   const jetstream::StreamInfo info = api.stream(stream);
   // The server meets a smaller limit by discarding the oldest, and publishers may add meanwhile.
   const std::uint64_t least =
@@ -193,8 +198,8 @@ void Admin::resize(std::uint64_t bytes, Stream which) {
 }
 
 void Admin::erase_namespace() {
-  for (const std::string& stream : state_->place.layout().streams()) {
-    state_->place.api().delete_stream(stream);
+  for (const std::string& stream : state_->client.layout().streams()) {
+    state_->client.api().delete_stream(stream);
   }
 }
 

@@ -22,16 +22,16 @@ void add(std::atomic<std::uint64_t>& own_counter, std::uint64_t amount) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(Subscriber& owner, Graveyard& graveyard, bool detach)
+Dispatcher::Dispatcher(Subscriber& owner, DeadLetterQueue& dead_letter_queue, bool detach)
     : owner_(owner),
-      plan_(owner.plan()),
-      has_workers_(detach || plan_.options.workers > 1),
-      attempts_(plan_, graveyard, stop_.get_token()),
-      allowance_(plan_.options.stop_after.value_or(std::numeric_limits<std::uint64_t>::max())),
-      handled_(plan_.options.workers),
-      lanes_(has_workers_ ? plan_.options.workers : 0) {
-  if (plan_.options.repeats != Repeats::deliver) {
-    repeats_.emplace(plan_.options.repeats, plan_.options.repeat_window);
+      config_(owner.config()),
+      has_workers_(detach || config_.options.workers > 1),
+      runner_(config_, dead_letter_queue, stop_.get_token()),
+      allowance_(config_.options.stop_after.value_or(std::numeric_limits<std::uint64_t>::max())),
+      handled_(config_.options.workers),
+      workers_(has_workers_ ? config_.options.workers : 0) {
+  if (config_.options.repeats != Repeats::deliver) {
+    repeats_.emplace(config_.options.repeats, config_.options.repeat_window);
   }
   if (allowance_ == 0) halt();
 }
@@ -48,7 +48,7 @@ void Dispatcher::dispatch(Batch& batch, std::size_t first, std::size_t last) {
 }
 
 void Dispatcher::select(Batch& batch, std::size_t first, std::size_t last) {
-  const std::string_view tenant = plan_.options.tenant;
+  const std::string_view tenant = config_.options.tenant;
   const std::uint64_t allowance = allowance_;
   if (tenant.empty() && !repeats_ && batch.is_untouched() &&
       last - first <= std::min<std::uint64_t>(allowance, batch.room)) {
@@ -73,17 +73,17 @@ void Dispatcher::select(Batch& batch, std::size_t first, std::size_t last) {
 }
 
 void Dispatcher::spread(Batch& batch) {
-  std::vector<Indices> shares(lanes_.size());
+  std::vector<Indices> shares(workers_.size());
   for (const std::uint32_t index : selected_) {
-    const std::size_t lane = lane_for(batch.events[index]);
-    shares[lane].push_back(index);
-    lanes_[lane].queued.fetch_add(1, std::memory_order_relaxed);
+    const std::size_t worker = worker_for(batch.events[index]);
+    shares[worker].push_back(index);
+    workers_[worker].queued.fetch_add(1, std::memory_order_relaxed);
   }
   for (std::size_t i = 0; i < shares.size(); ++i) {
     if (shares[i].empty()) continue;
     open_job(batch);
-    lanes_[i].worker.add([this, &batch, &queued = lanes_[i].queued, &handled = handled_[i].value,
-                          share = std::move(shares[i])] {
+    workers_[i].worker.add([this, &batch, &queued = workers_[i].queued,
+                            &handled = handled_[i].value, share = std::move(shares[i])] {
       set_current_subscriber(&owner_);
       run_job(batch, share, handled);
       queued -= share.size();
@@ -93,20 +93,20 @@ void Dispatcher::spread(Batch& batch) {
   }
 }
 
-std::size_t Dispatcher::lane_for(const Event& event) {
-  if (lanes_.size() == 1) return 0;
+std::size_t Dispatcher::worker_for(const Event& event) {
+  if (workers_.size() == 1) return 0;
   std::string key;
   try {
-    key = plan_.options.key ? plan_.options.key(event) : std::string(event.subject());
+    key = config_.options.key ? config_.options.key(event) : std::string(event.subject());
   } catch (...) {
     // Events whose key cannot be had still reach a handler, and keep their order among themselves.
-    attempts_.set_last_error("the key function threw");
+    runner_.set_last_error("the key function threw");
     return 0;
   }
-  if (!key.empty()) return std::hash<std::string>()(key) % lanes_.size();
-  const auto least_busy =
-      std::ranges::min_element(lanes_, {}, [](const Lane& lane) { return lane.queued.load(); });
-  return static_cast<std::size_t>(least_busy - lanes_.begin());
+  if (!key.empty()) return std::hash<std::string>()(key) % workers_.size();
+  const auto least_busy = std::ranges::min_element(
+      workers_, {}, [](const Worker& worker) { return worker.queued.load(); });
+  return static_cast<std::size_t>(least_busy - workers_.begin());
 }
 
 void Dispatcher::open_job(Batch& batch) {
@@ -124,19 +124,20 @@ void Dispatcher::run_job(Batch& batch, const Indices& indices,
   if (indices.empty()) return;
   const auto start = Clock::now();
   const auto may_start = [&] { return !halted() && !batch.abandoned(); };
-  if (plan_.handlers[0].many && indices.size() > 1 && may_start() && run_together(batch, indices)) {
+  if (config_.handlers[0].many && indices.size() > 1 && may_start() &&
+      run_together(batch, indices)) {
     add(handled, indices.size());
     for (const std::uint32_t index : indices) batch.settle(index);
   } else {
     for (const std::uint32_t index : indices) {
       const Event& event = batch.events[index];
-      const auto outcome = may_start() ? attempts_.run(batch, event) : Attempts::Outcome::left;
-      if (outcome == Attempts::Outcome::handled) {
+      const auto outcome = may_start() ? runner_.run(batch, event) : HandlerRunner::Outcome::left;
+      if (outcome == HandlerRunner::Outcome::handled) {
         add(handled, 1);
       } else if (repeats_) {
         repeats_->forget(event);
       }
-      if (outcome == Attempts::Outcome::left) {
+      if (outcome == HandlerRunner::Outcome::left) {
         ++allowance_;
       } else {
         batch.settle(index);
@@ -150,27 +151,27 @@ void Dispatcher::run_job(Batch& batch, const Indices& indices,
 
 bool Dispatcher::run_together(Batch& batch, const Indices& indices) {
   if (indices.back() - indices.front() + 1 == indices.size()) {
-    return attempts_.try_together(std::span(batch.events).subspan(indices.front(), indices.size()));
+    return runner_.try_together(std::span(batch.events).subspan(indices.front(), indices.size()));
   }
   std::vector<Event> gathered;
   gathered.reserve(indices.size());
   for (const std::uint32_t i : indices) gathered.push_back(EventWire::borrow(batch.events[i]));
-  return attempts_.try_together(gathered);
+  return runner_.try_together(gathered);
 }
 
-std::size_t Dispatcher::appetite(std::chrono::nanoseconds horizon) const {
+std::size_t Dispatcher::prefetch_target(std::chrono::nanoseconds horizon) const {
   const std::int64_t nanos = nanos_per_event_.load(std::memory_order_relaxed);
-  const auto workers = static_cast<std::size_t>(plan_.options.workers);
+  const auto workers = static_cast<std::size_t>(config_.options.workers);
   std::size_t events = nanos == 0 ? 1 : static_cast<std::size_t>(horizon.count() / nanos);
-  if (plan_.handlers[0].many) events = std::max(events, events_for_a_batch_handler);
+  if (config_.handlers[0].many) events = std::max(events, events_for_a_batch_handler);
   if (workers > 1) events = std::max(events, events_per_worker) * workers;
-  return std::clamp<std::size_t>(events, 1, plan_.options.queue_events);
+  return std::clamp<std::size_t>(events, 1, config_.options.queue_events);
 }
 
 void Dispatcher::report(SubscriberStats& stats) const {
   for (const Counter& counter : handled_) stats.handled += counter.value;
   stats.dropped = dropped_;
-  attempts_.report(stats);
+  runner_.report(stats);
 }
 
 }  // namespace busway

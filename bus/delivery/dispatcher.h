@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/thread_pool.h"
-#include "bus/delivery/attempts.h"
 #include "bus/delivery/batch.h"
+#include "bus/delivery/handler_runner.h"
 #include "bus/delivery/repeat_window.h"
 
 namespace busway {
@@ -24,7 +24,7 @@ class Subscriber;
 class Dispatcher {
  public:
   /// With `detach`, handlers run on a worker even when there is only one.
-  Dispatcher(Subscriber& owner, Graveyard& graveyard, bool detach);
+  Dispatcher(Subscriber& owner, DeadLetterQueue& dead_letter_queue, bool detach);
 
   /// Runs the unsettled events in [first, last). With workers it returns at once, and the owner is
   /// woken when the batch is no longer running.
@@ -32,7 +32,7 @@ class Dispatcher {
                 std::size_t last = std::numeric_limits<std::size_t>::max());
 
   /// How many events to have in hand, to keep busy for `horizon` without hoarding.
-  [[nodiscard]] std::size_t appetite(std::chrono::nanoseconds horizon) const;
+  [[nodiscard]] std::size_t prefetch_target(std::chrono::nanoseconds horizon) const;
 
   /// Starts no further event, and fires the handlers' stop token.
   void halt() { stop_.request_stop(); }
@@ -43,32 +43,32 @@ class Dispatcher {
   /// Whether a handler may be running.
   [[nodiscard]] bool busy() const { return open_jobs_ > 0; }
   /// Waits for the workers and ends them.
-  void finish() { lanes_.clear(); }
+  void finish() { workers_.clear(); }
 
-  [[nodiscard]] Attempts& attempts() { return attempts_; }
+  [[nodiscard]] HandlerRunner& runner() { return runner_; }
   void count_dropped(std::uint64_t events) { dropped_ += events; }
   void report(SubscriberStats& stats) const;
 
  private:
   using Indices = std::vector<std::uint32_t>;
-  struct Lane {
+  struct Worker {
     std::atomic<std::size_t> queued = 0;
     ThreadPool worker{1, "busway-worker"};
   };
 
   void select(Batch& batch, std::size_t first, std::size_t last);
   void spread(Batch& batch);
-  std::size_t lane_for(const Event& event);
+  std::size_t worker_for(const Event& event);
   void open_job(Batch& batch);
   void run_job(Batch& batch, const Indices& indices, std::atomic<std::uint64_t>& handled);
   bool run_together(Batch& batch, const Indices& indices);
   void close_job(Batch& batch);
 
   Subscriber& owner_;
-  const SubscriberPlan& plan_;
+  const SubscriberConfig& config_;
   const bool has_workers_;
   std::stop_source stop_;
-  Attempts attempts_;
+  HandlerRunner runner_;
   std::optional<RepeatWindow> repeats_;
   Indices selected_;
   std::atomic<std::uint64_t> allowance_;
@@ -81,7 +81,7 @@ class Dispatcher {
     std::atomic<std::uint64_t> value = 0;
   };
   std::vector<Counter> handled_;
-  std::deque<Lane> lanes_;
+  std::deque<Worker> workers_;
 };
 
 }  // namespace busway

@@ -1,16 +1,18 @@
 #include "bus/delivery/subscriber.h"
 
 #include "base/thread.h"
-#include "bus/admission.h"
+#include "bus/delivery/admission.h"
 #include "bus/delivery/wait_graph.h"
 
 namespace busway {
 
 using namespace std::chrono_literals;
 
-Subscriber::Subscriber(SubscriberPlan plan, Graveyard& graveyard, bool queues_itself)
-    : plan_(std::move(plan)),
-      dispatcher_(*this, graveyard, !queues_itself && plan_.options.when_full == WhenFull::drop) {}
+Subscriber::Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue,
+                       bool queues_itself)
+    : config_(std::move(config)),
+      dispatcher_(*this, dead_letter_queue,
+                  !queues_itself && config_.options.when_full == WhenFull::drop) {}
 
 Subscriber::~Subscriber() {
   // The thread holds a reference, so it is at its last step, and may be the one that is here.
@@ -36,15 +38,15 @@ void Subscriber::end() {
   dispatcher_.finish();
   leave();
   // What the handlers captured goes now, even if it includes this subscription.
-  plan_.handlers.clear();
+  config_.handlers.clear();
   const std::scoped_lock lock(mutex_);
   ended_ = true;
   ended_signal_.notify_all();
 }
 
 std::uint64_t Subscriber::unsubscribe(Deadline deadline) {
-  if (const Waiting waiting({this});
-      !waiting.deadlocks() && !dispatcher_.halted() && !shares_name_with_caller()) {
+  if (const DeclaredWait waiting({this});
+      !waiting.deadlocks() && !dispatcher_.halted() && !shares_group_with_caller()) {
     finish_accepted(deadline);
   }
   halt();
@@ -57,7 +59,7 @@ void Subscriber::halt() {
 }
 
 std::uint64_t Subscriber::await_end(Deadline deadline) {
-  if (const Waiting waiting({this}); !waiting.deadlocks()) {
+  if (const DeclaredWait waiting({this}); !waiting.deadlocks()) {
     // A stuck handler is given up on at the deadline. Handing back events is worth a little more.
     std::unique_lock lock(mutex_);
     const auto has_ended = [&] { return ended(); };
@@ -72,15 +74,15 @@ std::uint64_t Subscriber::await_end(Deadline deadline) {
 }
 
 void Subscriber::join() {
-  const Waiting waiting({this});
+  const DeclaredWait waiting({this});
   if (waiting.deadlocks()) return;
   std::unique_lock lock(mutex_);
   ended_signal_.wait(lock, [&] { return ended(); });
   if (thread_.joinable()) thread_.join();
 }
 
-bool Subscriber::shares_name_with_caller() const {
-  return in_handler_of(*plan_.bus) && current_subscriber()->plan().name == plan_.name;
+bool Subscriber::shares_group_with_caller() const {
+  return in_handler_of(*config_.bus) && current_subscriber()->config().name == config_.name;
 }
 
 SubscriberStats Subscriber::stats() {
@@ -92,7 +94,7 @@ SubscriberStats Subscriber::stats() {
 }
 
 bool in_handler_of(const BusOptions& bus) {
-  return current_subscriber() != nullptr && current_subscriber()->plan().bus.get() == &bus;
+  return current_subscriber() != nullptr && current_subscriber()->config().bus.get() == &bus;
 }
 
 }  // namespace busway

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "bus/delivery/dispatcher.h"
-#include "bus/delivery/plan.h"
+#include "bus/delivery/subscriber_config.h"
 
 namespace busway {
 
@@ -38,9 +38,9 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
 
   [[nodiscard]] bool halted() const { return dispatcher_.halted(); }
   [[nodiscard]] bool ended() const { return ended_; }
-  [[nodiscard]] const SubscriberPlan& plan() const { return plan_; }
+  [[nodiscard]] const SubscriberConfig& config() const { return config_; }
   /// Then the name cannot catch up before the calling handler has returned.
-  [[nodiscard]] bool shares_name_with_caller() const;
+  [[nodiscard]] bool shares_group_with_caller() const;
   [[nodiscard]] SubscriberStats stats();
   void count_blocked(std::chrono::nanoseconds time) { blocked_nanos_ += time.count(); }
 
@@ -53,7 +53,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
  protected:
   /// `queues_itself` is false when the queue is filled by `run`, which must then go on while
   /// handlers are busy in order to drop anything.
-  Subscriber(SubscriberPlan plan, Graveyard& graveyard, bool queues_itself);
+  Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue, bool queues_itself);
 
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
 
@@ -71,7 +71,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   /// Fills in what only the binding knows.
   virtual void report(SubscriberStats& stats) = 0;
 
-  SubscriberPlan plan_;
+  SubscriberConfig config_;
   Dispatcher dispatcher_;
   std::atomic<std::int64_t> blocked_nanos_ = 0;
   std::mutex mutex_;

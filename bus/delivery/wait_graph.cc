@@ -8,7 +8,7 @@ namespace {
 
 struct Graph {
   std::mutex mutex;
-  std::vector<const Waiting*> waits;
+  std::vector<const DeclaredWait*> waits;
 };
 
 // Never destroyed: a bus may be a static, and close after this file's statics have gone.
@@ -19,7 +19,7 @@ Graph& graph() {
 
 }  // namespace
 
-Waiting::Waiting(std::vector<const Subscriber*> awaited, Kind kind)
+DeclaredWait::DeclaredWait(std::vector<const Subscriber*> awaited, Kind kind)
     : awaited_(std::move(awaited)), kind_(kind) {
   if (waiter_ == nullptr) return;
   const std::scoped_lock lock(graph().mutex);
@@ -28,7 +28,7 @@ Waiting::Waiting(std::vector<const Subscriber*> awaited, Kind kind)
     const Subscriber* subscriber = frontier.back();
     frontier.pop_back();
     if (!reached.insert(subscriber).second) continue;
-    for (const Waiting* wait : graph().waits) {
+    for (const DeclaredWait* wait : graph().waits) {
       if (wait->waiter_ != subscriber || (kind == Kind::ending && wait->kind_ == Kind::room))
         continue;
       frontier.insert(frontier.end(), wait->awaited_.begin(), wait->awaited_.end());
@@ -38,7 +38,7 @@ Waiting::Waiting(std::vector<const Subscriber*> awaited, Kind kind)
   if (!deadlocks_) graph().waits.push_back(this);
 }
 
-Waiting::~Waiting() {
+DeclaredWait::~DeclaredWait() {
   if (waiter_ == nullptr) return;
   const std::scoped_lock lock(graph().mutex);
   std::erase(graph().waits, this);

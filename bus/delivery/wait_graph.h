@@ -19,7 +19,7 @@ inline void set_current_subscriber(const Subscriber* subscriber) {
 
 /// Declares, for as long as it lives, that this thread waits for some subscribers to get on. The
 /// graph spans the process, since handlers may publish from one bus to another.
-class Waiting {
+class DeclaredWait {
  public:
   enum class Kind : std::uint8_t {
     /// For a subscriber to finish. It gives way only to another such wait.
@@ -28,10 +28,10 @@ class Waiting {
     room,
   };
 
-  explicit Waiting(std::vector<const Subscriber*> awaited, Kind kind = Kind::ending);
-  Waiting(const Waiting&) = delete;
-  Waiting& operator=(const Waiting&) = delete;
-  ~Waiting();
+  explicit DeclaredWait(std::vector<const Subscriber*> awaited, Kind kind = Kind::ending);
+  DeclaredWait(const DeclaredWait&) = delete;
+  DeclaredWait& operator=(const DeclaredWait&) = delete;
+  ~DeclaredWait();
 
   /// True when they are waiting for this thread's own subscriber, directly or through others.
   /// The caller must then not wait.

@@ -12,7 +12,7 @@ namespace busway {
 
 inline constexpr std::size_t max_channel_bytes = 200;
 inline constexpr std::size_t max_tenant_bytes = 64;
-inline constexpr std::size_t max_name_bytes = 64;
+inline constexpr std::size_t max_group_name_bytes = 64;
 
 /// Throws unless the text fits, and is UTF-8 without control characters. `what` names it.
 [[gnu::always_inline]] inline void check_label(std::string_view what, std::string_view text,

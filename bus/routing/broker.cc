@@ -7,12 +7,11 @@
 
 #include "base/pattern.h"
 #include "bus/delivery/failure.h"
-#include "bus/delivery/graveyard.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
 #include "bus/event/channel_name.h"
 #include "bus/event/event_wire.h"
-#include "bus/routing/eager_pool.h"
+#include "bus/routing/spinning_pool.h"
 #include "bus/routing/trigger_index.h"
 
 namespace busway {
@@ -21,19 +20,19 @@ namespace {
 constexpr std::size_t max_sinks_at_once = 256;
 
 /// One event on its way to several sinks. Those that outlast their time keep it alive.
-class Fan {
+class SinkCalls {
  public:
-  Fan(Event event, Routes routes)
+  SinkCalls(Event event, ActiveTriggers triggers)
       : event_(std::move(event)),
-        routes_(std::move(routes)),
-        calls_(routes_.size()),
-        open_(routes_.size()) {
+        triggers_(std::move(triggers)),
+        calls_(triggers_.size()),
+        open_(triggers_.size()) {
     // A sink that publishes is part of the handler that waits for it.
     if (current_subscriber() != nullptr) caller_ = current_subscriber()->shared_from_this();
   }
 
   [[nodiscard]] const Event& event() const { return event_; }
-  [[nodiscard]] const Routes& routes() const { return routes_; }
+  [[nodiscard]] const ActiveTriggers& triggers() const { return triggers_; }
   [[nodiscard]] bool is_done() const { return open_ == 0; }
 
   void call(std::size_t i) {
@@ -44,7 +43,7 @@ class Fan {
     std::optional<Failure> failure;
     set_current_subscriber(caller_.get());
     try {
-      routes_[i]->trigger.sink(event_, routes_[i]->trigger.name);
+      triggers_[i]->trigger.sink(event_, triggers_[i]->trigger.name);
     } catch (...) {
       failure = current_failure();
     }
@@ -55,7 +54,7 @@ class Fan {
   void conclude(std::size_t i, std::optional<Failure> failure) {
     const std::scoped_lock lock(mutex_);
     if (calls_[i].state == Call::given_up) {
-      --routes_[i]->overdue;
+      --triggers_[i]->overdue;
       return;
     }
     calls_[i] = {Call::done, std::move(failure)};
@@ -70,7 +69,7 @@ class Fan {
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       Call& call = calls_[i];
       if (call.state != Call::done) {
-        if (call.state == Call::running) ++routes_[i]->overdue;
+        if (call.state == Call::running) ++triggers_[i]->overdue;
         call = {Call::given_up,
                 Failure{fmt::format("the sink took longer than {} ms", timeout.count())}};
       }
@@ -86,7 +85,7 @@ class Fan {
   };
 
   const Event event_;
-  const Routes routes_;
+  const ActiveTriggers triggers_;
   std::shared_ptr<const Subscriber> caller_;
   std::mutex mutex_;
   std::condition_variable all_done_;
@@ -110,52 +109,57 @@ Event marked_as_failed_by(const Event& event, const std::string& trigger) {
 struct Broker::State {
   State(Bus& own_bus, BrokerOptions own_options) : bus(own_bus), options(std::move(own_options)) {}
 
-  Routes match(const Event& event) {
+  ActiveTriggers match(const Event& event) {
     const std::shared_lock lock(mutex);
     return index.match(event);
   }
 
-  std::shared_ptr<Fan> fan_out(const Event& event) {
+  std::shared_ptr<SinkCalls> fan_out(const Event& event) {
     TextMap metadata = event.metadata();
     const auto mark = metadata.extract(std::string(failed_trigger_key));
-    Routes routes = match(event);
-    if (!mark) return routes.empty() ? nullptr : std::make_shared<Fan>(event, std::move(routes));
-    std::erase_if(routes, [&](const auto& route) { return route->trigger.name != mark.mapped(); });
-    if (routes.empty()) {
+    ActiveTriggers triggers = match(event);
+    if (!mark)
+      return triggers.empty() ? nullptr : std::make_shared<SinkCalls>(event, std::move(triggers));
+    std::erase_if(triggers,
+                  [&](const auto& route) { return route->trigger.name != mark.mapped(); });
+    if (triggers.empty()) {
       // It stays a dead letter.
-      routes.push_back(std::make_shared<Route>(
+      triggers.push_back(std::make_shared<ActiveTrigger>(
           Trigger{printable(mark.mapped(), 64), {}, failing_sink("no such trigger takes it now")}));
     }
     Envelope envelope = event.envelope();
     envelope.metadata = std::move(metadata);
-    return std::make_shared<Fan>(with_envelope(event, envelope), std::move(routes));
+    return std::make_shared<SinkCalls>(with_envelope(event, envelope), std::move(triggers));
   }
 
   // Quick sinks are done soonest one after another on one thread, which is not the caller's, so
   // that it can give up on them. When they turn out not to be quick, each gets a thread.
-  void start(const std::shared_ptr<Fan>& fan) {
-    const Routes& routes = fan->routes();
-    for (std::size_t i = 0; i < routes.size(); ++i) {
-      if (routes[i]->overdue > 0)
-        fan->conclude(i, Failure{"the sink is still busy with an earlier event"});
+  void start(const std::shared_ptr<SinkCalls>& calls) {
+    const ActiveTriggers& triggers = calls->triggers();
+    for (std::size_t i = 0; i < triggers.size(); ++i) {
+      if (triggers[i]->overdue > 0)
+        calls->conclude(i, Failure{"the sink is still busy with an earlier event"});
     }
-    pool.add([fan] {
-      for (std::size_t i = 0; i < fan->routes().size(); ++i) fan->call(i);
+    pool.add([calls] {
+      for (std::size_t i = 0; i < calls->triggers().size(); ++i) calls->call(i);
     });
-    if (quick_sinks.until([&] { return fan->is_done() && pool.is_eager(); }) || fan->is_done())
+    if (quick_sinks.until([&] { return calls->is_done() && pool.is_eager(); }) || calls->is_done())
       return;
-    for (std::size_t i = 1; i < routes.size(); ++i) pool.add([fan, i] { fan->call(i); });
+    for (std::size_t i = 1; i < triggers.size(); ++i) pool.add([calls, i] { calls->call(i); });
   }
 
-  RouteResult route(const Event& event, const RetryPolicy& retry, const Patience& patience) {
-    std::shared_ptr<Fan> fan = fan_out(event);
-    if (!fan) return {};
-    RouteResult result{.matched = fan->routes().size()};
+  RouteResult route(const Event& event, const RetryPolicy& retry, const std::stop_token& stop) {
+    std::shared_ptr<SinkCalls> calls = fan_out(event);
+    if (!calls) return {};
+    RouteResult result{.matched = calls->triggers().size()};
+    // A subscriber waits for room for a dead letter for as long as it runs.
+    const auto letter_timeout =
+        stop.stop_possible() ? std::optional(std::chrono::milliseconds::max()) : std::nullopt;
     Time first_failure;
     for (int attempt = 1;; attempt += attempt < std::numeric_limits<int>::max() ? 1 : 0) {
-      start(fan);
-      const auto failures = fan->await(options.sink_timeout);
-      Routes again;
+      start(calls);
+      const auto failures = calls->await(options.sink_timeout);
+      ActiveTriggers again;
       std::chrono::milliseconds wait{};
       for (std::size_t i = 0; i < failures.size(); ++i) {
         const std::optional<Failure>& failure = failures[i];
@@ -165,24 +169,24 @@ struct Broker::State {
         }
         if (!first_failure.is_set()) first_failure = Time::now();
         if (!failure->is_last(attempt, retry)) {
-          again.push_back(fan->routes()[i]);
+          again.push_back(calls->triggers()[i]);
           wait = std::max(wait, failure->wait_after(attempt, retry));
           continue;
         }
         ++result.failed;
-        const std::string& trigger = fan->routes()[i]->trigger.name;
-        graveyard_of(bus).bury({.event = marked_as_failed_by(fan->event(), trigger),
-                                .subscriber = options.name,
-                                .reason = fmt::format("trigger {}: {}", trigger, failure->reason),
-                                .attempts = attempt,
-                                .first_failure = first_failure},
-                               patience);
+        const std::string& trigger = calls->triggers()[i]->trigger.name;
+        bus.add_dead_letter({.event = marked_as_failed_by(calls->event(), trigger),
+                             .subscriber = options.name,
+                             .reason = fmt::format("trigger {}: {}", trigger, failure->reason),
+                             .attempts = attempt,
+                             .first_failure = first_failure},
+                            letter_timeout, stop);
       }
       if (again.empty()) return result;
-      if (!sleep_until(deadline_after(wait), patience.stop)) {
+      if (!sleep_until(deadline_after(wait), stop)) {
         fail(ErrorCode::cancelled, "the broker stopped while a sink was waiting for a retry");
       }
-      fan = std::make_shared<Fan>(fan->event(), std::move(again));
+      calls = std::make_shared<SinkCalls>(calls->event(), std::move(again));
     }
   }
 
@@ -190,22 +194,22 @@ struct Broker::State {
   const BrokerOptions options;
   std::shared_mutex mutex;
   TriggerIndex index;
-  BriefWait quick_sinks;
-  EagerPool pool{max_sinks_at_once};
+  SpinWait quick_sinks;
+  SpinningPool pool{max_sinks_at_once};
   Subscription subscription;
 };
 
 Broker::Broker(Bus& bus, BrokerOptions options)
     : state_(std::make_unique<State>(bus, std::move(options))) {
   if (state_->options.name.empty()) refuse("a broker needs a name");
-  check_label("a broker's name", state_->options.name, max_name_bytes);
+  check_label("a broker's name", state_->options.name, max_group_name_bytes);
 }
 
 Broker::~Broker() = default;
 
 void Broker::add(Trigger trigger) {
   const std::string name = trigger.name;
-  check_label("a trigger's name", name, max_name_bytes);
+  check_label("a trigger's name", name, max_group_name_bytes);
   if (name.empty() || name.find_first_of(", ") != std::string::npos) {
     refuse("a trigger needs a name, without spaces or commas");
   }
@@ -232,9 +236,7 @@ std::vector<std::string> Broker::matches(const Event& event) const {
 }
 
 RouteResult Broker::route(const Event& event) {
-  const auto timeout = graveyard_of(state_->bus).options().publish_timeout;
-  return state_->route(event, {.max_attempts = 1},
-                       {deadline_after(std::max(timeout, state_->options.sink_timeout))});
+  return state_->route(event, {.max_attempts = 1}, {});
 }
 
 void Broker::subscribe(SubscribeOptions options) {
@@ -246,8 +248,7 @@ void Broker::subscribe(SubscribeOptions options) {
   Subscription subscription = state_->bus.subscribe(
       std::move(options),
       [state = state_.get(), retry](const Event& event, const Delivery& delivery) {
-        state->route(event, retry,
-                     {deadline_after(std::chrono::milliseconds::max()), delivery.stop});
+        state->route(event, retry, delivery.stop);
       });
   const std::scoped_lock lock(state_->mutex);
   std::swap(state_->subscription, subscription);

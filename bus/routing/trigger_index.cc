@@ -16,15 +16,15 @@ TriggerIndex::Path TriggerIndex::path_to(const Filter& filter) {
   std::string_view rest = filter.pattern;
   while (!rest.empty() && rest != "*" && rest != ">")
     node = step(node->children, take_until(rest, '.'));
-  path.routes = &node->ending;
-  if (!rest.empty()) path.routes = rest == "*" ? &node->one_more : &node->any_more;
+  path.triggers = &node->ending;
+  if (!rest.empty()) path.triggers = rest == "*" ? &node->one_more : &node->any_more;
   return path;
 }
 
 bool TriggerIndex::add(Trigger trigger) {
-  const auto route = std::make_shared<Route>(std::move(trigger));
+  const auto route = std::make_shared<ActiveTrigger>(std::move(trigger));
   if (!by_name_.emplace(route->trigger.name, route).second) return false;
-  path_to(route->trigger.filter).routes->push_back(route);
+  path_to(route->trigger.filter).triggers->push_back(route);
   return true;
 }
 
@@ -32,7 +32,7 @@ bool TriggerIndex::remove(std::string_view name) {
   const auto entry = by_name_.find(name);
   if (entry == by_name_.end()) return false;
   Path path = path_to(entry->second->trigger.filter);
-  std::erase(*path.routes, entry->second);
+  std::erase(*path.triggers, entry->second);
   for (; !path.steps.empty(); path.steps.pop_back()) {
     const auto [siblings, place] = path.steps.back();
     const Node& node = place->second;
@@ -45,9 +45,9 @@ bool TriggerIndex::remove(std::string_view name) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a pattern's size bounds it
-void TriggerIndex::collect(const Node& node, std::string_view rest, Routes& found) {
-  const auto take = [&](const Routes& routes) {
-    found.insert(found.end(), routes.begin(), routes.end());
+void TriggerIndex::collect(const Node& node, std::string_view rest, ActiveTriggers& found) {
+  const auto take = [&](const ActiveTriggers& triggers) {
+    found.insert(found.end(), triggers.begin(), triggers.end());
   };
   const std::string_view token = take_until(rest, '.');
   take(node.any_more);
@@ -61,12 +61,12 @@ void TriggerIndex::collect(const Node& node, std::string_view rest, Routes& foun
   }
 }
 
-Routes TriggerIndex::match(const Event& event) const {
+ActiveTriggers TriggerIndex::match(const Event& event) const {
   std::string_view subject = event.subject();
   if (subject.empty()) subject = event.type();
   // No pattern takes a subject with an empty token.
   const bool is_well_formed = matches(">", subject);
-  Routes found;
+  ActiveTriggers found;
   for (const std::string_view type : {event.type(), std::string_view()}) {
     const auto node = types_.find(type);
     if (node == types_.end()) continue;
@@ -74,7 +74,7 @@ Routes TriggerIndex::match(const Event& event) const {
     if (is_well_formed) collect(node->second, subject, found);
   }
   std::optional<TextMap> metadata;
-  std::erase_if(found, [&](const std::shared_ptr<Route>& route) {
+  std::erase_if(found, [&](const std::shared_ptr<ActiveTrigger>& route) {
     const Filter& filter = route->trigger.filter;
     if (!filter.source.empty() && filter.source != event.source()) return true;
     if (filter.metadata.empty()) return false;

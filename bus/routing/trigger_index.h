@@ -13,14 +13,14 @@
 
 namespace busway {
 
-struct Route {
-  explicit Route(Trigger own) : trigger(std::move(own)) {}
+struct ActiveTrigger {
+  explicit ActiveTrigger(Trigger own) : trigger(std::move(own)) {}
 
   const Trigger trigger;
   /// Calls of its sink that have outlasted their time.
   std::atomic<int> overdue = 0;
 };
-using Routes = std::vector<std::shared_ptr<Route>>;
+using ActiveTriggers = std::vector<std::shared_ptr<ActiveTrigger>>;
 
 /// Finds the triggers for an event without looking at those of other types and subjects.
 /// Not thread-safe.
@@ -30,7 +30,7 @@ class TriggerIndex {
   bool add(Trigger trigger);
   bool remove(std::string_view name);
 
-  [[nodiscard]] Routes match(const Event& event) const;
+  [[nodiscard]] ActiveTriggers match(const Event& event) const;
 
  private:
   /// A tree of a pattern's tokens. Matching is mostly cache misses, so it is kept shallow in
@@ -39,9 +39,9 @@ class TriggerIndex {
   using Children = std::unordered_map<std::string, Node, TextHash, std::equal_to<>>;
   struct Node {
     /// Those whose pattern ends here, goes on with a last `*`, or goes on with `>`.
-    Routes ending;
-    Routes one_more;
-    Routes any_more;
+    ActiveTriggers ending;
+    ActiveTriggers one_more;
+    ActiveTriggers any_more;
     /// `*` is among them when more tokens follow it.
     Children children;
   };
@@ -49,14 +49,14 @@ class TriggerIndex {
   /// The nodes from the type's to the one that holds the filter's triggers, and their list there.
   struct Path {
     std::vector<std::pair<Children*, Children::iterator>> steps;
-    Routes* routes = nullptr;
+    ActiveTriggers* triggers = nullptr;
   };
   Path path_to(const Filter& filter);
-  static void collect(const Node& node, std::string_view rest, Routes& found);
+  static void collect(const Node& node, std::string_view rest, ActiveTriggers& found);
 
   /// By type; empty for any.
   Children types_;
-  std::map<std::string, std::shared_ptr<Route>, std::less<>> by_name_;
+  std::map<std::string, std::shared_ptr<ActiveTrigger>, std::less<>> by_name_;
 };
 
 }  // namespace busway

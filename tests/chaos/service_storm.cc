@@ -9,8 +9,8 @@
 #include <busway/busway.h>
 
 #include "base/clock.h"
-#include "eventing/http/post_events.h"
-#include "eventing/http/server.h"
+#include "client/post_events.h"
+#include "http/server.h"
 #include "tests/support/waiting.h"
 
 namespace busway::chaos {

@@ -1,6 +1,6 @@
 #include <tuple>
 
-#include "bindings/nats/frame.h"
+#include "bindings/nats/namespace/frame.h"
 #include "tests/fuzz/target.h"
 
 namespace busway::fuzz {

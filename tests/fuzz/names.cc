@@ -1,6 +1,6 @@
 #include "base/pattern.h"
 #include "base/text.h"
-#include "bindings/nats/layout.h"
+#include "bindings/nats/namespace/layout.h"
 #include "bus/event/channel_name.h"
 #include "tests/fuzz/target.h"
 
@@ -10,10 +10,10 @@ namespace {
 // A pattern, a line end, and a subscriber's or channel's name.
 void check_names(std::string_view name) {
   const std::string_view pattern = take_until(name, '\n');
-  const std::string escaped = nats::escape_name(name);
+  const std::string escaped = nats::escape_group_name(name);
   expect(is_printable_ascii(escaped) && escaped.find_first_of(" .*>/\\%") == std::string::npos);
-  expect_equal(nats::unescape_name(escaped), name);
-  expect(nats::unescape_name(name).size() <= name.size());
+  expect_equal(nats::unescape_group_name(escaped), name);
+  expect(nats::unescape_group_name(name).size() <= name.size());
 
   if (!is_accepted([&] { return check_channel_name(name); })) return;
   const nats::Layout layout("space");

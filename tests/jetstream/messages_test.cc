@@ -1,4 +1,4 @@
-#include "bindings/nats/frame.h"
+#include "bindings/nats/namespace/frame.h"
 #include "tests/jetstream/jetstream_world.h"
 
 namespace busway::test {

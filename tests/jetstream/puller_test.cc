@@ -53,7 +53,7 @@ struct HandOverWorld : PullerWorld {
 
   jetstream::Puller holder{plain.connection, events_stream, "c"};
   jetstream::Puller other{plain.connection, events_stream, "c"};
-  jetstream::Stamp held;
+  jetstream::MessageId held;
 };
 
 }  // namespace
@@ -68,9 +68,9 @@ TEST_CASE_FIXTURE(PullerWorld, "a redelivery that crosses its acknowledgement is
 }
 
 TEST_CASE_FIXTURE(PullerWorld, "acknowledgements that wait for others leave when the flow ends") {
-  std::vector<jetstream::Stamp> stamps(10);
-  for (jetstream::Stamp& stamp : stamps) stamp = take_one().stamp;
-  for (const jetstream::Stamp& stamp : stamps) puller.acknowledge({stamp});
+  std::vector<jetstream::MessageId> stamps(10);
+  for (jetstream::MessageId& stamp : stamps) stamp = take_one().stamp;
+  for (const jetstream::MessageId& stamp : stamps) puller.acknowledge({stamp});
   // One call may find only the status of an earlier pull.
   CHECK(eventually([&] { return !puller.next(10ms) && consumer().floor == 10; }));
 }

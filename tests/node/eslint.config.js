@@ -6,7 +6,7 @@ export default [
   js.configs.recommended,
   { files: ["tests/node/*.js"], languageOptions: { globals: globals.node } },
   {
-    files: ["eventing/console/*.js", "tests/node/console*.js"],
+    files: ["service/console/*.js", "tests/node/console*.js"],
     languageOptions: { globals: globals.browser },
     rules: { eqeqeq: "error", "max-lines-per-function": ["error", 69], "prefer-const": "error" },
   },

@@ -109,7 +109,7 @@ fetched() {
   "${git[@]}" --work-tree . commit --quiet --no-gpg-sign --message Snapshot
   build_shop fetched -DREPOSITORY="file://$work/busway.git" "${bus_only[@]}"
   check_example "$work/fetched/billing"
-  for folder in bench cli eventing examples tests; do
+  for folder in bench cli client http service examples tests; do
     [[ ! -e $work/fetched/_deps/busway-build/$folder ]] || fail "FetchContent builds $folder/"
   done
 }

@@ -1,6 +1,6 @@
 // The disk space that a single node takes and gives back.
 
-#include "eventing/store/sqlite.h"
+#include "service/store/sqlite.h"
 #include "tests/service/site.h"
 
 namespace busway::test {
@@ -12,7 +12,7 @@ std::uint64_t bytes_in(const std::string& folder) {
   return bytes;
 }
 
-eventing::sqlite::Connection open_database(const Site& site) {
+service::sqlite::Connection open_database(const Site& site) {
   return {site.store() + "/busway.db", SQLITE_OPEN_READWRITE};
 }
 

@@ -5,8 +5,8 @@
 #include <busway/payloads.h>
 #include <busway/webhook.h>
 
-#include "bindings/nats/frame.h"
-#include "bindings/nats/record_codec.h"
+#include "bindings/nats/namespace/frame.h"
+#include "bindings/nats/namespace/record_codec.h"
 #include "tests/common/plain_client.h"
 #include "tests/service/site.h"
 
@@ -166,10 +166,10 @@ TEST_CASE("fixture: frames are read, and refused in another format") {
 
 TEST_CASE("fixture: the bus's records are read, and refused in another format") {
   Dump dump("bus.jsonl");
-  const auto name = open_record<records::Name>(dump.data_of("name.billing"));
+  const auto name = open_record<records::ConsumerGroup>(dump.data_of("name.billing"));
   CHECK(name.exclusive());
   CHECK(name.channels(1).pattern() == "order.>");
-  const auto position = open_record<records::Position>(dump.data_of("position.billing.2"));
+  const auto position = open_record<records::Checkpoint>(dump.data_of("position.billing.2"));
   CHECK(position.incarnation() == name.incarnation());
   CHECK(position.settled() == "\x01");
   CHECK(open_record<records::Lease>(dump.data_of("lease.billing")).holder().empty());

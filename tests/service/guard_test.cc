@@ -1,14 +1,14 @@
 // The classifier is asked about other addresses. Only the tests' own listeners are ever dialled.
 
-#include "eventing/webhooks/address_guard.h"
+#include "service/webhooks/address_guard.h"
 #include "tests/common/certificates.h"
 #include "tests/service/site.h"
 
 namespace busway::test {
 namespace {
 
-using eventing::AddressGuard;
-using eventing::IpAddress;
+using service::AddressGuard;
+using service::IpAddress;
 
 std::string by_name(std::string url) { return url.replace(url.find("127.0.0.1"), 9, "localhost"); }
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "eventing/http/client.h"
+#include "http/client.h"
 #include "tests/support/nats_server.h"
 
 namespace busway::rig {

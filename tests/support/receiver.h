@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "eventing/http/server.h"
+#include "http/server.h"
 
 namespace busway::rig {
 

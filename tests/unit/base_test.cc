@@ -4,8 +4,8 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "base/uuid.h"
-#include "bindings/nats/address.h"
-#include "bindings/nats/names.h"
+#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/namespace/address.h"
 #include "bus/event/event_clock.h"
 #include "tests/unit/generators.h"
 
@@ -144,8 +144,8 @@ TEST_CASE("escaped names and subjects are legal for NATS and can be read back") 
   const nats::Layout layout("ns");
   check_property([&] {
     const std::string text = any_text(1, /*printable=*/true);
-    const std::string name = nats::escape_name(text);
-    RC_ASSERT(nats::unescape_name(name) == text);
+    const std::string name = nats::escape_group_name(text);
+    RC_ASSERT(nats::unescape_group_name(name) == text);
     RC_ASSERT(name.find_first_of(" .*>/\\%") == std::string::npos);
     RC_ASSERT(layout.channel_of(layout.event_subject(text)) == text);
     RC_ASSERT(layout.event_subject(text).find_first_of(" *>") == std::string::npos);

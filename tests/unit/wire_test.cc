@@ -1,6 +1,6 @@
 // Our own Protocol Buffers code against what protoc makes of the published .proto files.
 
-#include "bindings/nats/frame.h"
+#include "bindings/nats/namespace/frame.h"
 #include "busway/wire.pb.h"
 #include "tests/support/sample_events.h"
 #include "tests/unit/generators.h"

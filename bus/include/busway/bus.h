@@ -1,10 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <concepts>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -39,9 +37,6 @@ class PublishError : public Error {
   std::shared_ptr<const std::vector<PublishFailure>> failures_;
 };
 
-struct SubscriberPlan;
-class Graveyard;
-
 /// An event bus that delivers at least once. `open` makes one. Every call is thread-safe, may come
 /// from a handler unless it says otherwise, and reports failure by throwing Error.
 ///
@@ -55,22 +50,27 @@ class Bus {
   Bus& operator=(Bus&&) = delete;
 
   /// Closes the bus, logs what is left, and waits until running handlers have returned.
-  virtual ~Bus();
+  virtual ~Bus() = default;
 
   /// Returns once the events are queued for every matching subscriber, or stored by JetStream.
   /// Blocks while there is no room for the next event, until `publish_timeout` or `stop`.
   ///
   /// Invalid events throw Error before anything is sent. Any other failure throws PublishError,
   /// which lists the events concerned; those that it does not list are published.
-  void publish(const Envelope& envelope, const Payload& payload, const std::stop_token& stop = {});
-  void publish(const Event& event, const std::stop_token& stop = {});
-  void publish(std::span<const Event> events, const std::stop_token& stop = {});
+  virtual void publish(const Envelope& envelope, const Payload& payload,
+                       const std::stop_token& stop = {}) = 0;
+  virtual void publish(std::span<const Event> events, const std::stop_token& stop = {}) = 0;
+  void publish(const Event& event, const std::stop_token& stop = {}) {
+    publish(std::span(&event, 1), stop);
+  }
 
   /// As `publish`, but returns once the events are in a bounded buffer. `flush` reports the rest.
-  void publish_async(const Envelope& envelope, const Payload& payload,
-                     const std::stop_token& stop = {});
-  void publish_async(const Event& event, const std::stop_token& stop = {});
-  void publish_async(std::span<const Event> events, const std::stop_token& stop = {});
+  virtual void publish_async(const Envelope& envelope, const Payload& payload,
+                             const std::stop_token& stop = {}) = 0;
+  virtual void publish_async(std::span<const Event> events, const std::stop_token& stop = {}) = 0;
+  void publish_async(const Event& event, const std::stop_token& stop = {}) {
+    publish_async(std::span(&event, 1), stop);
+  }
 
   /// Waits for every earlier `publish_async`. Throws PublishError with the failures that nobody has
   /// been told of, and with those of this thread's own events.
@@ -80,7 +80,7 @@ class Bus {
   /// Starts a subscriber on a thread that the bus owns. It gets every matching event published
   /// after this returns. An event goes to the first of the handlers whose channel matches, and is
   /// done when that returns. When it throws, `options.retry` applies.
-  Subscription subscribe(SubscribeOptions options, std::vector<Handler> handlers);
+  virtual Subscription subscribe(SubscribeOptions options, std::vector<Handler> handlers) = 0;
 
   template <std::same_as<Handler>... More>
   Subscription subscribe(SubscribeOptions options, Handler first, More... more) {
@@ -109,67 +109,37 @@ class Bus {
 
   /// Returns once this bus's subscribers have handled or dead-lettered all that it accepted, what
   /// their handlers published included. Throws on a timeout, and at once when a handler calls it.
-  void wait_idle(std::chrono::milliseconds timeout = std::chrono::seconds(30));
+  virtual void wait_idle(std::chrono::milliseconds timeout = std::chrono::seconds(30)) = 0;
 
   /// Refuses new events except from its own handlers, finishes what was accepted for up to
   /// `timeout` (by default `close_timeout`), and ends every subscriber. Idempotent.
-  Unfinished close(std::optional<std::chrono::milliseconds> timeout = {});
+  virtual Unfinished close(std::optional<std::chrono::milliseconds> timeout = {}) = 0;
 
   /// Calls the listener after each event that a subscriber or broker of this bus gives up on, on
   /// that thread. It replaces any earlier one. `forward_to` in <busway/sinks.h> makes one from a
   /// sink.
-  void on_dead_letter(Callback<const DeadLetter&> listener);
+  virtual void on_dead_letter(Callback<const DeadLetter&> listener) = 0;
   /// Dead letters, oldest first. They stay until they are redriven or purged.
-  [[nodiscard]] std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query = {});
+  [[nodiscard]] virtual std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query = {}) = 0;
+  [[nodiscard]] virtual std::uint64_t dead_letter_count() = 0;
+  /// Stores a dead letter for work that failed outside a handler, as a broker does for a sink.
+  /// While the store is full it waits, for up to `timeout` (by default `publish_timeout`), and then
+  /// throws.
+  virtual void add_dead_letter(DeadLetter letter,
+                               std::optional<std::chrono::milliseconds> timeout = {},
+                               const std::stop_token& stop = {}) = 0;
   /// Gives dead letters back to the subscriber that failed them and to no other, and returns how
   /// many. A letter of the service's relay, which no subscriber has seen, is published to all. A
   /// letter that cannot be delivered now stays, and after the others have gone the call throws:
   /// `not_found` when its subscriber no longer takes its channel.
-  std::size_t redrive(const DeadLetterQuery& query = {});
+  virtual std::size_t redrive(const DeadLetterQuery& query = {}) = 0;
   /// Discards dead letters, and returns how many.
-  std::size_t purge_dead_letters(const DeadLetterQuery& query = {});
+  virtual std::size_t purge_dead_letters(const DeadLetterQuery& query = {}) = 0;
 
   [[nodiscard]] virtual ConnectionState state() const = 0;
 
  protected:
-  using Deadline = std::chrono::steady_clock::time_point;
-  enum class Confirm : std::uint8_t { now, at_flush };
-
-  explicit Bus(BusOptions options);
-
-  /// What a binding's destructor calls first.
-  void shut_down() noexcept;
-  [[nodiscard]] const std::shared_ptr<const BusOptions>& options() const { return options_; }
-
- private:
-  friend Graveyard& graveyard_of(Bus& bus);
-
-  virtual void send(std::span<const Event> events, Confirm confirm,
-                    const std::stop_token& stop) = 0;
-  virtual std::shared_ptr<Subscriber> attach(SubscriberPlan plan) = 0;
-  /// From now on `send` accepts nothing, but from this bus's handlers. It fails with `closed`.
-  virtual void refuse_others() = 0;
-  /// Waits until what was given to `send` is published or has failed.
-  virtual bool wait_sent(Deadline deadline) = 0;
-  /// Subscribers are about to end. A binding that stores nothing must accept nothing from here on.
-  virtual void stop_routing() = 0;
-  /// Ends publishing, and returns how many events are not known to be stored.
-  virtual std::uint64_t disconnect() = 0;
-  virtual Graveyard& graveyard() = 0;
-  virtual void resend(const DeadLetter& letter) = 0;
-
-  void admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop);
-  void require_open() const;
-  [[nodiscard]] std::vector<std::shared_ptr<Subscriber>> subscribers();
-  bool drain(Deadline deadline, bool with_other_buses);
-
-  std::shared_ptr<const BusOptions> options_;
-  std::atomic<bool> closing_ = false;
-  std::atomic<std::uint64_t> publishes_by_handlers_ = 0;
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<Subscriber>> subscribers_;
-  std::mutex close_mutex_;
-  std::optional<Unfinished> closed_;
+  Bus() = default;
 };
 
 }  // namespace busway

@@ -42,6 +42,8 @@ class Subscriber;
 class [[nodiscard]] Subscription {
  public:
   Subscription() = default;
+  /// Bus::subscribe calls this.
+  explicit Subscription(std::shared_ptr<Subscriber> subscriber);
   Subscription(Subscription&& other) noexcept = default;
   Subscription& operator=(Subscription&& other) noexcept;
   Subscription(const Subscription&) = delete;
@@ -66,8 +68,6 @@ class [[nodiscard]] Subscription {
   [[nodiscard]] SubscriberStats stats() const;
 
  private:
-  friend class Bus;
-  explicit Subscription(std::shared_ptr<Subscriber> subscriber);
   void release() noexcept;
   [[nodiscard]] Subscriber& subscriber() const;
 

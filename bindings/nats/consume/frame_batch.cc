@@ -1,0 +1,82 @@
+#include "bindings/nats/consume/frame_batch.h"
+
+#include <algorithm>
+#include <span>
+
+#include "bindings/nats/groups/checkpoints.h"
+
+namespace busway::nats {
+namespace {
+
+void sort_by_position(std::span<FrameBatch::Origin> origins) {
+  // In a whole group each position is a place, so that swapping sorts it in one pass.
+  for (std::size_t i = 0; i < origins.size();) {
+    const std::size_t client = origins[i].position;
+    if (client == i) {
+      ++i;
+    } else if (client < origins.size() && origins[client].position != client) {
+      std::swap(origins[i], origins[client]);
+    } else {
+      std::ranges::sort(origins, {}, &FrameBatch::Origin::position);
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+void FrameBatch::add_group(std::vector<Frame> group) {
+  const std::size_t group_start = origins_.size();
+  for (Frame& frame : group) {
+    const FrameContent& content = frame.received.content;
+    const auto index = static_cast<std::uint32_t>(frames.size());
+    for (std::uint32_t i = 0; i < content.events.size(); ++i) {
+      origins_.push_back({index, i, content.positions.empty() ? i : content.positions[i]});
+    }
+    careful = careful || frame.position.unfinished_visit();
+    bytes_ += frame.received.delivered.message.data().size();
+    frame.group = groups_;
+    frames.push_back(std::move(frame));
+  }
+  if (group.size() > 1) sort_by_position(std::span(origins_).subspan(group_start));
+  ++groups_;
+}
+
+void FrameBatch::begin() {
+  if (frames.size() == 1) {
+    batch.events = std::move(frames[0].received.content.events);
+  } else {
+    batch.events.reserve(origins_.size());
+    for (const Origin& origin : origins_) {
+      batch.events.push_back(std::move(frames[origin.frame].received.content.events[origin.event]));
+    }
+  }
+  batch.begin();
+  if (std::ranges::none_of(frames, &Frame::recorded)) return;
+  for (std::size_t i = 0; i < origins_.size(); ++i) {
+    if (is_settled(frames[origins_[i].frame].position, origins_[i].event)) batch.settle(i);
+  }
+}
+
+std::vector<FrameBatch::Frame*> FrameBatch::note_progress() {
+  std::vector<Frame*> changed;
+  std::vector<bool> listed(frames.size());
+  for (std::size_t i = 0; i < origins_.size(); ++i) {
+    const auto [frame, event, position] = origins_[i];
+    if (!batch.is_settled(i) || is_settled(frames[frame].position, event)) continue;
+    set_settled(frames[frame].position, event);
+    if (!listed[frame]) changed.push_back(&frames[frame]);
+    listed[frame] = true;
+  }
+  return changed;
+}
+
+std::vector<bool> FrameBatch::finished_groups() const {
+  std::vector<bool> finished(groups_, true);
+  for (std::size_t i = 0; i < origins_.size(); ++i) {
+    if (!batch.is_settled(i)) finished[frames[origins_[i].frame].group] = false;
+  }
+  return finished;
+}
+
+}  // namespace busway::nats

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/namespace/namespace_client.h"
+#include "bindings/nats/namespace/stored_dead_letters.h"
+#include "bindings/nats/publish/publisher.h"
+#include "bindings/nats/retention/stream_maintainer.h"
+
+namespace busway::nats {
+
+class Member;
+
+/// What a bus and its members share. The connection closes when the bus has, and the last member
+/// has handed back what it held.
+class Session {
+ public:
+  Session(Address address, const std::shared_ptr<const BusOptions>& options);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  NamespaceClient client;
+  PeerDiscovery peers;
+  StoredDeadLetters dead_letters;
+  DeadLetterQueue dead_letter_queue;
+  StreamMaintainer maintainer;
+  Publisher publisher;
+
+  void enter(const std::shared_ptr<Member>& member);
+  void exit(const Member& member);
+  /// Returns how many events are not known to be stored.
+  std::uint64_t close();
+
+ private:
+  std::vector<std::shared_ptr<Member>> members();
+  void end();
+  void tick(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Member>> members_;
+  bool closed_ = false;
+  /// One timer for the publisher's deadlines and for every member's held frames.
+  std::jthread ticker_;
+};
+
+}  // namespace busway::nats

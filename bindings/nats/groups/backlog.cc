@@ -1,0 +1,108 @@
+#include "bindings/nats/groups/backlog.h"
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "bindings/nats/groups/checkpoints.h"
+#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/namespace/frame.h"
+
+namespace busway::nats {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t most_messages_read = 20'000;
+constexpr std::uint64_t most_checkpoints_read = 256;
+
+class Tally {
+ public:
+  Tally(NamespaceClient& client, const jetstream::Api& api, const jetstream::ConsumerInfo& consumer,
+        const BacklogQuery& query)
+      : client_(client), api_(api), consumer_(consumer), query_(query) {}
+
+  /// False when no later message can count.
+  bool add(const jetstream::Delivered& delivered) {
+    if (delivered.stamp.sequence > query_.through) return false;
+    ++messages_;
+    if (const std::uint64_t events = owed_in(delivered); events > 0) {
+      if (backlog_.events == 0) backlog_.oldest = delivered.stamp.time;
+      backlog_.events += events;
+    }
+    if (messages_ < most_messages_read || query_.still_owed) return delivered.pending > 0;
+    backlog_.events += backlog_.events * delivered.pending / messages_;
+    return false;
+  }
+
+  [[nodiscard]] const Backlog& result() const { return backlog_; }
+
+ private:
+  std::uint64_t owed_in(const jetstream::Delivered& delivered) {
+    const jetstream::MessageId& stamp = delivered.stamp;
+    const std::string channel = client_.layout().channel_of(delivered.message.subject());
+    const std::string_view recipient = delivered.message.header(recipient_header);
+    // The server says how many delivered messages are unacknowledged, but not which.
+    const bool was_delivered = stamp.sequence <= consumer_.delivered;
+    if ((was_delivered && ++delivered_ > consumer_.unacknowledged) ||
+        (!recipient.empty() && recipient != consumer_.config.name) ||
+        (query_.name != nullptr && !owes(*query_.name, channel, stamp)) ||
+        (query_.still_owed && owes(*query_.still_owed, channel, stamp))) {
+      return 0;
+    }
+    const auto events =
+        parse_number<std::uint64_t>(delivered.message.header(events_header)).value_or(1);
+    return events - std::min<std::uint64_t>(events, was_delivered ? settled_in(stamp) : 0);
+  }
+
+  [[nodiscard]] std::size_t settled_in(const jetstream::MessageId& stamp) const {
+    if (const auto known = query_.settled.find(stamp.sequence); known != query_.settled.end()) {
+      return known->second;
+    }
+    if (query_.name == nullptr || delivered_ > most_checkpoints_read) return 0;
+    const auto position =
+        Checkpoints(client_, consumer_.config.name, query_.name->incarnation()).load(api_, stamp);
+    return position ? count_settled(*position) : 0;
+  }
+
+  NamespaceClient& client_;
+  const jetstream::Api& api_;
+  const jetstream::ConsumerInfo& consumer_;
+  const BacklogQuery& query_;
+  Backlog backlog_;
+  std::uint64_t messages_ = 0;
+  std::uint64_t delivered_ = 0;
+};
+
+}  // namespace
+
+Backlog measure_backlog(NamespaceClient& client, const jetstream::Api& api,
+                        const jetstream::ConsumerInfo& consumer, const BacklogQuery& query) {
+  if (consumer.undelivered + consumer.unacknowledged == 0 || consumer.floor >= query.through) {
+    return {};
+  }
+  const std::string& stream = client.layout().events_stream;
+  const std::string reader = jetstream::temporary_consumer_name();
+  api.put_consumer(stream, {.name = reader,
+                            .filters = consumer.config.filters,
+                            .start = consumer.floor + 1,
+                            .ack_wait = 2 * api_timeout,
+                            .headers_only = true});
+  Tally tally(client, api, consumer, query);
+  {
+    jetstream::Puller puller(client.connection(), stream, reader);
+    const auto is_empty = [&] {
+      const auto info = api.find_consumer(stream, reader);
+      return !info || info->undelivered == 0;
+    };
+    for (bool more = true; more;) {
+      if (api.context().spent() || puller.quiet_for() > api_timeout)
+        fail(ErrorCode::timeout, "counting the backlog took too long");
+      puller.want(1024);
+      const auto delivered = puller.next(100ms);
+      more = delivered ? tally.add(*delivered) : puller.quiet_for() < 100ms || !is_empty();
+    }
+  }
+  api.delete_consumer(stream, reader);
+  return tally.result();
+}
+
+}  // namespace busway::nats

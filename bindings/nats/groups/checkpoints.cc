@@ -1,0 +1,75 @@
+#include "bindings/nats/groups/checkpoints.h"
+
+#include <bit>
+
+#include "bindings/nats/namespace/record_codec.h"
+
+namespace busway::nats {
+
+bool is_settled(const records::Checkpoint& position, std::size_t event) {
+  const std::string& bits = position.settled();
+  return event / 8 < bits.size() &&
+         (static_cast<unsigned char>(bits[event / 8]) & 1U << event % 8) != 0;
+}
+
+void set_settled(records::Checkpoint& position, std::size_t event) {
+  std::string& bits = *position.mutable_settled();
+  bits.resize(std::max(bits.size(), event / 8 + 1));
+  bits[event / 8] =
+      static_cast<char>(static_cast<unsigned char>(bits[event / 8]) | 1U << event % 8);
+}
+
+std::size_t count_settled(const records::Checkpoint& position) {
+  std::size_t count = 0;
+  for (const char bits : position.settled())
+    count += std::popcount(static_cast<std::uint8_t>(bits));
+  return count;
+}
+
+std::optional<records::Checkpoint> Checkpoints::load(const jetstream::Api& api,
+                                                     const jetstream::MessageId& frame) const {
+  const auto stored = client_->records(api).get(subject_of(frame));
+  if (!stored) return {};
+  auto position = decode_record<records::Checkpoint>(*stored);
+  // It may be left from an earlier name or stream, and then says nothing about this frame.
+  const bool applies = position.incarnation() == incarnation_ &&
+                       position.frame_unix_nanos() == unix_nanos(frame.time);
+  return applies ? position : records::Checkpoint();
+}
+
+void Checkpoints::save(const jetstream::Api& api, const jetstream::MessageId& frame,
+                       const records::Checkpoint& position) const {
+  client_->records(api).put(subject_of(frame), encode(frame, position));
+}
+
+void Checkpoints::erase(const jetstream::Api& api, const jetstream::MessageId& frame) const {
+  client_->records(api).erase(subject_of(frame));
+}
+
+void Checkpoints::post(const jetstream::MessageId& frame,
+                       const records::Checkpoint& position) const {
+  client_->connection().publish({subject_of(frame), encode(frame, position)});
+}
+
+std::string Checkpoints::subject_of(const jetstream::MessageId& frame) const {
+  return client_->layout().state_subject("position",
+                                         fmt::format("{}.{}", consumer_, frame.sequence));
+}
+
+std::string Checkpoints::encode(const jetstream::MessageId& frame,
+                                records::Checkpoint position) const {
+  position.set_incarnation(incarnation_);
+  position.set_frame_unix_nanos(unix_nanos(frame.time));
+  return encode_record(std::move(position));
+}
+
+void sweep_checkpoints(NamespaceClient& client, const jetstream::Api& api,
+                       std::uint64_t first_sequence) {
+  const jetstream::Records records = client.records(api);
+  for (const auto& stored : records.list(client.layout().state_subject("position", "*.*"))) {
+    const auto token = std::string_view(stored.subject).substr(stored.subject.rfind('.') + 1);
+    if (parse_number<std::uint64_t>(token) < first_sequence) records.erase(stored);
+  }
+}
+
+}  // namespace busway::nats

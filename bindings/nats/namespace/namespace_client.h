@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+
+#include <busway/options.h>
+
+#include "bindings/nats/namespace/address.h"
+#include "bindings/nats/namespace/layout.h"
+#include "jetstream/api.h"
+#include "jetstream/records.h"
+
+namespace busway::nats {
+
+/// How long a call to the server may take. A failover takes up to about ten seconds.
+inline constexpr std::chrono::seconds api_timeout{30};
+
+/// One namespace on one NATS system: the connection, and the three streams. Thread-safe.
+class NamespaceClient {
+ public:
+  enum class WhenNew : std::uint8_t { create, leave };
+
+  /// Connects, and creates the streams that are missing, unless it is to leave a new namespace.
+  /// Throws Error.
+  NamespaceClient(Address address, const std::shared_ptr<const BusOptions>& options,
+                  WhenNew when_new = WhenNew::create);
+
+  [[nodiscard]] const BusOptions& options() const { return *options_; }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] jetstream::Connection& connection() { return connection_; }
+
+  [[nodiscard]] jetstream::Api api(std::chrono::milliseconds timeout = api_timeout,
+                                   std::stop_token stop = {}) {
+    return {connection_, {deadline_after(timeout), std::move(stop)}};
+  }
+  [[nodiscard]] jetstream::Records records(const jetstream::Api& api) const {
+    return {api, layout_.state_stream};
+  }
+
+  /// Creates the streams that are missing, and returns the one of events.
+  jetstream::StreamInfo ensure_streams(const jetstream::Api& api) const;
+
+  /// A connection for one member to pull on, until it is given back. The server drops a connection
+  /// that falls 64 MiB behind, which the pulls of many members would make it. Throws Error.
+  jetstream::Connection& borrow_connection();
+  void give_back(jetstream::Connection& connection);
+
+  void close();
+
+ private:
+  NamespaceClient(Address address, std::shared_ptr<const BusOptions> options, WhenNew when_new,
+                  Deadline deadline);
+  void tell(ConnectionState state) const;
+
+  const std::shared_ptr<const BusOptions> options_;
+  const Layout layout_;
+  bool opened_ = false;
+  const jetstream::ConnectOptions connect_options_;
+  jetstream::Connection connection_;
+  std::mutex borrowing_mutex_;
+  std::deque<jetstream::Connection> more_connections_;
+  std::map<jetstream::Connection*, int> borrowers_{{&connection_, 0}};
+};
+
+}  // namespace busway::nats

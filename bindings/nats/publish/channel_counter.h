@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+#include <unordered_set>
+
+namespace busway::nats {
+
+/// Decides how many channels a group may span. A wide group pays for its links only when channels
+/// recur within it, so a publisher that spreads over very many gets narrow ones. Not thread-safe.
+class ChannelCounter {
+ public:
+  static constexpr std::size_t widest = 1200;
+
+  /// Call for each new frame.
+  void note(std::string_view channel) {
+    if (seen_.size() <= widest) seen_.insert(std::hash<std::string_view>()(channel));
+    if (seen_.size() > widest) too_many_ = true;
+    if (++frames_ % frames_per_count != 0) return;
+    too_many_ = seen_.size() > widest;
+    seen_.clear();
+  }
+
+  [[nodiscard]] std::size_t channels_per_group() const { return too_many_ ? narrow : widest; }
+
+ private:
+  static constexpr std::size_t narrow = 16;
+  static constexpr std::size_t frames_per_count = 8192;
+
+  std::unordered_set<std::size_t> seen_;
+  std::size_t frames_ = 0;
+  bool too_many_ = false;
+};
+
+}  // namespace busway::nats

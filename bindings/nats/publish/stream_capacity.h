@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "jetstream/api.h"
+
+namespace busway::nats {
+
+/// What one publisher knows of the room in the stream. Publishers stop short of its limit, since at
+/// the limit the server refuses one frame and takes a smaller one after it. Of the last sixteenth,
+/// half is the handlers' reserve and half is never used. Not thread-safe.
+class StreamCapacity {
+ public:
+  enum class Verdict : std::uint8_t { fits, stale, full, never };
+
+  /// `settled_before` is settled() from before the stream was read.
+  void update(std::uint64_t settled_before, const jetstream::StreamInfo& stream) {
+    max_bytes_ = stream.max_bytes.value_or(std::numeric_limits<std::uint64_t>::max() / 2);
+    used_ = stream.bytes;
+    counted_ = settled_before;
+  }
+
+  [[nodiscard]] Verdict judge(std::uint64_t bytes, bool with_reserve) const {
+    if (bytes > max_bytes_ - max_bytes_ / 16) return Verdict::never;
+    const std::uint64_t limit = max_bytes_ - max_bytes_ / (with_reserve ? 32 : 16);
+    if (used_ + uncounted() + bytes > limit) return Verdict::full;
+    return uncounted() > credit() ? Verdict::stale : Verdict::fits;
+  }
+
+  void accept(std::uint64_t bytes) { accepted_ += bytes; }
+  void settle(std::uint64_t bytes) { settled_ += bytes; }
+  [[nodiscard]] std::uint64_t settled() const { return settled_; }
+  [[nodiscard]] std::uint64_t max_bytes() const { return max_bytes_; }
+
+  /// Whether to read the stream again now, so that the credit does not run out.
+  [[nodiscard]] bool wants_update() const { return settled_ - counted_ > credit() / 4; }
+
+ private:
+  [[nodiscard]] std::uint64_t uncounted() const { return accepted_ - counted_; }
+  /// What may be added unseen. Other publishers add as much.
+  [[nodiscard]] std::uint64_t credit() const {
+    return std::min<std::uint64_t>(max_bytes_ / 64, std::uint64_t{32} * 1024 * 1024);
+  }
+
+  std::uint64_t max_bytes_ = 0;
+  std::uint64_t used_ = 0;
+  std::uint64_t accepted_ = 0;
+  std::uint64_t settled_ = 0;
+  /// How much of `accepted_` is part of `used_`.
+  std::uint64_t counted_ = 0;
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,120 @@
+#include "bindings/nats/retention/stream_maintainer.h"
+
+#include "base/thread.h"
+#include "bindings/nats/groups/checkpoints.h"
+#include "bindings/nats/namespace/history_setting.h"
+#include "bindings/nats/retention/trimming.h"
+#include "bus/delivery/log.h"
+#include "jetstream/stream_search.h"
+
+namespace busway::nats {
+namespace {
+
+using namespace std::chrono_literals;
+
+// True at most once an interval.
+bool is_due(Clock::time_point& next, Clock::duration interval) {
+  const auto now = Clock::now();
+  if (now < next) return false;
+  next = now + interval;
+  return true;
+}
+
+double fullness(const jetstream::StreamInfo& stream, std::uint64_t more_bytes = 0) {
+  return stream.max_bytes ? double(stream.bytes + more_bytes) / double(*stream.max_bytes) : 0;
+}
+
+}  // namespace
+
+void StreamMaintainer::start(Publisher& publisher) {
+  thread_ = start_thread("busway-streams",
+                         [this, &publisher](const std::stop_token& stop) { run(publisher, stop); });
+}
+
+void StreamMaintainer::wake() {
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(poked_, true)) poked_signal_.notify_one();
+}
+
+void StreamMaintainer::run(Publisher& publisher, const std::stop_token& stop) {
+  std::string reported;
+  while (true) {
+    {
+      std::unique_lock lock(mutex_);
+      poked_signal_.wait_for(lock, stop, 2s, [&] { return poked_; });
+      poked_ = false;
+    }
+    if (stop.stop_requested()) return;
+    const auto start = Clock::now();
+    bool useful = false;
+    try {
+      useful = client_.connection().connected() &&
+               round(publisher, client_.api(10min, stop).with_timeout_per_call(5s));
+      reported.clear();
+    } catch (const Error& error) {
+      if (!stop.stop_requested() && std::exchange(reported, error.what()) != error.what()) {
+        log(client_.options(),
+            error.code() == ErrorCode::unavailable ? LogLevel::info : LogLevel::error,
+            "cannot look after the streams for now: {}", error.what());
+      }
+      next_full_check_ = start;
+    }
+    // Blocked publishers poke without end. The server has better things to do.
+    const auto rest = std::clamp<Clock::duration>(4 * (Clock::now() - start), 10ms, 250ms);
+    if (!useful) sleep_until(Clock::now() + rest, stop);
+  }
+}
+
+bool StreamMaintainer::round(Publisher& publisher, const jetstream::Api& api) {
+  const std::string& events = client_.layout().events_stream;
+  const Publisher::Demand demand = publisher.take_demand();
+  std::optional<jetstream::StreamInfo> found = api.find_stream(events);
+  const jetstream::StreamInfo stream =
+      !found || is_due(next_full_check_, 6s) ? client_.ensure_streams(api) : *std::move(found);
+  if (fullness(stream, demand.blocked_bytes) < 0.5) behind_.clear();
+  publisher.update_room(demand, stream, behind_);
+
+  const std::uint64_t wanted = wanted_cut(api, stream, demand.blocked_bytes);
+  if (wanted == 0 && (fullness(stream) < 0.5 || !is_due(next_look_at_claims_, 5s))) return true;
+  const Claims claims = read_claims(client_, api, stream);
+  warn_if_behind(stream, claims.first_owed, claims.behind);
+  const bool trimmed = trim(client_, api, peers_, stream, claims, wanted);
+  // A name is blamed only when trimming can do no more.
+  behind_ = trimmed ? "" : claims.behind;
+  publisher.update_room(demand, trimmed ? api.stream(events) : stream, behind_);
+  if (trimmed && is_due(next_sweep_, 1min)) sweep_checkpoints(client_, api, stream.first);
+  return trimmed || demand.blocked_bytes == 0;
+}
+
+// 0 when nothing needs to go.
+std::uint64_t StreamMaintainer::wanted_cut(const jetstream::Api& api,
+                                           const jetstream::StreamInfo& stream,
+                                           std::uint64_t blocked_bytes) {
+  if (stream.messages == 0) return 0;
+  // Down to half, which leaves history for new names and slack for unnamed subscribers.
+  if (const double full = fullness(stream, blocked_bytes); full >= 0.75) {
+    const double share = std::min(1.0, (full - 0.5) / fullness(stream));
+    return stream.first + 1 +
+           static_cast<std::uint64_t>(share * double(stream.last - stream.first));
+  }
+  const auto history = history_of(stream).value_or(std::chrono::milliseconds::max());
+  const auto now = Time::now().to_chrono<std::chrono::milliseconds>();
+  if (now - stream.first_time.to_chrono<std::chrono::milliseconds>() > history &&
+      is_due(next_look_at_age_, std::min<std::chrono::milliseconds>(history / 10, 1min))) {
+    return jetstream::sequence_at(api, client_.layout().events_stream, stream, now - history);
+  }
+  return 0;
+}
+
+void StreamMaintainer::warn_if_behind(const jetstream::StreamInfo& stream, std::uint64_t first_owed,
+                                      const std::string& name) {
+  const double owed = owed_share(stream, first_owed);
+  if (owed >= 0.5 && is_due(next_warning_, 1min)) {
+    log(client_.options(), LogLevel::warning,
+        "subscriber {} is behind: its backlog holds {:.0f}% of the stream {}, and publishers will "
+        "block when that is full",
+        quote(name), 100 * owed, client_.layout().events_stream);
+  }
+}
+
+}  // namespace busway::nats

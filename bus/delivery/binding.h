@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stop_token>
+
+#include <busway/bus.h>
+
+#include "bus/delivery/dead_letter_queue.h"
+#include "bus/delivery/subscriber.h"
+
+namespace busway {
+
+/// How one transport moves events. The checks on events, the order of closing, and the work on dead
+/// letters are the same for every transport, and `make_bus` adds them. Thread-safe.
+class Binding {
+ public:
+  /// When the caller of `send` learns that its events are published.
+  enum class Confirm : std::uint8_t { now, at_flush };
+
+  Binding() = default;
+  Binding(const Binding&) = delete;
+  Binding& operator=(const Binding&) = delete;
+  virtual ~Binding() = default;
+
+  /// Publishes events that have passed every check. Throws PublishError.
+  virtual void send(std::span<const Event> events, Confirm confirm,
+                    const std::stop_token& stop) = 0;
+  /// As Bus::flush.
+  virtual void flush(const std::stop_token& stop) = 0;
+  /// Waits until what was given to `send` is published or has failed. False at the deadline.
+  virtual bool wait_sent(Deadline deadline) = 0;
+
+  /// Adds a member to its consumer group. The caller starts its thread.
+  virtual std::shared_ptr<Subscriber> attach(SubscriberConfig config) = 0;
+
+  virtual DeadLetterQueue& dead_letter_queue() = 0;
+  /// Gives the letter's event to the letter's consumer group alone. Throws `not_found` when that
+  /// group does not take the channel.
+  virtual void resend(const DeadLetter& letter) = 0;
+
+  [[nodiscard]] virtual ConnectionState state() const = 0;
+
+  // A bus that closes calls these three in this order.
+
+  /// From now on, `send` fails with `closed` unless one of this bus's handlers calls it.
+  virtual void refuse_others() = 0;
+  /// Subscribers are about to end. A binding that stores nothing must accept nothing from here on.
+  virtual void stop_routing() = 0;
+  /// Ends publishing, and returns how many events are not known to be stored.
+  virtual std::uint64_t disconnect() = 0;
+};
+
+/// `options` must be the same object that the binding was given.
+std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,
+                              std::shared_ptr<const BusOptions> options);
+
+}  // namespace busway

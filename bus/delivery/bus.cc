@@ -1,0 +1,253 @@
+#include <busway/bus.h>
+
+#include "base/mutex.h"
+#include "bus/catalog/relayed_event.h"
+#include "bus/delivery/admission.h"
+#include "bus/delivery/binding.h"
+#include "bus/delivery/dead_letter_queue.h"
+#include "bus/delivery/log.h"
+#include "bus/delivery/subscriber.h"
+#include "bus/delivery/wait_graph.h"
+#include "bus/event/channel_name.h"
+#include "bus/event/event_wire.h"
+
+namespace busway {
+namespace {
+
+std::string describe(const std::vector<PublishFailure>& failures) {
+  std::size_t events = 0;
+  for (const PublishFailure& failure : failures) events += failure.events.size();
+  const PublishFailure& first = failures.at(0);
+  if (first.events.empty()) return first.message;
+  return fmt::format("{} (event {}{})", first.message, quote(first.events.front().id()),
+                     events > 1 ? fmt::format(" and {} more", events - 1) : "");
+}
+
+// Letters that arrive meanwhile are left out, or a redrive that fails again would never end.
+template <class Function>
+std::size_t for_each_letter(DeadLetterStore& store, const DeadLetterQuery& query, Function visit) {
+  const std::uint64_t last = query.id ? *query.id : store.last_id();
+  std::uint64_t after = std::max(query.after, query.id && last > 0 ? last - 1 : 0);
+  std::size_t count = 0;
+  while (after < last && count != query.limit) {
+    std::optional<DeadLetter> letter = store.next(after, query.subscriber);
+    if (!letter || letter->id > last) break;
+    after = letter->id;
+    if (visit(std::move(*letter))) ++count;
+  }
+  return count;
+}
+
+class BoundBus final : public Bus {
+ public:
+  BoundBus(std::unique_ptr<Binding> binding, std::shared_ptr<const BusOptions> options)
+      : options_(std::move(options)), binding_(std::move(binding)) {}
+  BoundBus(const BoundBus&) = delete;
+  BoundBus& operator=(const BoundBus&) = delete;
+  ~BoundBus() override;
+
+  [[gnu::flatten]] void publish(const Envelope& envelope, const Payload& payload,
+                                const std::stop_token& stop) override {
+    const Event& event = EventWire::encode(envelope, payload, Destination::bus);
+    admit({&event, 1}, Confirm::now, stop);
+  }
+  void publish(std::span<const Event> events, const std::stop_token& stop) override {
+    admit(events, Confirm::now, stop);
+  }
+  [[gnu::flatten]] void publish_async(const Envelope& envelope, const Payload& payload,
+                                      const std::stop_token& stop) override {
+    const Event& event = EventWire::encode(envelope, payload, Destination::bus);
+    admit({&event, 1}, Confirm::at_flush, stop);
+  }
+  void publish_async(std::span<const Event> events, const std::stop_token& stop) override {
+    admit(events, Confirm::at_flush, stop);
+  }
+  void flush(const std::stop_token& stop) override { binding_->flush(stop); }
+
+  Subscription subscribe(SubscribeOptions options, std::vector<Handler> handlers) override;
+  void wait_idle(std::chrono::milliseconds timeout) override;
+  Unfinished close(std::optional<std::chrono::milliseconds> timeout) override;
+
+  void on_dead_letter(Callback<const DeadLetter&> listener) override {
+    dead_letter_queue().listen(std::move(listener));
+  }
+  std::uint64_t dead_letter_count() override { return dead_letter_queue().store().count(); }
+  void add_dead_letter(DeadLetter letter, std::optional<std::chrono::milliseconds> timeout,
+                       const std::stop_token& stop) override {
+    if (letter.subscriber.empty()) refuse("a dead letter must name its subscriber");
+    dead_letter_queue().add(std::move(letter),
+                            {deadline_after(timeout.value_or(options_->publish_timeout)), stop});
+  }
+  std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query) override;
+  std::size_t redrive(const DeadLetterQuery& query) override;
+  std::size_t purge_dead_letters(const DeadLetterQuery& query) override;
+
+  [[nodiscard]] ConnectionState state() const override { return binding_->state(); }
+
+ private:
+  using Confirm = Binding::Confirm;
+
+  void admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop);
+  void require_open() const;
+  [[nodiscard]] std::vector<std::shared_ptr<Subscriber>> subscribers();
+  bool drain(Deadline deadline, bool with_other_buses);
+  DeadLetterQueue& dead_letter_queue() { return binding_->dead_letter_queue(); }
+
+  const std::shared_ptr<const BusOptions> options_;
+  const std::unique_ptr<Binding> binding_;
+  std::atomic<bool> closing_ = false;
+  std::atomic<std::uint64_t> publishes_by_handlers_ = 0;
+  Mutex mutex_;
+  std::vector<std::shared_ptr<Subscriber>> subscribers_ GUARDED_BY(mutex_);
+  Mutex close_mutex_;
+  std::optional<Unfinished> closed_ GUARDED_BY(close_mutex_);
+};
+
+void BoundBus::admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop) {
+  for (const Event& event : events) check_for_bus(event, *options_);
+  if (current_subscriber() == nullptr) {
+    binding_->send(events, confirm, stop);
+    return;
+  }
+  // Counted after the events are accepted, even if only some are, for `drain` to see.
+  const auto count = [](std::atomic<std::uint64_t>* counter) { ++*counter; };
+  const std::unique_ptr<std::atomic<std::uint64_t>, decltype(count)> guard(&publishes_by_handlers_);
+  binding_->send(events, confirm, stop);
+}
+
+Subscription BoundBus::subscribe(SubscribeOptions options, std::vector<Handler> handlers) {
+  require_open();
+  const std::shared_ptr<Subscriber> subscriber =
+      binding_->attach(SubscriberConfig::make(std::move(options), std::move(handlers), options_));
+  Subscription subscription(subscriber);
+  const MutexLock lock(mutex_);
+  if (closing_) subscriber->halt();
+  subscriber->start();
+  require_open();
+  std::erase_if(subscribers_, [](const auto& known) { return known->ended(); });
+  subscribers_.push_back(subscriber);
+  return subscription;
+}
+
+void BoundBus::wait_idle(std::chrono::milliseconds timeout) {
+  if (in_handler_of(*options_)) {
+    fail(ErrorCode::would_deadlock, "a handler cannot wait for its own bus to be idle");
+  }
+  if (!drain(deadline_after(timeout), /*with_other_buses=*/true)) {
+    fail(ErrorCode::timeout, "the bus was still busy after {} ms", timeout.count());
+  }
+}
+
+bool BoundBus::drain(Deadline deadline, bool with_other_buses) {
+  while (true) {
+    const std::uint64_t publishes = publishes_by_handlers_;
+    bool done = binding_->wait_sent(deadline);
+    for (const auto& subscriber : subscribers()) {
+      const DeclaredWait waiting(
+          {subscriber->shares_group_with_caller() ? current_subscriber() : subscriber.get()});
+      if (subscriber->ended()) continue;
+      if (waiting.deadlocks()) {
+        done = done && !with_other_buses;
+      } else if (!subscriber->wait_caught_up(deadline, with_other_buses)) {
+        done = false;
+      }
+    }
+    if (!done || publishes == publishes_by_handlers_) return done;
+    if (Clock::now() >= deadline) return false;
+  }
+}
+
+Unfinished BoundBus::close(std::optional<std::chrono::milliseconds> timeout) {
+  const Deadline deadline = deadline_after(timeout.value_or(options_->close_timeout));
+  // Whoever is closing already may be waiting for this very handler.
+  if (closing_.exchange(true) && in_handler_of(*options_)) return {};
+  const MutexLock lock(close_mutex_);
+  if (closed_) return *closed_;
+  binding_->refuse_others();
+  drain(deadline, /*with_other_buses=*/false);
+  binding_->stop_routing();
+  auto ending = subscribers();
+  std::erase_if(ending, [](const auto& subscriber) { return subscriber->ended(); });
+  for (const auto& subscriber : ending) subscriber->halt();
+  Unfinished left;
+  for (const auto& subscriber : ending) left.unhandled += subscriber->await_end(deadline);
+  binding_->wait_sent(deadline);
+  left.unpublished = binding_->disconnect();
+  closed_ = left;
+  return left;
+}
+
+BoundBus::~BoundBus() {
+  const bool was_open = !closing_;
+  const Unfinished left = close({});
+  if (was_open && !left.empty()) {
+    log(*options_, LogLevel::error, "closed with {} events unhandled and {} unpublished",
+        left.unhandled, left.unpublished);
+  }
+  for (const auto& subscriber : subscribers()) subscriber->join();
+}
+
+std::vector<DeadLetter> BoundBus::dead_letters(const DeadLetterQuery& query) {
+  std::vector<DeadLetter> letters;
+  for_each_letter(dead_letter_queue().store(), query, [&](DeadLetter letter) {
+    letters.push_back(std::move(letter));
+    return true;
+  });
+  return letters;
+}
+
+std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
+  require_open();
+  std::optional<Error> first_refusal;
+  std::size_t refused = 0;
+  const std::size_t redriven =
+      for_each_letter(dead_letter_queue().store(), query, [&](const DeadLetter& letter) {
+        try {
+          if (letter.subscriber == relay_name && letter.event) {
+            Bus::publish(as_relayed(*letter.event));
+          } else {
+            binding_->resend(letter);
+          }
+        } catch (const Error& error) {
+          if (error.code() != ErrorCode::not_found && !is_refusal_of_event(error)) throw;
+          if (refused++ == 0) first_refusal = error;
+          return false;
+        }
+        ++publishes_by_handlers_;
+        dead_letter_queue().store().remove(letter);
+        return true;
+      });
+  if (first_refusal) {
+    fail(first_refusal->code(), "{} ({} redriven, {} kept)", first_refusal->what(), redriven,
+         refused);
+  }
+  return redriven;
+}
+
+std::size_t BoundBus::purge_dead_letters(const DeadLetterQuery& query) {
+  return for_each_letter(dead_letter_queue().store(), query, [&](const DeadLetter& letter) {
+    return dead_letter_queue().store().remove(letter);
+  });
+}
+
+void BoundBus::require_open() const {
+  if (closing_) fail(ErrorCode::closed, "the bus is closed");
+}
+
+std::vector<std::shared_ptr<Subscriber>> BoundBus::subscribers() {
+  const MutexLock lock(mutex_);
+  return subscribers_;
+}
+
+}  // namespace
+
+PublishError::PublishError(std::vector<PublishFailure> failures)
+    : Error(failures.at(0).code, describe(failures)),
+      failures_(std::make_shared<const std::vector<PublishFailure>>(std::move(failures))) {}
+
+std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,
+                              std::shared_ptr<const BusOptions> options) {
+  return std::make_unique<BoundBus>(std::move(binding), std::move(options));
+}
+
+}  // namespace busway

@@ -1,0 +1,95 @@
+#include "bus/delivery/subscriber_config.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/pattern.h"
+#include "base/uuid.h"
+#include "bus/event/channel_name.h"
+
+namespace busway {
+namespace {
+
+constexpr int max_workers = 1024;
+
+void check_options(const SubscribeOptions& options) {
+  check_label("a subscriber's name", options.name, max_group_name_bytes);
+  check_label("a subscriber's tenant", options.tenant, max_tenant_bytes);
+  const RetryPolicy& retry = options.retry;
+  if (retry.max_attempts < 0 || retry.backoff.count() < 0 || retry.max_backoff.count() < 0) {
+    refuse("retry settings cannot be negative");
+  }
+  if (options.queue_events == 0 || options.queue_bytes == 0) refuse("a queue needs some room");
+  if (options.workers < 1 || options.workers > max_workers) {
+    refuse("workers must be from 1 to {}", max_workers);
+  }
+  if (options.exclusive && options.name.empty()) refuse("an exclusive subscriber needs a name");
+  if (options.repeats != Repeats::deliver && options.repeat_window == 0) {
+    refuse("repeat_window must be at least 1");
+  }
+}
+
+std::vector<std::string> listed_channels(const SubscribeOptions& options,
+                                         const std::vector<Handler>& handlers) {
+  if (handlers.empty()) refuse("a subscriber needs a handler");
+  std::set<std::string> own;
+  for (const Handler& handler : handlers) {
+    if (!handler.one && !handler.many) refuse("a handler has no function");
+    if (handler.many && handlers.size() > 1) refuse("a batch handler must be the only one");
+    if (!own.insert(handler.channel).second) {
+      refuse("two handlers are for the same channel, {}", quote(handler.channel));
+    }
+  }
+  const bool has_general_handler = own.erase("") > 0;
+  if (!has_general_handler && !options.channels.empty()) {
+    refuse("`channels` is for a handler that names no channel, and each of these names its own");
+  }
+  own.insert(options.channels.begin(), options.channels.end());
+  if (has_general_handler && options.channels.empty()) own.insert(">");
+  return {own.begin(), own.end()};
+}
+
+}  // namespace
+
+SubscriberConfig SubscriberConfig::make(SubscribeOptions options, std::vector<Handler> handlers,
+                                        std::shared_ptr<const BusOptions> bus) {
+  check_options(options);
+  const std::vector<std::string> listed = listed_channels(options, handlers);
+  std::vector<std::string> wildcards;
+  for (const std::string& pattern : listed) {
+    check_label("a channel or pattern", pattern, max_channel_bytes);
+    check_pattern(pattern);
+    refuse_if_durable(pattern);
+    if (has_wildcard(pattern)) {
+      wildcards.push_back(pattern);
+    } else {
+      check_channel_name(pattern);
+    }
+  }
+  std::vector<std::string> channels;
+  std::ranges::copy_if(listed, std::back_inserter(channels), [&](const std::string& pattern) {
+    return std::ranges::none_of(wildcards, [&](const std::string& wide) {
+      return wide != pattern && covers(wide, pattern);
+    });
+  });
+  std::string name =
+      options.name.empty() ? std::string(unnamed_prefix) + random_token() : options.name;
+  return {std::move(options), std::move(handlers), std::move(bus), std::move(name),
+          std::move(channels)};
+}
+
+void check_members_agree(const SubscriberConfig& joining, std::string_view tenant, bool exclusive) {
+  const auto describe = [](std::string_view held_to) {
+    return held_to.empty() ? "every tenant" : "the tenant " + quote(held_to);
+  };
+  if (joining.options.tenant != tenant) {
+    fail(ErrorCode::conflict, "the name {} is for {}, and this member asks for {}",
+         quote(joining.name), describe(tenant), describe(joining.options.tenant));
+  }
+  if (joining.options.exclusive != exclusive) {
+    fail(ErrorCode::conflict, "the name {} is {}exclusive, and its members must agree",
+         quote(joining.name), exclusive ? "" : "not ");
+  }
+}
+
+}  // namespace busway

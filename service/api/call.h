@@ -1,0 +1,88 @@
+#pragma once
+
+#include <boost/json.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "http/message.h"
+#include "service/api/fields.h"
+#include "service/core.h"
+
+namespace busway::service {
+
+class Monitor;
+class Sender;
+
+/// What the routes work with.
+struct Parts {
+  Core& core;
+  Sender& sender;
+  Monitor& monitor;
+  /// For event streams.
+  ThreadPool& feeders;
+};
+
+/// One request that has been admitted.
+class Call : public Parts {
+ public:
+  /// Throws Error on a query parameter that is not among those, which are separated by spaces.
+  Call(const Parts& parts, const http::Request& given, Caller admitted,
+       std::vector<std::string> in_path, std::string_view parameters);
+
+  [[nodiscard]] const Tenant& tenant() const { return *caller.tenant; }
+  /// Each value of the query parameter that is not empty.
+  [[nodiscard]] std::vector<std::string> all(std::string_view name) const;
+  /// Empty when absent.
+  [[nodiscard]] std::string text(std::string_view name) const;
+  [[nodiscard]] std::optional<std::uint64_t> number(std::string_view name) const;
+  /// From 1 to 1000.
+  [[nodiscard]] std::size_t limit() const;
+
+  const http::Request& request;
+  const Caller caller;
+  /// What stood for each {name} of the route.
+  const std::vector<std::string> path;
+
+ private:
+  http::Headers query_;
+};
+
+inline constexpr std::uint64_t max_seq = (std::uint64_t{1} << 40U) - 1;
+
+Claim claim_of(const http::Request& request);
+http::Response reply(const json::value& body, int status = 200);
+http::Response list_reply(json::array items, const std::string& cursor = {});
+
+/// Null for 0.
+json::value time_json(Millis millis);
+
+json::array text_list(const auto& texts) { return json::array(texts.begin(), texts.end()); }
+
+/// The page of the map that the call asks for. A cursor is the last key that was given.
+template <class Value, class Describe>
+http::Response list_reply(const Call& call, const ById<Value>& values, Describe describe) {
+  json::array items;
+  auto next = values.upper_bound(call.text("cursor"));
+  for (const std::size_t limit = call.limit(); next != values.end() && items.size() < limit; ++next)
+    items.push_back(describe(*next->second));
+  return list_reply(std::move(items), next == values.end() ? "" : std::prev(next)->first);
+}
+
+/// Throws `not_found`, naming the kind, when the tenant has no such thing.
+template <class Value>
+const Value& require_in(const ById<Value>& values, std::string_view kind, std::string_view id) {
+  const Value* value = find_in(values, id);
+  if (value == nullptr) fail(ErrorCode::not_found, "there is no {} {}", kind, quote(id));
+  return *value;
+}
+
+/// Throws when the tenant has as many as it may, or its settings take all the room that it has.
+void require_room(const Tenant& tenant, std::size_t count = 0, std::size_t most = 1,
+                  std::string_view kinds = {});
+
+/// Later ones sort after earlier ones.
+std::string new_id();
+
+}  // namespace busway::service

@@ -1,0 +1,94 @@
+#include "service/api/event_request.h"
+
+#include "bus/cloudevents/reader.h"
+#include "bus/event/identity.h"
+#include "bus/event/json_stream.h"
+#include "service/log/intake.h"
+#include "service/log/reserved_metadata.h"
+
+namespace busway::service {
+namespace {
+
+class RequestReader {
+ public:
+  RequestReader(Core& core, const Caller& caller, const cloudevents::Headers& headers)
+      : core_(core), caller_(caller), headers_(headers) {
+    for (const auto& [name, value] : headers) {
+      if (equal_ignoring_case(name, trace_key) && is_traceparent(value)) trace_ = value;
+    }
+  }
+
+  std::vector<NewEntry> read(std::string_view body) {
+    using cloudevents::Announced;
+    const Announced mode = cloudevents::announced_mode(headers_);
+    const bool is_array = trim(without_byte_order_mark(body)).starts_with('[');
+    if (mode == Announced::batch && !is_array)
+      refuse("a batch of CloudEvents must be a JSON array");
+    JsonStream stream(body, [&](std::string_view text) {
+      return mode == Announced::nothing ? cloudevents::read_either(text, reading_)
+                                        : cloudevents::read_structured(text, reading_);
+    });
+    try {
+      if (mode == Announced::binary) {
+        add(read_binary(headers_, body, cloudevents::Protocol::http, reading_));
+      } else {
+        while (const std::optional<Event> event = stream.next()) add(*event);
+      }
+    } catch (const Refusal& refusal) {
+      throw Refusal(refusal.status(), refusal.code(), locate(refusal, stream.line()));
+    } catch (const Error& error) {
+      throw Refusal(400, error.code(), locate(error, stream.line()));
+    }
+    if (entries_.empty() && !is_array) refuse("the body has no event");
+    return std::move(entries_);
+  }
+
+ private:
+  [[nodiscard]] std::string locate(const Error& error, std::uint64_t line) const {
+    return fmt::format("event {} (line {}): {}", entries_.size() + 1, line, error.what());
+  }
+
+  void complete(Envelope& envelope) {
+    marks_ = envelope.time.is_set() ? 0 : Entry::time_filled;
+    if (envelope.tenant.empty()) envelope.tenant = caller_.tenant->name;
+    if (!trace_.empty()) envelope.metadata.emplace(trace_key, trace_);
+    if (is_durable_for(*caller_.tenant, envelope.type)) {
+      if (envelope.id.empty() || !envelope.time.is_set()) {
+        refuse("{}: {} is required on a durable channel", printable(envelope.type),
+               envelope.id.empty() ? "ID" : "Time");
+      }
+    } else {
+      // make_entry would do this too, at the cost of encoding the event again.
+      adopt_unique_id(envelope, derived_id_);
+    }
+  }
+
+  void add(const Event& event) {
+    if (entries_.size() == max_events_per_request) {
+      throw Refusal(413, ErrorCode::too_large,
+                    fmt::format("a request may have {} events", max_events_per_request));
+    }
+    require_right_to_publish(caller_, event);
+    entries_.push_back(make_entry(core_, *caller_.tenant, event, marks_, now_));
+  }
+
+  Core& core_;
+  const Caller& caller_;
+  const cloudevents::Headers& headers_;
+  const Reading reading_{[this](Envelope& envelope) { complete(envelope); }, Destination::log};
+  const Millis now_ = now_millis();
+  std::string_view trace_;
+  std::vector<NewEntry> entries_;
+  // Of the event that is being read.
+  unsigned marks_ = 0;
+  std::string derived_id_;
+};
+
+}  // namespace
+
+std::vector<NewEntry> read_request(Core& core, const Caller& caller,
+                                   const cloudevents::Headers& headers, std::string_view body) {
+  return RequestReader(core, caller, headers).read(body);
+}
+
+}  // namespace busway::service

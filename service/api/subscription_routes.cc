@@ -1,0 +1,261 @@
+#include <fmt/format.h>
+
+#include <busway/webhook.h>
+
+#include "base/crypto.h"
+#include "bus/event/channel_name.h"
+#include "service/api/routes.h"
+#include "service/api/visibility.h"
+#include "service/webhooks/delivery_records.h"
+#include "service/webhooks/filter.h"
+
+namespace busway::service {
+namespace {
+
+constexpr std::array<std::string_view, 2> format_names{"envelope", "cloudevents"};
+constexpr std::array<std::string_view, 2> signing_names{"olivares", "standard-webhooks"};
+constexpr std::uint32_t default_in_flight = 16;
+constexpr std::uint32_t most_in_flight = 256;
+constexpr std::size_t max_header_bytes = 8192;
+constexpr std::size_t max_secret_bytes = 256;
+
+std::string_view header_name_in(std::string_view line) { return take_until(line, ':'); }
+
+json::object describe_hook(const Call& call, const Webhook& webhook) {
+  json::array header_names;
+  for (const std::string& line : Secrets(webhook, call.core.cipher).header_lines)
+    header_names.emplace_back(header_name_in(line));
+  return {{"id", webhook.id()},
+          {"name", webhook.name()},
+          {"endpoint", visible_endpoint(call.caller, webhook)},
+          {"event_types", text_list(present_filter(webhook).types())},
+          {"match_sources", text_list(present_filter(webhook).sources())},
+          {"role", name_of(role_of(webhook))},
+          {"enabled", webhook.enabled()},
+          {"header_names", header_names},
+          {"max_in_flight", webhook.max_in_flight()},
+          {"format", format_names.at(webhook.as_cloudevents() ? 1 : 0)},
+          {"signing", signing_names.at(webhook.standard_signing() ? 1 : 0)},
+          {"created_at", time_json(webhook.created())}};
+}
+
+Fields settings_in(const Call& call) {
+  return {call.request.body,
+          {"name", "endpoint", "event_types", "match_sources", "role", "enabled", "headers",
+           "max_in_flight", "secret", "format", "signing"}};
+}
+
+std::string header_line(std::string_view name, const json::value& value) {
+  if (!is_users_header(name))
+    refuse("headers: {} is not a header that a subscription may set", quote(name));
+  if (!value.is_string() || trim(value.get_string()).empty() || !is_label(value.get_string())) {
+    refuse(
+        "headers: the value of {} must be null, or a string that is not empty and has no "
+        "control characters",
+        quote(name));
+  }
+  return fmt::format("{}: {}", name, std::string_view(value.get_string()));
+}
+
+// As in a JSON merge patch, a string sets a header, null removes it, and the others stay.
+void apply_headers(const SecretCipher& cipher, const json::value& changes, bool changes_origin,
+                   Webhook& webhook) {
+  if (!changes.is_object()) refuse("headers must be an object of strings and nulls");
+  std::vector<std::string> lines = Secrets(webhook, cipher).header_lines;
+  if (lines.empty() && !webhook.sealed_headers().empty())
+    fail(ErrorCode::unavailable, "no master key of this node opens the headers");
+  std::erase_if(lines, [&](const std::string& line) {
+    return std::ranges::any_of(changes.get_object(), [&](const auto& change) {
+      return equal_ignoring_case(change.key(), header_name_in(line));
+    });
+  });
+  // Otherwise an editor could read the values by pointing the endpoint at a server of their own.
+  if (changes_origin && !lines.empty()) {
+    std::vector<std::string_view> names(lines.size());
+    std::ranges::transform(lines, names.begin(), header_name_in);
+    fail(ErrorCode::conflict,
+         "stored headers are not sent to another scheme, host or port; along with the endpoint, "
+         "give again or remove each of these: {}",
+         fmt::join(names, ", "));
+  }
+  for (const auto& [name, value] : changes.get_object()) {
+    if (!value.is_null()) lines.push_back(header_line(name, value));
+  }
+  const std::string text = fmt::format("{}", fmt::join(lines, "\n"));
+  if (text.size() > max_header_bytes) refuse("headers may take {} bytes", max_header_bytes);
+  webhook.set_sealed_headers(text.empty() ? "" : cipher.seal(text, webhook.id()));
+}
+
+// The given one, or a new one.
+std::string set_secret(const SecretCipher& cipher, Webhook& webhook,
+                       std::optional<std::string> secret) {
+  if (!secret)
+    secret = webhook.standard_signing() ? "whsec_" + base64_encode(random_bytes(32))
+                                        : "olvw_" + hex(random_bytes(32));
+  if (secret->empty()) refuse("secret must not be empty; leave it out to have one made");
+  if (webhook.standard_signing()) std::ignore = webhook::sign_standard(*secret, "", 0, "");
+  webhook.set_sealed_secret(cipher.seal(*secret, webhook.id()));
+  return *secret;
+}
+
+void apply_filter(const Fields& fields, Webhook& webhook, std::uint64_t next_seq) {
+  Filter filter = webhook.filters().empty() ? Filter() : present_filter(webhook);
+  if (const auto types = fields.patterns("event_types"))
+    *filter.mutable_types() = {types->begin(), types->end()};
+  if (const auto sources = fields.labels("match_sources", 2048))
+    *filter.mutable_sources() = {sources->begin(), sources->end()};
+  if (!webhook.filters().empty() &&
+      filter.SerializeAsString() == present_filter(webhook).SerializeAsString())
+    return;
+  if (!webhook.filters().empty() && filter.from_seq() >= next_seq)
+    webhook.mutable_filters()->RemoveLast();
+  filter.set_from_seq(std::max(filter.from_seq(), next_seq));
+  *webhook.add_filters() = std::move(filter);
+}
+
+// All but the secret.
+void apply_settings(const Call& call, const Fields& fields, Webhook& webhook) {
+  webhook.set_name(fields.label("name").value_or(webhook.name()));
+  webhook.set_role(fields.choice("role", role_names).value_or(webhook.role()));
+  require_role(call.caller, role_of(webhook), "granting that role");
+  webhook.set_enabled(fields.flag("enabled").value_or(webhook.enabled()));
+  webhook.set_max_in_flight(
+      fields.number("max_in_flight", 1, most_in_flight).value_or(webhook.max_in_flight()));
+  if (const auto format = fields.choice("format", format_names))
+    webhook.set_as_cloudevents(*format == 1);
+  if (const auto signing = fields.choice("signing", signing_names))
+    webhook.set_standard_signing(*signing == 1);
+  bool changes_origin = false;
+  if (const auto endpoint = fields.label("endpoint", max_header_bytes)) {
+    std::ignore = call.core.guard.check_endpoint(*endpoint);
+    changes_origin =
+        !webhook.endpoint().empty() && origin_of(*endpoint) != origin_of(webhook.endpoint());
+    webhook.set_endpoint(*endpoint);
+  }
+  if (const json::value* headers = fields.find("headers"); headers != nullptr || changes_origin) {
+    apply_headers(call.core.cipher, headers == nullptr ? json::value(json::object()) : *headers,
+                  changes_origin, webhook);
+  }
+}
+
+// Applies a change that must hold on every node before it is reported.
+Webhook change_everywhere(const Call& call, const std::function<void(Webhook&)>& change) {
+  Webhook changed;
+  change_subscription(call.core, call.tenant(), hook_to_change(call, call.path[0]).id(),
+                      [&](Webhook& webhook) {
+                        require_role(call.caller, role_of(webhook), "changing that subscription");
+                        change(webhook);
+                        changed = webhook;
+                      });
+  call.core.config_cache.wait_for_other_nodes();
+  return changed;
+}
+
+void reseal(const SecretCipher& cipher, const std::string& id, std::string& sealed) {
+  if (sealed.empty()) return;
+  const std::optional<std::string> secret = cipher.open(sealed, id);
+  if (!secret)
+    fail(ErrorCode::conflict, "no master key of this node opens the secrets of the subscription {}",
+         id);
+  sealed = cipher.seal(*secret, id);
+}
+
+}  // namespace
+
+const Webhook& hook_to_change(const Call& call, std::string_view id) {
+  const Webhook& webhook = require_in(call.tenant().webhooks, "subscription", id);
+  require_role(call.caller, role_of(webhook), "acting on that subscription");
+  return webhook;
+}
+
+http::Response post_subscription(const Call& call) {
+  const Fields fields = settings_in(call);
+  fields.require("endpoint");
+  require_room(call.tenant(), call.tenant().webhooks.size(), 10'000, "subscriptions");
+  Webhook webhook;
+  webhook.set_id(new_id());
+  webhook.set_enabled(true);
+  webhook.set_max_in_flight(default_in_flight);
+  webhook.set_created(now_millis());
+  apply_settings(call, fields, webhook);
+  const std::string secret =
+      set_secret(call.core.cipher, webhook, fields.label("secret", max_secret_bytes));
+  webhook.set_first_seq(call.core.event_log(call.tenant())->refresh().last + 1);
+  apply_filter(fields, webhook, webhook.first_seq());
+  call.core.config_cache.put(call.tenant().key_of("subscription", webhook.id()), webhook);
+  json::object answer = describe_hook(call, webhook);
+  answer["secret"] = secret;
+  return reply(answer, 201);
+}
+
+http::Response list_subscriptions(const Call& call) {
+  return list_reply(call, call.tenant().webhooks,
+                    [&](const Webhook& webhook) { return describe_hook(call, webhook); });
+}
+
+http::Response get_subscription(const Call& call) {
+  return reply(
+      describe_hook(call, require_in(call.tenant().webhooks, "subscription", call.path[0])));
+}
+
+http::Response patch_subscription(const Call& call) {
+  hook_to_change(call, call.path[0]);
+  const Fields fields = settings_in(call);
+  // Pausing must always be possible.
+  if (fields.find("event_types") != nullptr || fields.find("match_sources") != nullptr ||
+      fields.find("headers") != nullptr)
+    require_room(call.tenant());
+  const Extent log = call.core.event_log(call.tenant())->refresh();
+  return reply(describe_hook(call, change_everywhere(call, [&](Webhook& webhook) {
+                               const bool was_standard = webhook.standard_signing();
+                               apply_settings(call, fields, webhook);
+                               apply_filter(fields, webhook, log.last + 1);
+                               while (webhook.filters_size() > 1 &&
+                                      webhook.filters(1).from_seq() <= log.first)
+                                 webhook.mutable_filters()->DeleteSubrange(0, 1);
+                               if (const auto secret = fields.label("secret", max_secret_bytes)) {
+                                 set_secret(call.core.cipher, webhook, secret);
+                               } else if (webhook.standard_signing() && !was_standard) {
+                                 refuse(
+                                     "changing signing to standard-webhooks needs a secret of its "
+                                     "form in the same request");
+                               }
+                             })));
+}
+
+http::Response remove_subscription(const Call& call) {
+  const std::string& id = hook_to_change(call, call.path[0]).id();
+  call.core.config_cache.erase(call.tenant().key_of("subscription", id));
+  call.core.config_cache.wait_for_other_nodes();
+  erase_remains(call.core, call.tenant(), id);
+  return {204};
+}
+
+http::Response rotate_secret(const Call& call) {
+  const std::optional<std::string> given =
+      Fields(call.request.body, {"secret"}).label("secret", max_secret_bytes);
+  std::string secret;
+  const Webhook webhook = change_everywhere(
+      call, [&](Webhook& record) { secret = set_secret(call.core.cipher, record, given); });
+  return reply(json::object{{"id", webhook.id()}, {"secret", secret}});
+}
+
+http::Response reseal_secrets(const Call& call) {
+  std::uint64_t count = 0;
+  for (const Tenant* tenant : call.caller.view->tenants()) {
+    for (const auto& [id, ignored] : tenant->webhooks) {
+      try {
+        change_subscription(call.core, *tenant, id, [&](Webhook& webhook) {
+          reseal(call.core.cipher, webhook.id(), *webhook.mutable_sealed_secret());
+          reseal(call.core.cipher, webhook.id(), *webhook.mutable_sealed_headers());
+        });
+        ++count;
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::not_found) throw;
+      }
+    }
+  }
+  return reply(json::object{{"count", count}});
+}
+
+}  // namespace busway::service

@@ -1,0 +1,130 @@
+#include "service/config/config_snapshot.h"
+
+#include "base/crypto.h"
+
+namespace busway::service {
+namespace {
+
+template <class Stored, class Value, class... More>
+void put(ById<Value>& values, std::string_view id, const std::string& bytes, const More&... more) {
+  if (bytes.empty()) {
+    values.erase(std::string(id));
+  } else {
+    values[std::string(id)] = std::make_shared<const Value>(decode<Stored>(bytes), more...);
+  }
+}
+
+void apply(Tenant& tenant, std::string_view kind, std::string_view id, const Record& record,
+           const SecretCipher& cipher) {
+  const std::string& value = record.value;
+  if (kind == "key") {
+    put<stored::Key>(tenant.keys, id, value);
+  } else if (kind == "policy") {
+    put<stored::Policy>(tenant.policies, id, value);
+  } else if (kind == "subscription") {
+    put<Webhook>(tenant.webhooks, id, value);
+    put<Webhook>(tenant.secrets, id, value, cipher);
+  } else if (kind == "horizon") {
+    tenant.horizon = value.empty() ? 0 : decode<stored::Horizon>(value).seq();
+  } else if (kind != "type") {
+    // It might be a rule that forbids something.
+    fail(ErrorCode::unavailable, "the record {} is of a kind that this version does not know",
+         printable(record.key));
+  } else if (value.empty()) {
+    std::erase_if(tenant.types,
+                  [&](const auto& type) { return tenant.key_of_type(type.first) == record.key; });
+  } else {
+    put<stored::Type>(tenant.types, decode<stored::Type>(value).type(), value);
+  }
+}
+
+}  // namespace
+
+Secrets::Secrets(const Webhook& webhook, const SecretCipher& cipher)
+    : signing(cipher.open(webhook.sealed_secret(), webhook.id())) {
+  if (webhook.sealed_headers().empty()) return;
+  const std::optional<std::string> lines = cipher.open(webhook.sealed_headers(), webhook.id());
+  if (!lines) {
+    signing.reset();
+    return;
+  }
+  for (const std::string_view line : split(*lines, '\n')) header_lines.emplace_back(line);
+}
+
+TypeRules::TypeRules(stored::Type given) : record(std::move(given)) {
+  // The mode may have been another when these were registered.
+  registry.configure(record.type(), {.compatibility = Compatibility::none});
+  for (const stored::Type::Version& version : record.versions()) {
+    registry.add({record.type(),
+                  version.version(),
+                  {version.required().begin(), version.required().end()},
+                  version.json_schema(),
+                  version.description()});
+  }
+}
+
+std::string Tenant::key_of_type(std::string_view type) const {
+  return key_of("type", hex(sha256(type).substr(0, 16)));
+}
+
+std::string key_of_tenant(std::string_view name) { return "tenant." + hex(name); }
+
+const Tenant* ConfigSnapshot::named(std::string_view name) const {
+  const stored::Tenant* registration = find_in(registrations_, key_of_tenant(name));
+  return registration == nullptr ? nullptr : with_id(registration->id());
+}
+
+const Tenant& ConfigSnapshot::require(std::string_view name) const {
+  const Tenant* tenant = named(name);
+  if (tenant == nullptr) fail(ErrorCode::not_found, "there is no tenant {}", quote(name));
+  return *tenant;
+}
+
+const Tenant* ConfigSnapshot::with_id(std::string_view id) const {
+  const Tenant* tenant = find_in(tenants_, id);
+  return tenant == nullptr || tenant->name.empty() ? nullptr : tenant;
+}
+
+std::vector<const Tenant*> ConfigSnapshot::tenants() const {
+  std::vector<const Tenant*> found;
+  for (const auto& [key, registration] : registrations_) {
+    if (const Tenant* tenant = with_id(registration->id())) found.push_back(tenant);
+  }
+  return found;
+}
+
+ConfigSnapshot ConfigSnapshot::with(const std::vector<Record>& changes,
+                                    const SecretCipher& cipher) const {
+  ConfigSnapshot next = *this;
+  std::map<std::string_view, std::shared_ptr<Tenant>> copies;
+  const auto changing = [&](std::string_view id) -> Tenant& {
+    if (const auto found = copies.find(id); found != copies.end()) return *found->second;
+    const Tenant* before = find_in(next.tenants_, id);
+    const auto copy =
+        std::make_shared<Tenant>(before == nullptr ? Tenant{std::string(id)} : *before);
+    next.tenants_[copy->id] = copy;
+    return *(copies[copy->id] = copy);
+  };
+  for (const Record& record : changes) {
+    std::string_view key = record.key;
+    if (const std::string_view group = take_until(key, '.'); group != "tenant") {
+      const std::string_view kind = take_until(key, '.');
+      apply(changing(group), kind, key, record, cipher);
+      continue;
+    }
+    if (const auto* before = find_in(next.registrations_, record.key))
+      changing(before->id()).name.clear();
+    put<stored::Tenant>(next.registrations_, record.key, record.value);
+    const stored::Tenant* now = find_in(next.registrations_, record.key);
+    if (now == nullptr || now->deleted() != 0) continue;
+    changing(now->id()).name = now->name();
+    changing(now->id()).created = now->created();
+  }
+  for (const auto& [id, copy] : copies) {
+    // Its records are about to be forgotten, of which no change will tell.
+    if (copy->name.empty() && with_id(id) != nullptr) next.tenants_.erase(copy->id);
+  }
+  return next;
+}
+
+}  // namespace busway::service

@@ -1,0 +1,80 @@
+#include "service/store/backup.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "service/common.h"
+#include "service/store/database.h"
+
+namespace busway::service {
+namespace {
+
+namespace fs = std::filesystem;
+
+void sync_to_disk(const fs::path& path) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"),
+                                                             std::fclose);
+  if (!file || fsync(fileno(file.get())) != 0)
+    throw fs::filesystem_error("cannot sync", path, {errno, std::generic_category()});
+}
+
+void make_backup_folder(const std::string& folder) {
+  if (fs::create_directories(folder)) {
+    fs::permissions(folder, fs::perms::owner_all);
+  } else if (!fs::is_empty(folder)) {
+    fail(ErrorCode::conflict, "{} is not empty; give a new folder for each backup",
+         printable(folder));
+  }
+}
+
+void copy_key_files(const fs::path& data_folder, const fs::path& backup_folder) {
+  for (const char* name : {"admin.key", "master.key"}) {
+    if (!fs::exists(data_folder / name)) continue;
+    fs::copy_file(data_folder / name, backup_folder / name);
+    sync_to_disk(backup_folder / name);
+  }
+}
+
+// VACUUM INTO reads one snapshot, so writes neither restart it nor appear in it.
+void copy_database(sqlite::Connection& source, const std::string& target) {
+  // SQLite would take a relative name that begins with "file:" for a URI.
+  const std::string draft = fs::absolute(target + ".partial");
+  // It has the events, so it must be private before it is filled.
+  std::ofstream(draft).close();
+  fs::permissions(draft, fs::perms::owner_read | fs::perms::owner_write);
+  source.change("VACUUM INTO ?", draft);
+  sync_to_disk(draft);
+  fs::rename(draft, target);
+}
+
+}  // namespace
+
+BackupSummary back_up(const std::string& data_folder, const std::string& backup_folder) {
+  try {
+    if (!fs::exists(data_folder + database_file)) {
+      fail(ErrorCode::not_found,
+           "{} has no busway.db; give the --data folder of a single node. On NATS, the state is "
+           "in the servers' stores, so copy those as docs/deployment.md says",
+           printable(data_folder));
+    }
+    sqlite::Connection source(data_folder + database_file, SQLITE_OPEN_READONLY);
+    make_backup_folder(backup_folder);
+    try {
+      copy_key_files(data_folder, backup_folder);
+      copy_database(source, backup_folder + database_file);
+      sync_to_disk(backup_folder);
+    } catch (const std::exception&) {
+      for (const auto& file : fs::directory_iterator(backup_folder)) fs::remove(file);
+      throw;
+    }
+    return {fs::file_size(backup_folder + database_file),
+            fs::exists(backup_folder + "/master.key")};
+  } catch (const fs::filesystem_error& error) {
+    fail(ErrorCode::unavailable, "cannot back up {} into {}: {}", printable(data_folder),
+         printable(backup_folder), error.code().message());
+  }
+}
+
+}  // namespace busway::service

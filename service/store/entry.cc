@@ -1,0 +1,39 @@
+#include "service/store/entry.h"
+
+#include "bus/event/event_wire.h"
+
+namespace busway::service {
+namespace {
+
+constexpr char entry_format = 1;
+constexpr std::size_t head_bytes = 2 + sizeof(Millis);
+
+std::string encode_entry(const Event& event, unsigned marks, Millis logged) {
+  std::string bytes;
+  bytes.reserve(head_bytes + event.protobuf().size());
+  bytes += entry_format;
+  bytes += static_cast<char>(marks);
+  bytes.append(reinterpret_cast<const char*>(&logged), sizeof logged);
+  bytes += event.protobuf();
+  return bytes;
+}
+
+Event event_in(std::string_view bytes) {
+  if (bytes.size() < head_bytes || bytes[0] != entry_format) {
+    fail(ErrorCode::unavailable,
+         "the log has an entry of another format than 1, the only one that this version reads");
+  }
+  return EventWire::view(bytes.substr(head_bytes));
+}
+
+}  // namespace
+
+Entry::Entry(const Event& event, unsigned marks, Millis logged)
+    : Entry(0, encode_entry(event, marks, logged)) {}
+
+Entry::Entry(std::uint64_t place, std::string bytes)
+    : seq(place), bytes_(std::move(bytes)), event_(event_in(bytes_)) {}
+
+Millis Entry::logged() const { return load<Millis>(&bytes_[2]); }
+
+}  // namespace busway::service

@@ -1,0 +1,143 @@
+#include <atomic>
+#include <limits>
+
+#include "jetstream/records.h"
+#include "service/store/streams.h"
+
+namespace busway::service {
+namespace {
+
+constexpr std::uint64_t record_stream_bytes = 64 * mebibyte;
+
+class JetStreamRecords final : public Records {
+ public:
+  JetStreamRecords(Streams& streams, std::string_view kind)
+      : streams_(streams), kind_(kind), stream_(streams.locate(kind)) {
+    provide(/*existed=*/false);
+  }
+
+  Record get(const std::string& key) override {
+    const auto message = with_stream([&] { return records().get(stream_.prefix + key); });
+    return message ? Record{key, message->sequence, message->data} : Record{key};
+  }
+
+  std::vector<Record> since(std::uint64_t revision, const std::string& group) override {
+    constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
+    const std::string filter = stream_.prefix + (group.empty() ? ">" : group + ".>");
+    std::vector<Record> found;
+    for (auto& message :
+         with_stream([&] { return streams_.scan(stream_, filter, revision, {all, all}); })) {
+      found.push_back({message.subject.substr(stream_.prefix.size()), message.sequence,
+                       std::move(message.data)});
+    }
+    return found;
+  }
+
+  std::optional<std::uint64_t> replace(const Record& record) override {
+    if (const auto revision = write(record)) return revision;
+    // The conflict may have been with this call's own earlier try.
+    const Record present = get(record.key);
+    if (present.revision > record.revision && present.value == record.value)
+      return present.revision;
+    return {};
+  }
+
+  void forget(const Record& record) override { streams_.remove(stream_, {&record.revision, 1}); }
+
+  [[nodiscard]] bool was_last_write_taken() const { return was_last_write_taken_; }
+
+ private:
+  std::optional<std::uint64_t> write(const Record& record) {
+    try {
+      const auto revision =
+          records().replace(stream_.prefix + record.key, record.revision, record.value);
+      was_last_write_taken_ = true;
+      return revision;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::too_large) was_last_write_taken_ = false;
+      throw;
+    }
+  }
+
+  void provide(bool existed) { streams_.provide(kind_, "", record_stream_bytes, existed); }
+  jetstream::Records records() { return {streams_.api(), stream_.name}; }
+
+  // A server may come back with an empty store.
+  template <class Function>
+  std::invoke_result_t<Function> with_stream(Function read) {
+    try {
+      return read();
+    } catch (const jetstream::ApiError& error) {
+      if (error.api_code() == jetstream::stream_not_found) provide(/*existed=*/true);
+      throw;
+    }
+  }
+
+  Streams& streams_;
+  const std::string_view kind_;
+  const Stream stream_;
+  std::atomic<bool> was_last_write_taken_ = true;
+};
+
+nats::Address state_address(const ServiceOptions& options) {
+  nats::Address address = nats::parse_address(options.nats, options.jetstream.credentials);
+  if (options.state_credentials) address.connect.credentials = *options.state_credentials;
+  return address;
+}
+
+class JetStreamStore final : public Store {
+ public:
+  explicit JetStreamStore(const ServiceOptions& options)
+      : streams_(state_address(options), options) {}
+
+  [[nodiscard]] bool is_shared() const override { return true; }
+  // The node's heartbeat is written there every second.
+  [[nodiscard]] bool is_writable() const override { return config_.was_last_write_taken(); }
+  Records& config() override { return config_; }
+  Records& progress() override { return progress_; }
+
+  void create_tenant(const std::string& tenant, std::uint64_t limit) override {
+    // Where room is short, the log takes what is left.
+    streams_.provide("letters", tenant, letter_stream_bytes(limit));
+    streams_.provide("log", tenant, log_stream_bytes(limit));
+  }
+
+  std::unique_ptr<TenantStore> open_tenant(const std::string& tenant,
+                                           std::uint64_t limit) override {
+    return open_jetstream_tenant(streams_, tenant, limit);
+  }
+
+  void erase_tenant(const std::string& tenant) override {
+    for (const char* kind : {"log", "letters"})
+      streams_.api().delete_stream(streams_.locate(kind, tenant).name);
+  }
+
+  void on_append(std::function<void(const std::string&, std::uint64_t)> listener) override {
+    // NOLINTNEXTLINE(modernize-make-unique): a Listener cannot be moved
+    news_.reset(new jetstream::Listener(streams_.connection.listen(
+        streams_.news_subject, [listener = std::move(listener)](const jetstream::Message& message) {
+          std::string_view text = message.data();
+          const std::string tenant(take_until(text, ' '));
+          listener(tenant, parse_number<std::uint64_t>(text).value_or(0));
+        })));
+  }
+
+  void close() override {
+    streams_.close();
+    news_.reset();
+  }
+
+ private:
+  Streams streams_;
+  JetStreamRecords config_{streams_, "config"};
+  JetStreamRecords progress_{streams_, "progress"};
+  std::unique_ptr<jetstream::Listener> news_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_jetstream_store(const ServiceOptions& options) {
+  return std::make_unique<JetStreamStore>(options);
+}
+
+}  // namespace busway::service

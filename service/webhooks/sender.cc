@@ -1,0 +1,287 @@
+#include "service/webhooks/sender.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <future>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+#include "service/common.h"
+#include "service/webhooks/transfer.h"
+
+namespace busway::service {
+namespace {
+
+// Past either, each source keeps to one attempt: libcurl's cost for each grows with its
+// connections. Slow sources do so from half as many, so that hanging endpoints leave room for the
+// rest.
+constexpr std::size_t crowd_of_attempts = 1024;
+constexpr std::size_t crowd_of_bytes = 64 * mebibyte;
+// A loop that finds more attempts finished at once is behind, and leaves the rest's places to the
+// other.
+constexpr int attempts_per_round = 8;
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {
+    if (number < 0) fail(ErrorCode::unavailable, "{}", std::generic_category().message(errno));
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(number_); }
+
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// No more than this part of the files that the process may open.
+std::size_t sockets_to_spare(std::size_t divisor) {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return std::min<std::size_t>(crowd_of_attempts, files.rlim_cur / divisor);
+}
+
+class OnePost final : public PostSource {
+ public:
+  explicit OnePost(Post post) : post_(std::move(post)) {
+    // It is not retried, so it must not fail on an idle connection that the receiver is closing.
+    post_->needs_new_connection = true;
+    post_->done = [this](const Outcome& result) { outcome.set_value(result); };
+  }
+
+  std::optional<Post> next_post(Restraint /*restraint*/) override {
+    return std::exchange(post_, {});
+  }
+
+  std::promise<Outcome> outcome;
+
+ private:
+  std::optional<Post> post_;
+};
+
+}  // namespace
+
+struct Sender::Commons {
+  Commons(const ServiceOptions& options, const AddressGuard& guard) : settings(options, guard) {}
+
+  [[nodiscard]] Restraint restraint() const {
+    if (attempts >= crowd || bytes >= crowd_of_bytes) return Restraint::all;
+    const bool is_half_full = attempts >= crowd / 2 || bytes >= crowd_of_bytes / 2;
+    return is_half_full ? Restraint::slow_ones : Restraint::none;
+  }
+
+  const TransferSettings settings;
+  const std::size_t crowd = sockets_to_spare(4);
+  // Under way.
+  std::atomic<std::size_t> attempts = 0;
+  std::atomic<std::size_t> bytes = 0;
+};
+
+// libcurl's socket interface, whose cost does not grow with the attempts that are only waiting.
+class Sender::Loop {
+ public:
+  explicit Loop(Commons& commons) : commons_(commons) {
+    watch(bell_.get(), CURL_POLL_IN);
+    CURLM* multi = multi_.get();
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(sockets_to_spare(8)));
+    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(
+        multi, CURLMOPT_SOCKETFUNCTION,
+        +[](CURL*, curl_socket_t socket, int what, void* self, void*) {
+          static_cast<Loop*>(self)->watch(socket, what);
+          return 0;
+        });
+    curl_multi_setopt(multi, CURLMOPT_TIMERDATA, this);
+    curl_multi_setopt(
+        multi, CURLMOPT_TIMERFUNCTION, +[](CURLM*, long millis, void* self) {
+          static_cast<Loop*>(self)->timer_ =
+              millis < 0 ? Deadline::max() : deadline_after(std::chrono::milliseconds(millis));
+          return 0;
+        });
+    thread_ = std::jthread([this] { run(); });
+  }
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  ~Loop() { stop(); }
+
+  void offer(std::shared_ptr<PostSource> source) {
+    const std::scoped_lock lock(mutex_);
+    if (stopped_) return;
+    offered_.push_back(std::move(source));
+    if (offered_.size() == 1) eventfd_write(bell_.get(), 1);
+  }
+
+  /// Before the first offer.
+  void share_work_with(Loop& other) { other_ = &other; }
+
+  void stop() {
+    {
+      const std::scoped_lock lock(mutex_);
+      stopped_ = true;
+      eventfd_write(bell_.get(), 1);
+    }
+    thread_ = {};
+  }
+
+ private:
+  struct Attempt {
+    std::unique_ptr<Transfer> transfer;
+    std::shared_ptr<PostSource> source;
+    std::size_t bytes;
+  };
+
+  void run() {
+    // OpenSSL writes with plain write(), and the program that embeds this may not ignore the
+    // signal.
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
+    for (std::array<epoll_event, 256> events{}; wait_and_act(events);) collect();
+    for (const auto& [handle, attempt] : attempts_) curl_multi_remove_handle(multi_.get(), handle);
+    attempts_.clear();
+  }
+
+  bool wait_and_act(std::span<epoll_event> events) {
+    const auto wait = time_until(std::min(timer_, deadline_after(1h)));
+    const int ready = epoll_wait(poller_.get(), events.data(), static_cast<int>(events.size()),
+                                 static_cast<int>(std::max(wait, 0ms).count()));
+    int running = 0;
+    for (const epoll_event& event : events.first(std::max(ready, 0))) {
+      if (event.data.fd == bell_.get()) {
+        if (!answer_bell()) return false;
+        continue;
+      }
+      const int what = ((event.events & (EPOLLIN | EPOLLHUP)) != 0 ? CURL_CSELECT_IN : 0) |
+                       ((event.events & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0);
+      curl_multi_socket_action(multi_.get(), event.data.fd, what, &running);
+    }
+    if (Clock::now() >= timer_) {
+      curl_multi_socket_action(multi_.get(), CURL_SOCKET_TIMEOUT, 0, &running);
+      // libcurl rounds its timer, and does not set it again after a call that came too soon.
+      long millis = -1;
+      curl_multi_timeout(multi_.get(), &millis);
+      timer_ = millis < 0 ? Deadline::max() : deadline_after(std::chrono::milliseconds(millis));
+    }
+    return true;
+  }
+
+  bool answer_bell() {
+    eventfd_t rings = 0;
+    eventfd_read(bell_.get(), &rings);
+    std::unique_lock lock(mutex_);
+    const auto sources = std::exchange(offered_, {});
+    if (stopped_) return false;
+    lock.unlock();
+    for (const auto& source : sources) {
+      while (draw_from(source)) {
+      }
+    }
+    return true;
+  }
+
+  bool draw_from(const std::shared_ptr<PostSource>& source) {
+    std::optional<Post> post = source->next_post(commons_.restraint());
+    if (!post) return false;
+    if (spare_.empty()) spare_.push_back(std::make_unique<Transfer>(commons_.settings));
+    Attempt attempt{std::move(spare_.back()), source, post->body.size()};
+    spare_.pop_back();
+    ++commons_.attempts;
+    commons_.bytes += attempt.bytes;
+    attempt.transfer->load(*std::move(post));
+    CURL* handle = attempt.transfer->handle();
+    attempts_.emplace(handle, std::move(attempt));
+    curl_multi_add_handle(multi_.get(), handle);
+    return true;
+  }
+
+  void collect() {
+    int left = 0;
+    int count = 0;
+    while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &left)) {
+      const CURLcode result = message->data.result;
+      Attempt attempt = std::move(attempts_.extract(message->easy_handle).mapped());
+      curl_multi_remove_handle(multi_.get(), attempt.transfer->handle());
+      --commons_.attempts;
+      commons_.bytes -= attempt.bytes;
+      attempt.transfer->finish(result);
+      if (spare_.size() < commons_.crowd / 16) spare_.push_back(std::move(attempt.transfer));
+      if (++count > attempts_per_round) {
+        other_->offer(std::move(attempt.source));
+      } else {
+        draw_from(attempt.source);
+      }
+    }
+  }
+
+  void watch(int socket, int what) const {
+    if (what == CURL_POLL_REMOVE) {
+      epoll_ctl(poller_.get(), EPOLL_CTL_DEL, socket, nullptr);
+      return;
+    }
+    epoll_event event{
+        ((what & CURL_POLL_IN) != 0 ? EPOLLIN : 0U) | ((what & CURL_POLL_OUT) != 0 ? EPOLLOUT : 0U),
+        {.fd = socket}};
+    if (epoll_ctl(poller_.get(), EPOLL_CTL_ADD, socket, &event) != 0)
+      epoll_ctl(poller_.get(), EPOLL_CTL_MOD, socket, &event);
+  }
+
+  Commons& commons_;
+  const Descriptor poller_{epoll_create1(EPOLL_CLOEXEC)};
+  const Descriptor bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  Deadline timer_ = Deadline::max();
+  const std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
+  std::unordered_map<CURL*, Attempt> attempts_;
+  Loop* other_ = nullptr;
+  std::vector<std::unique_ptr<Transfer>> spare_;
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<PostSource>> offered_;
+  bool stopped_ = false;
+  std::jthread thread_;
+};
+
+Sender::Sender(const ServiceOptions& options, const AddressGuard& guard) {
+  curl_global_init(CURL_GLOBAL_DEFAULT);
+  commons_ = std::make_unique<Commons>(options, guard);
+  for (auto& loop : loops_) loop = std::make_unique<Loop>(*commons_);
+  loops_[0]->share_work_with(*loops_[1]);
+  loops_[1]->share_work_with(*loops_[0]);
+}
+
+Sender::~Sender() { stop(); }
+
+void Sender::offer(std::shared_ptr<PostSource> source) { loops_[0]->offer(std::move(source)); }
+
+Outcome Sender::send_one(Post post, const std::string& tenant) {
+  std::unique_lock lock(mutex_);
+  // Each holds a thread that other requests need.
+  if (waiting_.size() >= 16 || waiting_.count(tenant) >= 4)
+    throw Refusal(429, ErrorCode::full, "too many tests are under way");
+  const std::shared_ptr<void> leave(nullptr, [&, place = waiting_.insert(tenant)](void*) {
+    lock.lock();
+    waiting_.erase(place);
+  });
+  lock.unlock();
+  auto source = std::make_shared<OnePost>(std::move(post));
+  std::future<Outcome> outcome = source->outcome.get_future();
+  offer(std::move(source));
+  try {
+    return outcome.get();
+  } catch (const std::future_error&) {
+    fail(ErrorCode::closed, "the service is stopping");
+  }
+}
+
+void Sender::stop() {
+  for (const auto& loop : loops_) loop->stop();
+}
+
+}  // namespace busway::service
