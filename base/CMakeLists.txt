@@ -1,4 +1,4 @@
-# What both bus/ and jetstream/ need. It depends on no other folder.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
-busway_library(busway_base ${sources})
+# Errors, time, text, threads and locks. This folder depends on no other.
+busway_library(busway_base)
 target_link_libraries(busway_base PRIVATE OpenSSL::Crypto simdjson::simdjson)
+busway_part(. IN busway_base EXPORTS *.h)

@@ -1,4 +1,5 @@
 # What every target of the project shares. Private headers are included by their path from the root.
+# Sources outside any part, such as tests, can include every header; see parts.cmake.
 function(busway_settings target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")

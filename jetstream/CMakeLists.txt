@@ -1,3 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
-busway_library(busway_jetstream ${sources})
-target_link_libraries(busway_jetstream PUBLIC busway_base PRIVATE Boost::json OpenSSL::SSL PkgConfig::nats)
+# The NATS client: connections, and every request to the JetStream API. It knows nothing of events.
+busway_library(busway_jetstream)
+target_link_libraries(busway_jetstream PUBLIC busway_base
+  PRIVATE Boost::json OpenSSL::SSL PkgConfig::nats)
+busway_part(. IN busway_jetstream USES base EXPORTS *.h)

@@ -41,6 +41,20 @@ foreach(case HANDLER BATCH SINK LISTENER)
   set_tests_properties("${name}" PROPERTIES PASS_REGULAR_EXPRESSION "must return void")
 endforeach()
 
+# Each header is included with the include path of the part jetstream/.
+function(busway_include_test name header expected)
+  set(includes "$<TARGET_PROPERTY:busway_part_jetstream,INCLUDE_DIRECTORIES>")
+  add_test(NAME "compile_errors: ${name}" COMMAND_EXPAND_LISTS
+    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -M "-I$<JOIN:${includes},;-I>" -include ${header}
+      -x c++ /dev/null)
+  set_tests_properties("compile_errors: ${name}" PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
+endfunction()
+set(not_found "No such file|file not found")
+busway_include_test("a part can include what its dependencies export" base/text.h
+  "exported/base/text.h")
+busway_include_test("a part cannot include a part that it does not use" bus/event/identity.h
+  "${not_found}")
+
 busway_tests(unit unit busway_reference_proto rapidcheck Boost::json)
 # Tests start in this order, and the longest are here.
 busway_tests(jetstream concurrent Boost::json)
