@@ -5,8 +5,8 @@
 #include <cstring>
 #include <string_view>
 
-// An event is mostly strings of a few bytes, for which a call to the C library costs more than the
-// work.
+// Inline copying and comparison. Most strings in an event are a few bytes long, and for those a
+// call to the C library costs more than the work itself.
 namespace busway {
 
 template <class Word>

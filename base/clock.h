@@ -11,20 +11,21 @@ namespace busway {
 
 using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
-/// What time-dependent logic asks for the time, so that a test can set it. Usually `Clock::now`.
+/// Logic that depends on time reads it through this, so that a test can set it. Outside tests it is
+/// `Clock::now`.
 using ClockFunction = std::function<Clock::time_point()>;
 
-/// Safe for "for ever" spelled as milliseconds::max().
+/// The timeout is capped, so milliseconds::max() means "no timeout" and does not overflow.
 inline Deadline deadline_after(std::chrono::milliseconds timeout) {
   return Clock::now() + std::min<std::chrono::milliseconds>(timeout, std::chrono::years(100));
 }
 
-/// Rounded up, and negative once it has passed.
+/// The result is rounded up, and is negative once the deadline has passed.
 inline std::chrono::milliseconds time_until(Deadline deadline) {
   return std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
 }
 
-/// False when the token fired first.
+/// Returns false if a stop was requested before the deadline.
 inline bool sleep_until(Deadline deadline, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -37,9 +38,10 @@ struct CallContext {
   Deadline deadline;
   std::stop_token stop{};
 
+  /// Whether the deadline has passed or a stop was requested.
   [[nodiscard]] bool spent() const { return stop.stop_requested() || Clock::now() >= deadline; }
 
-  /// Waits before another try. False when there is no time for one.
+  /// Waits before another try. Returns false if the call must give up instead.
   [[nodiscard]] bool pause(std::chrono::milliseconds time) const {
     return sleep_until(std::min(deadline, Clock::now() + time), stop) && !spent();
   }

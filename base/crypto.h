@@ -5,17 +5,17 @@
 #include <string>
 #include <string_view>
 
-// Bytes in, bytes out.
+// These functions take and return raw bytes, not hex or base64.
 namespace busway {
 
 std::string sha256(std::string_view bytes);
-/// Of the parts joined.
+/// The HMAC of the concatenated parts.
 std::string hmac_sha256(std::string_view key, std::initializer_list<std::string_view> parts);
-/// Fit for keys.
+/// The bytes are cryptographically secure, so they can be used as keys.
 std::string random_bytes(std::size_t count);
-/// Its time depends on the sizes alone.
+/// Compares in constant time: how long it takes depends only on the sizes.
 bool same_secret(std::string_view a, std::string_view b);
-/// In lower case.
+/// Encodes the bytes as lower-case hex digits.
 std::string hex(std::string_view bytes);
 
 inline const unsigned char* as_unsigned(std::string_view bytes) {

@@ -10,6 +10,7 @@
 
 namespace busway {
 
+/// Throws Error with a formatted message.
 template <class... Arguments>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code,
                                                  fmt::format_string<Arguments...> format,
@@ -17,6 +18,7 @@ template <class... Arguments>
   throw Error(code, fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
+/// Rejects invalid input: throws Error with ErrorCode::invalid.
 template <class... Arguments>
 [[noreturn, gnu::cold, gnu::noinline]] void refuse(fmt::format_string<Arguments...> format,
                                                    Arguments&&... arguments) {

@@ -5,7 +5,7 @@
 
 namespace busway {
 
-/// The delay, times a random factor between these two.
+/// Multiplies the delay by a random factor between `least` and `most`.
 inline std::chrono::milliseconds jittered(std::chrono::milliseconds delay, double least,
                                           double most) {
   thread_local std::minstd_rand random(std::random_device{}());

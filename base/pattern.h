@@ -14,17 +14,17 @@ inline bool has_wildcard(std::string_view pattern) {
   return pattern.find_first_of("*>") != std::string_view::npos;
 }
 
-/// Whether a valid pattern takes the name.
+/// Whether the name matches the pattern, which must be valid.
 bool matches(std::string_view pattern, std::string_view name);
 bool matches_any(std::span<const std::string> patterns, std::string_view name);
 
-/// Whether `wide` takes every name that `narrow` takes.
+/// Whether every name that matches `narrow` also matches `wide`.
 bool covers(std::string_view wide, std::string_view narrow);
 
-/// Whether some name fits both.
+/// Whether some name matches both patterns.
 bool overlap(std::string_view a, std::string_view b);
 
-/// A narrow pattern that covers both.
+/// Returns a pattern that covers both patterns and little else.
 std::string generalize(std::string_view a, std::string_view b);
 
 }  // namespace busway

@@ -30,8 +30,9 @@ struct PerThread {
 
 }  // namespace detail
 
-/// This thread's `T` for one use, which any type names. Unlike a thread_local, it is still there
-/// while the destructors of statics run, and those may publish.
+/// Returns this thread's instance of `T`. `Use` is a tag type: each tag gets its own instance.
+/// Unlike a thread_local, the instance still exists while static destructors run, which may publish
+/// events.
 template <class T, class Use = T>
 T& per_thread() {
   T* object = detail::PerThread<T, Use>::object;

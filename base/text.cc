@@ -24,11 +24,9 @@ bool starts_with_control(std::string_view text) {
 
 }  // namespace
 
-bool detail::is_long_or_foreign_utf8(std::string_view text) {
-  return simdjson::validate_utf8(text);
-}
+bool detail::is_utf8_slow_path(std::string_view text) { return simdjson::validate_utf8(text); }
 
-bool detail::is_foreign_label(std::string_view text) {
+bool detail::is_label_slow_path(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (starts_with_control(text.substr(i))) return false;
   }

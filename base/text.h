@@ -18,7 +18,8 @@ namespace detail {
 
 constexpr std::uint64_t in_every_byte(std::uint8_t value) { return 0x0101010101010101U * value; }
 
-// ORs `test` over the text, eight bytes at a time. Bytes may be seen twice, and none is made up.
+// Applies `test` to the text eight bytes at a time, and ORs the results. A byte may be tested
+// twice, but no padding is ever tested.
 template <class Test>
 [[gnu::always_inline]] inline std::uint64_t fold_words(std::string_view text, Test test) {
   const char* data = text.data();
@@ -37,8 +38,8 @@ template <class Test>
   return result;
 }
 
-bool is_long_or_foreign_utf8(std::string_view text);
-bool is_foreign_label(std::string_view text);
+bool is_utf8_slow_path(std::string_view text);
+bool is_label_slow_path(std::string_view text);
 
 }  // namespace detail
 
@@ -46,7 +47,7 @@ bool is_foreign_label(std::string_view text);
   const auto bits = [](std::uint64_t word) { return word; };
   return (text.size() <= 64 &&
           (detail::fold_words(text, bits) & detail::in_every_byte(0x80)) == 0) ||
-         detail::is_long_or_foreign_utf8(text);
+         detail::is_utf8_slow_path(text);
 }
 
 [[gnu::always_inline]] inline bool is_printable_ascii(std::string_view text) {
@@ -56,16 +57,16 @@ bool is_foreign_label(std::string_view text);
   return (detail::fold_words(text, outside_printable_ascii) & detail::in_every_byte(0x80)) == 0;
 }
 
-/// UTF-8 without control characters.
+/// Whether the text is UTF-8 without control characters.
 [[gnu::always_inline]] inline bool is_label(std::string_view text) {
-  return is_printable_ascii(text) || detail::is_foreign_label(text);
+  return is_printable_ascii(text) || detail::is_label_slow_path(text);
 }
 
 constexpr std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
 }
 
-/// Empty unless the whole text is a decimal number that fits.
+/// Returns nothing unless the whole text is a decimal number that fits the type.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number number{};
@@ -88,14 +89,14 @@ inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
 
 inline bool is_space(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
-/// Without the spaces, tabs and line ends around it.
+/// Removes spaces, tabs and line ends from both ends.
 constexpr std::string_view trim(std::string_view text) {
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
 }
 
-/// Removes and returns what comes before the first separator, or everything.
+/// Removes and returns what comes before the first separator, or the whole text if it has none.
 constexpr std::string_view take_until(std::string_view& text, char separator) {
   const std::size_t end = std::min(text.find(separator), text.size());
   const std::string_view head = text.substr(0, end);
@@ -103,22 +104,23 @@ constexpr std::string_view take_until(std::string_view& text, char separator) {
   return head;
 }
 
-/// The pieces between separators, empty ones included.
+/// Returns the pieces between separators, empty ones included.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-/// Text that is safe on a terminal and in a log: valid UTF-8, on one line, cut at `max_bytes`.
+/// Returns text that is safe on a terminal and in a log: valid UTF-8, on one line, cut at
+/// `max_bytes`.
 std::string printable(std::string_view text, std::size_t max_bytes = 200);
 
-/// The same in double quotes, for naming a user's text in a message.
+/// Like `printable`, but in double quotes. Use it to show a user's text in a message.
 std::string quote(std::string_view text);
 
 /// Replaces each byte for which `keep` is false with the marker and two hex digits.
 std::string escape(std::string_view text, char marker, bool (*keep)(char));
-/// The reverse. A marker without two hex digits after it stands for itself.
+/// Reverses `escape`. A marker without two hex digits after it stands for itself.
 std::string unescape(std::string_view text, char marker);
 
 std::string base64_encode(std::string_view bytes);
-/// Empty unless the text is standard, padded base64.
+/// Returns nothing unless the text is standard, padded base64.
 std::optional<std::string> base64_decode(std::string_view text);
 
 /// Lets a hash table of strings be searched with a view.

@@ -8,7 +8,7 @@
 
 namespace busway {
 
-/// What a refusal says that a time must be.
+/// How error messages describe a valid time.
 inline constexpr std::string_view time_rule =
     "an RFC 3339 time to the nanosecond at most, such as 2026-06-01T12:00:00Z";
 

@@ -7,13 +7,13 @@
 
 namespace busway {
 
-/// A new UUIDv7. The view lasts until this thread's next call.
+/// Returns a new UUIDv7. The view is valid until this thread's next call.
 std::string_view next_uuid(Time now);
 
-/// A UUIDv8 that depends on the parts alone.
+/// Returns a UUIDv8 that is always the same for the same parts.
 std::string derived_uuid(std::initializer_list<std::string_view> parts);
 
-/// 16 random hex digits, to tell apart things that share a server.
+/// Returns 16 random hex digits, for names that must be unique among the clients of a server.
 std::string random_token();
 
 }  // namespace busway

@@ -4,7 +4,7 @@
 
 namespace busway {
 
-/// How to prove who we are to NATS, and to check who it is.
+/// How a client authenticates to NATS, and how it verifies the server's certificate.
 struct Credentials {
   std::string token{};
   std::string user{};
