@@ -37,7 +37,7 @@ Millis oldest_of(EventLog& event_log, const SubscriptionReport& report,
   }
   if (report.on(DeliveryState::queued) > 0) {
     for (const DeliveryRecord& letter :
-         event_log.store().letters({report.webhook->id()}, {.items = 1})) {
+         event_log.store().deliveries({report.webhook->id()}, {.items = 1})) {
       times.push_back(
           Entry(letter.seq, decode<stored::DeliveryRecord>(letter.data).entry()).logged());
     }
@@ -63,7 +63,7 @@ TenantReport Monitor::measure(const Tenant& tenant, Deadline deadline) {
   TenantReport whole{&tenant, event_log->refresh(), event_log->events_per_second()};
   if (tenant.webhooks.empty()) return whole;
   std::map<std::string, stored::Progress> jobs = progress_of(core_, tenant);
-  DeliveryRecordCounts letters = event_log->store().count_letters();
+  DeliveryRecordCounts letters = event_log->store().count_deliveries();
   std::uint64_t from = whole.log.last + 1;
   BacklogIndex::Sources sources;
   for (const auto& [id, webhook] : tenant.webhooks) {

@@ -35,7 +35,7 @@ struct SubscriptionReport {
 /// It points into the tenant.
 struct TenantReport {
   const Tenant* tenant;
-  Extent log;
+  LogStats log;
   double events_per_second;
   std::vector<SubscriptionReport> subscriptions{};
 };

@@ -25,8 +25,8 @@ void ensure_default_tenant(Core& core) {
 }
 
 void finish_deletion(Core& core, const stored::Tenant& tenant) {
-  for (Records* records : {&core.store->config(), &core.store->progress()}) {
-    for (const Record& record : records->since(0, tenant.id())) records->forget(record);
+  for (KeyValueStore* records : {&core.store->config(), &core.store->progress()}) {
+    for (const Record& record : records->changed_since(0, tenant.id())) records->purge(record);
   }
   core.store->erase_tenant(tenant.id());
   core.config_cache.rewrite(key_of_tenant(tenant.name()), [&](const std::string& present) {

@@ -51,7 +51,7 @@ class DeliveryList {
     const std::string only = call_.text("subscription");
     if (!only.empty()) require_in(call_.tenant().webhooks, "subscription", only);
     if (!status.empty()) choose("status", status, status_names);
-    DeliveryRecordCounts counts = event_log_->store().count_letters();
+    DeliveryRecordCounts counts = event_log_->store().count_deliveries();
     for (const auto& [id, webhook] : call_.tenant().webhooks) {
       for (std::uint32_t kind = 0; kind < status_names.size() && !has_more_; ++kind) {
         if ((!only.empty() && id != only) || (!status.empty() && status != status_names.at(kind)))
@@ -90,12 +90,12 @@ class DeliveryList {
     while (!has_more_) {
       // Any of them may be hidden from the caller, so a nearly full page does not shorten the read.
       const std::vector<DeliveryRecord> letters =
-          event_log_->store().letters(query, {.items = std::max<std::size_t>(limit_ + 1, 100)});
+          event_log_->store().deliveries(query, {.items = std::max<std::size_t>(limit_ + 1, 100)});
       if (letters.empty()) return;
       for (const DeliveryRecord& letter : letters) {
         auto record = decode<stored::DeliveryRecord>(letter.data);
         const Entry entry(letter.seq, std::move(*record.mutable_entry()));
-        add({query.subscription, static_cast<std::uint32_t>(query.shelf), letter.position},
+        add({query.subscription, static_cast<std::uint32_t>(query.state), letter.position},
             record.delivery(), entry.event().source());
       }
       query.after = letters.back().position;
@@ -145,7 +145,7 @@ http::Response act_on_letters(const Call& call,
   if (subscription.empty()) refuse("subscription is required");
   const DeliveryRecordSelection choice{
       .subscription = hook_to_change(call, subscription).id(),
-      .shelf = given_up_shelf(fields.label("status").value_or(call.text("status"))),
+      .state = given_up_shelf(fields.label("status").value_or(call.text("status"))),
       .limit = fields.number("limit", 1, UINT64_MAX).value_or(UINT64_MAX),
       .through = fields.number("through", 0, UINT64_MAX).value_or(UINT64_MAX)};
   if (!fields.flag("dry_run").value_or(false))

@@ -11,7 +11,7 @@ json::object gap_json(std::uint64_t from, std::uint64_t end) {
 EventReader::EventReader(const Call& call, std::optional<std::uint64_t> from)
     : event_log_(call.core.event_log(call.tenant())), patterns_(call.all("type")) {
   std::ranges::for_each(patterns_, check_pattern);
-  const Extent log = event_log_->refresh();
+  const LogStats log = event_log_->refresh();
   next_ = from == 0 ? log.first : from.value_or(log.last + 1);
   // Waiting for the log to get there would skip every event that is logged until then.
   if (next_ > log.last + 1) {

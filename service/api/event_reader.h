@@ -29,7 +29,7 @@ class EventReader {
   Found read(const Caller& caller, PageSize size, Deadline deadline);
 
   [[nodiscard]] std::uint64_t next() const { return next_; }
-  [[nodiscard]] bool has_more() const { return next_ <= event_log_->extent().last; }
+  [[nodiscard]] bool has_more() const { return next_ <= event_log_->stats().last; }
   [[nodiscard]] EventLog& event_log() const { return *event_log_; }
 
  private:

@@ -70,9 +70,9 @@ void add_tenant(Metrics& metrics, const TenantReport& report) {
   metrics.add("log_bytes", "The size of the log", report.log.bytes, tenant);
   metrics.add("log_limit_bytes", "The limit on the log", report.log.limit, tenant);
   metrics.add("letters_bytes", "The size of the dead letters and waiting retries",
-              report.log.letter_bytes, tenant);
+              report.log.delivery_bytes, tenant);
   metrics.add("letters_limit_bytes", "The limit on those, at which the intake answers 507",
-              report.log.letter_limit, tenant);
+              report.log.delivery_limit, tenant);
   for (const SubscriptionReport& one : report.subscriptions) {
     const Metrics::Labels labels{tenant[0], {"subscription", one.webhook->id()}};
     metrics.add("subscription_backlog_events", "Events owed, waiting retries included",

@@ -24,7 +24,7 @@ http::Response replay_subscription(const Call& call) {
   fields.require("from_seq");
   const std::uint64_t asked = *fields.number("from_seq", 0, max_seq);
   const std::uint64_t until = fields.number("to_seq", asked, UINT64_MAX).value_or(max_seq);
-  const Extent log = call.core.event_log(call.tenant())->refresh();
+  const LogStats log = call.core.event_log(call.tenant())->refresh();
   // What is before the horizon is about to go.
   const std::uint64_t first = std::max(log.first, call.tenant().horizon);
   Webhook::Replay replay;

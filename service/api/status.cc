@@ -36,7 +36,7 @@ json::object describe(const TenantReport& report) {
     deliveries += rate_now(subscription.progress.delivered_rate());
     failures += rate_now(subscription.progress.failed_rate());
   }
-  const Extent& log = report.log;
+  const LogStats& log = report.log;
   return {{"tenant", report.tenant->name},
           {"rates", json::object{{"events_per_second", rounded(report.events_per_second)},
                                  {"deliveries_per_second", rounded(deliveries)},
@@ -46,8 +46,8 @@ json::object describe(const TenantReport& report) {
                                {"durable_events", log.durable_events},
                                {"bytes", log.bytes},
                                {"limit_bytes", log.limit},
-                               {"letter_bytes", log.letter_bytes},
-                               {"letter_limit_bytes", log.letter_limit}}},
+                               {"letter_bytes", log.delivery_bytes},
+                               {"letter_limit_bytes", log.delivery_limit}}},
           {"subscriptions", subscriptions}};
 }
 

@@ -205,7 +205,7 @@ http::Response patch_subscription(const Call& call) {
   if (fields.find("event_types") != nullptr || fields.find("match_sources") != nullptr ||
       fields.find("headers") != nullptr)
     require_room(call.tenant());
-  const Extent log = call.core.event_log(call.tenant())->refresh();
+  const LogStats log = call.core.event_log(call.tenant())->refresh();
   return reply(describe_hook(call, change_everywhere(call, [&](Webhook& webhook) {
                                const bool was_standard = webhook.standard_signing();
                                apply_settings(call, fields, webhook);

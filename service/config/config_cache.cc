@@ -49,7 +49,7 @@ void ConfigCache::read_changes() {
   std::unique_lock lock(mutex_);
   const bool reloads = !read_at_ || began - *read_at_ > erasure_lifetime / 2;
   lock.unlock();
-  std::vector<Record> records = store_.config().since(reloads ? 0 : revision_, "");
+  std::vector<Record> records = store_.config().changed_since(reloads ? 0 : revision_, "");
   std::vector<Record> changes;
   std::ranges::copy_if(records, std::back_inserter(changes),
                        [](const Record& record) { return !record.key.starts_with(node_prefix); });
@@ -87,7 +87,7 @@ void ConfigCache::rewrite(const std::string& key,
     std::string value = change(record.value);
     if (value == record.value) break;
     record.value = std::move(value);
-    if (store_.config().replace(record)) break;
+    if (store_.config().compare_and_set(record)) break;
     if (!context.pause(1ms))
       fail(ErrorCode::unavailable, "too many are changing the same thing at once");
   }
@@ -119,7 +119,7 @@ void ConfigCache::tidy() {
   const std::vector<Sighting> old(erasures_.begin(), recent);
   erasures_.erase(erasures_.begin(), recent);
   lock.unlock();
-  for (const Sighting& erasure : old) store_.config().forget(erasure.record);
+  for (const Sighting& erasure : old) store_.config().purge(erasure.record);
 }
 
 }  // namespace busway::service

@@ -10,7 +10,7 @@ constexpr auto longest_handover = 13s;
 
 std::map<std::string, stored::Progress> progress_of(Core& core, const Tenant& tenant) {
   std::map<std::string, stored::Progress> jobs;
-  for (const Record& record : core.store->progress().since(0, tenant.id)) {
+  for (const Record& record : core.store->progress().changed_since(0, tenant.id)) {
     jobs[record.key.substr(tenant.id.size() + 1)] = decode<stored::Progress>(record.value);
   }
   return jobs;
@@ -57,13 +57,13 @@ Deadline Job::step() {
 
 Deadline Job::try_step() {
   if (!membership_.is_in_term(term_) || (leaving_ && !begun_)) return end();
-  last_in_view = event_log->extent().last;
+  last_in_view = event_log->stats().last;
   const ConfigSnapshotPtr view = core.config_cache.current();
   const Tenant* tenant = view->with_id(tenant_id);
   if (tenant == nullptr || !exists_in(*tenant)) return end();
   if (!claimed_ && !claim()) return resting_until_ = deadline_after(200ms);
   if (!begun_) {
-    if (event_log->extent().limit == 0) event_log->refresh();
+    if (event_log->stats().limit == 0) event_log->refresh();
     begin(*tenant);
     begun_ = true;
     return {};
@@ -95,7 +95,7 @@ Deadline Job::save(std::chrono::milliseconds interval) {
   if (Clock::now() < saved_at_ + interval) return saved_at_ + interval;
   Record next{record_.key, record_.revision, encode(progress)};
   if (next.value == record_.value) return Deadline::max();
-  const std::optional<std::uint64_t> revision = core.store->progress().replace(next);
+  const std::optional<std::uint64_t> revision = core.store->progress().compare_and_set(next);
   if (!revision) {
     // If it is still this node's, the crew starts it afresh.
     end();

@@ -67,7 +67,7 @@ void EventLog::write(const std::vector<Waiting>& turn) {
   std::vector<NewEntry> entries;
   for (const Waiting& waiting : turn)
     entries.insert(entries.end(), waiting.entries.begin(), waiting.entries.end());
-  const std::vector<Appended> results = store_->append(entries);
+  const std::vector<AppendResult> results = store_->append(entries);
 
   std::vector<EntryPtr> stored;
   std::unique_lock lock(mutex_);
@@ -79,9 +79,9 @@ void EventLog::write(const std::vector<Waiting>& turn) {
     stored.push_back(std::move(entries[i]));
   }
   lock.unlock();
-  std::span<const Appended> rest = results;
+  std::span<const AppendResult> rest = results;
   remember(stored);
-  reach(std::ranges::max(results, {}, &Appended::seq).seq);
+  reach(std::ranges::max(results, {}, &AppendResult::seq).seq);
   for (const Waiting& waiting : turn) {
     waiting.done(nullptr, waiting.entries, rest.first(waiting.entries.size()));
     rest = rest.subspan(waiting.entries.size());
@@ -89,26 +89,26 @@ void EventLog::write(const std::vector<Waiting>& turn) {
 }
 
 void EventLog::wait_for_room() {
-  const auto is_full = [&](const Extent& log) {
+  const auto is_full = [&](const LogStats& log) {
     return log.bytes >= log.limit ||
            log.durable_events > max_durable_events_ + max_durable_events_ / 8;
   };
   {
     const std::scoped_lock lock(mutex_);
     const bool is_known = refreshed_at_ > Clock::now() - longest_trusted_extent;
-    if (is_known && !is_full(extent_) && extent_.letter_bytes < extent_.letter_limit) return;
+    if (is_known && !is_full(extent_) && extent_.delivery_bytes < extent_.delivery_limit) return;
   }
   // Only the first to find it full waits, and the others share its time.
   if (Clock::now() > full_until_ + longest_wait_for_room)
     full_until_ = deadline_after(longest_wait_for_room);
   for (const CallContext context{full_until_};;) {
-    const Extent log = refresh();
+    const LogStats log = refresh();
     // Waiting retries only hold back further deliveries, for as long as the log has room.
-    if (log.letter_bytes >= log.letter_limit && (is_full(log) || are_letters_given_up())) {
+    if (log.delivery_bytes >= log.delivery_limit && (is_full(log) || are_letters_given_up())) {
       throw Refusal(507, ErrorCode::full,
                     fmt::format("the tenant's dead letters and retries fill their limit of {} "
                                 "bytes; redrive or purge them",
-                                log.letter_limit));
+                                log.delivery_limit));
     }
     if (!is_full(log)) {
       full_until_ = {};
@@ -125,14 +125,14 @@ void EventLog::wait_for_room() {
 
 bool EventLog::are_letters_given_up() {
   if (Clock::now() > letters_counted_at_ + 1s) {
-    letters_given_up_ = are_mostly_given_up(store_->count_letters());
+    letters_given_up_ = are_mostly_given_up(store_->count_deliveries());
     letters_counted_at_ = Clock::now();
   }
   return letters_given_up_;
 }
 
 EventLog::Page EventLog::read(std::uint64_t from, PageSize size) {
-  for (Extent known = extent();;) {
+  for (LogStats known = stats();;) {
     from = std::max(from, known.first);
     if (from > known.last) return {from};
     size.items = std::min<std::uint64_t>(size.items, known.last - from + 1);
@@ -181,9 +181,9 @@ void EventLog::forget_oldest() {
   recent_.erase(recent_.begin());
 }
 
-Extent EventLog::refresh() {
+LogStats EventLog::refresh() {
   const auto began = Clock::now();
-  const Extent fresh = store_->extent();
+  const LogStats fresh = store_->stats();
   std::unique_lock lock(mutex_);
   const bool has_grown = fresh.last > extent_.last;
   advance(fresh.last);
@@ -193,13 +193,13 @@ Extent EventLog::refresh() {
     extent_.last = last;
     refreshed_at_ = began;
   }
-  const Extent known = extent_;
+  const LogStats known = extent_;
   lock.unlock();
   if (has_grown) wake_watchers();
   return known;
 }
 
-Extent EventLog::extent() const {
+LogStats EventLog::stats() const {
   const std::scoped_lock lock(mutex_);
   return extent_;
 }
@@ -251,18 +251,19 @@ void EventLog::wake_watchers() {
   }
 }
 
-void EventLog::refile(const std::string& subscription, std::span<const DeliveryRecord> added,
-                      std::span<const std::uint64_t> removed) {
-  store_->refile(subscription, added, removed);
+void EventLog::update_deliveries(const std::string& subscription,
+                                 std::span<const DeliveryRecord> added,
+                                 std::span<const std::uint64_t> removed) {
+  store_->update_deliveries(subscription, added, removed);
   if (added.size() <= removed.size()) return;
   const std::scoped_lock lock(mutex_);
   for (const DeliveryRecord& letter : added.subspan(removed.size()))
-    extent_.letter_bytes += extent_.stored_size(letter.data.size());
+    extent_.delivery_bytes += extent_.stored_size(letter.data.size());
 }
 
 bool EventLog::has_room_for_letters() const {
-  const Extent known = extent();
-  return known.letter_bytes < known.letter_limit;
+  const LogStats known = stats();
+  return known.delivery_bytes < known.delivery_limit;
 }
 
 }  // namespace busway::service

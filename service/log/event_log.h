@@ -27,7 +27,7 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
  public:
   /// Has either a failure or a result for each entry.
   using Done = std::function<void(const std::exception_ptr&, std::span<const NewEntry>,
-                                  std::span<const Appended>)>;
+                                  std::span<const AppendResult>)>;
 
   struct Page {
     /// Where it begins. Later than was asked when those between are no longer kept.
@@ -47,9 +47,9 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   Page read(std::uint64_t from, PageSize size = {});
 
   /// Asks the store.
-  Extent refresh();
+  LogStats refresh();
   /// As last asked, plus what this node has written since.
-  [[nodiscard]] Extent extent() const;
+  [[nodiscard]] LogStats stats() const;
   [[nodiscard]] double events_per_second() const;
   /// Takes note of an append elsewhere.
   void reach(std::uint64_t last);
@@ -61,9 +61,9 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   void wake_watchers();
 
   [[nodiscard]] TenantStore& store() { return *store_; }
-  /// TenantStore::refile, with `extent` kept up.
-  void refile(const std::string& subscription, std::span<const DeliveryRecord> added,
-              std::span<const std::uint64_t> removed);
+  /// TenantStore::update_deliveries, with `extent` kept up.
+  void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
+                         std::span<const std::uint64_t> removed);
   [[nodiscard]] bool has_room_for_letters() const;
 
  private:
@@ -97,7 +97,7 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
 
   std::mutex fill_mutex_;
   mutable std::mutex mutex_;
-  Extent extent_;
+  LogStats extent_;
   std::optional<Clock::time_point> refreshed_at_;
   stored::Rate rate_;
   std::map<std::uint64_t, EntryPtr> recent_;

@@ -42,7 +42,7 @@ void submit(Core& core, const Tenant& tenant, std::vector<NewEntry> entries,
   core.event_log(tenant)->append(std::move(entries), [&core, done = std::move(done)](
                                                          const std::exception_ptr& failure,
                                                          std::span<const NewEntry> given,
-                                                         std::span<const Appended> results) {
+                                                         std::span<const AppendResult> results) {
     Receipts receipts;
     receipts.reserve(results.size());
     for (std::size_t i = 0; i < results.size(); ++i) {

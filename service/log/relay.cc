@@ -19,7 +19,7 @@ class Relay final : public Job {
     if (!live.empty()) publish(live);
     progress.set_next(page.next());
     const Deadline next_save = save(100ms);
-    return page.next() > event_log->extent().last ? next_save : Deadline();
+    return page.next() > event_log->stats().last ? next_save : Deadline();
   }
 
   void publish(std::span<const EntryPtr> entries) {

@@ -31,7 +31,7 @@ class Retention final : public Job {
     if (Clock::now() < next_look_) return next_look_;
     next_look_ = deadline_after(look_interval);
     if (Clock::now() >= next_sweep_) sweep();
-    Extent log = event_log->extent();
+    LogStats log = event_log->stats();
     if (std::exchange(seen_last_, log.last) != log.last) log = event_log->refresh();
     if (goal_ <= log.first) goal_ = choose_goal(log);
     if (goal_ <= log.first) return Deadline::max();
@@ -40,7 +40,7 @@ class Retention final : public Job {
   }
 
   // Returns the first Seq to keep.
-  std::uint64_t choose_goal(const Extent& log) {
+  std::uint64_t choose_goal(const LogStats& log) {
     // With room to spare, so that the intake seldom waits.
     std::uint64_t bytes =
         log.bytes > log.limit / 10 * 9 ? excess(log.bytes, log.limit / 20 * 17) : 0;
@@ -90,7 +90,7 @@ class Retention final : public Job {
   void sweep() {
     next_sweep_ = deadline_after(sweep_interval);
     std::set<std::string> names;
-    for (const auto& [name, counts] : event_log->store().count_letters()) names.insert(name);
+    for (const auto& [name, counts] : event_log->store().count_deliveries()) names.insert(name);
     for (const auto& [name, job] : progress_of(core, {tenant_id})) names.insert(name);
     const ConfigSnapshotPtr view = core.config_cache.refresh();
     const Tenant* tenant = view->with_id(tenant_id);

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/crypto.h"
-#include "service/store/replay.h"
+#include "service/store/duplicates.h"
 
 namespace busway::service {
 namespace {
@@ -21,7 +21,7 @@ constexpr auto longest_undecided = 4s;
 class Appending {
  public:
   Appending(Streams& streams, const Stream& log, std::span<const NewEntry> entries,
-            std::span<Appended> results)
+            std::span<AppendResult> results)
       : streams_(streams), log_(log) {
     open_.reserve(entries.size());
     for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -50,7 +50,7 @@ class Appending {
  private:
   struct Item {
     const Entry* entry;
-    Appended* result;
+    AppendResult* result;
     std::string hash;
     /// Every node tries the same Nats-Msg-Ids in the same order, so races are still decided.
     int spent_ids = 0;
@@ -138,9 +138,9 @@ class Appending {
 
 }  // namespace
 
-std::vector<Appended> append_to_stream(Streams& streams, const Stream& log,
-                                       std::span<const NewEntry> entries) {
-  std::vector<Appended> results(entries.size());
+std::vector<AppendResult> append_to_stream(Streams& streams, const Stream& log,
+                                           std::span<const NewEntry> entries) {
+  std::vector<AppendResult> results(entries.size());
   for (std::size_t first = 0, end = 0; first < entries.size(); first = end) {
     for (std::size_t bytes = 0;
          end < entries.size() && end - first < entries_at_once && bytes < bytes_at_once; ++end) {

@@ -5,7 +5,7 @@
 namespace busway::service {
 
 /// TenantStore::append on a stream whose sequence is Seq.
-std::vector<Appended> append_to_stream(Streams& streams, const Stream& log,
-                                       std::span<const NewEntry> entries);
+std::vector<AppendResult> append_to_stream(Streams& streams, const Stream& log,
+                                           std::span<const NewEntry> entries);
 
 }  // namespace busway::service

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint64_t record_stream_bytes = 64 * mebibyte;
 
-class JetStreamRecords final : public Records {
+class JetStreamRecords final : public KeyValueStore {
  public:
   JetStreamRecords(Streams& streams, std::string_view kind)
       : streams_(streams), kind_(kind), stream_(streams.locate(kind)) {
@@ -21,7 +21,7 @@ class JetStreamRecords final : public Records {
     return message ? Record{key, message->sequence, message->data} : Record{key};
   }
 
-  std::vector<Record> since(std::uint64_t revision, const std::string& group) override {
+  std::vector<Record> changed_since(std::uint64_t revision, const std::string& group) override {
     constexpr std::size_t all = std::numeric_limits<std::size_t>::max();
     const std::string filter = stream_.prefix + (group.empty() ? ">" : group + ".>");
     std::vector<Record> found;
@@ -33,7 +33,7 @@ class JetStreamRecords final : public Records {
     return found;
   }
 
-  std::optional<std::uint64_t> replace(const Record& record) override {
+  std::optional<std::uint64_t> compare_and_set(const Record& record) override {
     if (const auto revision = write(record)) return revision;
     // The conflict may have been with this call's own earlier try.
     const Record present = get(record.key);
@@ -42,7 +42,7 @@ class JetStreamRecords final : public Records {
     return {};
   }
 
-  void forget(const Record& record) override { streams_.remove(stream_, {&record.revision, 1}); }
+  void purge(const Record& record) override { streams_.remove(stream_, {&record.revision, 1}); }
 
   [[nodiscard]] bool was_last_write_taken() const { return was_last_write_taken_; }
 
@@ -93,8 +93,8 @@ class JetStreamStore final : public Store {
   [[nodiscard]] bool is_shared() const override { return true; }
   // The node's heartbeat is written there every second.
   [[nodiscard]] bool is_writable() const override { return config_.was_last_write_taken(); }
-  Records& config() override { return config_; }
-  Records& progress() override { return progress_; }
+  KeyValueStore& config() override { return config_; }
+  KeyValueStore& progress() override { return progress_; }
 
   void create_tenant(const std::string& tenant, std::uint64_t limit) override {
     // Where room is short, the log takes what is left.

@@ -34,9 +34,9 @@ class JetStreamTenant final : public TenantStore {
         letters_(streams.locate("letters", tenant)),
         limit_(limit) {}
 
-  std::vector<Appended> append(std::span<const NewEntry> entries) override {
-    std::vector<Appended> results = append_to_stream(streams_, log_, entries);
-    const std::uint64_t last = std::ranges::max(results, {}, &Appended::seq).seq;
+  std::vector<AppendResult> append(std::span<const NewEntry> entries) override {
+    std::vector<AppendResult> results = append_to_stream(streams_, log_, entries);
+    const std::uint64_t last = std::ranges::max(results, {}, &AppendResult::seq).seq;
     streams_.connection.publish({streams_.news_subject, fmt::format("{} {}", tenant_, last)});
     return results;
   }
@@ -59,7 +59,7 @@ class JetStreamTenant final : public TenantStore {
     return entries;
   }
 
-  Extent extent() override {
+  LogStats stats() override {
     const jetstream::Api api = streams_.api();
     const jetstream::StreamInfo log = api.stream(log_.name);
     const jetstream::StreamInfo letters = api.stream(letters_.name);
@@ -68,9 +68,9 @@ class JetStreamTenant final : public TenantStore {
             // The other events share one subject. Whether there are any would take another call.
             .durable_events = log.subjects == log.messages ? log.subjects : log.subjects - 1,
             .bytes = log.bytes,
-            .letter_bytes = letters.bytes,
+            .delivery_bytes = letters.bytes,
             .limit = granted(limit_, log, log_stream_bytes(limit_)),
-            .letter_limit = granted(limit_ / 2, letters, letter_stream_bytes(limit_)),
+            .delivery_limit = granted(limit_ / 2, letters, letter_stream_bytes(limit_)),
             .entry_overhead = message_overhead};
   }
 
@@ -80,12 +80,12 @@ class JetStreamTenant final : public TenantStore {
 
   // Without a Nats-Msg-Id, a lost answer can store a letter twice, and never takes a refused one
   // for stored.
-  void refile(const std::string& subscription, std::span<const DeliveryRecord> added,
-              std::span<const std::uint64_t> removed) override {
+  void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
+                         std::span<const std::uint64_t> removed) override {
     streams_.pipeline.run(
         added.size(),
         [&](std::size_t i) {
-          return jetstream::Outgoing{letter_subject(subscription, added[i].shelf, added[i].seq),
+          return jetstream::Outgoing{letter_subject(subscription, added[i].state, added[i].seq),
                                      added[i].data};
         },
         [](std::size_t, const jetstream::Message& answer) {
@@ -96,8 +96,8 @@ class JetStreamTenant final : public TenantStore {
     streams_.remove(letters_, removed);
   }
 
-  std::vector<DeliveryRecord> letters(const DeliveryRecordQuery& query, PageSize size) override {
-    const std::string filter = letter_subject(query.subscription, query.shelf, query.seq);
+  std::vector<DeliveryRecord> deliveries(const DeliveryRecordQuery& query, PageSize size) override {
+    const std::string filter = letter_subject(query.subscription, query.state, query.seq);
     std::vector<DeliveryRecord> found;
     for (std::uint64_t after = query.after; found.empty();) {
       std::vector<StoredMessage> page = streams_.scan(letters_, filter, after, size);
@@ -111,7 +111,7 @@ class JetStreamTenant final : public TenantStore {
     return found;
   }
 
-  std::vector<DeliveryRecord> letters_at(std::span<const std::uint64_t> positions) override {
+  std::vector<DeliveryRecord> deliveries_at(std::span<const std::uint64_t> positions) override {
     std::vector<std::string> requests(positions.size());
     std::ranges::transform(positions, requests.begin(), at_sequence);
     std::vector<DeliveryRecord> found;
@@ -121,7 +121,7 @@ class JetStreamTenant final : public TenantStore {
     return found;
   }
 
-  DeliveryRecordCounts count_letters() override {
+  DeliveryRecordCounts count_deliveries() override {
     DeliveryRecordCounts counts;
     for (const auto& [subject, count] : streams_.api().count_by_subject(letters_.name, ">")) {
       const auto [subscription, shelf] = place_of(subject);

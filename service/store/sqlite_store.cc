@@ -1,5 +1,5 @@
 #include "service/store/database.h"
-#include "service/store/replay.h"
+#include "service/store/duplicates.h"
 #include "service/store/sqlite_sizes.h"
 #include "service/store/store.h"
 
@@ -57,7 +57,7 @@ DeliveryRecord letter_in(const Rows& rows, std::string data) {
           rows.number(3)};
 }
 
-class SqliteRecords final : public Records {
+class SqliteRecords final : public KeyValueStore {
  public:
   SqliteRecords(Database& database, std::string space)
       : database_(database), space_(std::move(space)) {}
@@ -66,7 +66,7 @@ class SqliteRecords final : public Records {
     return database_.read([&](Sql& sql) { return find(sql, key); });
   }
 
-  std::vector<Record> since(std::uint64_t revision, const std::string& group) override {
+  std::vector<Record> changed_since(std::uint64_t revision, const std::string& group) override {
     return database_.read([&](Sql& sql) {
       // The + keeps SQLite from choosing the index of keys over the order of revisions.
       Rows rows =
@@ -85,7 +85,7 @@ class SqliteRecords final : public Records {
     });
   }
 
-  std::optional<std::uint64_t> replace(const Record& record) override {
+  std::optional<std::uint64_t> compare_and_set(const Record& record) override {
     std::optional<std::uint64_t> revision;
     database_.write([&](Sql& sql) {
       if (find(sql, record.key).revision != record.revision) return;
@@ -96,7 +96,7 @@ class SqliteRecords final : public Records {
     return revision;
   }
 
-  void forget(const Record& record) override {
+  void purge(const Record& record) override {
     database_.write(
         [&](Sql& sql) { sql.change("DELETE FROM records WHERE revision = ?", record.revision); });
   }
@@ -117,8 +117,8 @@ class SqliteTenant final : public TenantStore {
   SqliteTenant(Database& database, std::string tenant, std::uint64_t limit)
       : database_(database), tenant_(std::move(tenant)), limit_(limit) {}
 
-  std::vector<Appended> append(std::span<const NewEntry> entries) override {
-    std::vector<Appended> results;
+  std::vector<AppendResult> append(std::span<const NewEntry> entries) override {
+    std::vector<AppendResult> results;
     results.reserve(entries.size());
     write([&](Sql& sql, Log& log) {
       for (const NewEntry& entry : entries) results.push_back(append_one(sql, log, *entry));
@@ -140,8 +140,8 @@ class SqliteTenant final : public TenantStore {
     return entries;
   }
 
-  Extent extent() override {
-    return database_.read([&](Sql& sql) -> Extent { return require(sql); });
+  LogStats stats() override {
+    return database_.read([&](Sql& sql) -> LogStats { return require(sql); });
   }
 
   void trim(std::uint64_t before) override {
@@ -164,24 +164,24 @@ class SqliteTenant final : public TenantStore {
     }
   }
 
-  void refile(const std::string& subscription, std::span<const DeliveryRecord> added,
-              std::span<const std::uint64_t> removed) override {
+  void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
+                         std::span<const std::uint64_t> removed) override {
     write([&](Sql& sql, Log& log) {
       for (const DeliveryRecord& letter : added) {
         const std::uint64_t overhead = overhead_of_letter(letter.data.size(), subscription.size());
         sql.change("INSERT INTO letters VALUES(NULL, ?, ?, ?, ?, ?, ?)", log.number, subscription,
-                   static_cast<int>(letter.shelf), letter.seq, Blob{letter.data}, overhead);
-        log.letter_bytes += letter.data.size() + overhead;
+                   static_cast<int>(letter.state), letter.seq, Blob{letter.data}, overhead);
+        log.delivery_bytes += letter.data.size() + overhead;
       }
       for (const std::uint64_t position : removed) {
         Rows gone = sql.query(
             "DELETE FROM letters WHERE position = ? RETURNING length(data) + overhead", position);
-        while (gone.next()) log.letter_bytes -= gone.number(0);
+        while (gone.next()) log.delivery_bytes -= gone.number(0);
       }
     });
   }
 
-  std::vector<DeliveryRecord> letters(const DeliveryRecordQuery& query, PageSize size) override {
+  std::vector<DeliveryRecord> deliveries(const DeliveryRecordQuery& query, PageSize size) override {
     return database_.read([&](Sql& sql) {
       const char* text =
           query.seq == 0
@@ -192,12 +192,12 @@ class SqliteTenant final : public TenantStore {
                 "log = ? AND "
                 "subscription = ? AND shelf = ? AND position > ? AND seq = ? ORDER BY position";
       return page_of(sql.query(text, require(sql).number, query.subscription,
-                               static_cast<int>(query.shelf), query.after, query.seq),
+                               static_cast<int>(query.state), query.after, query.seq),
                      size, letter_in);
     });
   }
 
-  std::vector<DeliveryRecord> letters_at(std::span<const std::uint64_t> positions) override {
+  std::vector<DeliveryRecord> deliveries_at(std::span<const std::uint64_t> positions) override {
     return database_.read([&](Sql& sql) {
       std::vector<DeliveryRecord> found;
       for (const std::uint64_t position : positions) {
@@ -209,7 +209,7 @@ class SqliteTenant final : public TenantStore {
     });
   }
 
-  DeliveryRecordCounts count_letters() override {
+  DeliveryRecordCounts count_deliveries() override {
     return database_.read([&](Sql& sql) {
       DeliveryRecordCounts counts;
       Rows rows =
@@ -221,7 +221,7 @@ class SqliteTenant final : public TenantStore {
   }
 
  private:
-  struct Log : Extent {
+  struct Log : LogStats {
     std::uint64_t number = 0;
 
     [[nodiscard]] std::uint64_t place(std::uint64_t seq) const {
@@ -259,12 +259,12 @@ class SqliteTenant final : public TenantStore {
       sql.change(
           "UPDATE logs SET first = ?, last = ?, durable = ?, bytes = ?, letter_bytes = ? WHERE log "
           "= ?",
-          log->first, log->last, log->durable_events, log->bytes, log->letter_bytes, log->number);
+          log->first, log->last, log->durable_events, log->bytes, log->delivery_bytes, log->number);
     });
     if (!log) fail_as_erased();
   }
 
-  static Appended append_one(Sql& sql, Log& log, const Entry& entry) {
+  static AppendResult append_one(Sql& sql, Log& log, const Entry& entry) {
     const Blob id{entry.event().id()};
     const int durable = entry.has(Entry::durable) ? 1 : 0;
     const std::uint64_t overhead = overhead_of_entry(entry.bytes().size(), id.bytes.size());
@@ -294,8 +294,8 @@ class SqliteStore final : public Store {
 
   [[nodiscard]] bool is_shared() const override { return false; }
   [[nodiscard]] bool is_writable() const override { return database_.is_writable(); }
-  Records& config() override { return config_; }
-  Records& progress() override { return progress_; }
+  KeyValueStore& config() override { return config_; }
+  KeyValueStore& progress() override { return progress_; }
 
   void create_tenant(const std::string& tenant, std::uint64_t /*limit*/) override {
     // A start on a full disk must not need a write.

@@ -27,37 +27,37 @@ struct Record {
 };
 
 /// Small values by key.
-class Records {
+class KeyValueStore {
  public:
-  virtual ~Records() = default;
+  virtual ~KeyValueStore() = default;
 
   /// With revision 0 when there is none.
   virtual Record get(const std::string& key) = 0;
   /// The present value of each key that was written after the revision, in the order of writing.
   /// An empty group means all.
-  virtual std::vector<Record> since(std::uint64_t revision, const std::string& group) = 0;
+  virtual std::vector<Record> changed_since(std::uint64_t revision, const std::string& group) = 0;
   /// Stores only over the record's revision, and returns the new one.
-  virtual std::optional<std::uint64_t> replace(const Record& record) = 0;
+  virtual std::optional<std::uint64_t> compare_and_set(const Record& record) = 0;
   /// Removes that revision without a trace, so `since` will not tell of it.
-  virtual void forget(const Record& record) = 0;
+  virtual void purge(const Record& record) = 0;
 };
 
-struct Appended {
+struct AppendResult {
   std::uint64_t seq = 0;
   /// Unless it is `stored`, the ID was there already, and `seq` is the earlier entry's.
   Receipt::Status status = Receipt::Status::stored;
 };
 
-struct Extent {
+struct LogStats {
   /// `first` is `last` + 1 while the log is empty.
   std::uint64_t first = 1;
   std::uint64_t last = 0;
   std::uint64_t durable_events = 0;
   std::uint64_t bytes = 0;
-  std::uint64_t letter_bytes = 0;
+  std::uint64_t delivery_bytes = 0;
   /// What was asked for, or less where the store has less room.
   std::uint64_t limit = 0;
-  std::uint64_t letter_limit = 0;
+  std::uint64_t delivery_limit = 0;
   /// What an entry adds to `bytes` besides its own.
   std::uint64_t entry_overhead = 0;
   /// Estimates what it adds beyond that, in a store where this depends on the entry's size.
@@ -78,7 +78,7 @@ using DeliveryRecordCounts =
 
 /// A delivery that has left the log's order.
 struct DeliveryRecord {
-  DeliveryState shelf = DeliveryState::queued;
+  DeliveryState state = DeliveryState::queued;
   std::uint64_t seq = 0;
   /// A stored::Letter.
   std::string data{};
@@ -88,7 +88,7 @@ struct DeliveryRecord {
 
 struct DeliveryRecordQuery {
   std::string subscription;
-  DeliveryState shelf = DeliveryState::queued;
+  DeliveryState state = DeliveryState::queued;
   std::uint64_t after = 0;
   /// Only those of this event, unless it is 0.
   std::uint64_t seq = 0;
@@ -107,21 +107,23 @@ class TenantStore {
 
   /// Numbers each entry whose ID is new. While its entry is kept, an ID is known for two minutes at
   /// least, and for good if that is durable.
-  virtual std::vector<Appended> append(std::span<const NewEntry> entries) = 0;
+  virtual std::vector<AppendResult> append(std::span<const NewEntry> entries) = 0;
   /// Entries in a row from `from`, which the log has reached. Empty when that is no longer kept.
   virtual std::vector<EntryPtr> read(std::uint64_t from, PageSize size) = 0;
-  virtual Extent extent() = 0;
+  virtual LogStats stats() = 0;
   /// Discards the entries before this Seq.
   virtual void trim(std::uint64_t before) = 0;
 
   /// Adds, and only then removes.
-  virtual void refile(const std::string& subscription, std::span<const DeliveryRecord> added,
-                      std::span<const std::uint64_t> removed) = 0;
+  virtual void update_deliveries(const std::string& subscription,
+                                 std::span<const DeliveryRecord> added,
+                                 std::span<const std::uint64_t> removed) = 0;
   /// Lowest position first.
-  virtual std::vector<DeliveryRecord> letters(const DeliveryRecordQuery& query, PageSize size) = 0;
+  virtual std::vector<DeliveryRecord> deliveries(const DeliveryRecordQuery& query,
+                                                 PageSize size) = 0;
   /// Those of them that are there.
-  virtual std::vector<DeliveryRecord> letters_at(std::span<const std::uint64_t> positions) = 0;
-  virtual DeliveryRecordCounts count_letters() = 0;
+  virtual std::vector<DeliveryRecord> deliveries_at(std::span<const std::uint64_t> positions) = 0;
+  virtual DeliveryRecordCounts count_deliveries() = 0;
 };
 
 class Store {
@@ -134,9 +136,9 @@ class Store {
   /// not block.
   [[nodiscard]] virtual bool is_writable() const { return true; }
   /// What every node keeps a copy of.
-  virtual Records& config() = 0;
+  virtual KeyValueStore& config() = 0;
   /// What changes too often for that.
-  virtual Records& progress() = 0;
+  virtual KeyValueStore& progress() = 0;
 
   /// Makes room for a log of `limit` bytes, and half as much of letters. Idempotent.
   virtual void create_tenant(const std::string& tenant, std::uint64_t limit) = 0;

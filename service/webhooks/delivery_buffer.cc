@@ -157,7 +157,7 @@ void DeliveryBuffer::retry_on_new_connection(PendingDelivery pending) {
 
 void DeliveryBuffer::finish(PendingDelivery pending, std::optional<DeliveryState> shelf,
                             const std::string& error) {
-  pending.shelf = shelf;
+  pending.next_state = shelf;
   pending.state.set_error(error);
   std::unique_lock lock(mutex_);
   --in_flight_;

@@ -21,7 +21,7 @@ struct PendingDelivery {
   /// The position of its letter. 0 when it comes straight from the log.
   std::uint64_t letter = 0;
   /// Where it goes now that it is finished. Empty when it was delivered.
-  std::optional<DeliveryState> shelf{};
+  std::optional<DeliveryState> next_state{};
   bool needs_new_connection = false;
 };
 

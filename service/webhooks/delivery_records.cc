@@ -14,16 +14,16 @@ std::vector<std::uint64_t> positions_of(const std::vector<DeliveryRecord>& lette
 }
 
 std::uint64_t count_of(EventLog& event_log, const DeliveryRecordSelection& choice) {
-  return std::min(choice.limit, event_log.store().count_letters()[choice.subscription].at(
-                                    static_cast<std::size_t>(choice.shelf)));
+  return std::min(choice.limit, event_log.store().count_deliveries()[choice.subscription].at(
+                                    static_cast<std::size_t>(choice.state)));
 }
 
 // A binary search, since the store reads only forwards. Returns 0 for an empty shelf.
 std::uint64_t last_position(EventLog& event_log, const DeliveryRecordSelection& choice) {
   std::uint64_t last = 0;
   for (std::uint64_t step = std::uint64_t{1} << 40U; step > 0; step /= 2) {
-    const std::vector<DeliveryRecord> next = event_log.store().letters(
-        {choice.subscription, choice.shelf, last + step - 1}, {.items = 1});
+    const std::vector<DeliveryRecord> next = event_log.store().deliveries(
+        {choice.subscription, choice.state, last + step - 1}, {.items = 1});
     if (!next.empty()) last = next[0].position;
   }
   return last;
@@ -35,8 +35,8 @@ std::uint64_t for_each_page(EventLog& event_log, const DeliveryRecordSelection& 
                             Function visit) {
   const std::uint64_t at_first = count_of(event_log, choice);
   std::uint64_t count = 0;
-  for (DeliveryRecordQuery query{choice.subscription, choice.shelf}; count < at_first;) {
-    std::vector<DeliveryRecord> page = event_log.store().letters(
+  for (DeliveryRecordQuery query{choice.subscription, choice.state}; count < at_first;) {
+    std::vector<DeliveryRecord> page = event_log.store().deliveries(
         query, {std::min(letters_at_once.items, at_first - count), letters_at_once.bytes});
     std::erase_if(page,
                   [&](const DeliveryRecord& letter) { return letter.position > choice.through; });
@@ -54,7 +54,7 @@ std::vector<DeliveryRecord> letters_of(EventLog& event_log, const DeliveryId& id
   std::vector<DeliveryRecord> found;
   for (const DeliveryState shelf : shelves) {
     for (DeliveryRecordQuery query{id.subscription, shelf, 0, id.seq};;) {
-      std::vector<DeliveryRecord> page = event_log.store().letters(query, letters_at_once);
+      std::vector<DeliveryRecord> page = event_log.store().deliveries(query, letters_at_once);
       if (page.empty()) break;
       query.after = page.back().position;
       for (DeliveryRecord& letter : page) {
@@ -143,7 +143,7 @@ std::uint64_t redrive(Core& core, const Tenant& tenant, const DeliveryRecordSele
         std::vector<DeliveryRecord> queued(page.size());
         std::ranges::transform(page, queued.begin(),
                                [](const DeliveryRecord& letter) { return afresh(letter); });
-        event_log->refile(choice.subscription, queued, positions_of(page));
+        event_log->update_deliveries(choice.subscription, queued, positions_of(page));
       });
   if (count > 0) announce_requeue(core, tenant, choice.subscription);
   return count;
@@ -156,7 +156,7 @@ stored::Delivery redeliver(Core& core, const Tenant& tenant, const Webhook& webh
   const DeliveryRecord queued = before.empty()
                                     ? afresh(*delivered_entry(core, tenant, webhook, id), id.replay)
                                     : afresh(before[0]);
-  event_log->refile(id.subscription, {&queued, 1}, positions_of(before));
+  event_log->update_deliveries(id.subscription, {&queued, 1}, positions_of(before));
   announce_requeue(core, tenant, id.subscription);
   return decode<stored::DeliveryRecord>(queued.data).delivery();
 }
@@ -164,7 +164,7 @@ stored::Delivery redeliver(Core& core, const Tenant& tenant, const Webhook& webh
 std::uint64_t purge(Core& core, const Tenant& tenant, const DeliveryRecordSelection& choice) {
   const std::shared_ptr<EventLog> event_log = core.event_log(tenant);
   return for_each_page(*event_log, choice, [&](const std::vector<DeliveryRecord>& page) {
-    event_log->refile(choice.subscription, {}, positions_of(page));
+    event_log->update_deliveries(choice.subscription, {}, positions_of(page));
   });
 }
 
@@ -172,15 +172,15 @@ std::uint64_t purge_one(Core& core, const Tenant& tenant, const DeliveryId& id) 
   const std::shared_ptr<EventLog> event_log = core.event_log(tenant);
   const std::vector<DeliveryRecord> letters =
       letters_of(*event_log, id, std::array{DeliveryState::dead, DeliveryState::denied});
-  event_log->refile(id.subscription, {}, positions_of(letters));
+  event_log->update_deliveries(id.subscription, {}, positions_of(letters));
   return letters.size();
 }
 
 void erase_remains(Core& core, const Tenant& tenant, const std::string& subscription) {
   for (const DeliveryState shelf : all_delivery_states) purge(core, tenant, {subscription, shelf});
-  Records& progress = core.store->progress();
+  KeyValueStore& progress = core.store->progress();
   if (const Record record = progress.get(tenant.key_of_job(subscription)); record.revision != 0)
-    progress.forget(record);
+    progress.purge(record);
 }
 
 }  // namespace busway::service

@@ -21,7 +21,7 @@ void change_subscription(Core& core, const Tenant& tenant, const std::string& id
 /// The oldest letters on one of a subscription's shelves.
 struct DeliveryRecordSelection {
   std::string subscription;
-  DeliveryState shelf = DeliveryState::dead;
+  DeliveryState state = DeliveryState::dead;
   std::uint64_t limit = UINT64_MAX;
   /// The highest position that is included.
   std::uint64_t through = UINT64_MAX;

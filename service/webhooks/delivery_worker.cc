@@ -161,7 +161,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Keeper {
   }
 
   void expire(PendingDelivery pending) {
-    pending.shelf = DeliveryState::dead;
+    pending.next_state = DeliveryState::dead;
     pending.state.set_error("the log had to drop the event before it was delivered");
     take_in(std::move(pending));
   }
@@ -174,7 +174,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Keeper {
     // Failures that could not be stored are retried from memory.
     const auto held = std::ranges::stable_partition(
         unfiled_, [now = now_millis()](const PendingDelivery& pending) {
-          return pending.shelf != DeliveryState::queued || pending.state.next_attempt() > now;
+          return pending.next_state != DeliveryState::queued || pending.state.next_attempt() > now;
         });
     std::ranges::move(held, std::back_inserter(due));
     unfiled_.erase(held.begin(), held.end());
@@ -185,8 +185,8 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Keeper {
 
   void take_in(PendingDelivery pending) {
     has_news_ = true;
-    if (pending.shelf) {
-      ++core.counters.shelved.at(static_cast<std::size_t>(*pending.shelf));
+    if (pending.next_state) {
+      ++core.counters.shelved.at(static_cast<std::size_t>(*pending.next_state));
       progress.set_failed(progress.failed() + 1);
       add_to_rate(*progress.mutable_failed_rate(), 1);
       if (pending.state.first_failure() == 0) pending.state.set_first_failure(now_millis());
@@ -209,17 +209,17 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Keeper {
     // A letter that replaces another needs no room.
     const auto ready = std::ranges::stable_partition(
         unfiled_, [has_room = event_log->has_room_for_letters()](const PendingDelivery& pending) {
-          return pending.shelf && pending.letter == 0 && !has_room;
+          return pending.next_state && pending.letter == 0 && !has_room;
         });
     std::vector<DeliveryRecord> added;
     std::vector<std::uint64_t> removed;
     for (const PendingDelivery& pending : ready) {
-      if (pending.shelf)
-        added.push_back(make_letter(*pending.shelf, pending.state, *pending.entry));
-      if (pending.shelf == DeliveryState::queued) retries_.suspect_more();
+      if (pending.next_state)
+        added.push_back(make_letter(*pending.next_state, pending.state, *pending.entry));
+      if (pending.next_state == DeliveryState::queued) retries_.suspect_more();
       if (pending.letter != 0) removed.push_back(pending.letter);
     }
-    if (!added.empty() || !removed.empty()) event_log->refile(id_, added, removed);
+    if (!added.empty() || !removed.empty()) event_log->update_deliveries(id_, added, removed);
     for (const PendingDelivery& pending : ready) {
       if (pending.letter == 0)
         (pending.state.replay() == 0 ? live_ : replay_).open.erase(pending.entry->seq);
@@ -232,14 +232,14 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Keeper {
 
   void note_successes(std::span<PendingDelivery> pending_deliveries, int remembered) {
     auto left = std::ranges::count(pending_deliveries, std::optional<DeliveryState>(),
-                                   &PendingDelivery::shelf);
+                                   &PendingDelivery::next_state);
     if (left == 0) return;
     core.counters.delivered += left;
     progress.set_delivered(progress.delivered() + left);
     add_to_rate(*progress.mutable_delivered_rate(), left);
     auto& recent = *progress.mutable_recent();
     for (PendingDelivery& pending : pending_deliveries) {
-      if (pending.shelf || left-- > remembered) continue;
+      if (pending.next_state || left-- > remembered) continue;
       describe_event(pending.state, *pending.entry);
       *recent.Add() = std::move(pending.state);
     }

@@ -4,7 +4,7 @@ namespace busway::service {
 
 void RetryQueue::look() {
   if (Clock::now() < next_look_) return;
-  const std::vector<DeliveryRecord> page = store_.letters(query_, {});
+  const std::vector<DeliveryRecord> page = store_.deliveries(query_, {});
   for (const DeliveryRecord& letter : page) {
     waiting_.push({decode<stored::DeliveryRecord>(letter.data).delivery().next_attempt(),
                    letter.position, letter.data.size()});
@@ -27,7 +27,7 @@ std::vector<PendingDelivery> RetryQueue::take_due(PageSize size) {
   std::vector<PendingDelivery> pending_deliveries;
   if (due.empty()) return pending_deliveries;
   try {
-    for (const DeliveryRecord& letter : store_.letters_at(positions)) {
+    for (const DeliveryRecord& letter : store_.deliveries_at(positions)) {
       auto content = decode<stored::DeliveryRecord>(letter.data);
       pending_deliveries.push_back(
           {std::make_shared<Entry>(letter.seq, std::move(*content.mutable_entry())),

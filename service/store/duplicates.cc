@@ -1,4 +1,4 @@
-#include "service/store/replay.h"
+#include "service/store/duplicates.h"
 
 #include "bus/event/event_wire.h"
 
@@ -24,7 +24,7 @@ bool is_replay(const Entry& first, const Entry& again) {
 
 }  // namespace
 
-Appended compare_with_earlier(const Entry& earlier, const Entry& again) {
+AppendResult compare_with_earlier(const Entry& earlier, const Entry& again) {
   return {earlier.seq,
           is_replay(earlier, again) ? Receipt::Status::duplicate : Receipt::Status::conflict};
 }
