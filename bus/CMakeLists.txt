@@ -1,6 +1,7 @@
 set(protos "${CMAKE_CURRENT_SOURCE_DIR}/proto")
 set(generated "${PROJECT_BINARY_DIR}/generated")
 
+# The generator turns catalog.proto into the public payload structs and the private tables.
 busway_library(busway_rules_proto)
 busway_protobuf(busway_rules_proto "${protos}" busway/rules.proto)
 busway_program(busway_generator generator/main.cc)
@@ -17,9 +18,7 @@ add_custom_command(OUTPUT "${payloads_h}" "${declared_h}"
   COMMAND busway_generator catalog.descriptors "${payloads_h}" "${declared_h}"
   DEPENDS busway_generator "${protos}/busway/catalog.proto" VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "/generator/main.cc$")
-busway_library(busway_bus "${payloads_h}" "${declared_h}" ${sources})
+busway_library(busway_bus "${payloads_h}" "${declared_h}")
 busway_generates(busway_bus "${payloads_h}")
 set_source_files_properties(catalog/asyncapi.cc PROPERTIES
   COMPILE_DEFINITIONS BUSWAY_VERSION="${PROJECT_VERSION}")
@@ -28,3 +27,15 @@ target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf
   PRIVATE Boost::json PkgConfig::re2 simdjson::simdjson)
 target_include_directories(busway_bus SYSTEM PRIVATE "${BUSWAY_VALIJSON_INCLUDE_DIR}")
 target_compile_definitions(busway_bus PRIVATE VALIJSON_USE_EXCEPTIONS=1)
+
+# Each part may use those above it.
+busway_part(event IN busway_bus USES base EXPORTS *.h)
+busway_part(catalog IN busway_bus USES bus/event
+  EXPORTS channel_name.h documents.h payload_codec.h relayed_event.h)
+busway_part(encoding IN busway_bus USES bus/catalog
+  EXPORTS encode.h event_clock.h json_envelope.h logged_event.h unique_id.h)
+busway_part(cloudevents IN busway_bus USES bus/encoding EXPORTS codec.h reader.h writer.h)
+busway_part(schema IN busway_bus USES bus/encoding)
+busway_part(delivery IN busway_bus USES bus/cloudevents bus/schema EXPORTS *.h)
+busway_part(routing IN busway_bus USES bus/delivery)
+busway_part(signing IN busway_bus USES base)

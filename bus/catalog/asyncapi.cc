@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "bus/catalog/documents.h"
 
-// Objects nest one deep in the catalog.
+// The catalog nests objects only one level deep, which bounds the recursion.
 // NOLINTBEGIN(misc-no-recursion)
 namespace busway {
 namespace {

@@ -6,20 +6,21 @@
 
 #include <busway/catalog.h>
 
-// The catalog, for people and for tools.
+// Descriptions of the catalog, for people and for tools.
 namespace busway {
 
 std::string_view name_of(Transport transport);
-/// A field's kind and rules in a few words.
+/// Describes a field's type and rules in a few words.
 std::string describe_rules(const FieldSpec& field);
 
-/// Name, transport, stability and permission; `with_schema` adds the payload's JSON Schema.
+/// Describes a channel's name, transport, stability and permission. `with_schema` adds the JSON
+/// Schema of its payload.
 boost::json::value describe_channel(const ChannelSpec& channel, bool with_schema);
 
-/// AsyncAPI 3.0.
+/// The catalog as an AsyncAPI 3.0 document.
 boost::json::value asyncapi_document();
 
-/// The page docs/catalog.md.
+/// The text of docs/catalog.md.
 std::string catalog_reference();
 
 }  // namespace busway

@@ -10,12 +10,14 @@
 
 #include "bus/catalog/declared.h"
 
+/// Compile-time reflection on the payload structs. The generator writes a `Declared<T>` for each
+/// struct, which lists its fields and their rules.
 namespace busway {
 
 template <class T>
 concept DeclaredObject = requires { Declared<T>::spec; };
 
-/// A field as a type, so that its spec is known at compile time.
+/// Represents one field as a type, so that its FieldSpec is known at compile time.
 template <class T, std::size_t index>
 struct Field {
   static constexpr const FieldSpec& spec = std::get<index>(Declared<T>::fields);
@@ -29,15 +31,15 @@ template <class T, class Function, std::size_t... index>
   (visit(Field<Plain, index>(), object.*Field<Plain, index>::member), ...);
 }
 
-/// Calls `visit(field, member)` for each field of a payload struct. It is unrolled, so that the
-/// rules that a field does not have cost nothing.
+/// Calls `visit(field, member)` for each field of a payload struct. The loop is unrolled at compile
+/// time, so a field pays only for the rules that it has.
 template <class T, class Function>
 [[gnu::always_inline]] inline void for_each_field(T& object, Function visit) {
   visit_fields(object, visit,
                std::make_index_sequence<Declared<std::remove_const_t<T>>::fields.size()>());
 }
 
-/// Whether a member holds anything. A required number or object always does.
+/// Whether a member has a value. A required number or object always has one.
 template <class T>
 bool is_present(const T& member) {
   if constexpr (requires { member.empty(); }) return !member.empty();
@@ -56,7 +58,7 @@ const auto& value_of(const T& member) {
   }
 }
 
-/// The value of a member, made present.
+/// Makes an optional member present, and returns a reference to its value.
 template <class T>
 auto& fill(T& member) {
   if constexpr (requires { member.has_value(); }) {
@@ -66,7 +68,7 @@ auto& fill(T& member) {
   }
 }
 
-/// Empties a member, and keeps a string's memory.
+/// Empties a member. A string keeps its memory.
 template <class T>
 void clear(T& member) {
   if constexpr (requires { member.clear(); }) {

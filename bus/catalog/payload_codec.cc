@@ -4,11 +4,11 @@
 #include <array>
 
 #include "base/per_thread.h"
-#include "bus/catalog/payload_json.h"
+#include "bus/catalog/payload_json_reader.h"
 #include "bus/catalog/payload_wire.h"
 #include "bus/catalog/plain_json_reader.h"
 #include "bus/catalog/rules.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
 
 namespace busway {
 namespace {
@@ -87,7 +87,7 @@ constexpr auto codecs = []<class... T>(const std::tuple<T...>*) {
   return std::array{Codec<T>::table()...};
 }(static_cast<const CatalogPayloads*>(nullptr));
 
-// The forms of a channel's payload are told apart by their `command`.
+// When a channel carries two kinds of payload, the `command` field tells which one the text is.
 const PayloadSpec& form_of(const ChannelSpec& channel, std::string_view text) {
   if (channel.other_payload == nullptr) return *channel.payload;
   static constexpr std::array command_field{FieldSpec{

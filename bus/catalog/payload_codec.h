@@ -12,26 +12,27 @@
 
 namespace busway {
 
-/// Everything that can be done with one built-in payload. `value` points at its struct. Every
-/// function throws Error.
+/// The functions that check, read and write one built-in payload. `value` points at the payload's
+/// struct. They report failures by throwing Error.
 struct PayloadCodec {
   std::size_t index;
   const PayloadSpec* spec;
-  /// Null unless exactly one channel carries it.
+  /// The channel that carries this payload, or null if several do.
   const ChannelSpec* channel;
 
-  /// Applies the catalog's rules. A refusal names `channel`, the field and the rule.
+  /// Applies the catalog's rules. The error names `channel`, the field and the rule.
   void (*check)(std::string_view channel, const void* value);
-  /// Reads and checks as a publisher must. Returns a struct that this thread's next call reuses,
-  /// and leaves the members that it does not know in `unknown`, as a JSON object or nothing.
+  /// Reads JSON for a publisher, applying every rule. Returns a struct that this thread's next call
+  /// reuses. Unknown members are put into `unknown` as a JSON object; it is empty if there are
+  /// none.
   const void* (*check_json)(std::string_view channel, std::string_view text, std::string& unknown);
-  /// Reads as a subscriber does, tolerating unknown members and values.
+  /// Reads JSON for a subscriber, tolerating unknown members and values.
   void (*from_json)(std::string_view text, void* value);
   void (*to_json)(std::string& out, const void* value);
-  /// False when the payload declares no key.
+  /// Returns false if the payload declares no natural key.
   bool (*append_natural_key)(std::string& out, const Event& event);
 
-  // Only the typed payloads have these.
+  // These are null except for the typed payloads, which travel as Protocol Buffers.
   WireWriter (*to_wire)(WireWriter writer, const void* value);
   void (*from_wire)(std::string_view bytes, void* value);
   void (*wire_to_json)(std::string& out, std::string_view bytes);
@@ -41,7 +42,7 @@ namespace detail {
 extern const std::span<const PayloadCodec> payload_codecs;
 }
 
-/// By a payload's catalog_index.
+/// `index` is the payload's catalog_index.
 inline const PayloadCodec& payload_codec(std::size_t index) {
   return detail::payload_codecs[index];
 }
@@ -53,7 +54,8 @@ struct CheckedPayload {
   std::string_view unknown_json;
 };
 
-/// Checks JSON against a built-in channel. The result lasts until this thread's next call.
+/// Checks JSON against the rules of a built-in channel. The result is valid until this thread's
+/// next call.
 CheckedPayload check_payload_json(const ChannelSpec& channel, std::string_view text);
 
 }  // namespace busway

@@ -7,11 +7,11 @@
 #include "base/per_thread.h"
 #include "base/time_text.h"
 #include "bus/catalog/fields.h"
-#include "bus/event/json_text.h"
+#include "bus/event/json_string.h"
 
 namespace busway {
 
-/// A field's key as it stands in compact JSON, after the comma: `"Name":`.
+/// A field's key as it appears in compact JSON: `"Name":`.
 template <class F>
 inline constexpr auto json_key = [] {
   std::array<char, F::spec.name.size() + 3> key{};
@@ -21,15 +21,17 @@ inline constexpr auto json_key = [] {
   return key;
 }();
 
-/// Writes payload structs into memory that has room for `bound` of them. Each value is followed by
-/// a comma, which a closing bracket replaces.
+/// Writes a payload struct as JSON, into a buffer that is sized for the worst case first. Each
+/// value is followed by a comma, and a closing bracket overwrites the last comma.
+///
+/// Why not append_json_*: they take twice as long, which would add two thirds to encoding an event.
 template <bool only_key>
 class PayloadJsonWriter {
  public:
   template <class T>
   static void append(std::string& out, const T& object) {
     std::array<char, 4096> small;  // NOLINT(*-member-init)
-    const std::size_t size = bound(object);
+    const std::size_t size = max_size(object);
     const auto large = size > small.size()
                            ? std::make_unique_for_overwrite<char[]>(size)  // NOLINT(*-c-arrays)
                            : nullptr;
@@ -38,21 +40,21 @@ class PayloadJsonWriter {
   }
 
  private:
-  // Enough for any number, flag or time, or for a pair of quotes or brackets, and the comma.
-  static constexpr std::size_t around_a_value = 40;
+  // Enough for a number, a boolean, a time, or a pair of quotes or brackets, plus a comma.
+  static constexpr std::size_t max_scalar_bytes = 40;
 
   template <class T>
-  static std::size_t bound(const T& value) {
-    std::size_t size = around_a_value;  // NOLINT(misc-const-correctness)
+  static std::size_t max_size(const T& value) {
+    std::size_t size = max_scalar_bytes;  // NOLINT(misc-const-correctness)
     if constexpr (std::is_same_v<T, std::string>) {
       size += longest_json_escape * value.size();
     } else if constexpr (std::is_same_v<T, TextMap>) {
-      for (const auto& [key, text] : value) size += bound(key) + bound(text);
+      for (const auto& [key, text] : value) size += max_size(key) + max_size(text);
     } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-      for (const std::string& text : value) size += bound(text);
+      for (const std::string& text : value) size += max_size(text);
     } else if constexpr (DeclaredObject<T>) {
       for_each_field(value, [&]<class F>(F /*field*/, const auto& member) {
-        if (is_present(member)) size += json_key<F>.size() + bound(value_of(member));
+        if (is_present(member)) size += json_key<F>.size() + max_size(value_of(member));
       });
     }
     return size;
@@ -73,7 +75,7 @@ class PayloadJsonWriter {
     return write_json_string(out, text);
   }
   static char* write(char* out, std::int64_t number) {
-    return std::to_chars(out, out + around_a_value, number).ptr;
+    return std::to_chars(out, out + max_scalar_bytes, number).ptr;
   }
   static char* write(char* out, bool flag) { return flag ? put(out, "true") : put(out, "false"); }
 
@@ -108,7 +110,8 @@ class PayloadJsonWriter {
   }
 };
 
-/// Appends the fields that are present; with `only_key`, those of the natural key.
+/// Appends a JSON object of the fields that are present. With `only_key`, it has only the fields of
+/// the natural key.
 template <bool only_key = false, class T>
 void append_fields_json(std::string& out, const T& object) {
   PayloadJsonWriter<only_key>::append(out, object);

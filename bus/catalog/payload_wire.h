@@ -4,6 +4,7 @@
 #include "bus/event/wire_reader.h"
 #include "bus/event/wire_writer.h"
 
+/// Writing and reading the typed payloads in the Protocol Buffers encoding.
 namespace busway {
 
 template <class T>
@@ -56,7 +57,7 @@ template <class Value>
 }
 
 template <class T>
-[[gnu::noinline]] void read_stray_fields(WireReader reader, T& object) {
+[[gnu::noinline]] void read_out_of_order_fields(WireReader reader, T& object) {
   while (!reader.at_end()) {
     const std::uint32_t key = reader.key();
     bool known = false;
@@ -72,7 +73,8 @@ template <class T>
 template <class T>
 void read_wire_fields(std::string_view bytes, T& object) {
   WireReader reader(bytes);
-  // Every encoder writes fields in their declared order, though none must.
+  // Encoders write fields in their declared order, so that is tried first. The format allows any
+  // order.
   for_each_field(object, [&]<class F>(F /*field*/, auto& member) __attribute__((always_inline)) {
     constexpr std::uint32_t key = key_of(F::spec);
     if constexpr (F::spec.kind == FieldKind::text_list || F::spec.kind == FieldKind::text_map) {
@@ -83,7 +85,7 @@ void read_wire_fields(std::string_view bytes, T& object) {
       clear(member);
     }
   });
-  if (!reader.at_end()) read_stray_fields(reader, object);
+  if (!reader.at_end()) read_out_of_order_fields(reader, object);
 }
 
 }  // namespace busway

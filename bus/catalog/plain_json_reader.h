@@ -7,11 +7,13 @@
 
 namespace busway {
 
-/// Reads a flat payload that is spelled as Busway writes it, which is several times faster than
-/// parsing. It judges nothing: at anything else it gives up, and leaves that to the parser.
+/// The fast path for a flat payload that is written exactly as Busway writes it. It reports no
+/// errors: on any other text it gives up, and the caller falls back on JsonReader.
+///
+/// Why not JsonReader alone: it takes 6 times as long on such a payload.
 class PlainJsonReader {
  public:
-  /// False when it gave up, and the object is then half filled.
+  /// Returns false if it gave up, which may leave the object partly filled.
   template <class T>
   static bool read(std::string_view text, T& object) {
     if (text.size() < sizeof(std::uint64_t) || text.front() != '{' || text.back() != '}') {
@@ -35,7 +37,7 @@ class PlainJsonReader {
   explicit PlainJsonReader(std::string_view text) : next_(text.data() + 1), end_(text.end()) {}
 
   [[gnu::always_inline]] bool take(std::string_view word) {
-    // The closing brace comes after anything that is taken.
+    // At least the closing brace must remain after the word, so `next_` can always be read.
     if (end_ - next_ <= std::ssize(word) || std::memcmp(next_, word.data(), word.size()) != 0) {
       return false;
     }
@@ -48,7 +50,7 @@ class PlainJsonReader {
     return separator == ',' || next_ == end_;
   }
 
-  /// The first quote, backslash or control character from `from` on, or the end.
+  /// Finds the first quote, backslash or control character at or after `from`, or else the end.
   [[gnu::always_inline]] const char* find_special(const char* from) const {
     for (; end_ - from > 8; from += 8) {
       if (const std::uint64_t found = json_specials(load<std::uint64_t>(from))) {

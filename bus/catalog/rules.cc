@@ -9,8 +9,8 @@ namespace {
 
 bool is_lower_hex(char c) { return is_digit(c) || (c >= 'a' && c <= 'f'); }
 
-// These two look at every character, since stopping early on random digits defeats the branch
-// predictor.
+// is_uuid and is_sha256 examine every character, because a loop that can stop early is mispredicted
+// on random digits.
 bool is_uuid(std::string_view text) {
   constexpr std::string_view layout = "00000000-0000-0000-0000-000000000000";
   if (text.size() != layout.size()) return false;
@@ -32,8 +32,8 @@ bool is_code(std::string_view text) {
          });
 }
 
-// Empty when the text has the format.
-std::string_view broken_format(TextFormat format, std::string_view text) {
+// Returns the rule that the text breaks, or an empty view if it has the format.
+std::string_view format_violation(TextFormat format, std::string_view text) {
   switch (format) {
     case TextFormat::uuid: return is_uuid(text) ? "" : "must be a UUID";
     case TextFormat::sha256: return is_sha256(text) ? "" : "must be 64 lower-case hex digits";
@@ -46,8 +46,8 @@ std::string_view broken_format(TextFormat format, std::string_view text) {
 
 }  // namespace
 
-void refuse_field(const Place& place, std::string_view field, std::string_view rule) {
-  refuse("{}: Payload.{}{}{} {}", place.channel, place.parent, place.parent.empty() ? "" : ".",
+void refuse_field(const FieldPath& path, std::string_view field, std::string_view rule) {
+  refuse("{}: Payload.{}{}{} {}", path.channel, path.parent, path.parent.empty() ? "" : ".",
          printable(field), rule);
 }
 
@@ -58,34 +58,34 @@ bool is_among(std::string_view text, std::string_view words) {
   return false;
 }
 
-void refuse_unlisted(const Place& place, std::string_view field, std::string_view allowed) {
+void refuse_unlisted(const FieldPath& path, std::string_view field, std::string_view allowed) {
   const auto values = split(allowed, ' ');
   refuse_field(
-      place, field,
+      path, field,
       fmt::format("must be {}{}", values.size() > 1 ? "one of " : "", fmt::join(values, ", ")));
 }
 
-void check_text_rules(const Place& place, const FieldSpec& spec, std::string_view text) {
+void check_text_rules(const FieldPath& path, const FieldSpec& spec, std::string_view text) {
   if (spec.max_bytes != 0 && text.size() > spec.max_bytes) {
-    refuse_field(place, spec.name, fmt::format("must be at most {} bytes", spec.max_bytes));
+    refuse_field(path, spec.name, fmt::format("must be at most {} bytes", spec.max_bytes));
   }
   if (!spec.one_of.empty() && !is_among(text, spec.one_of)) {
-    refuse_unlisted(place, spec.name, spec.one_of);
+    refuse_unlisted(path, spec.name, spec.one_of);
   }
-  if (const auto rule = broken_format(spec.format, text); !rule.empty()) {
-    refuse_field(place, spec.name, rule);
+  if (const auto rule = format_violation(spec.format, text); !rule.empty()) {
+    refuse_field(path, spec.name, rule);
   }
 }
 
-void check_bounds(const Place& place, const FieldSpec& spec, std::int64_t value) {
+void check_bounds(const FieldPath& path, const FieldSpec& spec, std::int64_t value) {
   const std::int64_t min = spec.min.value_or(value);
   const std::int64_t max = spec.max.value_or(value);
   if (value >= min && value <= max) return;
   if (spec.kind == FieldKind::boolean) {
-    refuse_field(place, spec.name, fmt::format("must be {}", min != 0));
+    refuse_field(path, spec.name, fmt::format("must be {}", min != 0));
   }
-  if (spec.min == spec.max) refuse_field(place, spec.name, fmt::format("must be {}", min));
-  refuse_field(place, spec.name,
+  if (spec.min == spec.max) refuse_field(path, spec.name, fmt::format("must be {}", min));
+  refuse_field(path, spec.name,
                value < min ? fmt::format("must be at least {}", min)
                            : fmt::format("must be at most {}", max));
 }

@@ -2,9 +2,8 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "bus/cloudevents/reader.h"
-#include "bus/cloudevents/writer.h"
-#include "bus/event/event_wire.h"
+#include "bus/cloudevents/codec.h"
+#include "bus/encoding/encode.h"
 #include "bus/event/json_stream.h"
 
 namespace busway::cloudevents {
@@ -30,7 +29,7 @@ std::string to_json(const Event& event, Dialect dialect) {
   return text;
 }
 
-Event from_json(std::string_view text) { return EventWire::own(read_structured(text)); }
+Event from_json(std::string_view text) { return owned_copy(read_structured(text)); }
 
 HttpMessage to_http(const Event& event, Mode mode) {
   if (mode == Mode::binary) return write_binary(event);
@@ -50,13 +49,13 @@ std::vector<Event> from_http(const Headers& headers, std::string_view body) {
   switch (announced_mode(headers)) {
     case Announced::batch: return read_batch(without_byte_order_mark(body));
     case Announced::structured: return {from_json(without_byte_order_mark(body))};
-    default: return {EventWire::own(read_binary(headers, body, Protocol::http))};
+    default: return {owned_copy(read_binary(headers, body, Protocol::http))};
   }
 }
 
 Event from_nats(const Headers& headers, std::string_view data) {
   if (announced_mode(headers) != Announced::binary) return from_json(without_byte_order_mark(data));
-  return EventWire::own(read_binary(headers, data, Protocol::nats));
+  return owned_copy(read_binary(headers, data, Protocol::nats));
 }
 
 }  // namespace busway::cloudevents

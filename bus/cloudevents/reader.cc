@@ -1,9 +1,9 @@
-#include "bus/cloudevents/reader.h"
-
 #include <deque>
 
 #include "base/per_thread.h"
 #include "base/text.h"
+#include "bus/cloudevents/attributes.h"
+#include "bus/cloudevents/codec.h"
 #include "bus/event/json_reader.h"
 
 namespace busway::cloudevents {
@@ -29,8 +29,7 @@ class StructuredReader {
     }
   }
 
-  Event finish(const Reading& reading) {
-    using Form = Data::Form;
+  Event finish(const ReadOptions& options) {
     if (bytes_ && data_.value_or("null") != "null") {
       refuse("a CloudEvent cannot have both data and data_base64");
     }
@@ -38,22 +37,24 @@ class StructuredReader {
     const bool is_json = type == attributes_.end() || is_json_type(type->value);
     Data data;
     if (bytes_) {
-      data = {Form::base64, *bytes_};
+      data = {DataForm::base64, *bytes_};
     } else if (data_ && is_string_ && !is_json) {
-      data = {Form::text, text_};
+      data = {DataForm::text, text_};
     } else if (data_ && (is_json || *data_ != "null")) {
-      data = {Form::json, *data_};
+      data = {DataForm::json, *data_};
     }
-    return assemble(attributes_, data, reading);
+    return attributes_to_event(attributes_, data, options);
   }
 
  private:
   void add(std::string_view name, JsonValue value) {
     switch (value.type().value()) {
       case JsonType::string: attributes_.push_back({name, value.get_string().value()}); break;
-      case JsonType::number: attributes_.push_back({name, check_json(value), Kind::integer}); break;
+      case JsonType::number:
+        attributes_.push_back({name, check_json(value), AttributeKind::integer});
+        break;
       case JsonType::boolean:
-        attributes_.push_back({name, check_json(value), Kind::boolean});
+        attributes_.push_back({name, check_json(value), AttributeKind::boolean});
         break;
       case JsonType::null: check_json(value); break;
       default: refuse("the attribute {} cannot be an object or an array", quote(name));
@@ -85,7 +86,7 @@ std::string decode_header(std::string_view name, std::string_view value) {
 
 bool has_specversion(std::string_view text) {
   if (text.find("specversion\"") == std::string_view::npos) return false;
-  auto& reader = per_thread<JsonReader, struct Sniffing>();
+  auto& reader = per_thread<JsonReader, struct SpecversionSearch>();
   bool found = false;
   reader.read("the event", text, [&](JsonValue root) {
     if (root.type().value() != JsonType::object) return;
@@ -95,16 +96,16 @@ bool has_specversion(std::string_view text) {
   return found;
 }
 
-Event read_structured(std::string_view text, const Reading& reading) {
+Event read_structured(std::string_view text, const ReadOptions& options) {
   auto& json = per_thread<JsonReader, struct StructuredMode>();
   StructuredReader reader;
   json.read_object("the CloudEvent", text,
                    [&](std::string_view key, JsonValue value) { reader.read_member(key, value); });
-  return reader.finish(reading);
+  return reader.finish(options);
 }
 
 Event read_binary(const Headers& headers, std::string_view body, Protocol protocol,
-                  const Reading& reading) {
+                  const ReadOptions& options) {
   std::deque<std::string> texts;
   std::vector<Attribute> attributes;
   std::string_view content_type;
@@ -117,12 +118,13 @@ Event read_binary(const Headers& headers, std::string_view body, Protocol protoc
     }
     attributes.push_back({lower.substr(3), texts.emplace_back(decode_header(name, value))});
   }
-  // NATS has an attribute for it, but senders often use the header as over HTTP.
+  // Over NATS the data's type belongs in ce-datacontenttype, but senders often use Content-Type as
+  // they would over HTTP.
   if (!content_type.empty() &&
       std::ranges::count(attributes, "datacontenttype", &Attribute::name) == 0) {
     attributes.push_back({"datacontenttype", content_type});
   }
-  return assemble(attributes, {Data::Form::body, body}, reading);
+  return attributes_to_event(attributes, {DataForm::body, body}, options);
 }
 
 Announced announced_mode(const Headers& headers) {
@@ -146,8 +148,8 @@ Announced announced_mode(const Headers& headers) {
   return mode;
 }
 
-Event read_either(std::string_view text, const Reading& reading) {
-  return has_specversion(text) ? read_structured(text, reading) : read_json_envelope(text, reading);
+Event read_either(std::string_view text, const ReadOptions& options) {
+  return has_specversion(text) ? read_structured(text, options) : read_json_envelope(text, options);
 }
 
 }  // namespace busway::cloudevents

@@ -44,14 +44,14 @@ bool is_authority(std::string_view text) {
   return is_uri_text(take_until(text, ':'), "") && std::ranges::all_of(text, is_digit);
 }
 
-// The size of the scheme and its colon, or 0.
+// Returns the length of the URI's scheme with its colon, or 0 if it has none.
 std::size_t scheme_size(std::string_view text) {
   const std::size_t end = text.find_first_of(":/?#");
   return end != std::string_view::npos && text[end] == ':' ? end + 1 : 0;
 }
 
-// Without parameters, in lower case.
-std::string essence(std::string_view media_type) {
+// Returns the media type in lower case and without its parameters.
+std::string bare_media_type(std::string_view media_type) {
   return lower_case(trim(take_until(media_type, ';')));
 }
 
@@ -61,7 +61,7 @@ bool is_attribute_name(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, is_lower_or_digit);
 }
 
-bool is_unusual(std::string_view name) {
+bool is_unportable(std::string_view name) {
   return name.size() > 20 || name == "schemaurl" || name == "datacontentencoding";
 }
 
@@ -79,7 +79,7 @@ std::size_t forbidden_prefix(std::string_view text) {
   };
   if (byte(0) < 0x20 || byte(0) == 0x7F) return 1;
   if (byte(0) == 0xC2 && byte(1) < 0xA0) return 2;
-  // U+FDD0 to U+FDEF, and the last two of each plane.
+  // The noncharacters are U+FDD0 to U+FDEF, and the last two code points of each plane.
   if (byte(0) == 0xEF && byte(1) == 0xB7 && byte(2) >= 0x90 && byte(2) <= 0xAF) return 3;
   if (byte(0) == 0xEF && byte(1) == 0xBF && byte(2) >= 0xBE) return 3;
   if (byte(0) >= 0xF0 && (byte(1) & 0xFU) == 0xF && byte(2) == 0xBF && byte(3) >= 0xBE) return 4;
@@ -129,12 +129,12 @@ bool is_media_type(std::string_view text) {
 }
 
 bool is_json_type(std::string_view media_type) {
-  const std::string type = essence(media_type);
+  const std::string type = bare_media_type(media_type);
   return type.ends_with("/json") || type.ends_with("+json");
 }
 
 bool is_text(std::string_view media_type, std::string_view bytes) {
-  const std::string type = essence(media_type);
+  const std::string type = bare_media_type(media_type);
   return !is_json_type(type) && is_utf8(bytes) &&
          (type.starts_with("text/") || type.ends_with("/xml") || type.ends_with("+xml"));
 }

@@ -1,16 +1,18 @@
-// A note in the metadata is followed only where the reader would make the same note again. Whatever
-// is not, and whatever no attribute can hold, goes into the extra attribute, which the reader
-// applies last. That is what makes the round trip exact.
-
-#include "bus/cloudevents/writer.h"
+// Writes an Event as a CloudEvent, so that reading it back gives exactly the same event.
+//
+// To that end, a hint in the metadata (see syntax.h) is obeyed and removed only if the reader would
+// make the same hint again. Every other hint, and every value that no attribute can hold, goes into
+// the extra attribute, which the reader applies last.
 
 #include <fmt/format.h>
 
 #include "base/text.h"
 #include "base/time_text.h"
-#include "bus/event/event_json.h"
-#include "bus/event/event_wire.h"
-#include "bus/event/identity.h"
+#include "bus/cloudevents/attributes.h"
+#include "bus/cloudevents/codec.h"
+#include "bus/encoding/json_envelope.h"
+#include "bus/encoding/unique_id.h"
+#include "bus/event/event_access.h"
 #include "bus/event/json_text.h"
 
 namespace busway::cloudevents {
@@ -36,57 +38,58 @@ std::string as_json_escape(std::string_view character) {
   return fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (code >> 10U), 0xDC00 + (code & 0x3FFU));
 }
 
-bool is_of_kind(std::string_view value, Kind kind) {
-  return kind == Kind::integer ? as_integer(value).has_value()
-                               : kind == Kind::boolean && (value == "true" || value == "false");
+bool is_of_kind(std::string_view value, AttributeKind kind) {
+  return kind == AttributeKind::integer
+             ? as_integer(value).has_value()
+             : kind == AttributeKind::boolean && (value == "true" || value == "false");
 }
-
-enum class Form : std::uint8_t { absent, json, text, base64 };
 
 /// Calls `emit(name, value, kind)` with each attribute, and decides the form of the data.
 template <class Emit>
-class Describer {
+class AttributeWriter {
  public:
-  Describer(const Event& event, Mode mode, Dialect dialect, Emit emit,
-            std::string_view sequence = {})
+  AttributeWriter(const Event& event, Mode mode, Dialect dialect, Emit emit,
+                  std::string_view sequence = {})
       : event_(event),
         is_binary_(mode == Mode::binary),
         has_sequence_(!sequence.empty()),
         emit_(emit),
         envelope_(event.envelope()),
-        own_id_(own_id_of(envelope_)) {
-    if (own_id_) {
-      envelope_.id = *own_id_;
-      follow(own_id_note);
+        original_id_(original_id_of(envelope_)) {
+    if (original_id_) {
+      envelope_.id = *original_id_;
+      consume_hint(original_id_key);
     }
-    emit_("specversion", "1.0", Kind::text);
+    emit_("specversion", "1.0", AttributeKind::text);
     write_texts(dialect);
     write_time_and_version(dialect);
-    if (const auto schema = note(schema_note); schema && is_absolute_uri(*schema)) {
-      emit_("dataschema", *schema, Kind::text);
-      follow(schema_note);
+    if (const auto schema = hint(schema_hint); schema && is_absolute_uri(*schema)) {
+      emit_("dataschema", *schema, AttributeKind::text);
+      consume_hint(schema_hint);
     }
     form = event.content_type().empty() ? write_json_type() : write_bytes_type();
-    if (has_sequence_) emit_("sequence", sequence, Kind::text);
+    if (has_sequence_) emit_("sequence", sequence, AttributeKind::text);
     write_metadata(dialect);
     if (!envelope_.metadata.empty()) append_json_map(extra("Metadata"), envelope_.metadata);
     if (!extra_.empty())
-      emit_(extra_attribute, replace_forbidden(extra_ + '}', as_json_escape), Kind::text);
+      emit_(extra_attribute, replace_forbidden(extra_ + '}', as_json_escape), AttributeKind::text);
   }
 
-  Form form;
+  DataForm form;
 
  private:
-  [[nodiscard]] std::optional<std::string_view> note(std::string_view key) const {
+  [[nodiscard]] std::optional<std::string_view> hint(std::string_view key) const {
     const auto found = envelope_.metadata.find(key);
     if (found == envelope_.metadata.end()) return {};
     return found->second;
   }
-  void follow(std::string_view key) { envelope_.metadata.erase(envelope_.metadata.find(key)); }
+  void consume_hint(std::string_view key) {
+    envelope_.metadata.erase(envelope_.metadata.find(key));
+  }
 
-  bool follows_data_note(std::string_view value) {
-    if (is_binary_ || note(data_note) != value) return false;
-    follow(data_note);
+  bool consume_data_hint(std::string_view value) {
+    if (is_binary_ || hint(data_hint) != value) return false;
+    consume_hint(data_hint);
     return true;
   }
 
@@ -97,7 +100,7 @@ class Describer {
 
   void write_texts(Dialect dialect) {
     const std::string source = source_for(envelope_.source);
-    emit_("source", source, Kind::text);
+    emit_("source", source, AttributeKind::text);
     if (source != envelope_.source) append_json_string(extra("Source"), envelope_.source);
     if (envelope_.tenant == "default") envelope_.tenant = {};
     for (const auto& [field, name] : text_attributes) {
@@ -106,9 +109,9 @@ class Describer {
           dialect == Dialect::a3s && name.in_cloudevent.starts_with("a3s");
       if (text.empty() && !is_always_written) continue;
       if (is_string(text)) {
-        emit_(name.in_cloudevent, text, Kind::text);
+        emit_(name.in_cloudevent, text, AttributeKind::text);
       } else {
-        emit_(name.in_cloudevent, string_for(text), Kind::text);
+        emit_(name.in_cloudevent, string_for(text), AttributeKind::text);
         append_json_string(extra(name.in_envelope), text);
       }
     }
@@ -122,90 +125,95 @@ class Describer {
       append_time(time, Time(envelope_.time.seconds(), 0));
       time.insert(time.size() - 1, fmt::format(".{:03}", envelope_.time.nanos() / 1'000'000));
       const auto unix_time = envelope_.time.to_chrono<std::chrono::milliseconds>();
-      emit_("a3stimestamp", std::to_string(unix_time.time_since_epoch().count()), Kind::integer);
+      emit_("a3stimestamp", std::to_string(unix_time.time_since_epoch().count()),
+            AttributeKind::integer);
       if (envelope_.type != untyped_channel)
-        emit_("a3seventtype", string_for(envelope_.type), Kind::text);
+        emit_("a3seventtype", string_for(envelope_.type), AttributeKind::text);
       envelope_.version = event_.version();
     }
-    emit_("time", time, Kind::text);
+    emit_("time", time, AttributeKind::text);
     if (envelope_.version != 0) {
       const std::string version = std::to_string(envelope_.version);
-      emit_("a3sversion", version, as_integer(version) ? Kind::integer : Kind::text);
+      emit_("a3sversion", version,
+            as_integer(version) ? AttributeKind::integer : AttributeKind::text);
     }
   }
 
-  [[nodiscard]] bool can_announce(std::string_view type) const {
+  [[nodiscard]] bool is_usable_content_type(std::string_view type) const {
     return is_media_type(type) &&
            !(is_binary_ && lower_case(type).starts_with("application/cloudevents"));
   }
 
-  Form write_json_type() {
-    const bool is_null = EventWire::payload(event_) == "null" && !EventWire::is_typed(event_);
-    std::string type(note(content_type_note).value_or(""));
-    if (!can_announce(type)) type.clear();
+  DataForm write_json_type() {
+    const bool is_null = EventAccess::payload(event_) == "null" && !EventAccess::is_typed(event_);
+    std::string type(hint(content_type_hint).value_or(""));
+    if (!is_usable_content_type(type)) type.clear();
     const bool is_json = type.empty() || is_json_type(type);
-    Form chosen = is_null ? Form::absent : Form::json;
-    if (is_null && is_json && follows_data_note("null")) chosen = Form::json;
+    DataForm chosen = is_null ? DataForm::absent : DataForm::json;
+    if (is_null && is_json && consume_data_hint("null")) chosen = DataForm::json;
     if ((!is_json || type.empty() || equal_ignoring_case(type, json_type)) &&
-        follows_data_note("base64")) {
-      chosen = Form::base64;
+        consume_data_hint("base64")) {
+      chosen = DataForm::base64;
     }
     const bool keeps_type =
         !type.empty() &&
-        (chosen == Form::absent ? is_json || !is_binary_ : is_json && type != json_type);
-    if (keeps_type) follow(content_type_note);
-    if (keeps_type || chosen != Form::absent)
-      emit_("datacontenttype", keeps_type ? type : json_type, Kind::text);
+        (chosen == DataForm::absent ? is_json || !is_binary_ : is_json && type != json_type);
+    if (keeps_type) consume_hint(content_type_hint);
+    if (keeps_type || chosen != DataForm::absent)
+      emit_("datacontenttype", keeps_type ? type : json_type, AttributeKind::text);
     return chosen;
   }
 
-  Form write_bytes_type() {
+  DataForm write_bytes_type() {
     const std::string_view type = event_.content_type();
     const std::string_view bytes = event_.payload_bytes();
-    // A reader would take a JSON type in binary mode for JSON.
-    if (!can_announce(type) || (is_binary_ && is_json_type(type))) {
-      emit_("datacontenttype", can_announce(type) ? type : bytes_type, Kind::text);
+    // In binary mode, a reader would treat bytes with a JSON media type as JSON.
+    if (!is_usable_content_type(type) || (is_binary_ && is_json_type(type))) {
+      emit_("datacontenttype", is_usable_content_type(type) ? type : bytes_type,
+            AttributeKind::text);
       append_json_string(extra("ContentType"), type);
-      return Form::base64;
+      return DataForm::base64;
     }
-    if (type == bytes_type && note(content_type_note) == "" && !(is_binary_ && bytes.empty())) {
-      follow(content_type_note);
-      return Form::base64;
+    if (type == bytes_type && hint(content_type_hint) == "" && !(is_binary_ && bytes.empty())) {
+      consume_hint(content_type_hint);
+      return DataForm::base64;
     }
-    emit_("datacontenttype", type, Kind::text);
-    if (is_text(type, bytes)) return follows_data_note("base64") ? Form::base64 : Form::text;
-    return !is_json_type(type) && is_utf8(bytes) && follows_data_note("text") ? Form::text
-                                                                              : Form::base64;
+    emit_("datacontenttype", type, AttributeKind::text);
+    if (is_text(type, bytes))
+      return consume_data_hint("base64") ? DataForm::base64 : DataForm::text;
+    return !is_json_type(type) && is_utf8(bytes) && consume_data_hint("text") ? DataForm::text
+                                                                              : DataForm::base64;
   }
 
   void write_metadata(Dialect dialect) {
     if (envelope_.metadata.empty()) return;
-    const std::string listed(note(extensions_note).value_or(""));
-    Kinds noted;
+    const std::string listed(hint(extensions_hint).value_or(""));
+    AttributeKinds hinted;
     for (std::string_view entry : split(listed, ' ')) {
       const std::string_view name = take_until(entry, ':');
-      if (entry.size() == 1) noted.emplace(name, static_cast<Kind>(entry[0]));
+      if (entry.size() == 1) hinted.emplace(name, static_cast<AttributeKind>(entry[0]));
     }
-    Kinds written;
+    AttributeKinds written;
     std::erase_if(envelope_.metadata, [&](const auto& entry) {
       const auto& [key, value] = entry;
       if (dialect == Dialect::a3s) {
-        emit_(std::string(a3s_metadata_prefix) + key, value, Kind::text);
+        emit_(std::string(a3s_metadata_prefix) + key, value, AttributeKind::text);
         return true;
       }
       if (has_sequence_ && (key == "sequence" || key == "sequencetype")) return false;
-      const auto known = noted.find(key);
+      const auto known = hinted.find(key);
       if (!is_attribute_name(key) || is_reserved(key) || !is_string(value) ||
-          (is_unusual(key) && known == noted.end()) || (is_binary_ && value.empty())) {
+          (is_unportable(key) && known == hinted.end()) || (is_binary_ && value.empty())) {
         return false;
       }
-      const bool is_typed = !is_binary_ && known != noted.end() && is_of_kind(value, known->second);
-      const Kind kind = is_typed ? known->second : Kind::text;
-      if (is_typed || is_unusual(key)) written.emplace(known->first, kind);
+      const bool is_typed =
+          !is_binary_ && known != hinted.end() && is_of_kind(value, known->second);
+      const AttributeKind kind = is_typed ? known->second : AttributeKind::text;
+      if (is_typed || is_unportable(key)) written.emplace(known->first, kind);
       emit_(key, value, kind);
       return true;
     });
-    if (!written.empty() && join_kinds(written) == listed) follow(extensions_note);
+    if (!written.empty() && join_kinds(written) == listed) consume_hint(extensions_hint);
   }
 
   const Event& event_;
@@ -213,7 +221,7 @@ class Describer {
   bool has_sequence_;
   Emit emit_;
   Envelope envelope_;
-  std::optional<std::string> own_id_;
+  std::optional<std::string> original_id_;
   std::string extra_;
 };
 
@@ -231,7 +239,7 @@ std::string source_for(std::string_view text) {
   });
 }
 
-std::string join_kinds(const Kinds& kinds) {
+std::string join_kinds(const AttributeKinds& kinds) {
   std::string text;
   for (const auto& [name, kind] : kinds) {
     text += fmt::format("{}{}:{}", text.empty() ? "" : " ", name, static_cast<char>(kind));
@@ -244,31 +252,31 @@ void append_structured(std::string& out, const Event& event, Dialect dialect,
   // Readers compare this extension as text, so it has as many digits as the largest Seq.
   const std::string sequence = seq ? fmt::format("{:020}", *seq) : "";
   out += '{';
-  const auto emit = [&](std::string_view name, std::string_view value, Kind kind) {
+  const auto emit = [&](std::string_view name, std::string_view value, AttributeKind kind) {
     if (out.back() != '{') out += ',';
     append_json_string(out, name);
     out += ':';
-    if (kind == Kind::text) {
+    if (kind == AttributeKind::text) {
       append_json_string(out, value);
     } else {
       out += value;
     }
   };
-  const Form form = Describer(event, Mode::structured, dialect, emit, sequence).form;
-  if (form == Form::json) append_payload_json(append_json_key(out, "data"), event);
-  if (form == Form::text) emit("data", event.payload_bytes(), Kind::text);
-  if (form == Form::base64) {
+  const DataForm form = AttributeWriter(event, Mode::structured, dialect, emit, sequence).form;
+  if (form == DataForm::json) append_payload_json(append_json_key(out, "data"), event);
+  if (form == DataForm::text) emit("data", event.payload_bytes(), AttributeKind::text);
+  if (form == DataForm::base64) {
     emit("data_base64",
          event.content_type().empty() ? base64_encode(event.payload_json())
                                       : base64_encode(event.payload_bytes()),
-         Kind::text);
+         AttributeKind::text);
   }
   out += '}';
 }
 
 HttpMessage write_binary(const Event& event) {
   HttpMessage message;
-  const auto emit = [&](std::string_view name, std::string_view value, Kind /*kind*/) {
+  const auto emit = [&](std::string_view name, std::string_view value, AttributeKind /*kind*/) {
     if (name == "datacontenttype") {
       message.headers.emplace_back("content-type", value);
     } else {
@@ -277,8 +285,8 @@ HttpMessage write_binary(const Event& event) {
                                    }));
     }
   };
-  const Form form = Describer(event, Mode::binary, Dialect::standard, emit).form;
-  message.body = form == Form::json ? event.payload_json() : std::string(event.payload_bytes());
+  const DataForm form = AttributeWriter(event, Mode::binary, Dialect::standard, emit).form;
+  message.body = form == DataForm::json ? event.payload_json() : std::string(event.payload_bytes());
   return message;
 }
 

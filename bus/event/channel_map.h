@@ -9,7 +9,8 @@
 
 namespace busway {
 
-/// The standard hash and comparison are library calls, which cost more than the rest of a look-up.
+/// An inline hash. The standard hash and comparison are library calls, which cost more than the
+/// rest of a lookup.
 struct ChannelHash {
   using is_transparent = void;
 
@@ -38,7 +39,7 @@ struct SameChannel {
   }
 };
 
-/// For what is looked up by channel once for each event.
+/// A map from channel names, for lookups that happen once for every event.
 template <class Value>
 using ChannelMap = std::unordered_map<std::string, Value, ChannelHash, SameChannel>;
 

@@ -11,11 +11,12 @@ namespace {
 
 std::string_view token_of(JsonValue value) { return trim(value.raw_json_token()); }
 
-// simdjson takes an unread string before a colon for a key, and skips to the next bracket
-// unchecked.
+// Strings must always be consumed. simdjson takes an unread string before a colon for a key, and
+// then skips to the next bracket without checking anything.
 void consume_string(JsonValue value) { (void)value.get_raw_json_string().value(); }
 
-// simdjson would refuse numbers that no C++ type holds. They are valid JSON, and must pass.
+// Numbers are checked here because simdjson refuses those that fit no C++ type, although they are
+// valid JSON.
 bool is_json_number(std::string_view text) {
   const auto skip_any = [&](std::string_view characters) {
     if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;
@@ -37,7 +38,7 @@ bool is_json_number(std::string_view text) {
   return text.empty();
 }
 
-// The first escape of a UTF-16 surrogate that lacks its other half. Empty when there is none.
+// Returns the first escaped UTF-16 surrogate that lacks its other half, or an empty view.
 std::string_view unpaired_surrogate(std::string_view text) {
   constexpr std::size_t escape_size = 6;
   const auto is_surrogate = [&](std::size_t start, std::string_view second_digits) {
@@ -76,7 +77,7 @@ std::string_view likely_mistake(std::string_view text, std::string_view otherwis
 
 simdjson::ondemand::document JsonReader::open(std::string_view what, std::string_view text) {
   if (text.size() > max_json_text_bytes) refuse_oversized_event();
-  // In brackets, a lone scalar is a value like any other.
+  // simdjson has a separate API for a scalar at the root. Wrapping the text in an array avoids it.
   const std::size_t size = text.size() + 2;
   if (padded_.size() < size + simdjson::SIMDJSON_PADDING) {
     padded_.resize(size + simdjson::SIMDJSON_PADDING);

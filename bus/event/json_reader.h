@@ -16,7 +16,7 @@ namespace busway {
 using JsonValue = simdjson::ondemand::value;
 using JsonType = simdjson::ondemand::json_type;
 
-/// Room for the largest event, spelled with escapes and indented.
+/// Enough for the largest event, even when it is indented and full of escapes.
 inline constexpr std::size_t max_json_text_bytes = 16 * max_event_bytes;
 
 /// Calls `visit(key, value)` for each member of an object.
@@ -28,12 +28,15 @@ void for_each_member(JsonValue object, Function visit) {  // NOLINT(misc-no-recu
   }
 }
 
-/// Reads JSON lazily, so that numbers and payloads can be kept exactly as they were written.
-/// Only what is read is checked: pass everything else to check_json.
+/// Reads the JSON of events with simdjson's on-demand parser, so that numbers and payloads can be
+/// kept exactly as they were written. Only the values that you read are checked, so pass all others
+/// to check_json.
+///
+/// Why not Boost.JSON: it changes numbers, and takes twice as long to check and compact a payload.
 class JsonReader {
  public:
-  /// Calls `visit` with the text's one value. Views from it last until the next call. Throws Error,
-  /// in which `what` names the text.
+  /// Calls `visit` with the one value in the text. Views into the value are valid until the next
+  /// call. Throws Error, whose message calls the text `what`.
   template <class Function>
   void read(std::string_view what, std::string_view text, Function visit) {
     try {
@@ -51,7 +54,7 @@ class JsonReader {
     }
   }
 
-  /// The same for a text that must be an object, with `visit(key, value)` for each member.
+  /// Like `read` for a text that must be an object. Calls `visit(key, value)` for each member.
   template <class Function>
   void read_object(std::string_view what, std::string_view text, Function visit) {
     read(what, text, [&](JsonValue root) {
@@ -69,7 +72,8 @@ class JsonReader {
   std::string padded_;
 };
 
-/// Checks a value in full, and returns its text. `depth` is the nesting around it.
+/// Checks a whole value and returns its text. `depth` is the number of objects and arrays around
+/// it.
 std::string_view check_json(JsonValue value, int depth = 0);
 
 /// Returns a value's text without checking it.
@@ -78,11 +82,11 @@ std::string_view skip_json(JsonValue value);
 /// Whether the value is null or the empty string, which optional fields take for "unset".
 bool is_blank(JsonValue value);
 
-/// Each is empty when the value is of another kind.
+/// Each of these returns nothing if the value has another type.
 std::optional<std::string_view> json_string(JsonValue value);
 std::optional<std::int64_t> json_integer(JsonValue value);
 std::optional<bool> json_boolean(JsonValue value);
-/// False when the value is not an object of strings.
+/// Returns false unless the value is an object of strings without repeated keys.
 bool read_json_map(JsonValue value, TextMap& map);
 
 }  // namespace busway

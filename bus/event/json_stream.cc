@@ -10,42 +10,42 @@
 namespace busway {
 namespace {
 
-// Finds where a value ends without checking it. A broken line ends at its line end, so that it
-// does not take the lines after it along.
+// Finds where a value ends, without checking it. A malformed line is cut off at its line end, so
+// that it does not swallow the lines after it.
 class ValueScanner {
  public:
-  enum class Verdict : std::uint8_t { more, ends_before, ends_after };
+  enum class Boundary : std::uint8_t { none, ends_before, ends_after };
 
-  Verdict step(char c) {
+  Boundary step(char c) {
     if (in_string_) return step_in_string(c);
     if (is_space(c)) {
       new_line_ = new_line_ || c == '\n';
-      return depth_ == 0 ? Verdict::ends_before : Verdict::more;
+      return depth_ == 0 ? Boundary::ends_before : Boundary::none;
     }
     const bool starts_a_line = std::exchange(new_line_, false);
     const char before = std::exchange(last_, c);
     if (c == '{' || c == '[') {
       if (starts_a_line && before != ':' && before != ',' && before != '[') {
-        return Verdict::ends_before;
+        return Boundary::ends_before;
       }
       ++depth_;
     } else if (depth_ == 0 && before != '\0' && (c == ',' || c == ']')) {
-      return Verdict::ends_before;
+      return Boundary::ends_before;
     } else if (c == '}' || c == ']') {
-      if (--depth_ <= 0) return Verdict::ends_after;
+      if (--depth_ <= 0) return Boundary::ends_after;
     } else if (c == '"') {
       in_string_ = true;
     }
-    return Verdict::more;
+    return Boundary::none;
   }
 
  private:
-  Verdict step_in_string(char c) {
-    if (c == '\n') return Verdict::ends_before;
-    if (std::exchange(escaped_, false)) return Verdict::more;
+  Boundary step_in_string(char c) {
+    if (c == '\n') return Boundary::ends_before;
+    if (std::exchange(escaped_, false)) return Boundary::none;
     escaped_ = c == '\\';
     in_string_ = c != '"';
-    return !in_string_ && depth_ == 0 ? Verdict::ends_after : Verdict::more;
+    return !in_string_ && depth_ == 0 ? Boundary::ends_after : Boundary::none;
   }
 
   int depth_ = 0;
@@ -110,7 +110,7 @@ void JsonStream::check_encoding() {
   }
   const std::string_view head = unread().substr(0, 2);
   if (head == "\xFF\xFE" || head == "\xFE\xFF" || head.find('\0') != std::string_view::npos) {
-    give_up("the text is UTF-16 or UTF-32; save it as UTF-8");
+    refuse_rest("the text is UTF-16 or UTF-32; save it as UTF-8");
   }
 }
 
@@ -129,7 +129,7 @@ bool JsonStream::find_value() {
       return true;
     }
   }
-  if (array_ != Array::outside) give_up("the array is not closed");
+  if (array_ != Array::outside) refuse_rest("the array is not closed");
   return false;
 }
 
@@ -139,17 +139,18 @@ bool JsonStream::skip_punctuation(char c) {
     return c == '[';
   }
   if (c == ']') {
-    if (array_ == Array::after_comma) give_up("the array has a comma after its last value");
+    if (array_ == Array::after_comma) refuse_rest("the array has a comma after its last value");
     array_ = Array::outside;
     return true;
   }
   if (array_ != Array::after_value) return false;
-  if (c != ',') give_up("a comma is missing between the array's values");
+  if (c != ',') refuse_rest("a comma is missing between the array's values");
   array_ = Array::after_comma;
   return true;
 }
 
-// JSON Lines need no scan of their own: the parser tells whether the line is one value.
+// The fast path for JSON Lines, which skips the scan: if the parser accepts the line, it was one
+// value.
 std::optional<Event> JsonStream::try_whole_line() {
   const std::size_t size = looks_like_lines_ ? unread().find('\n') : std::string_view::npos;
   if (size == std::string_view::npos) return {};
@@ -170,24 +171,24 @@ std::size_t JsonStream::measure_value() {
   std::size_t size = 0;
   for (; size < end_ - start_ || read_more(); ++size) {
     if (size > max_json_text_bytes) {
-      abandon();
+      discard_rest();
       refuse_oversized_event();
     }
-    const auto verdict = scanner.step(buffer_[start_ + size]);
-    if (verdict == ValueScanner::Verdict::ends_before) return size;
-    if (verdict == ValueScanner::Verdict::ends_after) return size + 1;
+    const auto boundary = scanner.step(buffer_[start_ + size]);
+    if (boundary == ValueScanner::Boundary::ends_before) return size;
+    if (boundary == ValueScanner::Boundary::ends_after) return size + 1;
   }
   return size;
 }
 
-void JsonStream::abandon() {
+void JsonStream::discard_rest() {
   start_ = end_;
   ended_ = true;
   array_ = Array::outside;
 }
 
-void JsonStream::give_up(std::string_view reason) {
-  abandon();
+void JsonStream::refuse_rest(std::string_view reason) {
+  discard_rest();
   refuse("{}", reason);
 }
 

@@ -5,6 +5,7 @@
 #include "base/per_thread.h"
 #include "base/text.h"
 #include "bus/event/json_reader.h"
+#include "bus/event/json_string.h"
 
 namespace busway {
 namespace {
@@ -50,7 +51,7 @@ std::string json_member_text(std::string_view what, std::string_view object, std
 
 std::string_view minify_json(std::string_view text) {
   auto& compact = per_thread<std::string, struct Minified>();
-  // The minifier writes whole blocks.
+  // The minifier writes whole blocks, so it may write past the end of its result.
   if (compact.size() < text.size() + simdjson::SIMDJSON_PADDING) {
     compact.resize(text.size() + simdjson::SIMDJSON_PADDING);
   }

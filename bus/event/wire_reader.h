@@ -12,22 +12,22 @@
 
 namespace busway {
 
-/// Reads the fields of one message in place. It throws Error on malformed bytes, and never reads
-/// past the end.
+/// Reads the fields of one Protocol Buffers message in place. It throws Error on malformed bytes,
+/// and never reads past the end. wire_key.h says why libprotobuf is not used.
 class WireReader {
  public:
   explicit WireReader(std::string_view bytes) : next_(bytes.begin()), end_(bytes.end()) {}
 
   [[nodiscard]] bool at_end() const { return next_ == end_; }
 
-  /// The next field's key. Its value must be read or skipped before the next.
+  /// Reads the next field's key. Read or skip the value before you read another key.
   [[gnu::always_inline]] std::uint32_t key() {
     const std::uint64_t key = integer();
     if (key < 8 || key > UINT32_MAX) refuse_malformed();
     return static_cast<std::uint32_t>(key);
   }
 
-  /// Reads the next key only if it is this one, in its usual spelling.
+  /// Consumes the next key only if it is `key` in its shortest encoding.
   [[gnu::always_inline]] bool take(std::uint32_t key) {
     if (key < 0x80) {
       if (next_ == end_ || load<std::uint8_t>(next_) != key) return false;

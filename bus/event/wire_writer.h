@@ -16,7 +16,7 @@ namespace busway {
   fail(ErrorCode::too_large, "the event is larger than the limit of 1,000 KiB encoded");
 }
 
-/// Writes at most ten bytes, and returns their end.
+/// Writes at most ten bytes, and returns the end of them.
 [[gnu::always_inline]] inline char* write_varint(char* out, std::uint64_t value) {
   for (; value >= 0x80; value >>= 7U) [[unlikely]]
     *out++ = static_cast<char>(value | 0x80U);
@@ -24,20 +24,24 @@ namespace busway {
   return out;
 }
 
-/// Writes fields straight into the memory of one event. Keep it in a local variable, and pass it by
-/// value: stores through char* could alias one in memory, which would then be reloaded each time.
+/// Writes Protocol Buffers fields straight into the memory of one event. wire_key.h says why
+/// libprotobuf is not used.
+///
+/// Keep a writer in a local variable and pass it by value, so that it stays in registers. If it
+/// were in memory, every store through a char* could alias it and force a reload.
 class WireWriter {
  public:
-  /// Numbers are written without a check, so the memory has this much to spare after the limit.
+  /// Numbers are written without a bounds check, so the memory needs this much space past the
+  /// limit.
   static constexpr std::size_t slack_bytes = 1024;
 
-  /// `memory` holds max_event_bytes + slack_bytes.
+  /// `memory` must have max_event_bytes + slack_bytes bytes.
   explicit WireWriter(char* memory) : end_(memory), limit_(memory + max_event_bytes) {}
 
   [[gnu::always_inline]] std::string_view text(std::uint32_t field, std::string_view value) {
-    char* place = blank(field, value.size());
-    copy_bytes(value, place);
-    return {place, value.size()};
+    char* start = add_unfilled(field, value.size());
+    copy_bytes(value, start);
+    return {start, value.size()};
   }
 
   [[gnu::always_inline]] void integer(std::uint32_t field, std::int64_t value) {
@@ -67,10 +71,10 @@ class WireWriter {
     }
   }
 
-  /// What is written between these two is the field's value, which the second returns.
+  /// Starts a nested message. Pass the result to close_message, which returns the message's bytes.
   [[gnu::always_inline]] char* open_message(std::uint32_t field) {
     varint(text_key(field));
-    // One byte is left for the size, which is enough for most.
+    // Most sizes fit in one byte. close_message moves the message if its size needs more.
     return ++end_;
   }
   [[gnu::always_inline]] std::string_view close_message(char* start) {
@@ -83,8 +87,8 @@ class WireWriter {
     return {write_varint(start - 1, size), size};
   }
 
-  /// A field of `size` bytes for the caller to fill.
-  [[gnu::always_inline]] char* blank(std::uint32_t field, std::size_t size) {
+  /// Adds a field of `size` bytes for the caller to fill.
+  [[gnu::always_inline]] char* add_unfilled(std::uint32_t field, std::size_t size) {
     varint(text_key(field));
     varint(size);
     return reserve(size);

@@ -1,5 +1,5 @@
 // Turns the compiled catalog.proto into C++: the public payload structs, and the private tables
-// that validation, the codecs and the documents are driven by.
+// that drive validation, the codecs and the documents.
 
 #include <fmt/format.h>
 #include <google/protobuf/descriptor.h>
@@ -63,7 +63,7 @@ FieldType type_of(const pb::FieldDescriptor& field) {
   return {"object", maybe(field.message_type()->name())};
 }
 
-// A required field that has only one legal value starts with it.
+// A required field that has only one legal value is initialized to that value.
 std::string initial_value(const pb::FieldDescriptor& field) {
   const Rule& rule = rule_of(field);
   if (rule.optional()) return "";

@@ -1,16 +1,17 @@
 #include <fmt/format.h>
 
 #include <condition_variable>
-#include <shared_mutex>
 
 #include <busway/broker.h>
 
+#include "base/mutex.h"
 #include "base/pattern.h"
+#include "base/shared_mutex.h"
+#include "bus/catalog/channel_name.h"
 #include "bus/delivery/failure.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
-#include "bus/event/channel_name.h"
-#include "bus/event/event_wire.h"
+#include "bus/encoding/encode.h"
 #include "bus/routing/spinning_pool.h"
 #include "bus/routing/trigger_index.h"
 
@@ -19,24 +20,25 @@ namespace {
 
 constexpr std::size_t max_sinks_at_once = 256;
 
-/// One event on its way to several sinks. Those that outlast their time keep it alive.
+/// The calls that hand one event to several sinks. A call that outlives its timeout keeps this
+/// object alive.
 class SinkCalls {
  public:
   SinkCalls(Event event, ActiveTriggers triggers)
       : event_(std::move(event)),
         triggers_(std::move(triggers)),
         calls_(triggers_.size()),
-        open_(triggers_.size()) {
-    // A sink that publishes is part of the handler that waits for it.
+        unfinished_(triggers_.size()) {
+    // A sink that publishes counts as part of the handler that is waiting for it.
     if (current_subscriber() != nullptr) caller_ = current_subscriber()->shared_from_this();
   }
 
   [[nodiscard]] const Event& event() const { return event_; }
   [[nodiscard]] const ActiveTriggers& triggers() const { return triggers_; }
-  [[nodiscard]] bool is_done() const { return open_ == 0; }
+  [[nodiscard]] bool is_done() const { return unfinished_ == 0; }
 
   void call(std::size_t i) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (calls_[i].state != Call::waiting) return;
     calls_[i].state = Call::running;
     lock.unlock();
@@ -48,29 +50,30 @@ class SinkCalls {
       failure = current_failure();
     }
     set_current_subscriber(nullptr);
-    conclude(i, std::move(failure));
+    finish(i, std::move(failure));
   }
 
-  void conclude(std::size_t i, std::optional<Failure> failure) {
-    const std::scoped_lock lock(mutex_);
-    if (calls_[i].state == Call::given_up) {
-      --triggers_[i]->overdue;
+  void finish(std::size_t i, std::optional<Failure> failure) {
+    const MutexLock lock(mutex_);
+    if (calls_[i].state == Call::timed_out) {
+      --triggers_[i]->timed_out_calls;
       return;
     }
     calls_[i] = {Call::done, std::move(failure)};
-    if (--open_ == 0) all_done_.notify_one();
+    if (--unfinished_ == 0) all_done_.notify_one();
   }
 
-  /// For each route, why it failed, if it did.
+  /// Waits for the calls. Returns one entry for each trigger: its failure, or nothing if it
+  /// succeeded.
   std::vector<std::optional<Failure>> await(std::chrono::milliseconds timeout) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (!is_done()) all_done_.wait_until(lock, deadline_after(timeout), [&] { return is_done(); });
     std::vector<std::optional<Failure>> failures;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       Call& call = calls_[i];
       if (call.state != Call::done) {
-        if (call.state == Call::running) ++triggers_[i]->overdue;
-        call = {Call::given_up,
+        if (call.state == Call::running) ++triggers_[i]->timed_out_calls;
+        call = {Call::timed_out,
                 Failure{fmt::format("the sink took longer than {} ms", timeout.count())}};
       }
       failures.push_back(call.failure);
@@ -80,17 +83,17 @@ class SinkCalls {
 
  private:
   struct Call {
-    enum State : std::uint8_t { waiting, running, done, given_up } state = waiting;
+    enum State : std::uint8_t { waiting, running, done, timed_out } state = waiting;
     std::optional<Failure> failure;
   };
 
   const Event event_;
   const ActiveTriggers triggers_;
   std::shared_ptr<const Subscriber> caller_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable all_done_;
-  std::vector<Call> calls_;
-  std::atomic<std::size_t> open_;
+  std::vector<Call> calls_ GUARDED_BY(mutex_);
+  std::atomic<std::size_t> unfinished_;
 };
 
 Event marked_as_failed_by(const Event& event, const std::string& trigger) {
@@ -99,7 +102,8 @@ Event marked_as_failed_by(const Event& event, const std::string& trigger) {
   try {
     return with_envelope(event, envelope);
   } catch (const Error&) {
-    // There is no room for the mark. A redrive will reach every trigger.
+    // The mark would make the event too large. Without it, a redrive reaches every matching
+    // trigger.
     return event;
   }
 }
@@ -107,59 +111,64 @@ Event marked_as_failed_by(const Event& event, const std::string& trigger) {
 }  // namespace
 
 struct Broker::State {
-  State(Bus& own_bus, BrokerOptions own_options) : bus(own_bus), options(std::move(own_options)) {}
+  State(Bus& owner, BrokerOptions settings) : bus(owner), options(std::move(settings)) {}
 
   ActiveTriggers match(const Event& event) {
-    const std::shared_lock lock(mutex);
+    const ReaderLock lock(mutex);
     return index.match(event);
   }
 
-  std::shared_ptr<SinkCalls> fan_out(const Event& event) {
+  // Returns null if no trigger matches. A redriven event goes only to the trigger that failed it.
+  std::shared_ptr<SinkCalls> calls_for(const Event& event) {
     TextMap metadata = event.metadata();
     const auto mark = metadata.extract(std::string(failed_trigger_key));
     ActiveTriggers triggers = match(event);
     if (!mark)
       return triggers.empty() ? nullptr : std::make_shared<SinkCalls>(event, std::move(triggers));
     std::erase_if(triggers,
-                  [&](const auto& route) { return route->trigger.name != mark.mapped(); });
+                  [&](const auto& active) { return active->trigger.name != mark.mapped(); });
     if (triggers.empty()) {
-      // It stays a dead letter.
+      // A sink that always fails makes the event a dead letter again.
       triggers.push_back(std::make_shared<ActiveTrigger>(
-          Trigger{printable(mark.mapped(), 64), {}, failing_sink("no such trigger takes it now")}));
+          Trigger{printable(mark.mapped(), 64),
+                  {},
+                  failing_sink("the trigger no longer exists, or no longer matches the event")}));
     }
     Envelope envelope = event.envelope();
     envelope.metadata = std::move(metadata);
     return std::make_shared<SinkCalls>(with_envelope(event, envelope), std::move(triggers));
   }
 
-  // Quick sinks are done soonest one after another on one thread, which is not the caller's, so
-  // that it can give up on them. When they turn out not to be quick, each gets a thread.
+  // Quick sinks finish soonest when one thread calls them in turn. That is a pool thread, so that
+  // the caller can time out. If they have not finished after a short spin, each gets its own
+  // thread.
   void start(const std::shared_ptr<SinkCalls>& calls) {
     const ActiveTriggers& triggers = calls->triggers();
     for (std::size_t i = 0; i < triggers.size(); ++i) {
-      if (triggers[i]->overdue > 0)
-        calls->conclude(i, Failure{"the sink is still busy with an earlier event"});
+      if (triggers[i]->timed_out_calls > 0)
+        calls->finish(i, Failure{"the sink is still busy with an earlier event"});
     }
     pool.add([calls] {
       for (std::size_t i = 0; i < calls->triggers().size(); ++i) calls->call(i);
     });
-    if (quick_sinks.until([&] { return calls->is_done() && pool.is_eager(); }) || calls->is_done())
+    if (quick_sinks.until([&] { return calls->is_done() && pool.has_spinning_thread(); }) ||
+        calls->is_done())
       return;
     for (std::size_t i = 1; i < triggers.size(); ++i) pool.add([calls, i] { calls->call(i); });
   }
 
   RouteResult route(const Event& event, const RetryPolicy& retry, const std::stop_token& stop) {
-    std::shared_ptr<SinkCalls> calls = fan_out(event);
+    std::shared_ptr<SinkCalls> calls = calls_for(event);
     if (!calls) return {};
     RouteResult result{.matched = calls->triggers().size()};
-    // A subscriber waits for room for a dead letter for as long as it runs.
-    const auto letter_timeout =
+    // If the dead-letter queue is full, a subscribed broker waits for space until it is stopped.
+    const auto dead_letter_timeout =
         stop.stop_possible() ? std::optional(std::chrono::milliseconds::max()) : std::nullopt;
     Time first_failure;
     for (int attempt = 1;; attempt += attempt < std::numeric_limits<int>::max() ? 1 : 0) {
       start(calls);
       const auto failures = calls->await(options.sink_timeout);
-      ActiveTriggers again;
+      ActiveTriggers to_retry;
       std::chrono::milliseconds wait{};
       for (std::size_t i = 0; i < failures.size(); ++i) {
         const std::optional<Failure>& failure = failures[i];
@@ -169,7 +178,7 @@ struct Broker::State {
         }
         if (!first_failure.is_set()) first_failure = Time::now();
         if (!failure->is_last(attempt, retry)) {
-          again.push_back(calls->triggers()[i]);
+          to_retry.push_back(calls->triggers()[i]);
           wait = std::max(wait, failure->wait_after(attempt, retry));
           continue;
         }
@@ -180,23 +189,23 @@ struct Broker::State {
                              .reason = fmt::format("trigger {}: {}", trigger, failure->reason),
                              .attempts = attempt,
                              .first_failure = first_failure},
-                            letter_timeout, stop);
+                            dead_letter_timeout, stop);
       }
-      if (again.empty()) return result;
+      if (to_retry.empty()) return result;
       if (!sleep_until(deadline_after(wait), stop)) {
         fail(ErrorCode::cancelled, "the broker stopped while a sink was waiting for a retry");
       }
-      calls = std::make_shared<SinkCalls>(calls->event(), std::move(again));
+      calls = std::make_shared<SinkCalls>(calls->event(), std::move(to_retry));
     }
   }
 
   Bus& bus;
   const BrokerOptions options;
-  std::shared_mutex mutex;
-  TriggerIndex index;
+  SharedMutex mutex;
+  TriggerIndex index GUARDED_BY(mutex);
   SpinWait quick_sinks;
   SpinningPool pool{max_sinks_at_once};
-  Subscription subscription;
+  Subscription subscription GUARDED_BY(mutex);
 };
 
 Broker::Broker(Bus& bus, BrokerOptions options)
@@ -218,20 +227,20 @@ void Broker::add(Trigger trigger) {
     check_label("a trigger's pattern", trigger.filter.pattern, 1024);
     check_pattern(trigger.filter.pattern);
   }
-  const std::scoped_lock lock(state_->mutex);
+  const WriterLock lock(state_->mutex);
   if (!state_->index.add(std::move(trigger))) {
     fail(ErrorCode::conflict, "there is a trigger named {} already", quote(name));
   }
 }
 
 bool Broker::remove(std::string_view name) {
-  const std::scoped_lock lock(state_->mutex);
+  const WriterLock lock(state_->mutex);
   return state_->index.remove(name);
 }
 
 std::vector<std::string> Broker::matches(const Event& event) const {
   std::vector<std::string> names;
-  for (const auto& route : state_->match(event)) names.push_back(route->trigger.name);
+  for (const auto& active : state_->match(event)) names.push_back(active->trigger.name);
   return names;
 }
 
@@ -241,7 +250,7 @@ RouteResult Broker::route(const Event& event) {
 
 void Broker::subscribe(SubscribeOptions options) {
   if (options.repeats != Repeats::deliver) {
-    refuse("a broker cannot drop repeats: it would take a redriven event for one");
+    refuse("a broker cannot drop repeats, because it would mistake a redriven event for a repeat");
   }
   options.name = state_->options.name;
   const RetryPolicy retry = options.retry;
@@ -250,7 +259,7 @@ void Broker::subscribe(SubscribeOptions options) {
       [state = state_.get(), retry](const Event& event, const Delivery& delivery) {
         state->route(event, retry, delivery.stop);
       });
-  const std::scoped_lock lock(state_->mutex);
+  const WriterLock lock(state_->mutex);
   std::swap(state_->subscription, subscription);
 }
 

@@ -1,20 +1,20 @@
 #include <fmt/format.h>
 
-#include <mutex>
-
 #include <busway/sinks.h>
 
+#include "base/mutex.h"
 #include "base/uuid.h"
-#include "bus/event/channel_name.h"
-#include "bus/event/dead_letter_json.h"
-#include "bus/event/event_wire.h"
+#include "bus/catalog/channel_name.h"
+#include "bus/encoding/encode.h"
+#include "bus/encoding/json_envelope.h"
 
 namespace busway {
 namespace {
 
 constexpr std::size_t max_triggers_passed = 8;
 constexpr std::string_view loop_reason = "a routing loop: ";
-// It has a space, which a trigger's name cannot.
+// The trigger name under which forward_to calls its sink. It has a space, so no real trigger can
+// have it.
 constexpr std::string_view forwarder = "dead letters";
 
 std::vector<std::string_view> passed_triggers(const TextMap& metadata) {
@@ -22,11 +22,11 @@ std::vector<std::string_view> passed_triggers(const TextMap& metadata) {
   return found == metadata.end() ? std::vector<std::string_view>() : split(found->second, ',');
 }
 
-bool may_forward(const DeadLetter& letter) {
-  if (letter.reason.find(loop_reason) != std::string::npos) return false;
-  if (!letter.event) return true;
-  const TextMap metadata = letter.event->metadata();
-  return letter.event->type() != dead_letter_channel &&
+bool may_forward(const DeadLetter& dead_letter) {
+  if (dead_letter.reason.find(loop_reason) != std::string::npos) return false;
+  if (!dead_letter.event) return true;
+  const TextMap metadata = dead_letter.event->metadata();
+  return dead_letter.event->type() != dead_letter_channel &&
          std::ranges::count(passed_triggers(metadata), forwarder) == 0;
 }
 
@@ -72,35 +72,36 @@ Sink failing_sink(std::string reason) {
 }
 
 struct Collector::State {
-  std::mutex mutex;
-  std::vector<Event> events;
+  Mutex mutex;
+  std::vector<Event> events GUARDED_BY(mutex);
 };
 
 Collector::Collector() : state_(std::make_shared<State>()) {}
 
 void Collector::operator()(const Event& event) const {
-  const std::scoped_lock lock(state_->mutex);
+  const MutexLock lock(state_->mutex);
   state_->events.push_back(event);
 }
 
 std::vector<Event> Collector::events() const {
-  const std::scoped_lock lock(state_->mutex);
+  const MutexLock lock(state_->mutex);
   return state_->events;
 }
 
 std::function<void(const DeadLetter&)> forward_to(Sink sink) {
-  return [sink = std::move(sink)](const DeadLetter& letter) {
-    if (!may_forward(letter)) return;
+  return [sink = std::move(sink)](const DeadLetter& dead_letter) {
+    if (!may_forward(dead_letter)) return;
     const Envelope envelope{.type = dead_letter_channel,
-                            .tenant = letter.event ? letter.event->tenant() : "",
+                            .tenant = dead_letter.event ? dead_letter.event->tenant() : "",
                             .source = "busway",
-                            .subject = letter.event ? letter.event->type() : ""};
+                            .subject = dead_letter.event ? dead_letter.event->type() : ""};
     std::optional<Event> event;
     try {
-      event.emplace(envelope, Json{dead_letter_json(letter)});
+      event.emplace(envelope, Json{dead_letter_json(dead_letter)});
     } catch (const Error&) {
-      // It is too large or too deep with the event inside. Its `id` leads to the stored letter.
-      event.emplace(envelope, Json{dead_letter_json(letter, /*with_content=*/false)});
+      // With the event inside, the payload is too large or too deep. Its `id` still identifies the
+      // stored dead letter.
+      event.emplace(envelope, Json{dead_letter_json(dead_letter, /*with_content=*/false)});
     }
     sink(*event, forwarder);
   };

@@ -8,11 +8,12 @@
 
 namespace busway {
 
-/// Waits by spinning, for a condition that usually comes true sooner than a thread can sleep and
-/// wake. While spinning does not pay, it is tried ever more seldom. Thread-safe.
+/// Waits by spinning, for a condition that usually comes true sooner than a thread could sleep and
+/// wake. After each spin that fails, it skips about twice as many waits before it spins again.
+/// Thread-safe.
 class SpinWait {
  public:
-  /// False when the condition did not come true in time, or it was not worth trying.
+  /// Returns false if the condition did not come true in time, or if this wait was skipped.
   template <class Condition>
   bool until(Condition holds) {
     if (const int left = skips_left_.load(std::memory_order_relaxed); left > 0) {

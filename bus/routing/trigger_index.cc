@@ -22,9 +22,9 @@ TriggerIndex::Path TriggerIndex::path_to(const Filter& filter) {
 }
 
 bool TriggerIndex::add(Trigger trigger) {
-  const auto route = std::make_shared<ActiveTrigger>(std::move(trigger));
-  if (!by_name_.emplace(route->trigger.name, route).second) return false;
-  path_to(route->trigger.filter).triggers->push_back(route);
+  const auto active = std::make_shared<ActiveTrigger>(std::move(trigger));
+  if (!by_name_.emplace(active->trigger.name, active).second) return false;
+  path_to(active->trigger.filter).triggers->push_back(active);
   return true;
 }
 
@@ -34,11 +34,11 @@ bool TriggerIndex::remove(std::string_view name) {
   Path path = path_to(entry->second->trigger.filter);
   std::erase(*path.triggers, entry->second);
   for (; !path.steps.empty(); path.steps.pop_back()) {
-    const auto [siblings, place] = path.steps.back();
-    const Node& node = place->second;
+    const auto [siblings, child] = path.steps.back();
+    const Node& node = child->second;
     if (node.ending.size() + node.one_more.size() + node.any_more.size() + node.children.size() > 0)
       break;
-    siblings->erase(place);
+    siblings->erase(child);
   }
   by_name_.erase(entry);
   return true;
@@ -64,7 +64,7 @@ void TriggerIndex::collect(const Node& node, std::string_view rest, ActiveTrigge
 ActiveTriggers TriggerIndex::match(const Event& event) const {
   std::string_view subject = event.subject();
   if (subject.empty()) subject = event.type();
-  // No pattern takes a subject with an empty token.
+  // No pattern matches a subject that has an empty token.
   const bool is_well_formed = matches(">", subject);
   ActiveTriggers found;
   for (const std::string_view type : {event.type(), std::string_view()}) {
@@ -74,8 +74,8 @@ ActiveTriggers TriggerIndex::match(const Event& event) const {
     if (is_well_formed) collect(node->second, subject, found);
   }
   std::optional<TextMap> metadata;
-  std::erase_if(found, [&](const std::shared_ptr<ActiveTrigger>& route) {
-    const Filter& filter = route->trigger.filter;
+  std::erase_if(found, [&](const std::shared_ptr<ActiveTrigger>& active) {
+    const Filter& filter = active->trigger.filter;
     if (!filter.source.empty() && filter.source != event.source()) return true;
     if (filter.metadata.empty()) return false;
     if (!metadata) metadata = event.metadata();

@@ -17,8 +17,8 @@ struct ActiveTrigger {
   explicit ActiveTrigger(Trigger own) : trigger(std::move(own)) {}
 
   const Trigger trigger;
-  /// Calls of its sink that have outlasted their time.
-  std::atomic<int> overdue = 0;
+  /// How many calls of its sink have timed out and are still running.
+  std::atomic<int> timed_out_calls = 0;
 };
 using ActiveTriggers = std::vector<std::shared_ptr<ActiveTrigger>>;
 
@@ -26,27 +26,29 @@ using ActiveTriggers = std::vector<std::shared_ptr<ActiveTrigger>>;
 /// Not thread-safe.
 class TriggerIndex {
  public:
-  /// False when the name is taken.
+  /// Returns false if a trigger of that name exists.
   bool add(Trigger trigger);
   bool remove(std::string_view name);
 
   [[nodiscard]] ActiveTriggers match(const Event& event) const;
 
  private:
-  /// A tree of a pattern's tokens. Matching is mostly cache misses, so it is kept shallow in
-  /// memory.
+  /// A node in a tree of pattern tokens. Matching spends most of its time on cache misses, so a
+  /// final wildcard is stored in its parent rather than in a node of its own.
   struct Node;
   using Children = std::unordered_map<std::string, Node, TextHash, std::equal_to<>>;
   struct Node {
-    /// Those whose pattern ends here, goes on with a last `*`, or goes on with `>`.
+    /// The triggers whose pattern ends here, those with only a `*` left, and those with only a `>`
+    /// left.
     ActiveTriggers ending;
     ActiveTriggers one_more;
     ActiveTriggers any_more;
-    /// `*` is among them when more tokens follow it.
+    /// By the next token. That can be `*`, if more tokens follow it.
     Children children;
   };
 
-  /// The nodes from the type's to the one that holds the filter's triggers, and their list there.
+  /// The nodes that lead from a filter's type to the end of its pattern, and the list of triggers
+  /// there.
   struct Path {
     std::vector<std::pair<Children*, Children::iterator>> steps;
     ActiveTriggers* triggers = nullptr;
@@ -54,7 +56,7 @@ class TriggerIndex {
   Path path_to(const Filter& filter);
   static void collect(const Node& node, std::string_view rest, ActiveTriggers& found);
 
-  /// By type; empty for any.
+  /// The root of a tree for each type. Filters that accept any type are under the empty key.
   Children types_;
   std::map<std::string, std::shared_ptr<ActiveTrigger>, std::less<>> by_name_;
 };

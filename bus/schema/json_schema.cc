@@ -15,7 +15,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "bus/schema/prepare.h"
+#include "bus/schema/rewrite_schema.h"
 
 namespace busway {
 namespace {
@@ -24,18 +24,20 @@ namespace json = boost::json;
 using valijson::adapters::Adapter;
 using valijson::adapters::BoostJsonAdapter;
 
-// valijson copies the path to each value that it looks at, and matches keys with std::regex.
+// Keys are limited because valijson copies the path to each value that it visits, and matches keys
+// with std::regex.
 constexpr std::size_t max_key_bytes = 256;
 // Collecting every error of a larger payload could take far more memory than the payload.
 constexpr std::size_t max_explained_bytes = std::size_t{64} * 1024;
 
-// References that may still be followed. Branches that each descend can cost two to the depth.
+// How many more references this check may follow. Without a limit, a schema whose branches each
+// descend into the value could take time exponential in its depth.
 constinit thread_local std::int64_t steps_left = 0;
 
-/// A keyword of our own: `holds` judges a value, and `rule` says what it wants.
-class Keyword final : public valijson::constraints::PolyConstraint {
+/// A keyword that we check ourselves. `holds` tests a value, and `rule` is the message if it fails.
+class CustomKeyword final : public valijson::constraints::PolyConstraint {
  public:
-  Keyword(std::function<bool(const Adapter&)> holds, std::string rule)
+  CustomKeyword(std::function<bool(const Adapter&)> holds, std::string rule)
       : holds_(std::move(holds)), rule_(std::move(rule)) {}
 
   bool validate(const Adapter& target, const std::vector<std::string>& context,
@@ -46,7 +48,7 @@ class Keyword final : public valijson::constraints::PolyConstraint {
   }
 
  private:
-  Constraint* cloneInto(void* memory) const override { return new (memory) Keyword(*this); }
+  Constraint* cloneInto(void* memory) const override { return new (memory) CustomKeyword(*this); }
   [[nodiscard]] std::size_t sizeOf() const override { return sizeof *this; }
 
   std::function<bool(const Adapter&)> holds_;
@@ -57,8 +59,8 @@ class PatternBuilder final : public valijson::ConstraintBuilder {
   [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& source) const override {
     const auto pattern = std::make_shared<const RE2>(source.getString(), RE2::Quiet);
     if (!pattern->ok())
-      refuse("the pattern {} is not one that RE2 reads", quote(source.getString()));
-    return new Keyword(
+      refuse("the pattern {} is not a valid RE2 expression", quote(source.getString()));
+    return new CustomKeyword(
         [pattern](const Adapter& value) {
           return !value.isString() || RE2::PartialMatch(value.getString(), *pattern);
         },
@@ -66,11 +68,13 @@ class PatternBuilder final : public valijson::ConstraintBuilder {
   }
 };
 
-// Equal values hash alike, whatever their keys' order or their numbers' spelling.
+// Equal values have the same hash, whatever the order of their keys or the spelling of their
+// numbers.
 std::size_t hash_of(const Adapter& value) {
   const std::hash<std::string> hash_text;
   if (value.isString()) return hash_text(value.getString());
-  // valijson compares numbers as doubles, which large neighbours share.
+  // valijson compares numbers as doubles, so it would find large neighbouring integers equal.
+  // Different hashes keep them from being compared.
   if (value.isInteger() && value.getInteger() / (std::int64_t{1} << 53U) != 0)
     return value.getInteger();
   if (value.isNumber()) return std::hash<double>()(value.getNumber());
@@ -105,15 +109,15 @@ bool has_no_repeats(const Adapter& list) {
 
 class UniqueBuilder final : public valijson::ConstraintBuilder {
   [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& source) const override {
-    return new Keyword([wanted = source.getBool()](
-                           const Adapter& value) { return !wanted || has_no_repeats(value); },
-                       "must have no item twice");
+    return new CustomKeyword([wanted = source.getBool()](
+                                 const Adapter& value) { return !wanted || has_no_repeats(value); },
+                             "must have no item twice");
   }
 };
 
 class StepBuilder final : public valijson::ConstraintBuilder {
   [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& /*source*/) const override {
-    return new Keyword(
+    return new CustomKeyword(
         [](const Adapter&) {
           if (--steps_left < 0) throw std::runtime_error("it takes too many steps");
           return true;
@@ -122,16 +126,16 @@ class StepBuilder final : public valijson::ConstraintBuilder {
   }
 };
 
-void make_digestible(json::value& value) {  // NOLINT(misc-no-recursion): the parser bounds it
-  // valijson takes these for numbers, and then cannot read them.
+void adapt_for_valijson(json::value& value) {  // NOLINT(misc-no-recursion): the parser bounds it
+  // valijson cannot read an integer above the range of int64, so it is given a double.
   if (value.is_uint64()) value = static_cast<double>(value.get_uint64());
   if (value.is_array()) {
-    for (json::value& element : value.get_array()) make_digestible(element);
+    for (json::value& element : value.get_array()) adapt_for_valijson(element);
   } else if (value.is_object()) {
     for (auto& member : value.get_object()) {
       if (member.key().size() > max_key_bytes)
         refuse("it has a key of over {} bytes", max_key_bytes);
-      make_digestible(member.value());
+      adapt_for_valijson(member.value());
     }
   }
 }
@@ -142,18 +146,18 @@ json::value parse(std::string_view text) {
   boost::system::error_code error;
   json::value value = json::parse(text, error, {}, options);
   if (error) refuse("{}", error.message());
-  make_digestible(value);
+  adapt_for_valijson(value);
   return value;
 }
 
 std::string describe(const valijson::ValidationResults::Error& error) {
-  std::string place = "Payload";
+  std::string path = "Payload";
   for (std::size_t i = 1; i < error.context.size(); ++i) {
     const std::string_view step =
         std::string_view(error.context[i]).substr(1, error.context[i].size() - 2);
-    place.append(".").append(step);
+    path.append(".").append(step);
   }
-  return printable(place) + " breaks the JSON Schema: " + printable(error.description);
+  return printable(path) + " breaks the JSON Schema: " + printable(error.description);
 }
 
 }  // namespace
@@ -165,7 +169,7 @@ struct JsonSchema::Compiled {
 JsonSchema::JsonSchema(std::string_view text) : compiled_(std::make_unique<Compiled>()) {
   try {
     json::value source = parse(text);
-    prepare_schema(source);
+    rewrite_schema(source);
     boost::system::error_code absent;
     const json::value* draft = source.find_pointer("/$schema", absent);
     const bool is_draft_4 = draft != nullptr && draft->is_string() &&
@@ -183,20 +187,20 @@ JsonSchema::JsonSchema(std::string_view text) : compiled_(std::make_unique<Compi
 
 JsonSchema::~JsonSchema() = default;
 
-std::string JsonSchema::first_breach(std::string_view payload) const {
+std::string JsonSchema::first_violation(std::string_view payload) const {
   try {
     const json::value value = parse(payload);
     const auto validate = [&](valijson::ValidationResults* results) {
       steps_left = 10'000 + 8 * std::ssize(payload);
       return valijson::Validator().validate(compiled_->schema, BoostJsonAdapter(value), results);
     };
-    // Without results to collect, it stops at the first breach.
+    // valijson stops at the first violation when it has no results to collect, so try that first.
     if (validate(nullptr)) return {};
     valijson::ValidationResults results;
     if (payload.size() <= max_explained_bytes) validate(&results);
     return results.numErrors() > 0 ? describe(*results.begin()) : "Payload breaks the JSON Schema";
   } catch (const std::exception& failure) {
-    return "Payload cannot be held against the JSON Schema: " + printable(failure.what());
+    return "Payload cannot be checked against the JSON Schema: " + printable(failure.what());
   }
 }
 

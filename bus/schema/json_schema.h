@@ -15,8 +15,9 @@ class JsonSchema {
   JsonSchema& operator=(const JsonSchema&) = delete;
   ~JsonSchema();
 
-  /// The first place and rule that valid JSON text breaks, or nothing. It quotes no value.
-  [[nodiscard]] std::string first_breach(std::string_view payload) const;
+  /// Describes the first rule that the payload breaks, and where, or returns an empty string. The
+  /// payload must be valid JSON. The description never quotes a value.
+  [[nodiscard]] std::string first_violation(std::string_view payload) const;
 
  private:
   struct Compiled;

@@ -2,15 +2,14 @@
 #include <array>
 #include <atomic>
 #include <map>
-#include <mutex>
-#include <shared_mutex>
 #include <unordered_map>
 
 #include <busway/schemas.h>
 
 #include "base/per_thread.h"
-#include "bus/event/channel_name.h"
-#include "bus/event/event_wire.h"
+#include "base/shared_mutex.h"
+#include "bus/catalog/channel_name.h"
+#include "bus/event/event_access.h"
 #include "bus/event/json_reader.h"
 #include "bus/event/json_text.h"
 #include "bus/schema/json_schema.h"
@@ -18,15 +17,15 @@
 namespace busway {
 namespace {
 
-struct Version {
+struct RegisteredVersion {
   Schema schema;
   std::shared_ptr<const JsonSchema> compiled;
 };
 
-struct Type {
+struct RegisteredType {
   TypeSettings settings;
   /// Entries are never changed or removed.
-  std::map<std::uint32_t, Version> versions;
+  std::map<std::uint32_t, RegisteredVersion> versions;
 };
 
 void check_type(std::string_view type) {
@@ -36,7 +35,7 @@ void check_type(std::string_view type) {
   }
 }
 
-void check_step(const Schema& older, const Schema& newer, Compatibility mode) {
+void check_compatibility(const Schema& older, const Schema& newer, Compatibility mode) {
   static constexpr std::array names{"backward", "forward", "full", "none"};
   const auto forbid = [&](const Schema& has, const Schema& lacks, std::string_view change) {
     for (const std::string& field : has.required) {
@@ -71,26 +70,42 @@ void check_required(const Schema& schema, std::string_view payload) {
   }
 }
 
-void check_against(const Version& version, const Event& event) {
+void check_against(const RegisteredVersion& version, const Event& event) {
   const Schema& schema = version.schema;
   if (schema.required.empty() && !version.compiled) return;
-  if (EventWire::payload_field(event) != json_field) {
+  if (EventAccess::payload_field(event) != json_field) {
     refuse("{}: Payload must be JSON, to be checked against version {} of its schema", schema.type,
            schema.version);
   }
-  const std::string_view payload = EventWire::payload(event);
+  const std::string_view payload = EventAccess::payload(event);
   if (!schema.required.empty()) check_required(schema, payload);
   if (!version.compiled) return;
-  if (const std::string breach = version.compiled->first_breach(payload); !breach.empty()) {
-    refuse("{}: {} (version {})", schema.type, breach, schema.version);
+  if (const std::string violation = version.compiled->first_violation(payload);
+      !violation.empty()) {
+    refuse("{}: {} (version {})", schema.type, violation, schema.version);
   }
 }
 
 }  // namespace
 
 struct SchemaRegistry::State {
-  std::shared_mutex mutex;
-  std::unordered_map<std::string, Type, TextHash, std::equal_to<>> types;
+  /// Returns null if the event has no schema. The result stays valid without the lock.
+  const RegisteredVersion* version_for(const Event& event, bool for_bus) {
+    const ReaderLock lock(mutex);
+    const auto type = types.find(event.type());
+    if (type == types.end()) return nullptr;
+    if (for_bus && type->second.settings.durable) refuse_as_durable(event.type());
+    const auto& versions = type->second.versions;
+    if (const auto found = versions.find(event.version()); found != versions.end()) {
+      return &found->second;
+    }
+    if (!versions.empty()) ++unregistered_versions;
+    return nullptr;
+  }
+
+  SharedMutex mutex;
+  std::unordered_map<std::string, RegisteredType, TextHash, std::equal_to<>> types
+      GUARDED_BY(mutex);
   std::atomic<std::uint64_t> unregistered_versions = 0;
 };
 
@@ -112,8 +127,8 @@ bool SchemaRegistry::add(Schema schema) {
         compact_json("the JSON Schema", without_byte_order_mark(schema.json_schema));
     compiled = std::make_shared<const JsonSchema>(schema.json_schema);
   }
-  const std::scoped_lock lock(state_->mutex);
-  Type& type = state_->types[schema.type];
+  const WriterLock lock(state_->mutex);
+  RegisteredType& type = state_->types[schema.type];
   const auto next = type.versions.lower_bound(schema.version);
   if (next != type.versions.end() && next->first == schema.version) {
     if (next->second.schema == schema) return false;
@@ -121,22 +136,22 @@ bool SchemaRegistry::add(Schema schema) {
          schema.type, schema.version);
   }
   if (next != type.versions.begin())
-    check_step(std::prev(next)->second.schema, schema, type.settings.compatibility);
+    check_compatibility(std::prev(next)->second.schema, schema, type.settings.compatibility);
   if (next != type.versions.end())
-    check_step(schema, next->second.schema, type.settings.compatibility);
+    check_compatibility(schema, next->second.schema, type.settings.compatibility);
   const std::uint32_t version = schema.version;
-  type.versions.emplace(version, Version{std::move(schema), std::move(compiled)});
+  type.versions.emplace(version, RegisteredVersion{std::move(schema), std::move(compiled)});
   return true;
 }
 
 void SchemaRegistry::configure(std::string_view type, const TypeSettings& settings) {
   check_type(type);
-  const std::scoped_lock lock(state_->mutex);
+  const WriterLock lock(state_->mutex);
   state_->types[std::string(type)].settings = settings;
 }
 
 std::optional<Schema> SchemaRegistry::find(std::string_view type, std::uint32_t version) const {
-  const std::shared_lock lock(state_->mutex);
+  const ReaderLock lock(state_->mutex);
   const auto found = state_->types.find(type);
   if (found == state_->types.end() || !found->second.versions.contains(version)) return {};
   return found->second.versions.at(version).schema;
@@ -144,7 +159,7 @@ std::optional<Schema> SchemaRegistry::find(std::string_view type, std::uint32_t 
 
 std::vector<Schema> SchemaRegistry::all() const {
   std::vector<Schema> schemas;
-  const std::shared_lock lock(state_->mutex);
+  const ReaderLock lock(state_->mutex);
   for (const auto& [name, type] : state_->types) {
     for (const auto& [number, version] : type.versions) schemas.push_back(version.schema);
   }
@@ -153,20 +168,10 @@ std::vector<Schema> SchemaRegistry::all() const {
 }
 
 void SchemaRegistry::check(const Event& event, bool for_bus) const {
-  if (EventWire::is_typed(event)) return;
-  std::shared_lock lock(state_->mutex);
-  const auto type = state_->types.find(event.type());
-  if (type == state_->types.end()) return;
-  if (for_bus && type->second.settings.durable) refuse_as_durable(event.type());
-  const auto& versions = type->second.versions;
-  const auto version = versions.find(event.version());
-  if (version == versions.end()) {
-    if (!versions.empty()) ++state_->unregistered_versions;
-    return;
+  if (EventAccess::is_typed(event)) return;
+  if (const RegisteredVersion* version = state_->version_for(event, for_bus)) {
+    check_against(*version, event);
   }
-  const Version& registered = version->second;
-  lock.unlock();
-  check_against(registered, event);
 }
 
 std::uint64_t SchemaRegistry::unregistered_versions() const {

@@ -3,10 +3,11 @@ if(BUSWAY_FUZZ)
   # The parsers are compiled anew, so that nothing else is built or instrumented.
   set(root "${PROJECT_SOURCE_DIR}")
   file(GLOB parsers CONFIGURE_DEPENDS "${root}/base/*.cc" "${root}/bus/event/*.cc"
-    "${root}/bus/cloudevents/*.cc" "${root}/bus/catalog/payload_*.cc")
+    "${root}/bus/catalog/payload_*.cc" "${root}/bus/encoding/*.cc" "${root}/bus/cloudevents/*.cc"
+    "${root}/bus/signing/*.cc")
   busway_program(busway_fuzz ${sources} ${parsers} "${root}/bus/catalog/catalog.cc"
-    "${root}/bus/catalog/rules.cc" "${root}/bus/webhook.cc" "${root}/bindings/nats/frame.cc"
-    "${root}/bindings/nats/layout.cc")
+    "${root}/bus/catalog/rules.cc" "${root}/bus/catalog/channel_name.cc"
+    "${root}/bindings/nats/namespace/frame.cc" "${root}/bindings/nats/namespace/layout.cc")
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   target_compile_options(busway_fuzz PRIVATE -O1 -gline-tables-only ${sanitizers})
   target_link_options(busway_fuzz PRIVATE ${sanitizers})

@@ -50,7 +50,7 @@ void check_payload(std::string_view text) {
   if (event) expect(ask_boost(event->payload_json(), max_json_depth).value == theirs.value);
 }
 
-// A space in front takes a built-in payload off the short cut, and to the parser.
+// A leading space makes a built-in payload skip PlainJsonReader and go to the parser.
 void check_short_cut(std::string_view input) {
   const std::string_view channel = take_until(input, ' ');
   const auto outcome = [&](std::string_view text) {

@@ -8,7 +8,7 @@ namespace {
 
 // Reading a frame checks only structure, so a subscriber may be handed any of these.
 void check_unchecked(const Event& event) {
-  // A copy is read afresh, and not by the layout of the frame's first event.
+  // A copy is parsed again from its bytes, without using the frame's first event as a model.
   const auto describe = [](const Event& one) {
     return std::tuple(one.id(), one.type(), one.tenant(), one.source(), one.time(), one.metadata(),
                       unless_refused([&] { return one.to_json(); }));

@@ -34,15 +34,15 @@ void plant_seeds(const std::filesystem::path& corpus) {
 
 }  // namespace
 
-void expect(bool holds, std::source_location place) {
+void expect(bool holds, std::source_location location) {
   if (holds) return;
-  fmt::print(stderr, "{}:{}: the property does not hold\n", place.file_name(), place.line());
+  fmt::print(stderr, "{}:{}: the property does not hold\n", location.file_name(), location.line());
   std::abort();
 }
 
-void expect_equal(std::string_view a, std::string_view b, std::source_location place) {
+void expect_equal(std::string_view a, std::string_view b, std::source_location location) {
   if (a != b) fmt::print(stderr, "{}\n{}\n", printable(a, 2000), printable(b, 2000));
-  expect(a == b, place);
+  expect(a == b, location);
 }
 
 // NOLINTBEGIN(readability-identifier-naming,readability-non-const-parameter): libFuzzer's names.

@@ -1,13 +1,13 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "bindings/nats/namespace/layout.h"
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 #include "tests/fuzz/target.h"
 
 namespace busway::fuzz {
 namespace {
 
-// A pattern, a line end, and a subscriber's or channel's name.
+// The input is a pattern, a line end, and the name of a consumer group or a channel.
 void check_names(std::string_view name) {
   const std::string_view pattern = take_until(name, '\n');
   const std::string escaped = nats::escape_group_name(name);

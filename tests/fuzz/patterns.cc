@@ -27,8 +27,8 @@ bool model_matches(std::string_view pattern, std::string_view name) {
          std::ranges::equal(wanted, given, [](auto a, auto b) { return a == "*" || a == b; });
 }
 
-// A name of that many tokens, from the plain tokens of the patterns. Where both have a wildcard, it
-// has a token that no pattern names.
+// Builds a name of that many tokens from the literal tokens of the patterns. Where both patterns
+// have a wildcard, it uses a token that neither contains.
 std::string witness(std::string_view first, std::string_view second, std::size_t tokens) {
   std::string name;
   while (tokens-- > 0) {
@@ -52,7 +52,7 @@ void check_pair(std::string_view a, std::string_view b) {
   expect(model_is_pattern(both) && covers(both, a) && covers(both, b));
 }
 
-// A pattern, a line end, and a name or a second pattern.
+// The input is a pattern, a line end, and either a name or a second pattern.
 void check_patterns(std::string_view input) {
   const std::string_view pattern = take_until(input, '\n');
   const bool is_pattern = is_accepted([&] { check_pattern(pattern); });

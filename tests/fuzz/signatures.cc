@@ -16,7 +16,7 @@ bool has_item(std::string_view list, char separator, std::string_view item) {
   return std::ranges::count(split(list, separator), item, trim) > 0;
 }
 
-// No mutation can forge a code, so a header passes only by holding the one that was signed.
+// The fuzzer cannot forge a signature, so a header may pass only if it contains the real one.
 void check_olivares(std::string_view header) {
   static const std::string genuine = webhook::sign(secret, signed_at, "body");
   static const auto items = split(genuine, ',');
@@ -34,7 +34,7 @@ void check_standard(std::string_view input) {
           has_item(headers.signature, ' ', genuine)));
 }
 
-// Whatever secret can sign, verifies, and for that body alone.
+// If a secret can sign a body, the signature must verify for that body and for no other.
 void check_secret(std::string_view body) {
   const std::string_view key = take_until(body, '\n');
   const auto signature =

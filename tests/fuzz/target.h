@@ -22,11 +22,11 @@ struct Target {
 extern const Target envelopes, frames, cloud_events, times, patterns, names, signatures;
 
 /// Ends the run with a finding unless the property holds.
-void expect(bool holds, std::source_location place = std::source_location::current());
+void expect(bool holds, std::source_location location = std::source_location::current());
 void expect_equal(std::string_view a, std::string_view b,
-                  std::source_location place = std::source_location::current());
+                  std::source_location location = std::source_location::current());
 
-/// Empty when the call throws Error. Any other exception is a finding.
+/// Returns nothing if the call throws Error. Any other exception is a finding.
 template <class Function>
 auto unless_refused(Function call) -> std::optional<decltype(call())> {
   try {
@@ -52,7 +52,7 @@ inline char take_mode(std::string_view& input) {
 /// One event on each built-in channel, with every field, and some on users' channels.
 std::vector<Event> seed_events();
 
-/// A valid event comes back from its JSON and its Protocol Buffers form.
+/// Checks that a valid event survives a round trip through JSON and through Protocol Buffers.
 void expect_round_trips(const Event& event);
 
 }  // namespace busway::fuzz

@@ -8,7 +8,8 @@
 namespace busway::fuzz {
 namespace {
 
-// A regular expression for the syntax, and the C library for the calendar.
+// The reference implementation: a regular expression checks the syntax, and the C library the
+// calendar.
 std::optional<Time> model_time(std::string_view text) {
   static const RE2 syntax(R"((\d{4})-(\d\d)-(\d\d)[Tt]([01]\d|2[0-3]):([0-5]\d):([0-5]\d))"
                           R"((?:\.(\d{1,9})0*)?(?:[Zz]|([+-])([01]\d|2[0-3]):([0-5]\d)))");

@@ -8,7 +8,7 @@
 #include "tests/support/sample_events.h"
 #include "tests/unit/generators.h"
 
-// Objects nest one deep in the catalog.
+// The catalog nests objects only one level deep, which bounds the recursion.
 // NOLINTBEGIN(misc-no-recursion)
 namespace busway::test {
 namespace {
@@ -163,7 +163,7 @@ TEST_CASE("each rule of each payload gives a refusal that names the channel and 
   }
 }
 
-TEST_CASE("a struct is held to the same rules as JSON") {
+TEST_CASE("a struct is checked by the same rules as JSON") {
   check_mentions(refusal_of([] { Event({}, PolicyChange{"p", "rbac", "created"}); }),
                  {"policy.changed", "Payload.Kind", "one of abac, approval"});
   check_mentions(

@@ -33,7 +33,7 @@ json::object written(const Event& event, ce::Dialect dialect = ce::Dialect::stan
   return json::parse(ce::to_json(event, dialect)).as_object();
 }
 
-// Everything that the CloudEvent had comes back, from an envelope in between.
+// Checks that a CloudEvent loses nothing when it is converted to an envelope and back.
 void check_comes_back(const json::object& original) {
   const Event event = Event::from_json(ce::from_json(json::serialize(original)).to_json());
   json::object back = written(event);
@@ -114,7 +114,7 @@ TEST_CASE("an event survives whatever its metadata claims about CloudEvents") {
   });
 }
 
-TEST_CASE("a CloudEvent survives being an event") {
+TEST_CASE("a CloudEvent survives a round trip through an event") {
   for (
       const char* more :
       {R"("data":null)", R"("data":"a string")", R"("datacontenttype":"application/json")",
@@ -140,13 +140,13 @@ TEST_CASE("only legal and short names are written as extensions") {
   CHECK(names == Strings{"specversion", "source", "id", "type", "time", "legal1", "buswayextra"});
   CHECK(written(event).at("source") == "my%20service");
 
-  // What somebody changed on the way wins over what was set aside.
+  // An attribute that was changed in transit wins over the exact value in buswayextra.
   json::object changed = written(event);
   changed["source"] = "/gateway";
   CHECK(ce::from_json(json::serialize(changed)).source() == "/gateway");
 }
 
-TEST_CASE("a bad CloudEvent is refused by its attribute") {
+TEST_CASE("the error for a bad CloudEvent names the attribute") {
   for (const auto& [more, reason] :
        {std::pair(R"("event_source":"x")", "event_source"),
         {R"("big":2147483648)", "32-bit"},
@@ -218,7 +218,7 @@ TEST_CASE("a CloudEvent's id may be longer than an ID") {
   CHECK(event.unique_id() == event.id());
 }
 
-TEST_CASE("the largest event survives being a CloudEvent") {
+TEST_CASE("the largest event survives a round trip through a CloudEvent") {
   const auto sized = [](std::size_t bytes) {
     return Event({.id = "i", .type = "t", .source = "/s"}, Bytes{"a/b", std::string(bytes, 'x')});
   };

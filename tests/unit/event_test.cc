@@ -42,7 +42,7 @@ TEST_CASE("envelope keys are read in any case and order and Seq is ignored") {
   CHECK(!contains(event.to_json(), "Seq"));
 }
 
-TEST_CASE("a bad envelope is refused by its key and rule") {
+TEST_CASE("the error for a bad envelope names the key and the rule") {
   const std::string long_text(201, 'x');
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"Type":"a","Colour":1})", "\"Colour\" is not a key"},
@@ -106,7 +106,7 @@ TEST_CASE("an envelope's Time is read as SQL and Python and date print it") {
   }
 }
 
-TEST_CASE("half a surrogate pair is refused by name") {
+TEST_CASE("the error for half a surrogate pair quotes the escape") {
   for (const auto& [payload, half] : {std::pair(R"("cut \ud83d")", "ud83d"),
                                       {R"(["\\ud800\ud83d\ude00","\uDE01"])", "uDE01"},
                                       {R"({"\ud83e\u0041":1})", "ud83e"}}) {
@@ -200,7 +200,7 @@ TEST_CASE("decoding into a used struct leaves nothing of the last event") {
   });
 }
 
-TEST_CASE("a user's message carries its name through JSON") {
+TEST_CASE("a user's Protocol Buffers payload keeps its type through JSON") {
   shop::Order order;
   order.set_number(17);
   const Event event = Event::from_json(Event({.type = "a"}, order).to_json());
@@ -240,7 +240,7 @@ TEST_CASE("a JSON payload keeps its keys and order and digits") {
   });
 }
 
-TEST_CASE("damaged input is an event or an Error and nothing else") {
+TEST_CASE("reading damaged input either succeeds or throws Error") {
   check_property([] {
     const Event event = any_event();
     const bool as_json = one_of({false, true});

@@ -41,7 +41,7 @@ void check_split(std::string_view text, const Strings& expected) {
 
 }  // namespace
 
-TEST_CASE("files are read as people save them") {
+TEST_CASE("a stream accepts the usual layouts of JSON files") {
   check_split("", {});
   check_split(" \r\n\n[]\n", {});
   check_split("{\"a\":1}\n{\"a\":2}", {"1 {\"a\":1}", "2 {\"a\":2}"});
@@ -53,7 +53,7 @@ TEST_CASE("files are read as people save them") {
   check_split("[1,\"a,]\",[2], null]\n7", {"1 1", "1 \"a,]\"", "1 [2]", "1 null", "2 7"});
 }
 
-TEST_CASE("a broken value is reported at its line and does not take the next along") {
+TEST_CASE("a broken value is reported at its line and the next value is still read") {
   check_split("{}\n{\"a\":1\n{}\n", {"1 {}", "2 !", "3 {}"});
   check_split("{\"a\":\"b\n{}\n", {"1 !", "2 {}"});
   check_split("{\"a\":\n{}\n{}\n", {"1 !", "3 {}"});
@@ -65,7 +65,7 @@ TEST_CASE("a broken value is reported at its line and does not take the next alo
   check_split(std::string_view("{\0}\0", 4), {"1 !the text is UTF-16"});
 }
 
-TEST_CASE("a value without end is refused at a bound") {
+TEST_CASE("a value that never ends is refused at the size limit") {
   std::size_t given = 0;
   JsonStream stream(
       [&](std::span<char> buffer) {

@@ -16,7 +16,8 @@ TEST_CASE("patterns and triggers match exactly what a real nats-server matches")
     const std::string pattern = any_dotted({"a", "b", "ab", "é", "*", "*"}, /*may_end_open=*/true);
     Broker broker(*bus);
     broker.add({"t", {.pattern = pattern}, failing_sink()});
-    // Messages arrive in order, so the marker shows that the subjects before it have been judged.
+    // Messages arrive in order, so once the marker arrives, the server has matched all earlier
+    // subjects.
     const std::string space = jetstream::new_inbox_subject() + '.';
     Record heard;
     const auto listener = client.connection.listen(

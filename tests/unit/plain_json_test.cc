@@ -1,4 +1,4 @@
-// The short cut for payloads that are spelled as Busway writes them must agree with the parser.
+// PlainJsonReader, the fast path for payloads in Busway's own spelling, must agree with the parser.
 
 #include "bus/catalog/payload_codec.h"
 #include "tests/unit/generators.h"
@@ -21,7 +21,7 @@ std::string outcome_of(const std::string& text) {
 
 }  // namespace
 
-TEST_CASE("a compact payload is read as the same payload with a space before it is") {
+TEST_CASE("the fast path for compact payloads agrees with the JSON parser") {
   check_property([] {
     const ApprovalResolution value{any_text(1), any_text(1),   any_text(), any_text(), any_text(1),
                                    {},          any_integer(), 0,          any_text(), any_time()};
@@ -29,9 +29,9 @@ TEST_CASE("a compact payload is read as the same payload with a space before it 
     payload_codec(ApprovalResolution::catalog_index).to_json(text, &value);
     RC_ASSERT(outcome_of(text) == text);
     RC_ASSERT(outcome_of(' ' + text) == text);
-    for (std::size_t place = 0; place < text.size(); ++place) {
+    for (std::size_t offset = 0; offset < text.size(); ++offset) {
       std::string damaged = text;
-      damaged.replace(place, below(2),
+      damaged.replace(offset, below(2),
                       one_of({"", "\"", "\\", ",", "}", "0", "-", ".", "\n", "\xFF"}));
       RC_ASSERT(outcome_of(damaged) == outcome_of(' ' + damaged));
     }

@@ -9,7 +9,7 @@ Event order(const std::string& payload, std::uint32_t version = 0) {
   return Event({.type = "order", .version = version}, Json{payload});
 }
 
-// Empty when the payload passes.
+// Returns the refusal, or an empty string if the payload passes.
 std::string breach(const std::string& json_schema, const std::string& payload) {
   SchemaRegistry registry;
   registry.add({.type = "order", .json_schema = json_schema});
@@ -84,7 +84,7 @@ TEST_CASE("an event is checked against its own type and version") {
   CHECK(registry.unregistered_versions() == 1);
 }
 
-TEST_CASE("a JSON Schema names the place and the rule and never the value") {
+TEST_CASE("a JSON Schema error names the path and the rule but never the value") {
   const std::string schema =
       R"({"$schema":"http://json-schema.org/draft-07/schema#","$id":"https://example.com/o",
       "properties":{"id":{"type":"integer"},"pattern":{"$ref":"#/definitions/code"},
@@ -108,7 +108,7 @@ TEST_CASE("a JSON Schema names the place and the rule and never the value") {
            .empty());
 }
 
-TEST_CASE("a JSON Schema that could not be checked in full is refused") {
+TEST_CASE("a JSON Schema that cannot be fully enforced is refused") {
   for (const auto& [schema, reason] :
        {std::pair("{", "JSON"),
         {"[]", "object"},

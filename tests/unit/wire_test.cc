@@ -1,4 +1,4 @@
-// Our own Protocol Buffers code against what protoc makes of the published .proto files.
+// Compares our own Protocol Buffers code with the code that protoc generates from the .proto files.
 
 #include "bindings/nats/namespace/frame.h"
 #include "busway/wire.pb.h"
@@ -52,7 +52,7 @@ TEST_CASE("a frame is a busway.v1.Frame with the typed payloads in their oneof")
   CHECK(read.events.at(0).as<CostSample>().input_tokens == 7);
 }
 
-TEST_CASE("fields may come in any order and unknown ones are passed over") {
+TEST_CASE("fields may come in any order and unknown ones are skipped") {
   v1::CostSample late;
   late.set_provider_ref("p");
   late.set_cache_read_tokens(0);

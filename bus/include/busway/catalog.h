@@ -21,10 +21,10 @@ struct FieldSpec {        // NOLINT(*.Padding)
   bool optional;
   TextFormat format;
   std::string_view one_of;   ///< The only values allowed, separated by spaces.
-  std::string_view such_as;  ///< Values in use today, separated by spaces. Others pass.
+  std::string_view such_as;  ///< Example values, separated by spaces. Others are allowed too.
   std::optional<std::int64_t> min;
   std::optional<std::int64_t> max;
-  std::size_t max_bytes;      ///< 0 is no limit of its own.
+  std::size_t max_bytes;      ///< 0 if the field has no limit of its own.
   std::string_view same_as;   ///< A field that must hold the same text.
   bool key;                   ///< Part of the natural key.
   const PayloadSpec* object;  ///< The fields of a nested object.
@@ -49,8 +49,8 @@ struct ChannelSpec {
   Transport transport;
   const PayloadSpec* payload;
   const PayloadSpec* other_payload;  ///< A second form that the payload may take, or null.
-  std::string_view permission;       ///< What a receiver needs.
-  bool editors_only;                 ///< Viewers lack that permission.
+  std::string_view permission;       ///< The permission needed to receive its events.
+  bool editors_only;                 ///< Only editors and higher roles have that permission.
   bool stable;
   std::string_view summary;
 };

@@ -9,17 +9,19 @@
 
 #include <busway/event.h>
 
-/// CloudEvents 1.0. A round trip from either side loses nothing; docs/cloudevents.md has the
-/// mapping. Readers take both dialects, apply every rule of Event, and throw Error.
+/// Converts events to and from CloudEvents 1.0. A round trip in either direction loses nothing;
+/// docs/cloudevents.md describes the mapping. The readers accept both dialects, apply every rule of
+/// Event, and throw Error.
 namespace busway::cloudevents {
 
 enum class Dialect : std::uint8_t {
   standard,
-  /// What A3S expects. It is not strictly valid CloudEvents, and keeps only milliseconds.
+  /// The variant that A3S expects. It is not strictly valid CloudEvents, and keeps
+  /// times only to the millisecond.
   a3s,
 };
 
-/// The JSON format, on one line.
+/// Writes the CloudEvents JSON format, on one line.
 std::string to_json(const Event& event, Dialect dialect = Dialect::standard);
 Event from_json(std::string_view text);
 
@@ -33,12 +35,13 @@ struct HttpMessage {
 enum class Mode : std::uint8_t { binary, structured };
 
 HttpMessage to_http(const Event& event, Mode mode);
-/// Batch mode.
+/// Writes the events in batch mode.
 HttpMessage to_http(std::span<const Event> events);
-/// Any of the three modes, as Content-Type says. One bad event refuses a whole batch.
+/// Reads binary, structured or batch mode, depending on Content-Type. If one event is bad, the
+/// whole batch is refused.
 std::vector<Event> from_http(const Headers& headers, std::string_view body);
 
-/// Binary mode when there are `ce-` headers, and otherwise structured.
+/// Reads binary mode if there are `ce-` headers, and structured mode otherwise.
 Event from_nats(const Headers& headers, std::string_view data);
 
 }  // namespace busway::cloudevents

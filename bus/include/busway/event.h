@@ -12,7 +12,7 @@
 
 namespace busway {
 
-/// The most that an event may measure in its Protocol Buffers form.
+/// The largest size of an event, in its Protocol Buffers form.
 inline constexpr std::size_t max_event_bytes = std::size_t{1000} * 1024;
 /// The deepest that a JSON payload may nest.
 inline constexpr int max_json_depth = 128;
@@ -28,17 +28,19 @@ enum class Origin : std::uint8_t {
   cloudevent_without_time,
 };
 
-/// What is said about an event besides its payload. The views need only outlive the call.
+/// The fields of an event other than its payload. The views need to stay valid only during the call
+/// that takes the envelope.
 struct Envelope {
-  /// Up to 200 bytes. A new UUIDv7 when empty.
+  /// Up to 200 bytes. When it is empty, the event gets a new UUIDv7.
   std::string_view id{};
-  /// The channel: up to 200 bytes, tokens separated by dots. When empty, a built-in payload's own.
+  /// The channel: up to 200 bytes, in tokens separated by dots. It may be left empty for a built-in
+  /// payload that only one channel carries.
   std::string_view type{};
-  /// Up to 64 bytes. "default" when empty.
+  /// Up to 64 bytes. When it is empty, the tenant is "default".
   std::string_view tenant{};
   /// The component that emits the event.
   std::string_view source{};
-  /// When the fact happened. Now when unset.
+  /// When the fact happened. When it is unset, the event gets the current time.
   Time time{};
   std::string_view subject{};
   std::string_view category{};
@@ -50,18 +52,18 @@ struct Envelope {
   Origin origin = Origin::envelope;
 };
 
-/// An immutable, valid event. Any number of threads may read one.
+/// An immutable, valid event. Any number of threads may read one at once.
 ///
-/// The views that it returns live as long as it does. The event that a handler is given lives until
-/// the handler returns; copy it to keep it.
+/// The views that it returns are valid for as long as the event is. The event that a handler
+/// receives is valid until the handler returns; copy it to keep it.
 class Event {
  public:
   /// Checks every rule, and fills in what the envelope leaves empty. Throws Error.
   explicit Event(const Envelope& envelope, const Payload& payload = {});
 
-  /// Reads one JSON envelope, by the same rules. Throws Error.
+  /// Reads one JSON envelope, and checks it as the constructor does. Throws Error.
   static Event from_json(std::string_view text);
-  /// Reads a `busway.v1.Event`, by the same rules. Throws Error.
+  /// Reads a `busway.v1.Event`, and checks it as the constructor does. Throws Error.
   static Event from_protobuf(std::string_view bytes);
 
   Event(const Event& other);
@@ -81,14 +83,15 @@ class Event {
   [[nodiscard]] std::uint32_t version() const;
   [[nodiscard]] TextMap metadata() const;
   [[nodiscard]] Origin origin() const;
-  /// All of the above, to make a changed event from.
+  /// All of the fields above, as a starting point for a changed event.
   [[nodiscard]] Envelope envelope() const;
 
   /// Empty when the payload is JSON or one of the built-in ones.
   [[nodiscard]] std::string_view content_type() const;
   /// The payload of an event that has a content type. Empty otherwise.
   [[nodiscard]] std::string_view payload_bytes() const;
-  /// The payload as the JSON envelope shows it: a base64 string where there is a content type.
+  /// The payload as it appears in the JSON envelope. If the event has a content type, that is a
+  /// base64 string.
   [[nodiscard]] std::string payload_json() const;
 
   /// Decodes the payload, from its binary or its JSON form. Throws Error when it is not a `T`.
@@ -100,19 +103,20 @@ class Event {
     return value;
   }
 
-  /// As `as`, into an object whose memory is reused.
+  /// Like `as`, but decodes into an existing object and reuses its memory.
   template <CatalogPayload T>
   void decode(T& value) const {
     decode_catalog(T::catalog_index, &value);
   }
   void decode(google::protobuf::Message& value) const;
 
-  /// Equal for all copies of an event, by whichever route they came. It is the ID, or for a
-  /// CloudEvent a UUID derived from its source and ID.
+  /// An ID that is the same for all copies of an event, however they arrived. It is id(), except
+  /// that for a CloudEvent it is a UUID derived from the source and the ID.
   [[nodiscard]] std::string unique_id() const;
 
-  /// Equal for events that state the same fact, whatever their IDs. It includes the tenant, and
-  /// falls back on unique_id() where the catalog declares no key.
+  /// A key that is the same for events that state the same fact, even if their IDs differ. It
+  /// consists of the tenant, the channel and the payload's key fields. If the catalog declares no
+  /// key fields, unique_id() takes their place.
   [[nodiscard]] std::string natural_key() const;
 
   /// The JSON envelope, on one line.
@@ -124,13 +128,14 @@ class Event {
   bool operator==(const Event& other) const;
 
  private:
-  friend class EventWire;
+  friend class EventAccess;
 
-  // Not defaulted: the compiler would clear the whole object first, which is slow.
+  // With `= default`, the compiler would zero the whole object first, which is slow.
   Event() {}  // NOLINT(modernize-use-equals-default)
   void decode_catalog(std::size_t index, void* value) const;
 
-  // An event is its Protocol Buffers form. Within the bus it only points at that, in reused memory.
+  // An event is stored as its Protocol Buffers form, and the views point into that. Inside the bus,
+  // `owned_` is null and the bytes are in memory that the bus reuses.
   std::unique_ptr<char[]> owned_;  // NOLINT(*-avoid-c-arrays)
   std::string_view wire_;
   std::string_view id_;

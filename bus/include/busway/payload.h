@@ -11,7 +11,8 @@ class Message;
 
 namespace busway {
 
-/// JSON text. It is checked at publish and loses its white space; keys, order and digits stay.
+/// JSON text. Publishing checks it and removes its white space. Keys, their order and the digits of
+/// numbers are kept.
 struct Json {
   std::string_view text = "null";
 };
@@ -30,7 +31,8 @@ concept CatalogPayload = requires { T::catalog_index; };
 template <class T>
 concept ProtobufPayload = std::derived_from<T, google::protobuf::Message>;
 
-/// Any payload, as an argument. Like std::string_view, it refers to its source and copies nothing.
+/// A parameter type that accepts any payload. Like std::string_view, it refers to its source and
+/// copies nothing.
 class Payload {
  public:
   struct Catalog {

@@ -16,7 +16,7 @@ struct Schema {
   std::uint32_t version = 1;
   /// Top-level fields that the payload must have. Order and repeats do not matter.
   std::vector<std::string> required{};
-  /// Optional: draft 4, 6 or 7, with references only into itself.
+  /// An optional JSON Schema of draft 4, 6 or 7. Its references must point into itself.
   std::string json_schema{};
   std::string description{};
 
@@ -25,20 +25,21 @@ struct Schema {
 
 /// How a version's required fields may differ from those of the version before it.
 enum class Compatibility : std::uint8_t {
-  backward,  ///< None added.
-  forward,   ///< None removed.
-  full,      ///< The same set.
-  none,      ///< Unchecked.
+  backward,  ///< No required field may be added.
+  forward,   ///< No required field may be removed.
+  full,      ///< The required fields must stay the same.
+  none,      ///< Any change is allowed.
 };
 
-/// What belongs to a type rather than to one of its versions.
+/// The settings that apply to all versions of a type.
 struct TypeSettings {
   Compatibility compatibility = Compatibility::backward;
-  /// Like the built-in durable channels, it is refused by the bus.
+  /// If true, the bus refuses events of this type, as it does those of the built-in durable
+  /// channels.
   bool durable = false;
 };
 
-/// Schemas in memory. Give one to BusOptions to have every publish checked. Thread-safe.
+/// Holds schemas in memory. Set one in BusOptions to have every publish checked. Thread-safe.
 class SchemaRegistry {
  public:
   SchemaRegistry();
@@ -46,21 +47,23 @@ class SchemaRegistry {
   SchemaRegistry& operator=(const SchemaRegistry&) = delete;
   ~SchemaRegistry();
 
-  /// False when the same content is there already. Throws Error: `conflict` for other content under
-  /// the version, or a break with a neighbouring version; `invalid` for a bad schema or a built-in
-  /// channel.
+  /// Registers a schema. Returns false if the same schema is registered already. Throws Error with
+  /// `conflict` if the version exists with other content, or is incompatible with the version
+  /// before or after it. Throws Error with `invalid` for a bad schema or a built-in channel.
   bool add(Schema schema);
   /// The compatibility mode applies to later calls of `add`.
   void configure(std::string_view type, const TypeSettings& settings);
 
   [[nodiscard]] std::optional<Schema> find(std::string_view type, std::uint32_t version) const;
-  /// By type, then by version.
+  /// Returns all schemas, sorted by type and then by version.
   [[nodiscard]] std::vector<Schema> all() const;
 
-  /// Throws Error, naming the channel, the field and the rule, when the event breaks the schema of
-  /// its type and version. One that has no schema passes. With `for_bus`, a durable type does not.
+  /// Throws Error if the event breaks the schema of its type and version. The message names the
+  /// channel, the field and the rule. An event that has no schema passes. With `for_bus`, an event
+  /// of a durable type is refused.
   void check(const Event& event, bool for_bus = false) const;
-  /// How many events have passed because their type is registered and their version is not.
+  /// How many events have passed unchecked because their type has schemas but their version has
+  /// none.
   [[nodiscard]] std::uint64_t unregistered_versions() const;
 
  private:

@@ -10,8 +10,8 @@
 
 namespace busway {
 
-/// Where a trigger sends an event. It has taken the event when it returns, and refuses by throwing.
-/// It may be called from several threads at once. `trigger` is the trigger's name.
+/// Where a trigger sends an event. A sink accepts the event by returning, and refuses it by
+/// throwing. It may be called from several threads at once. `trigger` is the trigger's name.
 class Sink {
  public:
   using Function = Callback<const Event&, std::string_view>;
@@ -41,12 +41,14 @@ inline constexpr std::string_view passed_triggers_key = "buswaytriggers";
 /// The channel of the events that `forward_to` makes.
 inline constexpr std::string_view dead_letter_channel = "busway.dead_letter";
 
-/// Publishes on a bus, which must outlive the sink; under another type when one is given, which
-/// cannot be a built-in one. The new ID is derived from the old one and the trigger's name. An
-/// event that meets the same trigger again, or a ninth, is refused.
+/// Publishes each event on a bus, which must outlive the sink. If `type` is given, the event is
+/// published under that type, which must not be a built-in one. The new ID is derived from the old
+/// ID and the trigger's name. To stop loops, the sink refuses an event that has already passed this
+/// trigger, or has passed eight triggers.
 Sink republish(Bus& bus, std::string type = {});
 
-/// Logs the envelope at the info level, and never the payload. By default to standard error.
+/// Logs the envelope, but never the payload, at the info level. The default logger writes to
+/// standard error.
 Sink log_sink(Logger logger = {});
 
 /// For tests: refuses everything.
@@ -65,9 +67,10 @@ class Collector {
   std::shared_ptr<State> state_;
 };
 
-/// For Bus::on_dead_letter: gives the sink each dead letter as a new event, whose payload is the
-/// letter as `busway dlq --json` prints it. The letter stays stored. Letters about routing loops,
-/// and about forwarded letters, are never forwarded.
+/// Returns a listener for Bus::on_dead_letter that gives the sink each dead letter as a new event.
+/// The payload is the dead letter as `busway dlq --json` prints it. The dead letter stays stored.
+/// Dead letters that were caused by a routing loop, or by a forwarded dead letter, are never
+/// forwarded.
 std::function<void(const DeadLetter&)> forward_to(Sink sink);
 
 }  // namespace busway

@@ -6,7 +6,7 @@
 
 namespace busway {
 
-/// Strings by name, sorted. It can be searched with a std::string_view.
+/// A sorted map of strings. You can search it with a std::string_view.
 using TextMap = std::map<std::string, std::string, std::less<>>;
 
 }  // namespace busway

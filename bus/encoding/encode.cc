@@ -1,4 +1,6 @@
-// The one place where an event is checked and takes its encoded form.
+// Every event is checked against the rules and encoded here.
+
+#include "bus/encoding/encode.h"
 
 #include <google/protobuf/message.h>
 
@@ -8,10 +10,10 @@
 #include "base/per_thread.h"
 #include "base/text.h"
 #include "base/uuid.h"
+#include "bus/catalog/channel_name.h"
 #include "bus/catalog/payload_codec.h"
-#include "bus/event/channel_name.h"
-#include "bus/event/event_clock.h"
-#include "bus/event/event_wire.h"
+#include "bus/encoding/event_clock.h"
+#include "bus/event/event_access.h"
 #include "bus/event/json_text.h"
 #include "bus/event/wire_writer.h"
 
@@ -20,14 +22,15 @@ namespace {
 
 constexpr std::size_t uuid_bytes = 36;
 
-// Pages that no event reaches are never touched, so this costs what the largest event did.
+// One buffer for each thread. Untouched pages take no memory, so it costs only as much as the
+// thread's largest event.
 using EventMemory = std::array<char, max_event_bytes + WireWriter::slack_bytes>;
 
 [[gnu::always_inline]] inline void check_text(std::string_view key, std::string_view text) {
   if (!is_utf8(text)) refuse("{} must be UTF-8", key);
 }
 
-// For an envelope without a type. Null means untyped.
+// Finds the channel of an event whose envelope has no type. Returns null for the untyped channel.
 const ChannelSpec* implied_channel(const Envelope& envelope, const Payload& payload) {
   if (const auto* built_in = std::get_if<Payload::Catalog>(&payload.value())) {
     if (const ChannelSpec* own = payload_codec(built_in->index).channel) return own;
@@ -39,7 +42,7 @@ const ChannelSpec* implied_channel(const Envelope& envelope, const Payload& payl
 
 }  // namespace
 
-class EventWire::Encoder {
+class EventAccess::Encoder {
  public:
   Encoder(Event& event, const ChannelSpec* channel, Destination destination)
       : event_(event),
@@ -57,7 +60,7 @@ class EventWire::Encoder {
     check_label("Tenant", envelope.tenant, max_tenant_bytes);
     check_text("Source", envelope.source);
     WireWriter writer = writer_;
-    // With its size spelled out, copying a UUID needs no call.
+    // The constant size lets the compiler copy the UUID inline.
     event_.id_ = envelope.id.empty() ? writer.text(id_field, {next_uuid(now).data(), uuid_bytes})
                                      : writer.text(id_field, envelope.id);
     event_.type_ = writer.text(type_field, type);
@@ -119,7 +122,7 @@ class EventWire::Encoder {
              message->InitializationErrorString());
     }
     const std::size_t size = message->ByteSizeLong();
-    char* bytes = writer_.blank(data_field, size);
+    char* bytes = writer_.add_unfilled(data_field, size);
     message->SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(bytes));
     event_.payload_field_ = data_field;
     event_.payload_ = {bytes, size};
@@ -140,7 +143,8 @@ class EventWire::Encoder {
   }
 
  private:
-  // It is written after the size check, so that the largest event survives being a CloudEvent.
+  // The origin is written after the size check, so that an event of the largest size can still be
+  // read back from a CloudEvent.
   void write_origin(Origin origin) {
     writer_.integer(origin_field, static_cast<std::int64_t>(origin));
     event_.wire_ = {event_.wire_.data(), event_.wire_.size() + origin_field_bytes};
@@ -196,19 +200,39 @@ class EventWire::Encoder {
   WireWriter writer_;
 };
 
-Event EventWire::encode(const Envelope& envelope, const Payload& payload, Destination destination) {
+Event encode_event(const Envelope& envelope, const Payload& payload, Destination destination) {
   std::string_view type = envelope.type;
   const ChannelSpec* channel =
       type.empty() ? implied_channel(envelope, payload) : check_channel_name(type);
   if (type.empty()) type = channel == nullptr ? untyped_channel : channel->name;
   const bool is_live = channel != nullptr && channel->transport != Transport::durable;
   if (destination == Destination::bus && !is_live) refuse_if_durable(type);
-  Event event;
-  Encoder encoder(event, channel, destination);
+  Event event = EventAccess::blank();
+  EventAccess::Encoder encoder(event, channel, destination);
   encoder.write_head(envelope, type);
   std::visit(encoder, payload.value());
   encoder.write_tail(envelope);
   return event;
+}
+
+Event view_event(std::string_view wire) { return EventAccess::view(wire); }
+
+Event with_envelope(const Event& event, const Envelope& envelope, Destination destination) {
+  const auto with = [&](const Payload& payload) {
+    return owned_copy(encode_event(envelope, payload, destination));
+  };
+  if (EventAccess::payload_field(event) == data_field) {
+    return with(Bytes{event.content_type(), event.payload_bytes()});
+  }
+  return with(Json{event.payload_json()});
+}
+
+Event::Event(const Envelope& envelope, const Payload& payload)
+    : Event(owned_copy(encode_event(envelope, payload, Destination::anywhere))) {}
+
+Event Event::from_protobuf(std::string_view bytes) {
+  const Event unchecked = EventAccess::view(bytes);
+  return with_envelope(unchecked, unchecked.envelope());
 }
 
 }  // namespace busway

@@ -1,4 +1,4 @@
-#include "bus/catalog/payload_json.h"
+#include "bus/catalog/payload_json_reader.h"
 
 #include <bitset>
 
@@ -8,7 +8,7 @@
 #include "bus/event/json_reader.h"
 #include "bus/event/json_text.h"
 
-// Objects nest one deep in the catalog, which bounds the recursion here.
+// The catalog nests objects only one level deep, which bounds the recursion.
 // NOLINTBEGIN(misc-no-recursion)
 
 namespace busway {
@@ -21,8 +21,8 @@ bool is_empty_optional_object(const FieldSpec& field, JsonValue value) {
 
 class ObjectReader {
  public:
-  ObjectReader(Place place, const PayloadSpec& spec, std::string* unknown)
-      : place_(place), spec_(spec), unknown_(unknown) {}
+  ObjectReader(FieldPath path, const PayloadSpec& spec, std::string* unknown)
+      : place_(path), spec_(spec), unknown_(unknown) {}
 
   void read(JsonValue object, std::span<const FieldSlot> slots) {
     for_each_member(object, [&](std::string_view key, JsonValue value) {
@@ -44,7 +44,7 @@ class ObjectReader {
   }
 
  private:
-  // Keys come in their declared order, as a rule, so the search starts after the last match.
+  // Keys usually come in their declared order, so the search starts after the last match.
   std::size_t find(std::string_view key) {
     const std::size_t count = spec_.fields.size();
     for (std::size_t tried = 0; tried < count; ++tried) {
@@ -116,7 +116,7 @@ class ObjectReader {
         .read(value, slots_of(object));
   }
 
-  Place place_;
+  FieldPath place_;
   const PayloadSpec& spec_;
   std::string* unknown_;
   std::vector<std::string_view> unknown_keys_;

@@ -1,4 +1,4 @@
-#include "bus/event/event_clock.h"
+#include "bus/encoding/event_clock.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -9,16 +9,18 @@ namespace busway {
 
 namespace {
 
-// Some microseconds at any clock rate. It bounds the error, whatever the counter does.
+// A few microseconds on any CPU. This bounds the error, even if the counter misbehaves.
 constexpr std::uint64_t cycles_between_readings = 16'384;
-// A reading that takes longer was interrupted, and says nothing exact about the counter.
+// A reading of the system clock that takes more cycles than this was interrupted, so it cannot be
+// used to calibrate the counter.
 constexpr std::uint64_t longest_reading = 2048;
 constexpr std::uint64_t scale = 1024;
 
 struct ClockSample {
   std::uint64_t cycles;
   Time time;
-  /// Times `scale`, between the last two readings. 0 when those were too far apart to tell.
+  /// The rate between the last two readings, multiplied by `scale`. It is 0 if they were too far
+  /// apart to give a rate.
   std::uint64_t nanos_per_cycle;
   Time last_answer;
 };
@@ -34,13 +36,14 @@ constinit thread_local ClockSample sample{};
                         elapsed < 4 * cycles_between_readings &&
                         now.seconds() == sample.time.seconds() && now > sample.time;
   const std::uint64_t rate = is_close ? (now.nanos() - sample.time.nanos()) * scale / elapsed : 0;
-  // Without a rate, keep the older reading until there is a span to measure one over.
+  // Keep the older reading until enough cycles have passed to measure a rate from it.
   if (elapsed >= cycles_between_readings && cycles - begun <= longest_reading) {
     sample.cycles = cycles;
     sample.time = now;
     sample.nanos_per_cycle = rate <= scale ? rate : 0;
   }
-  // An estimate may have run a little ahead. A thread's events must not seem to go back for that.
+  // The last estimate may have been slightly ahead of the system clock. Repeat it in that case, so
+  // that the times of a thread's events do not go backwards.
   const bool ran_ahead = now < sample.last_answer &&
                          now.seconds() == sample.last_answer.seconds() &&
                          sample.last_answer.nanos() - now.nanos() < cycles_between_readings;

@@ -49,18 +49,18 @@ constexpr std::string_view introduction = R"(# The catalog
 
 `busway catalog --markdown` writes this page from `bus/proto/busway/catalog.proto`.
 
-You may publish on any channel of your own. These 39 are built in, and their payloads are checked
-when they are published, whatever their `Version`.
+You may publish on any channel of your own. The 39 channels on this page are built in. Busway checks
+their payloads when they are published, whatever their `Version`.
 
-- *Typed* channels travel the bus as Protocol Buffers, and *json* ones as JSON. *Durable* ones, and
-  every other `work.*` name, are refused by the bus: they belong to the service's intake.
-- A *stable* channel keeps its shape for 24 months after a deprecation notice, and a *beta* one for
-  12. Beta payloads may gain fields, and never lose one silently.
+- *Typed* channels travel on the bus as Protocol Buffers, and *json* channels as JSON. The bus refuses
+  *durable* channels and every other `work.*` name; send those to the service's intake.
+- A *stable* channel keeps its shape for 24 months after a deprecation notice, and a *beta* channel
+  for 12 months. A beta payload may gain fields, but never loses one without notice.
 - An optional field may be absent, `null` or empty. The time `0001-01-01T00:00:00Z` means unset. A
-  required number may be 0, and a required string may not be empty. Integers have 64 bits.
-- A *closed* payload refuses unknown fields when it is published. Readers always tolerate them.
-- A natural key is the tenant, the channel and the fields marked *key*. Where none is marked, it is
-  the tenant, the channel and the ID.
+  required number may be 0, but a required string may not be empty. Integers have 64 bits.
+- Publishing a *closed* payload fails if it has unknown fields. Readers always tolerate them.
+- An event's *natural key* identifies the fact that it states. It consists of the tenant, the channel
+  and the fields marked *key*. If no field is marked, the event's ID takes their place.
 - Each payload is a struct of the same name in `<busway/payloads.h>`, with its fields in snake case.
 
 ## Channels
@@ -110,7 +110,7 @@ std::string catalog_reference() {
         channel.editors_only ? " (editor and up)" : "", channel.summary);
   }
   page += "\n## Payloads\n";
-  // The list grows as nested objects are met.
+  // The loop appends nested objects to the list as it meets them.
   for (std::size_t i = 0; i < payloads.size(); ++i) {  // NOLINT(modernize-loop-convert)
     page += section_of(*payloads[i]);
     for (const FieldSpec& field : payloads[i]->fields) mention(field.object);

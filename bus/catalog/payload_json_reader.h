@@ -11,8 +11,8 @@
 
 namespace busway {
 
-/// A field of some payload struct. Going through these keeps the JSON parser out of templates, so
-/// that it is compiled once and not once for each payload.
+/// Points at a field of any payload struct. It keeps the JSON parser out of templates, so that the
+/// parser is compiled once rather than once for each payload.
 using FieldSlot =
     std::variant<std::string*, std::int64_t*, std::optional<std::int64_t>*, bool*,
                  std::optional<bool>*, Time*, std::vector<std::string>*, TextMap*, Fulfillment*,
@@ -25,9 +25,12 @@ auto slots_of(T& object) {
                     Declared<T>::members);
 }
 
-/// Fills empty slots from JSON, and checks what a struct cannot show: presence, kinds and closure.
-/// With `unknown`, it reads as a publisher, and puts unknown members into that empty string as a
-/// JSON object.
+/// Fills empty slots from JSON. It checks the rules that cannot be checked on the struct
+/// afterwards: that required fields are present, that values have the right type, and that a closed
+/// payload has no unknown member.
+///
+/// A publisher passes an empty string as `unknown`, and gets the unknown members in it as a JSON
+/// object. A subscriber passes null, and unknown members are ignored.
 void read_payload_json(std::string_view channel, std::string_view text, const PayloadSpec& spec,
                        std::span<const FieldSlot> slots, std::string* unknown);
 

@@ -1,4 +1,4 @@
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 
 #include <array>
 
@@ -7,7 +7,7 @@
 namespace busway {
 namespace {
 
-// By its size and its first letter, which spares most other names a search of the catalog.
+// A quick test by length and first letter, which saves most other names a search of the catalog.
 bool may_be_built_in(std::string_view name) {
   static constexpr auto initials_by_size = [] {
     std::array<std::uint32_t, max_channel_bytes + 1> initials{};
@@ -51,7 +51,7 @@ struct CheckedName {
 }  // namespace
 
 const ChannelSpec* check_channel_name(std::string_view type) {
-  // Publishers repeat themselves.
+  // A thread usually publishes on the same channel again, so the last result is cached.
   constinit thread_local CheckedName last{};
   if (type.empty() || !same_bytes(type, {last.text.data(), last.size})) {
     last.channel = check_unseen(type);

@@ -6,13 +6,14 @@
 #include "base/fail.h"
 #include "base/per_thread.h"
 #include "base/text.h"
-#include "bus/event/event_wire.h"
+#include "bus/catalog/payload_codec.h"
+#include "bus/event/event_access.h"
 #include "bus/event/json_reader.h"
 
 namespace busway {
 namespace {
 
-// The `type` parameter of application/protobuf, however the header is spaced or quoted.
+// Returns the `type` parameter of application/protobuf, however it is spaced or quoted.
 std::string_view message_name_in(std::string_view content_type) {
   if (!equal_ignoring_case(trim(take_until(content_type, ';')), "application/protobuf")) return {};
   while (!content_type.empty()) {
@@ -40,6 +41,26 @@ bool shares_a_field(std::string_view json, const google::protobuf::Descriptor& m
 
 }  // namespace
 
+void Event::decode_catalog(std::size_t index, void* value) const {
+  const PayloadCodec& codec = payload_codec(index);
+  if (payload_field_ == first_typed_field + index) [[likely]] {
+    codec.from_wire(payload_, value);
+  } else if (payload_field_ == json_field) {
+    codec.from_json(payload_, value);
+  } else {
+    refuse("the payload on {} is not a {}", type_, codec.spec->name);
+  }
+}
+
+std::string Event::natural_key() const {
+  std::string key = fmt::format("{}\n{}\n", tenant_, type_);
+  const ChannelSpec* channel = find_channel(type_);
+  if (channel == nullptr || !payload_codec(*channel->payload).append_natural_key(key, *this)) {
+    key += unique_id();
+  }
+  return key;
+}
+
 void Event::decode(google::protobuf::Message& value) const {
   const std::string& wanted = value.GetDescriptor()->full_name();
   if (payload_field_ == data_field) {
@@ -51,8 +72,9 @@ void Event::decode(google::protobuf::Message& value) const {
     }
     return;
   }
-  // JSON names no message. Fields from a newer publisher are tolerated, but JSON that shares no
-  // field with the message is some other message, and would read as all defaults.
+  // JSON does not say which message it is. Unknown fields may come from a newer publisher, so they
+  // are ignored. But if no field is known, the JSON is some other message, and ignoring its fields
+  // would silently give all defaults.
   const std::string json = payload_json();
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = shares_a_field(json, *value.GetDescriptor());

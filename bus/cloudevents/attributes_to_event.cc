@@ -1,22 +1,21 @@
-// From a CloudEvent's attributes and data, in any mode, to an Event.
+// Builds an Event from the attributes and data of a CloudEvent, whichever mode it came in.
 
 #include <fmt/format.h>
 
 #include "base/per_thread.h"
 #include "base/text.h"
 #include "base/time_text.h"
-#include "bus/cloudevents/reader.h"
-#include "bus/cloudevents/writer.h"
-#include "bus/event/event_wire.h"
-#include "bus/event/identity.h"
+#include "bus/cloudevents/attributes.h"
+#include "bus/encoding/encode.h"
+#include "bus/encoding/unique_id.h"
 #include "bus/event/json_reader.h"
 
 namespace busway::cloudevents {
 namespace {
 
-class Assembly {
+class EventBuilder {
  public:
-  explicit Assembly(std::span<const Attribute> attributes) {
+  explicit EventBuilder(std::span<const Attribute> attributes) {
     for (const Attribute& attribute : attributes) add(attribute);
     if (version_.empty()) refuse("the CloudEvent has no specversion");
     if (version_ != "1.0") refuse("specversion is {}, and only 1.0 is known", quote(version_));
@@ -26,10 +25,10 @@ class Assembly {
     }
     if (envelope_.type == untyped_channel && !a3s_type_.empty()) envelope_.type = a3s_type_;
     if (!envelope_.time.is_set()) envelope_.time = a3s_time_;
-    if (!kinds_.empty()) note(extensions_note, join_kinds(kinds_));
+    if (!kinds_.empty()) add_hint(extensions_hint, join_kinds(kinds_));
   }
 
-  Event finish(Data data, const Reading& reading) {
+  Event finish(Data data, const ReadOptions& options) {
     if (!extra_.empty()) read_extra();
     const Payload payload = payload_of(data);
     for (auto& [key, value] : extra_metadata_) envelope_.metadata[key] = std::move(value);
@@ -38,7 +37,7 @@ class Assembly {
     if (envelope_.id.size() > max_id_bytes) adopt_unique_id(envelope_, derived_id_);
     envelope_.origin =
         envelope_.time.is_set() ? Origin::cloudevent : Origin::cloudevent_without_time;
-    return reading.encode(envelope_, payload);
+    return options.encode(envelope_, payload);
   }
 
  private:
@@ -58,8 +57,8 @@ class Assembly {
     if (std::ranges::count(seen_, name) > 0) refuse("the CloudEvent has {} twice", name);
     seen_.push_back(name);
     if (name.starts_with("a3s") || name == "tenant" || name == extra_attribute) {
-      add_ours(name, value);
-    } else if (kind != Kind::text || value.empty() || !is_string(value)) {
+      add_busway_attribute(name, value);
+    } else if (kind != AttributeKind::text || value.empty() || !is_string(value)) {
       refuse("{} must be a string, not empty and without control characters", name);
     } else {
       add_core(name, value);
@@ -89,13 +88,13 @@ class Assembly {
     } else if (name == "dataschema") {
       // The specification asks for an absolute URI, but Azure Event Grid sends "#".
       if (!is_uri_reference(value)) refuse("dataschema must be a URI or a relative reference");
-      note(schema_note, value);
+      add_hint(schema_hint, value);
     } else {
       refuse("data cannot be an attribute");
     }
   }
 
-  void add_ours(std::string_view name, std::string_view value) {
+  void add_busway_attribute(std::string_view name, std::string_view value) {
     if (name == "tenant") {
       envelope_.tenant = value;
     } else if (name == "a3scategory") {
@@ -124,12 +123,12 @@ class Assembly {
 
   void add_extension(const Attribute& attribute) {
     const auto [name, value, kind] = attribute;
-    if (kind == Kind::integer && !as_integer(value)) {
+    if (kind == AttributeKind::integer && !as_integer(value)) {
       refuse("the extension {} is a number, which must be a 32-bit integer", printable(name));
     }
     if (!is_string(value)) refuse("the extension {} has a control character", printable(name));
     add_metadata(name, value);
-    if (kind != Kind::text || is_unusual(name)) kinds_.emplace(name, kind);
+    if (kind != AttributeKind::text || is_unportable(name)) kinds_.emplace(name, kind);
   }
 
   void add_metadata(std::string_view key, std::string_view value) {
@@ -138,7 +137,7 @@ class Assembly {
     }
   }
 
-  void note(std::string_view key, std::string_view value) {
+  void add_hint(std::string_view key, std::string_view value) {
     envelope_.metadata.emplace(key, value);
   }
 
@@ -153,7 +152,9 @@ class Assembly {
     });
   }
 
-  // An exact value counts only while its attribute is still the stand-in that was written for it.
+  // Restores an exact value from the extra attribute, but only if its attribute still holds the
+  // substitute that the writer put there. Otherwise someone changed the attribute, and their value
+  // wins.
   bool restore(std::string_view key, JsonValue value) {
     const auto exact = json_string(value);
     if (!exact) return false;
@@ -167,34 +168,35 @@ class Assembly {
   }
 
   Payload payload_of(Data data) {
-    using Form = Data::Form;
-    // The writer sets a content type aside only for bytes. JSON data must still be checked as JSON.
-    if (!exact_content_type_.empty() && data.form != Form::json)
+    // The writer puts a content type into the extra attribute only for bytes. JSON data must still
+    // be checked as JSON.
+    if (!exact_content_type_.empty() && data.form != DataForm::json)
       return Bytes{exact_content_type_, data.bytes};
     const bool is_json =
-        content_type_.empty() ? data.form == Form::json : is_json_type(content_type_);
-    if (data.form == Form::absent ||
-        (data.form == Form::body && data.bytes.empty() && (is_json || content_type_.empty()))) {
-      if (!content_type_.empty()) note(content_type_note, content_type_);
+        content_type_.empty() ? data.form == DataForm::json : is_json_type(content_type_);
+    if (data.form == DataForm::absent ||
+        (data.form == DataForm::body && data.bytes.empty() && (is_json || content_type_.empty()))) {
+      if (!content_type_.empty()) add_hint(content_type_hint, content_type_);
       return Json{};
     }
-    if (is_json && (data.form != Form::base64 || equal_ignoring_case(content_type_, json_type))) {
+    if (is_json &&
+        (data.form != DataForm::base64 || equal_ignoring_case(content_type_, json_type))) {
       if (!content_type_.empty() && content_type_ != json_type)
-        note(content_type_note, content_type_);
-      if (data.form == Form::base64) note(data_note, "base64");
-      if (data.form == Form::json && data.bytes == "null") note(data_note, "null");
+        add_hint(content_type_hint, content_type_);
+      if (data.form == DataForm::base64) add_hint(data_hint, "base64");
+      if (data.form == DataForm::json && data.bytes == "null") add_hint(data_hint, "null");
       return Json{data.bytes};
     }
     return bytes_of(data);
   }
 
   Bytes bytes_of(Data data) {
-    using Form = Data::Form;
-    if (data.form == Form::json) refuse("data must be a string when datacontenttype is not JSON");
-    if (content_type_.empty()) note(content_type_note, "");
-    if (data.form != Form::body &&
-        (data.form == Form::text) != is_text(content_type_, data.bytes)) {
-      note(data_note, data.form == Form::text ? "text" : "base64");
+    if (data.form == DataForm::json)
+      refuse("data must be a string when datacontenttype is not JSON");
+    if (content_type_.empty()) add_hint(content_type_hint, "");
+    if (data.form != DataForm::body &&
+        (data.form == DataForm::text) != is_text(content_type_, data.bytes)) {
+      add_hint(data_hint, data.form == DataForm::text ? "text" : "base64");
     }
     return Bytes{content_type_.empty() ? bytes_type : content_type_, data.bytes};
   }
@@ -202,7 +204,7 @@ class Assembly {
   Envelope envelope_;
   std::string derived_id_;
   std::vector<std::string_view> seen_;
-  Kinds kinds_;
+  AttributeKinds kinds_;
   std::string_view version_;
   std::string_view content_type_;
   std::string_view a3s_type_;
@@ -214,8 +216,9 @@ class Assembly {
 
 }  // namespace
 
-Event assemble(std::span<const Attribute> attributes, Data data, const Reading& reading) {
-  return Assembly(attributes).finish(data, reading);
+Event attributes_to_event(std::span<const Attribute> attributes, Data data,
+                          const ReadOptions& options) {
+  return EventBuilder(attributes).finish(data, options);
 }
 
 }  // namespace busway::cloudevents

@@ -1,4 +1,4 @@
-#include "bus/schema/prepare.h"
+#include "bus/schema/rewrite_schema.h"
 
 #include <map>
 #include <regex>
@@ -14,12 +14,12 @@ namespace {
 namespace json = boost::json;
 using Keywords = std::initializer_list<std::string_view>;
 
-// valijson follows references by recursion.
+// valijson follows references by recursion, so these limits protect the stack.
 constexpr std::size_t max_subschemas = 5000;
-constexpr std::size_t max_steps_in_place = 32;
+constexpr std::size_t max_steps_on_one_value = 32;
 
-// Appends the schemas under these keywords, each of which holds one, a list, or with `by_name`, a
-// map.
+// Appends the subschemas under these keywords. A keyword holds one schema or a list of them, or,
+// with `by_name`, a map of them.
 void add_children(json::object& schema, Keywords keywords, bool by_name,
                   std::vector<json::value*>& out) {
   for (const std::string_view keyword : keywords) {
@@ -47,7 +47,8 @@ json::value* resolve(json::value& root, const json::value& reference) {
   return target;
 }
 
-// For each subschema, those that apply to the very same value.
+// Maps each subschema to the subschemas that it applies to the same value, rather than to a member
+// or an element.
 using SchemaGraph = std::map<json::value*, std::vector<json::value*>>;
 
 SchemaGraph walk(json::value& root) {
@@ -74,11 +75,11 @@ SchemaGraph walk(json::value& root) {
   return graph;
 }
 
-void refuse_loops(const SchemaGraph& graph) {
+void refuse_reference_cycles(const SchemaGraph& graph) {
   std::set<json::value*> reached;
   for (const auto& [node, children] : graph) reached.insert(node);
   for (std::size_t steps = 0; !reached.empty(); ++steps) {
-    if (steps > max_steps_in_place)
+    if (steps > max_steps_on_one_value)
       refuse("the schema refers to itself without going into the value");
     std::set<json::value*> further;
     for (json::value* node : reached) further.insert(graph.at(node).begin(), graph.at(node).end());
@@ -97,7 +98,7 @@ void check_keywords(const json::object& schema) {
   if (key_patterns == nullptr || !key_patterns->is_object()) return;
   for (const auto& member : key_patterns->get_object()) {
     try {
-      // std::regex backtracks, which a repeated group can make endless.
+      // std::regex backtracks, so a repeated group can take exponential time.
       if (std::regex_search(std::string(member.key()), std::regex(R"(\)[*+{])"))) {
         refuse("{} in patternProperties repeats a group; use propertyNames for that",
                quote(member.key()));
@@ -117,7 +118,8 @@ void rename(json::object& schema, std::string_view from, std::string_view to) {
   }
 }
 
-// Changing an object moves its members, so those inside go first.
+// Changing an object moves its members, and the graph knows them by address, so the members are
+// rewritten first.
 // NOLINTNEXTLINE(misc-no-recursion): the parser bounds it
 void rewrite(json::value& value, const SchemaGraph& graph) {
   if (value.is_array()) {
@@ -139,16 +141,16 @@ void rewrite(json::value& value, const SchemaGraph& graph) {
     json::array& list = all.is_array() ? all.get_array() : all.emplace_array();
     list.insert(list.end(), {step, reference});
   }
-  // An annotation by default, as the drafts allow. The IDs would make references look remote.
+  // `format` is not checked, which the drafts allow. The IDs would make references look remote.
   for (const char* keyword : {"format", "$id", "id"}) object.erase(keyword);
 }
 
 }  // namespace
 
-void prepare_schema(json::value& schema) {
+void rewrite_schema(json::value& schema) {
   if (!schema.is_object() && !schema.is_bool()) refuse("a JSON Schema must be an object");
   const SchemaGraph graph = walk(schema);
-  refuse_loops(graph);
+  refuse_reference_cycles(graph);
   for (const auto& [node, children] : graph) {
     if (node->is_object()) check_keywords(node->get_object());
   }

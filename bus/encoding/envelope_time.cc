@@ -1,6 +1,6 @@
 // Each accepted layout is split into its parts, which are then read as RFC 3339.
 
-#include "bus/event/envelope_time.h"
+#include "bus/encoding/envelope_time.h"
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -22,7 +22,7 @@ struct TimeParts {
   std::string zone;
 };
 
-// Takes lower case. False when the text has none of the layouts.
+// `text` must be in lower case. Returns false if it has none of the accepted layouts.
 bool split_time(const std::string& text, TimeParts& t) {
   static const std::string clock = R"((\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?: ?([ap]m))?)";
   static const std::string zone = R"( *([+-][\d:]+|[a-z][a-z_/]*|))";
@@ -45,7 +45,7 @@ bool split_time(const std::string& text, TimeParts& t) {
                         &t.half_day, &t.zone, &t.year);
 }
 
-// 0 for an unknown name.
+// Takes a month's number or short name. Returns 0 for an unknown name.
 int month_number(std::string_view month) {
   constexpr auto names = std::to_array<std::string_view>(
       {"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"});
@@ -54,7 +54,7 @@ int month_number(std::string_view month) {
   return parse_number<int>(month).value_or(0);
 }
 
-// 24, which no time has, for an hour that the 12-hour clock lacks.
+// For an hour that the 12-hour clock lacks, this returns 24, which the parser then refuses.
 int hour_of_day(const TimeParts& parts) {
   const int hour = parse_number<int>(parts.hour).value_or(24);
   if (parts.half_day.empty()) return hour;
