@@ -1,4 +1,4 @@
-// The manual's C++, word for word.
+// Runs the manual's C++ samples. The first test checks that these copies match the pages.
 
 #include <busway/broker.h>
 #include <busway/cloudevents.h>
@@ -95,7 +95,7 @@ TEST_CASE("the manual's samples publish and subscribe") {
   CHECK(bus->dead_letters({.subscriber = "payments"}).size() == 2);
 }
 
-TEST_CASE("the manual's samples check, route and convert") {
+TEST_CASE("the manual's samples validate, route and convert events") {
   const std::string address = "inproc://";
   const auto schemas = std::make_shared<busway::SchemaRegistry>();
   schemas->add({.type = "order.paid",
@@ -108,10 +108,10 @@ TEST_CASE("the manual's samples check, route and convert") {
   Record audited;
   Record routed;
   const auto audit = [&](const busway::Event& seen) { audited.add(seen.id()); };
-  const auto witness = bus->subscribe({.channels = {"order.eu", "alerts"}},
-                                      [&](const busway::Event& seen) { routed.add(seen.type()); });
-  const auto picky = bus->subscribe({.channels = {"order.paid"}},
-                                    [](const busway::Event&) { throw busway::Reject("no"); });
+  const auto observer = bus->subscribe({.channels = {"order.eu", "alerts"}},
+                                       [&](const busway::Event& seen) { routed.add(seen.type()); });
+  const auto rejecting = bus->subscribe({.channels = {"order.paid"}},
+                                        [](const busway::Event&) { throw busway::Reject("no"); });
   busway::Broker broker(*bus);
   broker.add({"eu-orders",
               {.type = "order.paid", .pattern = "eu.>"},

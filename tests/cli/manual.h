@@ -4,7 +4,7 @@
 
 namespace busway::test {
 
-/// The code blocks of that language in a Markdown page of the project.
+/// Returns the code blocks marked `language` in `page`, a path from the project's root.
 inline Strings samples_in(const std::string& page, const std::string& language) {
   const std::string text = rig::read_file(source_dir + '/' + page);
   const std::string opening = "```" + language + '\n';
@@ -17,7 +17,7 @@ inline Strings samples_in(const std::string& page, const std::string& language) 
   return samples;
 }
 
-/// Runs the script in that folder, with this build's programs first on the path.
+/// Returns a command that runs `script` in `folder`, with this build's programs first on PATH.
 inline rig::Command shell_command(const std::string& script, const std::string& folder,
                                   Strings environment) {
   environment.push_back("PATH=" + built("") + ':' + rig::environment("PATH"));

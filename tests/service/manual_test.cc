@@ -1,4 +1,4 @@
-// The manual's commands, as they stand but for their addresses.
+// Runs the manual's shell commands, changing only the addresses in them.
 
 #include "tests/cli/manual.h"
 
@@ -7,7 +7,7 @@
 namespace busway::test {
 namespace {
 
-std::string readdressed(std::string script, std::string_view shown, const std::string& real) {
+std::string with_address(std::string script, std::string_view shown, const std::string& real) {
   for (std::size_t at = 0; (at = script.find(shown, at)) != std::string::npos; at += real.size())
     script.replace(at, shown.size(), real);
   return script;
@@ -20,7 +20,7 @@ TEST_CASE("the manual's four commands lead from nothing to a verified webhook") 
   check_mentions(rig::read_file(source_dir + "/README.md"), {sample});
   const rig::Scratch scratch;
   const std::string address = fmt::format("127.0.0.1:{}", rig::free_port());
-  const Strings lines = lines_of(readdressed(sample, shown_url, "http://" + address));
+  const Strings lines = lines_of(with_address(sample, shown_url, "http://" + address));
   REQUIRE(lines.size() == 4);
   const auto in_shell = [&](const std::string& script) {
     return shell_command(script, scratch.path(),
@@ -37,10 +37,10 @@ TEST_CASE("the manual's four commands lead from nothing to a verified webhook") 
   CHECK(output_of(rig::run(in_shell(lines[1] + "\nbusway webhooks --json"))) == "[]\n");
 }
 
-TEST_CASE("the README's curl commands publish and tail") {
+TEST_CASE("the README's curl commands publish an event and stream it back") {
   const Site site(Mode::single_node);
   const Strings lines =
-      lines_of(readdressed(samples_in("README.md", "sh").at(2), shown_url, site.url()));
+      lines_of(with_address(samples_in("README.md", "sh").at(2), shown_url, site.url()));
   REQUIRE(lines.size() == 5);
   const auto in_shell = [&](const std::string& line) {
     return shell_command("exec " + line, site.scratch.path(),
@@ -51,12 +51,12 @@ TEST_CASE("the README's curl commands publish and tail") {
   CHECK(eventually([&] { return contains(tail.output(), R"("Payload":{"order":17})"); }));
 }
 
-TEST_CASE("the manual's commands send a partner webhooks, and recover from their outage") {
+TEST_CASE("the manual's commands send webhooks, and recover from the receiver's outage") {
   const Site site(Mode::single_node);
   Receiver partner;
   const auto run = [&](const std::string& sample) {
-    const std::string script = readdressed(readdressed(sample, shown_url, site.url()),
-                                           "https://partner.example/hooks", partner.url());
+    const std::string script = with_address(with_address(sample, shown_url, site.url()),
+                                            "https://partner.example/hooks", partner.url());
     return output_of(
         rig::run(shell_command(script, site.scratch.path(),
                                {"BUSWAY_SERVER=" + site.url(), "BUSWAY_KEY=" + rig::admin_key})));
