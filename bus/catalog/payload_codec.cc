@@ -119,4 +119,15 @@ CheckedPayload check_payload_json(const ChannelSpec& channel, std::string_view t
   return {&codec, value, unknown};
 }
 
+void Event::decode_catalog(std::size_t index, void* value) const {
+  const PayloadCodec& codec = payload_codec(index);
+  if (payload_field_ == first_typed_field + index) [[likely]] {
+    codec.from_wire(payload_, value);
+  } else if (payload_field_ == json_field) {
+    codec.from_json(payload_, value);
+  } else {
+    refuse("the payload on {} is not a {}", type_, codec.spec->name);
+  }
+}
+
 }  // namespace busway

@@ -1,8 +1,11 @@
 #include "bus/encoding/unique_id.h"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "base/uuid.h"
+#include "bus/catalog/payload_codec.h"
 #include "bus/encoding/encode.h"
 
 namespace busway {
@@ -37,6 +40,15 @@ std::string Event::unique_id() const {
   std::string storage;
   adopt_unique_id(changed, storage);
   return std::string(changed.id);
+}
+
+std::string Event::natural_key() const {
+  std::string key = fmt::format("{}\n{}\n", tenant_, type_);
+  const ChannelSpec* channel = find_channel(type_);
+  if (channel == nullptr || !payload_codec(*channel->payload).append_natural_key(key, *this)) {
+    key += unique_id();
+  }
+  return key;
 }
 
 }  // namespace busway

@@ -1,5 +1,5 @@
 // The members of Event that only read its encoded form. Those that need the catalog, such as its
-// constructor, are in bus/encoding.
+// constructor, are in bus/catalog and bus/encoding.
 
 #include <algorithm>
 #include <utility>
@@ -89,7 +89,7 @@ Origin Event::origin() const {
   Origin origin = Origin::envelope;
   for_each_rare(*this, integer_key(origin_field), [&](WireReader& reader) {
     const auto newest = static_cast<std::uint64_t>(Origin::cloudevent_without_time);
-    origin = static_cast<Origin>(std::min(static_cast<std::uint64_t>(reader.integer()), newest));
+    origin = static_cast<Origin>(std::min(reader.integer(), newest));
   });
   return origin;
 }

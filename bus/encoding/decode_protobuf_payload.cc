@@ -6,7 +6,6 @@
 #include "base/fail.h"
 #include "base/per_thread.h"
 #include "base/text.h"
-#include "bus/catalog/payload_codec.h"
 #include "bus/event/event_access.h"
 #include "bus/event/json_reader.h"
 
@@ -40,26 +39,6 @@ bool shares_a_field(std::string_view json, const google::protobuf::Descriptor& m
 }
 
 }  // namespace
-
-void Event::decode_catalog(std::size_t index, void* value) const {
-  const PayloadCodec& codec = payload_codec(index);
-  if (payload_field_ == first_typed_field + index) [[likely]] {
-    codec.from_wire(payload_, value);
-  } else if (payload_field_ == json_field) {
-    codec.from_json(payload_, value);
-  } else {
-    refuse("the payload on {} is not a {}", type_, codec.spec->name);
-  }
-}
-
-std::string Event::natural_key() const {
-  std::string key = fmt::format("{}\n{}\n", tenant_, type_);
-  const ChannelSpec* channel = find_channel(type_);
-  if (channel == nullptr || !payload_codec(*channel->payload).append_natural_key(key, *this)) {
-    key += unique_id();
-  }
-  return key;
-}
 
 void Event::decode(google::protobuf::Message& value) const {
   const std::string& wanted = value.GetDescriptor()->full_name();
