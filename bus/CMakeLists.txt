@@ -1,3 +1,5 @@
+include("${PROJECT_SOURCE_DIR}/cmake/facade.cmake")
+
 set(protos "${CMAKE_CURRENT_SOURCE_DIR}/proto")
 set(generated "${PROJECT_BINARY_DIR}/generated")
 
@@ -39,3 +41,18 @@ busway_part(schema IN busway_bus USES bus/encoding)
 busway_part(delivery IN busway_bus USES bus/cloudevents bus/schema EXPORTS *.h)
 busway_part(routing IN busway_bus USES bus/delivery)
 busway_part(signing IN busway_bus USES base)
+
+# The service, its client and the command line say `USES bus`. Besides the public headers, that
+# shows them only these. They cover what the public API leaves out: reading and writing events
+# without allocating, and the rules that the service must apply exactly as the bus does.
+busway_facade(USES base EXPORTS
+  event/json_stream.h       # Splitting a file or a request into JSON values
+  event/json_text.h         # Writing and compacting JSON without changing its numbers
+  catalog/channel_name.h    # The rules for the names of channels and tenants
+  catalog/documents.h       # The catalog as JSON, AsyncAPI and Markdown
+  encoding/encode.h         # Making events in reused memory
+  encoding/json_envelope.h  # Reading and writing JSON envelopes
+  encoding/logged_event.h   # Events on their way between the event log and the bus
+  encoding/unique_id.h      # The ID under which the log stores a CloudEvent
+  cloudevents/codec.h       # Reading and writing CloudEvents
+  delivery/log.h)           # Calling the user's logger

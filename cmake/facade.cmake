@@ -1,0 +1,21 @@
+#   busway_facade([USES <part>...] EXPORTS <header>...)
+#
+# makes the current folder, whose subfolders are parts, usable as one part. A part that uses it sees
+# only the listed headers of those subfolders, rather than all that they export to each other.
+function(busway_facade)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "USES;EXPORTS")
+  file(RELATIVE_PATH part "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
+  busway_part_target(target ${part})
+  add_library(${target} INTERFACE)
+  set_property(TARGET ${target} PROPERTY BUSWAY_USES ${arg_USES})
+  set(root "${PROJECT_BINARY_DIR}/parts/${target}/exported")
+  file(REMOVE_RECURSE "${root}")
+  foreach(header IN LISTS arg_EXPORTS)
+    if(NOT EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${header}")
+      message(FATAL_ERROR "${part} exports ${header}, which does not exist")
+    endif()
+    cmake_path(GET header PARENT_PATH subfolder)
+    file(MAKE_DIRECTORY "${root}/${part}/${subfolder}")
+    file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${header}" "${root}/${part}/${header}" SYMBOLIC)
+  endforeach()
+endfunction()
