@@ -98,7 +98,7 @@ class Uploader {
               ? parse_number<std::size_t>(take_until(message, ' ')).value_or(0)
               : 0;
       if (number == 0 || number > starts.size()) {
-        if (http::may_pass(error)) unknown = starts.size();
+        if (http::is_temporary(error)) unknown = starts.size();
         throw std::runtime_error(error.what());
       }
       lines.resize(starts[number - 1].first);
@@ -150,7 +150,7 @@ class Uploader {
                         dynamic_cast<const http::Refusal*>(&error) != nullptr;
         // A wrong address is told at once.
         if (!has_answered_) throw std::runtime_error(error.what());
-        if (!http::may_pass(error) || !context.pause(std::chrono::milliseconds(250))) throw;
+        if (!http::is_temporary(error) || !context.pause(std::chrono::milliseconds(250))) throw;
       }
     }
   }

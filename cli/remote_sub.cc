@@ -95,7 +95,7 @@ void sub_from_service(const Target& target, const SubArguments& arguments) {
           }));
     } catch (const Error& error) {
       if (!goes_on()) break;
-      if (!follower.has_connected() || !http::may_pass(error)) throw;
+      if (!follower.has_connected() || !http::is_temporary(error)) throw;
       fmt::print(stderr, "{}; trying again\n", printable(error.what()));
     }
     if (goes_on()) std::this_thread::sleep_for(std::chrono::milliseconds(500));

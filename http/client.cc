@@ -1,17 +1,16 @@
 #include "http/client.h"
 
-#include <boost/json.hpp>
 #include <curl/curl.h>
 
 #include <array>
-#include <map>
 
 #include "base/fail.h"
 
 namespace busway::http {
 namespace {
 
-struct Exchange {
+// Collects the response to one request, from the callbacks of libcurl.
+struct ResponseCollector {
   CURL* handle;
   const Client::Reader& reader;
   std::string body{};
@@ -61,10 +60,10 @@ HeaderList header_list(const Request& request, const ClientSettings& settings) {
 
 Client::Client(ClientSettings given) : settings(std::move(given)) {
   while (settings.url.ends_with('/')) settings.url.pop_back();
-  // As read from a file.
+  // A key that was read from a file often ends with a newline.
   settings.key = std::string(trim(settings.key));
   if (!is_label(settings.key)) refuse("the key has a control character");
-  handle_ = curl_easy_init();  // NOLINT(*-prefer-member-initializer): a refusal would leak it
+  handle_ = curl_easy_init();  // NOLINT(*-prefer-member-initializer): a throw above would leak it
 }
 
 Client::~Client() { curl_easy_cleanup(handle_); }
@@ -74,7 +73,7 @@ Response Client::send(const Request& request) { return follow(request, {}); }
 Response Client::follow(const Request& request, const Reader& reader) {
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(handle_, option, value); };
   const HeaderList headers = header_list(request, settings);
-  Exchange exchange{handle_, reader};
+  ResponseCollector collector{handle_, reader};
   std::array<char, CURL_ERROR_SIZE> error{};
   set(CURLOPT_URL, (settings.url + request.target).c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
@@ -94,52 +93,31 @@ Response Client::follow(const Request& request, const Reader& reader) {
   if (request.body.empty() && request.method != "POST") set(CURLOPT_HTTPGET, 1L);
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   set(CURLOPT_ERRORBUFFER, error.data());
-  set(CURLOPT_WRITEDATA, &exchange);
+  set(CURLOPT_WRITEDATA, &collector);
   set(
-      CURLOPT_WRITEFUNCTION, +[](char* data, std::size_t, std::size_t size, void* own) {
-        return static_cast<Exchange*>(own)->take({data, size}) ? size : 0;
+      CURLOPT_WRITEFUNCTION, +[](char* data, std::size_t, std::size_t size, void* context) {
+        return static_cast<ResponseCollector*>(context)->take({data, size}) ? size : 0;
       });
   set(CURLOPT_NOPROGRESS, reader ? 0L : 1L);
-  set(CURLOPT_XFERINFODATA, &exchange);
+  set(CURLOPT_XFERINFODATA, &collector);
   set(
-      CURLOPT_XFERINFOFUNCTION, +[](void* own, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-        return static_cast<Exchange*>(own)->take({}) ? 0 : 1;
+      CURLOPT_XFERINFOFUNCTION, +[](void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+        return static_cast<ResponseCollector*>(context)->take({}) ? 0 : 1;
       });
   const CURLcode result = curl_easy_perform(handle_);
   set(CURLOPT_ERRORBUFFER, nullptr);
-  if (exchange.failure) std::rethrow_exception(exchange.failure);
-  if (result != CURLE_OK && !exchange.ended) {
+  if (collector.failure) std::rethrow_exception(collector.failure);
+  if (result != CURLE_OK && !collector.ended) {
     long sent = 0;
     curl_easy_getinfo(handle_, CURLINFO_REQUEST_SIZE, &sent);
     fail(sent == 0 ? ErrorCode::unavailable : ErrorCode::outcome_unknown,
-         "no answer from the service at {}: {}", printable(settings.url),
+         "no response from the service at {}: {}", printable(settings.url),
          printable(error[0] == '\0' ? curl_easy_strerror(result) : error.data()));
   }
-  return {exchange.status(), std::move(exchange.body)};
+  return {collector.status(), std::move(collector.body)};
 }
 
-void require_success(const Response& response) {
-  if (response.status / 100 == 2) return;
-  boost::system::error_code ignored;
-  const boost::json::value body = boost::json::parse(response.body, ignored);
-  const boost::json::value* message = body.find_pointer("/error/message", ignored);
-  if (message == nullptr || !message->is_string()) {
-    throw Refusal(
-        response.status, ErrorCode::unavailable,
-        fmt::format("the answer, of status {}, is not that of a Busway service", response.status));
-  }
-  const std::map<int, ErrorCode> codes{{400, ErrorCode::invalid},
-                                       {403, ErrorCode::invalid},
-                                       {404, ErrorCode::not_found},
-                                       {409, ErrorCode::conflict},
-                                       {413, ErrorCode::too_large}};
-  throw Refusal(
-      response.status,
-      codes.contains(response.status) ? codes.at(response.status) : ErrorCode::unavailable,
-      std::string(message->get_string()));
-}
-
-bool may_pass(const Error& error) {
+bool is_temporary(const Error& error) {
   if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) {
     return refusal->status() == 429 || (refusal->status() >= 502 && refusal->status() <= 504);
   }

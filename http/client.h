@@ -15,16 +15,18 @@ struct ClientSettings {
   /// Such as "https://busway.example:8080".
   std::string url;
   std::string key;
-  /// For the admin key to act as.
+  /// The tenant that the admin key acts as.
   std::string tenant{};
   std::string ca_file{};
   std::chrono::milliseconds timeout = std::chrono::minutes(2);
 };
 
-/// Calls a service over one connection that it keeps. One thread at a time may use it.
+/// Sends requests to one server over a connection that it keeps open. One thread at a time may use
+/// it.
 class Client {
  public:
-  /// Takes each part of a body, or nothing about once a second. False ends the call.
+  /// Called with each part of a body, and with an empty part about once a second. It returns false
+  /// to end the request.
   using Reader = std::function<bool(std::string_view)>;
 
   explicit Client(ClientSettings given);
@@ -32,9 +34,9 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  /// Returns the answer, whatever its status. Throws Error when there is none.
+  /// Returns the response, whatever its status. Throws Error if none arrives.
   Response send(const Request& request);
-  /// The same without a time limit. A body of status 200 goes to `reader`.
+  /// Like `send`, but with no timeout. If the status is 200, the body is streamed to `reader`.
   Response follow(const Request& request, const Reader& reader);
 
   ClientSettings settings;
@@ -43,14 +45,10 @@ class Client {
   void* handle_ = nullptr;
 };
 
-/// Throws the answer's error unless its status is 2xx: `invalid`, `too_large`, `not_found` or
-/// `conflict` where the same request would be refused again, and otherwise `unavailable`.
-void require_success(const Response& response);
+/// Whether a request that failed with this error may succeed if it is sent again later.
+bool is_temporary(const Error& error);
 
-/// Whether a client's failure may go away by itself.
-bool may_pass(const Error& error);
-
-/// For a query or one segment of a path.
+/// Escapes text for use as a query value or as one segment of a path.
 std::string percent_encode(std::string_view text);
 
 }  // namespace busway::http

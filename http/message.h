@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "http/refusal.h"
 
 namespace busway::http {
 
@@ -21,7 +22,7 @@ struct Request {
   Headers headers{};
   std::string body{};
 
-  /// Empty when absent.
+  /// The value of the first header with this name, or an empty text if there is none.
   [[nodiscard]] std::string_view header(std::string_view name) const {
     for (const auto& [key, value] : headers) {
       if (equal_ignoring_case(key, name)) return value;
@@ -30,17 +31,17 @@ struct Request {
   }
 };
 
-/// A body that goes on for as long as the connection does.
+/// A response body that is streamed in parts for as long as the connection is open.
 class Feed {
  public:
-  /// Takes the next part, or nothing at the end. Any thread may call it, once. It may wait for the
-  /// server's thread, so the caller must hold no lock that `next` or `cancel` needs.
+  /// Takes the next part, or std::nullopt to end the body. Call it once, from any thread. It may
+  /// wait for the server's thread, so the caller must hold no lock that `next` or `cancel` needs.
   using Send = std::function<void(std::optional<std::string>)>;
 
   virtual ~Feed() = default;
-  /// Called when the last part has been written. It must not block.
+  /// Asks for the next part, once the previous one has been written. It must not block.
   virtual void next(Send send) = 0;
-  /// The connection has ended, so a `send` that it holds must go.
+  /// Called when the connection has closed. The feed must destroy any `Send` that it holds.
   virtual void cancel() = 0;
 };
 
@@ -52,7 +53,13 @@ struct Response {
   std::shared_ptr<Feed> feed{};
 };
 
-/// {"error":{"code","message"}}, with the headers that the status calls for.
-Response error_response(int status, std::string_view message);
+/// Makes a response with the body {"error":{"code":…,"message":…}}, plus the details that are set
+/// and the headers that the status requires.
+Response error_response(int status, std::string_view message, const ErrorDetails& details = {});
+
+/// Throws a Refusal with the response's error unless its status is 2xx. The code is `invalid`,
+/// `too_large`, `not_found` or `conflict` if the same request would be refused again, and otherwise
+/// `unavailable`.
+void require_success(const Response& response);
 
 }  // namespace busway::http

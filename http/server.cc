@@ -3,15 +3,14 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include <thread>
-
-#include "http/session.h"
+#include "base/thread.h"
+#include "http/connection.h"
 
 namespace busway::http {
 namespace {
 
 bool has_ipv6(asio::io_context& context) {
-  Failure failure;
+  SystemError failure;
   std::ignore = Tcp::socket(context).open(Tcp::v6(), failure);
   return !failure;
 }
@@ -33,7 +32,7 @@ Tcp::endpoint resolve(asio::io_context& context, const std::string& address) {
 void listen_on(Tcp::acceptor& acceptor, const Tcp::endpoint& endpoint) {
   acceptor.open(endpoint.protocol());
   acceptor.set_option(Tcp::acceptor::reuse_address(true));
-  // Whether :: takes IPv4 too would otherwise depend on the host's settings.
+  // Without this, the host's settings would decide whether "::" also accepts IPv4.
   if (endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false));
   acceptor.bind(endpoint);
   acceptor.listen();
@@ -55,11 +54,12 @@ asio::ssl::context load_tls(const ServerSettings& settings) {
 
 }  // namespace
 
-class Server::Hub {
+// Accepts connections and enforces their timeouts. Once started, only its own thread uses it.
+class Server::EventLoop {
  public:
-  explicit Hub(const ServerSettings& settings) : max_connections_(settings.max_connections) {
-    commons_.free_feeds = max_connections_ / 2;
-    if (!settings.certificate_file.empty()) commons_.tls = load_tls(settings);
+  explicit EventLoop(const ServerSettings& settings) : max_connections_(settings.max_connections) {
+    pool_.free_feed_slots = max_connections_ / 2;
+    if (!settings.certificate_file.empty()) pool_.tls = load_tls(settings);
     try {
       listen_on(acceptor_, resolve(context_, settings.address));
     } catch (const boost::system::system_error& error) {
@@ -68,23 +68,23 @@ class Server::Hub {
     }
     const Tcp::endpoint own = acceptor_.local_endpoint();
     const std::string host = own.address().to_string();
-    url = fmt::format("{}://{}:{}", commons_.tls ? "https" : "http",
+    url = fmt::format("{}://{}:{}", pool_.tls ? "https" : "http",
                       own.address().is_v6() ? '[' + host + ']' : host, own.port());
   }
 
   void start(Handler handler) {
-    commons_.handler = std::move(handler);
+    pool_.handler = std::move(handler);
     accept();
-    sweep();
-    thread_ = std::jthread([this] { context_.run(); });
+    close_expired();
+    thread_ = start_thread("busway-http", [this] { context_.run(); });
   }
 
   void stop(std::chrono::milliseconds grace) {
     asio::post(context_, [this, grace] {
-      commons_.stopping = true;
-      give_up_at_ = deadline_after(grace);
+      pool_.stopping = true;
+      stop_deadline_ = deadline_after(grace);
       acceptor_.close();
-      sweep();
+      close_expired();
     });
     thread_ = {};
     handover_.remove_limit();
@@ -95,62 +95,65 @@ class Server::Hub {
  private:
   // NOLINTBEGIN(misc-no-recursion)
   void accept() {
-    acceptor_.async_accept([this](Failure failure, Tcp::socket socket) {
-      if (commons_.stopping) return;
-      const auto is_waited_for = [](const Session& session) {
-        return session.phase() != Phase::handling && !session.is_fed();
+    acceptor_.async_accept([this](SystemError failure, Tcp::socket socket) {
+      if (pool_.stopping) return;
+      const auto is_waiting_for_client = [](const Connection& connection) {
+        return connection.phase() != Phase::handling && !connection.is_streaming();
       };
-      const bool is_short =
-          failure == asio::error::no_descriptors || commons_.sessions.size() >= max_connections_;
-      const bool has_room = !is_short || commons_.evict(is_waited_for);
-      if (!failure && has_room)
-        (*commons_.sessions.insert(std::make_shared<Session>(commons_, context_, std::move(socket)))
+      const bool is_at_limit =
+          failure == asio::error::no_descriptors || pool_.connections.size() >= max_connections_;
+      const bool has_capacity = !is_at_limit || pool_.evict(is_waiting_for_client);
+      if (!failure && has_capacity)
+        (*pool_.connections.insert(std::make_shared<Connection>(pool_, context_, std::move(socket)))
               .first)
             ->start();
-      // Out of descriptors, it would spin.
-      is_accepting_ = !failure || (is_short && has_room);
+      // Accepting again at once would spin while descriptors are exhausted, so the timer resumes
+      // it.
+      is_accepting_ = !failure || (is_at_limit && has_capacity);
       if (is_accepting_) accept();
     });
   }
 
-  void sweep() {
+  void close_expired() {
     const auto now = Clock::now();
-    std::vector<std::shared_ptr<Session>> over;
-    std::ranges::copy_if(commons_.sessions, std::back_inserter(over), [&](const auto& session) {
-      const bool is_owed = !session->is_fed() && (session->phase() == Phase::handling ||
-                                                  session->phase() == Phase::writing);
-      return now - session->since() > time_allowed(session->phase()) ||
-             (commons_.stopping && (!is_owed || now > give_up_at_));
-    });
-    for (const auto& session : over) session->close();
-    if (commons_.stopping && commons_.sessions.empty()) {
+    std::vector<std::shared_ptr<Connection>> expired;
+    std::ranges::copy_if(
+        pool_.connections, std::back_inserter(expired), [&](const auto& connection) {
+          const bool awaits_response =
+              !connection->is_streaming() &&
+              (connection->phase() == Phase::handling || connection->phase() == Phase::writing);
+          return now - connection->since() > timeout_of(connection->phase()) ||
+                 (pool_.stopping && (!awaits_response || now > stop_deadline_));
+        });
+    for (const auto& connection : expired) connection->close();
+    if (pool_.stopping && pool_.connections.empty()) {
       context_.stop();
       return;
     }
-    if (!commons_.stopping && !std::exchange(is_accepting_, true)) accept();
-    timer_.expires_after(commons_.stopping ? 5ms : 1s);
-    timer_.async_wait([this](Failure cancelled) {
-      if (!cancelled) sweep();
+    if (!pool_.stopping && !std::exchange(is_accepting_, true)) accept();
+    timer_.expires_after(pool_.stopping ? 5ms : 1s);
+    timer_.async_wait([this](SystemError cancelled) {
+      if (!cancelled) close_expired();
     });
   }
   // NOLINTEND(misc-no-recursion)
 
   const std::size_t max_connections_;
-  service::MemoryBudget handover_{handover_budget};
+  MemoryBudget handover_{handover_budget};
   asio::io_context context_{1};
-  Commons commons_{handover_};
+  ConnectionPool pool_{handover_};
   Tcp::acceptor acceptor_{context_};
   asio::steady_timer timer_{context_};
   bool is_accepting_ = true;
-  Deadline give_up_at_;
+  Deadline stop_deadline_;
   std::jthread thread_;
 };
 
-Server::Server(const ServerSettings& settings) : hub_(std::make_unique<Hub>(settings)) {}
-Server::~Server() { stop({}); }  // NOLINT(*-exception-escape): only for want of memory
+Server::Server(const ServerSettings& settings) : loop_(std::make_unique<EventLoop>(settings)) {}
+Server::~Server() { stop({}); }  // NOLINT(*-exception-escape): it throws only when out of memory
 
-void Server::start(Handler handler) { hub_->start(std::move(handler)); }
-void Server::stop(std::chrono::milliseconds grace) { hub_->stop(grace); }
-const std::string& Server::url() const { return hub_->url; }
+void Server::start(Handler handler) { loop_->start(std::move(handler)); }
+void Server::stop(std::chrono::milliseconds grace) { loop_->stop(grace); }
+const std::string& Server::url() const { return loop_->url; }
 
 }  // namespace busway::http

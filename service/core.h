@@ -7,11 +7,11 @@
 
 #include <busway/service.h>
 
+#include "base/memory_budget.h"
 #include "service/config/authorization.h"
 #include "service/config/config_cache.h"
 #include "service/counters.h"
 #include "service/log/event_log.h"
-#include "service/memory_budget.h"
 #include "service/webhooks/address_guard.h"
 
 namespace busway::service {

@@ -102,7 +102,9 @@ struct Api::Exchange {
     try {
       work();
     } catch (const Error& error) {
-      answer(http::error_response(status_of(error), error.what()));
+      const auto* refusal = dynamic_cast<const Refusal*>(&error);
+      answer(http::error_response(status_of(error), error.what(),
+                                  refusal == nullptr ? http::ErrorDetails() : refusal->details()));
     } catch (const std::exception& error) {
       core.log(LogLevel::error, "{} {} failed: {}", printable(request.method),
                printable(path_of(request)), error.what());

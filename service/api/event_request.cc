@@ -35,17 +35,20 @@ class RequestReader {
         while (const std::optional<Event> event = stream.next()) add(*event);
       }
     } catch (const Refusal& refusal) {
-      throw Refusal(refusal.status(), refusal.code(), locate(refusal, stream.line()));
+      refuse_event(refusal.status(), refusal, stream.line());
     } catch (const Error& error) {
-      throw Refusal(400, error.code(), locate(error, stream.line()));
+      refuse_event(400, error, stream.line());
     }
     if (entries_.empty() && !is_array) refuse("the body has no event");
     return std::move(entries_);
   }
 
  private:
-  [[nodiscard]] std::string locate(const Error& error, std::uint64_t line) const {
-    return fmt::format("event {} (line {}): {}", entries_.size() + 1, line, error.what());
+  [[noreturn]] void refuse_event(int status, const Error& error, std::uint64_t line) const {
+    const std::uint64_t number = entries_.size() + 1;
+    throw Refusal(status, error.code(),
+                  fmt::format("event {} (line {}): {}", number, line, error.what()),
+                  {.event = number, .reason = error.what()});
   }
 
   void complete(Envelope& envelope) {

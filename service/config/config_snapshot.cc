@@ -76,7 +76,10 @@ const Tenant* ConfigSnapshot::named(std::string_view name) const {
 
 const Tenant& ConfigSnapshot::require(std::string_view name) const {
   const Tenant* tenant = named(name);
-  if (tenant == nullptr) fail(ErrorCode::not_found, "there is no tenant {}", quote(name));
+  if (tenant == nullptr) {
+    throw Refusal(404, ErrorCode::not_found, "there is no tenant " + quote(name),
+                  {.unknown_tenant = std::string(name)});
+  }
   return *tenant;
 }
 

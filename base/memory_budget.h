@@ -2,11 +2,12 @@
 
 #include <condition_variable>
 #include <cstddef>
-#include <mutex>
 #include <optional>
 #include <utility>
 
-namespace busway::service {
+#include "base/mutex.h"
+
+namespace busway {
 
 /// A number of bytes that concurrent work shares. It must outlive its reservations. Thread-safe.
 class MemoryBudget {
@@ -19,7 +20,7 @@ class MemoryBudget {
     Reservation& operator=(Reservation&&) = delete;
     ~Reservation() { shrink_to(0); }
 
-    /// Gives back what it has beyond that.
+    /// Keeps at most `bytes`, and gives the rest back.
     void shrink_to(std::size_t bytes);
 
    private:
@@ -32,23 +33,24 @@ class MemoryBudget {
 
   explicit MemoryBudget(std::size_t capacity) : capacity_(capacity), free_(capacity) {}
 
-  /// Waits for the bytes, behind those who asked earlier. A request for more than the capacity gets
-  /// all of it.
+  /// Waits until the bytes are free and every earlier caller has been served. A request for more
+  /// than the capacity gets the whole capacity.
   Reservation reserve(std::size_t bytes);
   /// Empty when `reserve` would have to wait.
   std::optional<Reservation> try_reserve(std::size_t bytes);
-  /// From now on `reserve` does not wait. For a shutdown, when bytes may never be given back.
+  /// From now on `reserve` does not wait. This is for a shutdown, when some bytes may never be
+  /// given back.
   void remove_limit();
 
  private:
   const std::size_t capacity_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable changed_;
-  std::size_t free_;
-  bool is_limited_ = true;
+  std::size_t free_ GUARDED_BY(mutex_);
+  bool is_limited_ GUARDED_BY(mutex_) = true;
   // Each call of `reserve` takes a ticket, and they are served in order.
-  std::size_t next_ticket_ = 0;
-  std::size_t served_ticket_ = 0;
+  std::size_t next_ticket_ GUARDED_BY(mutex_) = 0;
+  std::size_t served_ticket_ GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace busway::service
+}  // namespace busway

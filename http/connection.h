@@ -15,8 +15,8 @@
 
 #include "base/clock.h"
 #include "base/fail.h"
+#include "base/memory_budget.h"
 #include "http/server.h"
-#include "service/memory_budget.h"
 
 // One connection of the server. Asio and Beast are slow to compile, so only server.cc includes
 // this.
@@ -25,24 +25,24 @@ namespace busway::http {
 namespace asio = boost::asio;
 namespace beast = boost::beast;
 using namespace std::chrono_literals;
-using Failure = boost::system::error_code;
+using SystemError = boost::system::error_code;
 using Tcp = asio::ip::tcp;
 
 inline constexpr std::uint32_t max_head_bytes = 64 * 1024;
-/// For the headers and bodies of all requests together. Small requests are not counted, and so
-/// never refused.
+/// The limit on the headers and bodies of all requests together. Small requests are not counted,
+/// so they are never refused.
 inline constexpr std::size_t request_budget = 3 * max_body_bytes;
-/// For all answers and parts of feeds that wait for their clients to read them.
-inline constexpr std::size_t answer_budget = 2 * max_body_bytes;
-/// For answers that other threads have made, and the server's thread has yet to take.
+/// The limit on all responses and feed parts that wait for their clients to read them.
+inline constexpr std::size_t response_budget = 2 * max_body_bytes;
+/// The limit on responses that other threads have made and the server's thread has yet to take.
 inline constexpr std::size_t handover_budget = max_body_bytes / 2;
-/// The kernel would otherwise take several MiB for each client that does not read.
-inline constexpr int most_unsent_bytes = 32 * 1024;
-inline constexpr std::size_t small_body = std::size_t{16} * 1024;
+/// Without this limit, the kernel buffers several MiB for each client that does not read.
+inline constexpr int max_unsent_bytes = 32 * 1024;
+inline constexpr std::size_t small_body_bytes = std::size_t{16} * 1024;
 
-enum class Phase : std::uint8_t { idle, head, body, handling, writing, feeding, lingering };
+enum class Phase : std::uint8_t { idle, head, body, handling, writing, streaming, lingering };
 
-inline Clock::duration time_allowed(Phase phase) {
+inline Clock::duration timeout_of(Phase phase) {
   switch (phase) {
     case Phase::head: return 10s;
     case Phase::lingering: return 5s;
@@ -76,35 +76,37 @@ inline std::size_t memory_of(const beast::http::request_header<>& head) {
   return bytes;
 }
 
-class Session;
+class Connection;
 
-/// What the sessions of a server share. Only the server's thread uses it, apart from `handover`.
-struct Commons {
-  /// Cuts off the session that has been longest in its phase, of those that fit. False when none
-  /// does.
+/// The open connections of a server and the limits that they share. Only the server's thread uses
+/// it, apart from `handover`.
+struct ConnectionPool {
+  /// Closes the matching connection that has been longest in its phase. Returns false if none
+  /// matches.
   template <class Predicate>
-  bool evict(Predicate fits);
-  /// Adds up `weight` for each party. If the largest sum is above `floor`, cuts off that party's
-  /// session that has been longest in its phase, of those that have weight, and returns true.
+  bool evict(Predicate matches);
+  /// Adds up `weight` expired the connections of each API key. If the largest sum is above `floor`,
+  /// evicts one of that key's connections whose weight is not 0, and returns true.
   template <class Weight>
-  bool evict_from_heaviest_party(Weight weight, std::size_t floor = 0);
+  bool evict_from_heaviest_key(Weight weight, std::size_t floor = 0);
 
-  service::MemoryBudget& handover;
+  MemoryBudget& handover;
   Handler handler{};
   std::optional<asio::ssl::context> tls{};
-  std::set<std::shared_ptr<Session>> sessions{};
+  std::set<std::shared_ptr<Connection>> connections{};
   std::size_t request_bytes = 0;
-  std::size_t answer_bytes = 0;
-  std::size_t free_feeds = 0;
+  std::size_t response_bytes = 0;
+  std::size_t free_feed_slots = 0;
   bool stopping = false;
 };
 
 // NOLINTBEGIN(misc-no-recursion): each call returns before its completion makes the next
-class Session : public std::enable_shared_from_this<Session> {
-  // A completion that goes on unless the operation failed or the session has been closed.
+class Connection : public std::enable_shared_from_this<Connection> {
+  // Makes a completion handler that calls `next`, unless the operation failed or the connection has
+  // been closed.
   template <class Function>
   auto then(Function next) {
-    return [self = shared_from_this(), next = std::move(next)](Failure failure, auto... size) {
+    return [self = shared_from_this(), next = std::move(next)](SystemError failure, auto... size) {
       if (failure || !self->socket_.is_open()) {
         self->close();
       } else {
@@ -113,55 +115,55 @@ class Session : public std::enable_shared_from_this<Session> {
     };
   }
 
-  // Runs a function that holds so many bytes on the server's thread. Other threads wait here when
-  // they make large answers faster than that thread takes them.
+  // Runs a function, which holds `bytes` of memory, on the server's thread. Other threads wait here
+  // when they make large responses faster than that thread takes them.
   template <class Function>
-  void hand_over(std::size_t bytes, Function run) {
-    if (bytes <= small_body || context_.get_executor().running_in_this_thread()) {
+  void post_to_server_thread(std::size_t bytes, Function run) {
+    if (bytes <= small_body_bytes || context_.get_executor().running_in_this_thread()) {
       asio::post(context_, std::move(run));
       return;
     }
-    asio::post(context_, [memory = commons_.handover.reserve(bytes),
-                          run = std::move(run)]() mutable { run(); });
+    asio::post(context_,
+               [memory = pool_.handover.reserve(bytes), run = std::move(run)]() mutable { run(); });
   }
 
  public:
-  Session(Commons& commons, asio::io_context& context, Tcp::socket socket)
-      : commons_(commons), context_(context), socket_(std::move(socket)) {}
+  Connection(ConnectionPool& pool, asio::io_context& context, Tcp::socket socket)
+      : pool_(pool), context_(context), socket_(std::move(socket)) {}
 
   void start() {
-    Failure ignored;
+    SystemError ignored;
     std::ignore = socket_.set_option(Tcp::no_delay(true), ignored);
     std::ignore = socket_.non_blocking(true, ignored);
-    setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent_bytes,
-               sizeof most_unsent_bytes);
-    if (!commons_.tls) {
+    setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &max_unsent_bytes,
+               sizeof max_unsent_bytes);
+    if (!pool_.tls) {
       begin_request();
       return;
     }
     enter(Phase::head);
-    tls_.emplace(socket_, *commons_.tls);
+    tls_.emplace(socket_, *pool_.tls);
     tls_->async_handshake(asio::ssl::stream_base::server, then([this] { begin_request(); }));
   }
 
   void close() {
-    const std::shared_ptr<Session> self = shared_from_this();
-    Failure ignored;
+    const std::shared_ptr<Connection> self = shared_from_this();
+    SystemError ignored;
     std::ignore = socket_.close(ignored);
-    hold(0);
-    hold_answer(0);
+    set_request_bytes(0);
+    set_response_bytes(0);
     if (const std::shared_ptr<Feed> feed = std::exchange(feed_, nullptr)) {
-      ++commons_.free_feeds;
+      ++pool_.free_feed_slots;
       feed->cancel();
     }
-    commons_.sessions.erase(self);
+    pool_.connections.erase(self);
   }
 
   [[nodiscard]] Phase phase() const { return phase_; }
   [[nodiscard]] Clock::time_point since() const { return since_; }
-  [[nodiscard]] bool is_fed() const { return feed_ != nullptr; }
-  /// Sessions whose last requests had the same Authorization header are of one party.
-  [[nodiscard]] std::size_t party() const { return party_; }
+  [[nodiscard]] bool is_streaming() const { return feed_ != nullptr; }
+  /// A hash of the last request's Authorization header. It tells which connections share a key.
+  [[nodiscard]] std::size_t key_hash() const { return key_hash_; }
 
  private:
   void enter(Phase phase) {
@@ -169,65 +171,67 @@ class Session : public std::enable_shared_from_this<Session> {
     since_ = Clock::now();
   }
 
-  void hold(std::size_t bytes) {
-    commons_.request_bytes -= held_;
-    held_ = bytes > small_body ? bytes : 0;
-    commons_.request_bytes += held_;
+  void set_request_bytes(std::size_t bytes) {
+    pool_.request_bytes -= request_bytes_;
+    request_bytes_ = bytes > small_body_bytes ? bytes : 0;
+    pool_.request_bytes += request_bytes_;
   }
 
-  void hold_answer(std::size_t bytes) {
-    commons_.answer_bytes += bytes - std::exchange(answer_bytes_, bytes);
+  void set_response_bytes(std::size_t bytes) {
+    pool_.response_bytes += bytes - std::exchange(response_bytes_, bytes);
   }
 
-  void make_room_for_answer() {
-    const auto bytes_of_others = [this](const Session& other) {
-      return &other == this ? 0 : other.answer_bytes_;
+  void evict_for_response() {
+    const auto bytes_of_others = [this](const Connection& other) {
+      return &other == this ? 0 : other.response_bytes_;
     };
-    while (commons_.answer_bytes > answer_budget) {
-      if (!commons_.evict_from_heaviest_party(bytes_of_others)) return;
+    while (pool_.response_bytes > response_budget) {
+      if (!pool_.evict_from_heaviest_key(bytes_of_others)) return;
     }
   }
 
-  // When all places are taken, a party that has more than its share gives one up.
-  bool make_room_for_feed() {
-    if (commons_.free_feeds > 0) return true;
-    const std::size_t own = std::ranges::count_if(commons_.sessions, [this](const auto& other) {
-      return other->party_ == party_ && other->is_fed();
+  // When all feed slots are taken, a key that has more than its share loses one.
+  bool evict_for_feed() {
+    if (pool_.free_feed_slots > 0) return true;
+    const std::size_t own = std::ranges::count_if(pool_.connections, [this](const auto& other) {
+      return other->key_hash_ == key_hash_ && other->is_streaming();
     });
-    return commons_.evict_from_heaviest_party(
-        [](const Session& other) { return other.is_fed() ? 1U : 0U; }, own + 1);
+    return pool_.evict_from_heaviest_key(
+        [](const Connection& other) { return other.is_streaming() ? 1U : 0U; }, own + 1);
   }
 
-  bool make_room() {
-    const auto is_dawdling = [this](const Session& other) {
-      return &other != this && other.held_ > 0 && other.phase_ != Phase::handling &&
+  bool evict_for_request() {
+    const auto is_slow = [this](const Connection& other) {
+      return &other != this && other.request_bytes_ > 0 && other.phase_ != Phase::handling &&
              Clock::now() - other.since_ > 2s;
     };
-    while (held_ > 0 && commons_.request_bytes > request_budget) {
-      if (!commons_.evict(is_dawdling)) return false;
+    while (request_bytes_ > 0 && pool_.request_bytes > request_budget) {
+      if (!pool_.evict(is_slow)) return false;
     }
     return true;
   }
 
   void read(std::function<void()> next) {
-    // The buffer grows with what is counted, so that uncounted connections stay small.
-    const auto room = input_.prepare(std::clamp(held_, small_body / 4, 4 * small_body));
+    // Only requests that count against the budget get a large buffer, so other connections stay
+    // small.
+    const auto space =
+        input_.prepare(std::clamp(request_bytes_, small_body_bytes / 4, 4 * small_body_bytes));
     auto done = then([this, next = std::move(next)](std::size_t size) {
       input_.commit(size);
       next();
     });
-    tls_ ? tls_->async_read_some(room, std::move(done))
-         : socket_.async_read_some(room, std::move(done));
+    tls_ ? tls_->async_read_some(space, std::move(done))
+         : socket_.async_read_some(space, std::move(done));
   }
 
   void write(std::string head, std::string body, std::function<void()> next) {
     output_ = {std::move(head), std::move(body)};
-    hold_answer(output_[1].size());
-    make_room_for_answer();
+    set_response_bytes(output_[1].size());
+    evict_for_response();
     const std::array parts{asio::buffer(output_[0]), asio::buffer(output_[1])};
     auto done = then([this, next = std::move(next)](std::size_t) {
       std::array<std::string, 2>().swap(output_);
-      hold_answer(0);
+      set_response_bytes(0);
       next();
     });
     tls_ ? asio::async_write(*tls_, parts, std::move(done))
@@ -243,13 +247,14 @@ class Session : public std::enable_shared_from_this<Session> {
     parse();
   }
 
-  Failure parse_some() {
+  SystemError parse_some() {
     try {
-      Failure failure;
+      SystemError failure;
       input_.consume(parser_->put(input_.data(), failure));
       return failure;
     } catch (const std::length_error&) {
-      // Beast holds a chunked body's trailer to no limit, and throws on a long field.
+      // Beast does not apply the header limit to a chunked body's trailer, and throws on a long
+      // field.
       return beast::http::error::header_limit;
     }
   }
@@ -257,7 +262,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void parse() {
     while (input_.size() > 0 && !parser_->is_done()) {
       if (phase_ == Phase::idle) enter(Phase::head);
-      const Failure failure = parse_some();
+      const SystemError failure = parse_some();
       if (phase_ == Phase::head) head_bytes_ = memory_of(parser_->get());
       if (failure == beast::http::error::need_more) break;
       if (failure) {
@@ -268,17 +273,17 @@ class Session : public std::enable_shared_from_this<Session> {
         enter(Phase::body);
         if (!parser_->is_done() &&
             beast::iequals(parser_->get()[beast::http::field::expect], "100-continue")) {
-          hold(head_bytes_);
+          set_request_bytes(head_bytes_);
           write("HTTP/1.1 100 Continue\r\n\r\n", {}, [this] { parse(); });
           return;
         }
       }
     }
-    hold(input_.size() + head_bytes_ + parser_->get().body().size());
+    set_request_bytes(input_.size() + head_bytes_ + parser_->get().body().size());
     if (input_.size() > 2 * max_head_bytes && !parser_->is_done()) {
       refuse_unreadable(beast::http::error::header_limit);
-    } else if (!make_room()) {
-      turn_away(503, "too many large requests are under way");
+    } else if (!evict_for_request()) {
+      send_error(503, "too many large requests are under way");
     } else if (parser_->is_done()) {
       dispatch();
     } else {
@@ -286,17 +291,17 @@ class Session : public std::enable_shared_from_this<Session> {
     }
   }
 
-  void refuse_unreadable(Failure failure) {
+  void refuse_unreadable(SystemError failure) {
     if (failure == beast::http::error::body_limit) {
-      turn_away(413, "a request's body may be 32 MiB");
+      send_error(413, "a request's body may be 32 MiB");
     } else if (failure == beast::http::error::header_limit) {
-      turn_away(431, "a request's headers may be 64 KiB");
+      send_error(431, "a request's headers may be 64 KiB");
     } else {
-      turn_away(400, "the request is not valid HTTP: " + failure.message());
+      send_error(400, "the request is not valid HTTP: " + failure.message());
     }
   }
 
-  void turn_away(int status, std::string_view message) {
+  void send_error(int status, std::string_view message) {
     parser_.reset();
     keep_alive_ = is_head_ = false;
     send(error_response(status, message));
@@ -315,33 +320,33 @@ class Session : public std::enable_shared_from_this<Session> {
     for (const auto& field : message)
       request.headers.emplace_back(field.name_string(), field.value());
     parser_.reset();
-    party_ = std::hash<std::string_view>()(request.header("Authorization"));
-    commons_.handler(std::move(request), [self = shared_from_this()](Response response) {
+    key_hash_ = std::hash<std::string_view>()(request.header("Authorization"));
+    pool_.handler(std::move(request), [self = shared_from_this()](Response response) {
       const std::size_t bytes = response.body.size();
-      self->hand_over(
-          bytes, [self, answer = std::move(response)]() mutable { self->send(std::move(answer)); });
+      self->post_to_server_thread(
+          bytes, [self, ready = std::move(response)]() mutable { self->send(std::move(ready)); });
     });
   }
 
   void send(Response response) {
     if (!socket_.is_open()) return;
-    hold(0);
-    if (response.feed && (commons_.stopping || !make_room_for_feed()))
+    set_request_bytes(0);
+    if (response.feed && (pool_.stopping || !evict_for_feed()))
       response = error_response(503, "too many event streams are open");
-    keep_alive_ = keep_alive_ && !response.feed && !commons_.stopping;
+    keep_alive_ = keep_alive_ && !response.feed && !pool_.stopping;
     if (!keep_alive_) input_.clear();
-    if (input_.capacity() > small_body) input_.shrink_to_fit();
+    if (input_.capacity() > small_body_bytes) input_.shrink_to_fit();
     enter(Phase::writing);
     std::string head = head_of(response, keep_alive_);
     if (response.feed && !is_head_) {
-      --commons_.free_feeds;
+      --pool_.free_feed_slots;
       feed_ = std::move(response.feed);
       discard_input();
     }
     write(std::move(head), is_head_ ? "" : std::move(response.body), [this] {
       if (feed_) {
-        ask_feed();
-      } else if (keep_alive_ && !commons_.stopping) {
+        request_next_part();
+      } else if (keep_alive_ && !pool_.stopping) {
         begin_request();
       } else {
         linger();
@@ -349,25 +354,27 @@ class Session : public std::enable_shared_from_this<Session> {
     });
   }
 
-  void ask_feed() {
-    enter(Phase::feeding);
+  void request_next_part() {
+    enter(Phase::streaming);
     feed_->next([self = shared_from_this()](std::optional<std::string> given) {
       const std::size_t bytes = given ? given->size() : 0;
-      self->hand_over(bytes, [self, part = std::move(given)]() mutable {
+      self->post_to_server_thread(bytes, [self, part = std::move(given)]() mutable {
         if (!part || !self->feed_) {
           self->close();
           return;
         }
         self->enter(Phase::writing);
-        self->write({}, *std::move(part), [session = self.get()] { session->ask_feed(); });
+        self->write({}, *std::move(part),
+                    [connection = self.get()] { connection->request_next_part(); });
       });
     });
   }
 
-  // Closing with unread input resets the connection, and the client may then never see the answer.
+  // Closing with unread input resets the connection, and the client may then never see the
+  // response.
   void linger() {
     enter(Phase::lingering);
-    Failure ignored;
+    SystemError ignored;
     std::ignore = socket_.shutdown(Tcp::socket::shutdown_send, ignored);
     discard_input();
   }
@@ -377,7 +384,7 @@ class Session : public std::enable_shared_from_this<Session> {
     read([this] { discard_input(); });
   }
 
-  Commons& commons_;
+  ConnectionPool& pool_;
   asio::io_context& context_;
   Tcp::socket socket_;
   std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
@@ -387,36 +394,37 @@ class Session : public std::enable_shared_from_this<Session> {
   std::shared_ptr<Feed> feed_;
   Phase phase_ = Phase::idle;
   Clock::time_point since_ = Clock::now();
-  std::size_t party_ = 0;
+  std::size_t key_hash_ = 0;
   std::size_t head_bytes_ = 0;
-  // Its shares of request_budget and answer_budget.
-  std::size_t held_ = 0;
-  std::size_t answer_bytes_ = 0;
+  // This connection's shares of request_budget and response_budget.
+  std::size_t request_bytes_ = 0;
+  std::size_t response_bytes_ = 0;
   bool keep_alive_ = false;
   bool is_head_ = false;
 };
 // NOLINTEND(misc-no-recursion)
 
 template <class Predicate>
-bool Commons::evict(Predicate fits) {
-  Session* oldest = nullptr;
-  for (const std::shared_ptr<Session>& session : sessions) {
-    if (fits(*session) && (oldest == nullptr || session->since() < oldest->since()))
-      oldest = session.get();
+bool ConnectionPool::evict(Predicate matches) {
+  Connection* oldest = nullptr;
+  for (const std::shared_ptr<Connection>& connection : connections) {
+    if (matches(*connection) && (oldest == nullptr || connection->since() < oldest->since()))
+      oldest = connection.get();
   }
   if (oldest != nullptr) oldest->close();
   return oldest != nullptr;
 }
 
 template <class Weight>
-bool Commons::evict_from_heaviest_party(Weight weight, std::size_t floor) {
+bool ConnectionPool::evict_from_heaviest_key(Weight weight, std::size_t floor) {
   std::map<std::size_t, std::size_t> sums;
-  for (const std::shared_ptr<Session>& session : sessions)
-    sums[session->party()] += weight(*session);
+  for (const std::shared_ptr<Connection>& connection : connections)
+    sums[connection->key_hash()] += weight(*connection);
   const auto heaviest =
       std::ranges::max_element(sums, {}, [](const auto& sum) { return sum.second; });
-  return heaviest != sums.end() && heaviest->second > floor && evict([&](const Session& session) {
-           return session.party() == heaviest->first && weight(session) > 0;
+  return heaviest != sums.end() && heaviest->second > floor &&
+         evict([&](const Connection& connection) {
+           return connection.key_hash() == heaviest->first && weight(connection) > 0;
          });
 }
 
