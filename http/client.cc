@@ -58,22 +58,22 @@ HeaderList header_list(const Request& request, const ClientSettings& settings) {
 
 }  // namespace
 
-Client::Client(ClientSettings given) : settings(std::move(given)) {
+Client::Client(ClientSettings given)
+    : settings(std::move(given)), handle_(curl_easy_init(), curl_easy_cleanup) {
   while (settings.url.ends_with('/')) settings.url.pop_back();
   // A key that was read from a file often ends with a newline.
   settings.key = std::string(trim(settings.key));
   if (!is_label(settings.key)) refuse("the key has a control character");
-  handle_ = curl_easy_init();  // NOLINT(*-prefer-member-initializer): a throw above would leak it
 }
-
-Client::~Client() { curl_easy_cleanup(handle_); }
 
 Response Client::send(const Request& request) { return follow(request, {}); }
 
 Response Client::follow(const Request& request, const Reader& reader) {
-  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(handle_, option, value); };
+  const auto set = [&](CURLoption option, auto value) {
+    curl_easy_setopt(handle_.get(), option, value);
+  };
   const HeaderList headers = header_list(request, settings);
-  ResponseCollector collector{handle_, reader};
+  ResponseCollector collector{handle_.get(), reader};
   std::array<char, CURL_ERROR_SIZE> error{};
   set(CURLOPT_URL, (settings.url + request.target).c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
@@ -104,12 +104,12 @@ Response Client::follow(const Request& request, const Reader& reader) {
       CURLOPT_XFERINFOFUNCTION, +[](void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
         return static_cast<ResponseCollector*>(context)->take({}) ? 0 : 1;
       });
-  const CURLcode result = curl_easy_perform(handle_);
+  const CURLcode result = curl_easy_perform(handle_.get());
   set(CURLOPT_ERRORBUFFER, nullptr);
   if (collector.failure) std::rethrow_exception(collector.failure);
   if (result != CURLE_OK && !collector.ended) {
     long sent = 0;
-    curl_easy_getinfo(handle_, CURLINFO_REQUEST_SIZE, &sent);
+    curl_easy_getinfo(handle_.get(), CURLINFO_REQUEST_SIZE, &sent);
     fail(sent == 0 ? ErrorCode::unavailable : ErrorCode::outcome_unknown,
          "no response from the service at {}: {}", printable(settings.url),
          printable(error[0] == '\0' ? curl_easy_strerror(result) : error.data()));

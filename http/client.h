@@ -30,9 +30,6 @@ class Client {
   using Reader = std::function<bool(std::string_view)>;
 
   explicit Client(ClientSettings given);
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
-  ~Client();
 
   /// Returns the response, whatever its status. Throws Error if none arrives.
   Response send(const Request& request);
@@ -42,7 +39,8 @@ class Client {
   ClientSettings settings;
 
  private:
-  void* handle_ = nullptr;
+  /// The handle of libcurl.
+  std::unique_ptr<void, void (*)(void*)> handle_;
 };
 
 /// Whether a request that failed with this error may succeed if it is sent again later.

@@ -10,7 +10,7 @@ add_custom_command(OUTPUT "${embedded_h}"
   COMMAND "${CMAKE_COMMAND}" "-DFILES=${embedded_list}" "-DOUTPUT=${embedded_h}" -P embed.cmake
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" DEPENDS embed.cmake ${embedded} VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc ../http/*.cc ../client/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 busway_library(busway_service "${embedded_h}" ${sources})
 busway_generates(busway_service "${embedded_h}")
 busway_protobuf(busway_service "${PROJECT_SOURCE_DIR}" service/records.proto)

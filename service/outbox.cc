@@ -1,10 +1,10 @@
 #include <condition_variable>
-#include <mutex>
-#include <thread>
 
 #include <busway/outbox.h>
 
-#include "bus/event/event_wire.h"
+#include "base/mutex.h"
+#include "base/thread.h"
+#include "bus/encoding/encode.h"
 #include "service/common.h"
 #include "service/store/sqlite.h"
 
@@ -16,28 +16,30 @@ namespace sqlite = service::sqlite;
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t row_format = 1;
-constexpr std::size_t rows_at_once = 500;
-constexpr std::size_t bytes_at_once = 4 * mebibyte;
+constexpr std::size_t max_batch_rows = 500;
+constexpr std::size_t max_batch_bytes = 4 * mebibyte;
 
 constexpr const char* create_outbox = R"(
   CREATE TABLE IF NOT EXISTS busway_outbox(
     position INTEGER PRIMARY KEY, format INTEGER NOT NULL, event BLOB NOT NULL, refusal TEXT))";
 
-struct Rows {
+// Consecutive rows of one tenant. The three vectors have one element for each row.
+struct OutboxBatch {
   std::vector<std::uint64_t> positions;
   std::vector<Event> events;
-  /// Empty for an event that is stored.
+  /// Why each event was refused, or an empty text if it was stored.
   std::vector<std::string> refusals;
 };
 
-// Throws when the intake is away.
+// Gives the events to the intake, and records why any was refused. A batch that is refused as a
+// whole is halved until the events at fault are found. Throws on a temporary error.
 // NOLINTNEXTLINE(misc-no-recursion)
-void hand_over(const Intake& intake, std::span<const Event> events,
-               std::span<std::string> refusals) {
+void submit_batch(const Intake& intake, std::span<const Event> events,
+                  std::span<std::string> refusals) {
   try {
     const std::vector<Receipt> receipts = intake(events);
     if (receipts.size() != events.size())
-      fail(ErrorCode::unavailable, "the intake did not answer for each event");
+      fail(ErrorCode::unavailable, "the intake did not return a receipt for each event");
     for (std::size_t i = 0; i < events.size(); ++i) {
       if (receipts[i].status == Receipt::Status::conflict)
         refusals[i] = service::describe_conflict(receipts[i]);
@@ -51,8 +53,8 @@ void hand_over(const Intake& intake, std::span<const Event> events,
       return;
     }
     const std::size_t half = events.size() / 2;
-    hand_over(intake, events.first(half), refusals.first(half));
-    hand_over(intake, events.subspan(half), refusals.subspan(half));
+    submit_batch(intake, events.first(half), refusals.first(half));
+    submit_batch(intake, events.subspan(half), refusals.subspan(half));
   }
 }
 
@@ -73,14 +75,15 @@ class OutboxRelay::Worker {
         options_(std::move(options)) {
     database_.change(create_outbox);
     warn_of_refused_rows();
-    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+    thread_ = start_thread("busway-outbox", [this](const std::stop_token& stop) { run(stop); });
   }
 
   bool flush(std::chrono::milliseconds timeout) {
-    std::unique_lock lock(mutex_);
-    const std::uint64_t ticket = ++asked_;
+    MutexLock lock(mutex_);
+    const std::uint64_t ticket = ++last_flush_ticket_;
     changed_.notify_all();
-    return changed_.wait_until(lock, deadline_after(timeout), [&] { return emptied_ >= ticket; });
+    return changed_.wait_until(lock, deadline_after(timeout),
+                               [&]() REQUIRES(mutex_) { return done_flush_ticket_ >= ticket; });
   }
 
  private:
@@ -95,18 +98,19 @@ class OutboxRelay::Worker {
   void run(const std::stop_token& stop) {
     std::string last_failure;
     for (auto backoff = 0ms; !stop.stop_requested();) {
-      std::unique_lock lock(mutex_);
-      const std::uint64_t ticket = asked_;
+      MutexLock lock(mutex_);
+      const std::uint64_t ticket = last_flush_ticket_;
       lock.unlock();
       try {
-        const bool found_any = relay_some();
+        const bool found_any = relay_batch();
         backoff = 0ms;
         last_failure.clear();
         if (found_any) continue;
         lock.lock();
-        emptied_ = ticket;
+        done_flush_ticket_ = ticket;
         changed_.notify_all();
-        changed_.wait_for(lock, stop, options_.poll, [&] { return asked_ > ticket; });
+        changed_.wait_for(lock, stop, options_.poll,
+                          [&]() REQUIRES(mutex_) { return last_flush_ticket_ > ticket; });
       } catch (const std::exception& error) {
         if (std::exchange(last_failure, error.what()) != error.what())
           report(options_.logger, LogLevel::warning, "the outbox waits: {}", error.what());
@@ -116,16 +120,16 @@ class OutboxRelay::Worker {
     }
   }
 
-  Rows oldest_of_one_tenant() {
-    Rows rows;
+  OutboxBatch read_oldest_batch() {
+    OutboxBatch rows;
     sqlite::Rows found = database_.query(
         "SELECT position, format, event FROM busway_outbox WHERE refusal IS NULL ORDER BY "
         "position");
     for (std::size_t bytes = 0;
-         rows.events.size() < rows_at_once && bytes < bytes_at_once && found.next();) {
+         rows.events.size() < max_batch_rows && bytes < max_batch_bytes && found.next();) {
       if (found.number(1) != row_format)
         refuse("a row has format {}, and this version reads only {}", found.number(1), row_format);
-      Event event = EventWire::own(EventWire::view(found.bytes(2)));
+      Event event = owned_copy(view_event(found.bytes(2)));
       if (!rows.events.empty() && event.tenant() != rows.events[0].tenant()) break;
       bytes += event.protobuf().size();
       rows.positions.push_back(found.number(0));
@@ -135,13 +139,14 @@ class OutboxRelay::Worker {
     return rows;
   }
 
-  bool relay_some() {
-    Rows rows = oldest_of_one_tenant();
+  // Returns false if there was nothing to relay.
+  bool relay_batch() {
+    OutboxBatch rows = read_oldest_batch();
     if (rows.events.empty()) return false;
-    hand_over(intake_, rows.events, rows.refusals);
+    submit_batch(intake_, rows.events, rows.refusals);
     database_.transaction([&] {
       for (std::size_t i = 0; i < rows.events.size(); ++i) {
-        // Another relay may have settled the row, and its position may have gone to a new one.
+        // Another relay may have deleted the row, and a new row may have reused its position.
         const sqlite::Blob event{rows.events[i].protobuf()};
         if (rows.refusals[i].empty()) {
           database_.change("DELETE FROM busway_outbox WHERE position = ? AND event = ?",
@@ -150,8 +155,9 @@ class OutboxRelay::Worker {
         }
         database_.change("UPDATE busway_outbox SET refusal = ? WHERE position = ? AND event = ?",
                          rows.refusals[i], rows.positions[i], event);
-        report(options_.logger, LogLevel::error, "the event {} stays in the outbox, refused: {}",
-               quote(rows.events[i].id()), rows.refusals[i]);
+        report(options_.logger, LogLevel::error,
+               "the event {} was refused, and stays in the outbox: {}", quote(rows.events[i].id()),
+               rows.refusals[i]);
       }
     });
     return true;
@@ -160,10 +166,11 @@ class OutboxRelay::Worker {
   sqlite::Connection database_;
   const Intake intake_;
   const OutboxRelayOptions options_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any changed_;
-  std::uint64_t asked_ = 0;
-  std::uint64_t emptied_ = 0;
+  // Each call of `flush` takes a ticket, which is done once a later scan has found no rows.
+  std::uint64_t last_flush_ticket_ GUARDED_BY(mutex_) = 0;
+  std::uint64_t done_flush_ticket_ GUARDED_BY(mutex_) = 0;
   std::jthread thread_;
 };
 

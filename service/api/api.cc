@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "bus/event/json_text.h"
-#include "client/post_events.h"
+#include "client/receipt_status.h"
 #include "service/api/console.h"
 #include "service/api/event_request.h"
 #include "service/api/routes.h"
@@ -81,7 +81,7 @@ http::Response receipts_reply(const Receipts& receipts) {
     append_json_string(append_json_key(body, "id"), receipt.id);
     append_json_integer(append_json_key(body, "seq"), static_cast<std::int64_t>(receipt.seq));
     append_json_string(append_json_key(body, "status"),
-                       http::receipt_statuses.at(static_cast<std::size_t>(receipt.status)));
+                       client::receipt_statuses.at(static_cast<std::size_t>(receipt.status)));
     body += '}';
   }
   body += "]}";

@@ -1,7 +1,7 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include "client/post_events.h"
+#include "client/receipt_status.h"
 #include "service/api/routes.h"
 #include "service/monitor.h"
 
@@ -41,7 +41,7 @@ class Metrics {
 void add_own(Metrics& metrics, const Counters& counters) {
   for (std::size_t i = 0; i < counters.received.size(); ++i) {
     metrics.add("intake_events_total", "Events given to this node's intake",
-                counters.received.at(i), {{"status", std::string(http::receipt_statuses.at(i))}});
+                counters.received.at(i), {{"status", std::string(client::receipt_statuses.at(i))}});
   }
   metrics.add("unregistered_versions_total", "Events of a version that has no schema",
               counters.unregistered_versions);

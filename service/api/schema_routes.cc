@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "bus/event/channel_name.h"
 #include "bus/event/json_text.h"
 #include "service/api/routes.h"

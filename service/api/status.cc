@@ -1,4 +1,4 @@
-#include "service/api/bus_json.h"
+#include "client/bus_status.h"
 #include "service/api/routes.h"
 #include "service/api/visibility.h"
 #include "service/monitor.h"
@@ -66,7 +66,7 @@ http::Response get_status(const Call& call) {
     }
     const BusReport bus = call.monitor.measure_bus();
     status["tenants"] = std::move(tenants);
-    status["bus"] = bus_json(bus.streams, bus.names, bus.dead_letters);
+    status["bus"] = client::to_json(client::BusStatus{bus.streams, bus.names, bus.dead_letters});
     status["nodes"] = call.monitor.nodes();
   }
   if (!withheld.empty()) status["withheld"] = text_list(withheld);

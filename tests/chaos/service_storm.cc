@@ -9,7 +9,7 @@
 #include <busway/busway.h>
 
 #include "base/clock.h"
-#include "client/post_events.h"
+#include "client/service_client.h"
 #include "http/server.h"
 #include "tests/support/waiting.h"
 
@@ -127,8 +127,8 @@ class ServiceStorm {
 
   bool try_to_publish(const std::string& lines) {
     try {
-      http::Client client({.url = service_.url(), .key = rig::admin_key, .timeout = 5s});
-      const std::vector<Receipt> receipts = http::post_events(client, lines);
+      client::ServiceClient service({.url = service_.url(), .key = rig::admin_key, .timeout = 5s});
+      const std::vector<Receipt> receipts = service.publish(lines);
       const std::scoped_lock lock(mutex_);
       for (const Receipt& receipt : receipts)
         confirmed_[receipt.id] = receipt.status == Receipt::Status::conflict ? 0 : receipt.seq;

@@ -21,7 +21,7 @@ TEST_CASE_FIXTURE(OnServer, "status shows streams and backlogs and warns and res
 }
 
 TEST_CASE_FIXTURE(OnServer, "a flag wins over its variable in every command") {
-  create_name("n");
+  create_group("n");
   const auto elsewhere = [&](Strings arguments) {
     arguments.insert(arguments.end(), {"--nats", server.address("other")});
     rig::Command command = busway_command(std::move(arguments));
@@ -34,25 +34,26 @@ TEST_CASE_FIXTURE(OnServer, "a flag wins over its variable in every command") {
   CHECK(json_of({"subscribers"}).at(0).at("backlog") == 0);
 }
 
-TEST_CASE_FIXTURE(OnServer, "a mistyped namespace is not created and a mistyped name is told") {
+TEST_CASE_FIXTURE(OnServer,
+                  "a mistyped namespace is not created and a mistyped group is reported") {
   check_mentions(output_of(call({"status"})), {"No bus has opened"});
   check_mentions(call({"dlq"}).errors, {"no bus has opened"});
   CHECK(json_of({"subscribers"}).as_array().empty());
   CHECK(json_of({"status"}).at("streams").as_array().empty());
-  create_name("billing");
+  create_group("billing");
   check_mentions(output_of(call({"dlq", "--subscriber", "billing"})), {"No dead letters"});
   check_fails(call({"dlq", "redrive", "--subscriber", "biling"}), 1, {"no subscriber"});
   check_fails(call({"dlq", "redrive", "billing"}), 2, {"\"billing\" is not expected"});
 }
 
-TEST_CASE("a complaint into a closed pipe ends with a status and not a crash") {
+TEST_CASE("an error written to a closed pipe ends with a status and not a crash") {
   const rig::Outcome outcome = rig::run(
       {{"bash", "-c", R"(exec 3> >(true); wait $!; "$0" catalog >&3 2>&3)", built("busway")}});
   CHECK(outcome.status == 1);
 }
 
-TEST_CASE_FIXTURE(OnServer, "what discards events says how many and asks first") {
-  create_name("n", {"a", "b"});
+TEST_CASE_FIXTURE(OnServer, "a command that discards events says how many and asks first") {
+  create_group("n", {"a", "b"});
   output_of(call({"pub", "--type", "a"}, "1 2 3"));
   output_of(call({"pub", "--type", "b"}, "1 2"));
   for (const char* answer : {"", "n\n"}) {
@@ -82,9 +83,9 @@ TEST_CASE_FIXTURE(OnServer, "dlq lists and redrives and purges") {
   CHECK(lines_of(table).size() == 41);
   CHECK(!contains(table, "\x1B"));
   CHECK(!contains(table, "private"));
-  const boost::json::value letters = json_of({"dlq", "list", "--subscriber", "n", "--limit", "35"});
-  CHECK(letters.as_array().size() == 35);
-  CHECK(letters.at(2).at("event").at("Payload") == "private");
+  const boost::json::value dead = json_of({"dlq", "list", "--subscriber", "n", "--limit", "35"});
+  CHECK(dead.as_array().size() == 35);
+  CHECK(dead.at(2).at("event").at("Payload") == "private");
 
   check_fails(call({"dlq", "purge", "--tenant", "acme", "--yes"}), 2, {"need --server"});
   CHECK(json_of({"dlq", "redrive", "--id", "3"}).at("redriven") == 1);

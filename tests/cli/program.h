@@ -50,7 +50,7 @@ inline rig::Outcome node(const std::string& script, Strings arguments = {},
   return rig::run({std::move(arguments)}, input);
 }
 
-/// The program with a server to talk to.
+/// Runs the program against a NATS server of its own.
 struct OnServer {
   [[nodiscard]] Strings with_nats(Strings arguments) const {
     arguments.insert(arguments.end(), {"--nats", server.address()});
@@ -63,8 +63,8 @@ struct OnServer {
     arguments.emplace_back("--json");
     return boost::json::parse(output_of(call(std::move(arguments))));
   }
-  /// Creates a name, and handles nothing.
-  void create_name(const std::string& name, const Strings& channels = {}) const {
+  /// Creates a consumer group without handling any event.
+  void create_group(const std::string& name, const Strings& channels = {}) const {
     Strings arguments{"sub", "--name", name, "--count", "0"};
     arguments.insert(arguments.end(), channels.begin(), channels.end());
     output_of(call(arguments));

@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(OnServer, "sub acknowledges only what it has written") {
 }
 
 TEST_CASE_FIXTURE(OnServer, "pub publishes from an open pipe and sub stops cleanly on a signal") {
-  create_name("a", {"order.*"});
+  create_group("a", {"order.*"});
   rig::Process subscriber(busway_command(with_nats({"sub", "order.*", "--name", "a"})));
   const rig::Process publisher(
       {{"bash", "-c", R"(exec "$@" < <(echo '{"n": 1}'; while echo; do sleep 0.1; done))", "bash",
@@ -90,7 +90,7 @@ TEST_CASE_FIXTURE(OnServer,
   }
   check_fails(call({"pub", scratch.path("good.jsonl"), scratch.path("missing")}), 1,
               {"missing", "No such file"});
-  create_name("a");
+  create_group("a");
   CHECK(json_of({"subscribers"}).at(0).at("backlog") == 20);
 }
 
@@ -105,7 +105,7 @@ TEST_CASE("a missing server or JetStream gives one message within seconds") {
   }
 }
 
-TEST_CASE("a wrong call exits with 2") {
+TEST_CASE("a usage error exits with 2") {
   const std::string nowhere = "nats://127.0.0.1:" + std::to_string(rig::free_port());
   check_fails(busway({"pub"}), 2, {"--nats"});
   check_fails(busway({"publish"}), 2, {"not a command"});
@@ -133,7 +133,7 @@ TEST_CASE_FIXTURE(OnServer, "a subscriber behind five million events stays under
   const auto bus = open(server.address());
   for (int i = 0; i < 5'000'000; ++i) bus->publish_async({}, rig::sample_cost(i));
   bus->flush();
-  create_name("a");
+  create_group("a");
   rig::Command command = busway_command(with_nats({"sub", "--name", "a"}));
   command.output_file = "/dev/null";
   const rig::Process subscriber(command);

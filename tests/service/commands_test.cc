@@ -6,13 +6,13 @@
 namespace busway::test {
 namespace {
 
-bool has_said(const rig::Process& process, std::string_view part) {
+bool has_logged(const rig::Process& process, std::string_view part) {
   return eventually([&] { return contains(process.errors(), part); });
 }
 
 std::string free_address() { return fmt::format("127.0.0.1:{}", rig::free_port()); }
 
-TEST_CASE("serve says what it lacks") {
+TEST_CASE("serve reports missing and wrong options") {
   check_fails(busway({"serve"}), 2, {"--single-node", "--nats"});
   check_fails(busway({"serve", "--single-node", "--nats", "nats://127.0.0.1:1"}), 2,
               {"choose one"});
@@ -36,7 +36,7 @@ TEST_CASE("a single node makes its keys, says where, and keeps its folder to its
   const Strings serve{"serve",    "--single-node", "--data",           scratch.path("data"),
                       "--listen", address,         "--allow-endpoint", "127.0.0.1/32"};
   const rig::Process service(busway_command(serve));
-  REQUIRE(has_said(service, "listening on"));
+  REQUIRE(has_logged(service, "listening on"));
   check_mentions(service.errors(),
                  {scratch.path("data/admin.key"), scratch.path("data/master.key")});
   for (const char* file : {"data/admin.key", "data/master.key", "data/busway.db"}) {
@@ -66,7 +66,7 @@ TEST_CASE(
                   scratch.write("key", "\xEF\xBB\xBF" + rig::admin_key + "\r\n")));
   const rig::Process service({{built("busway"), "serve", "--config", config, "--listen", api},
                               {"BUSWAY_LISTEN=nowhere", "BUSWAY_METRICS_LISTEN=" + metrics}});
-  REQUIRE_MESSAGE(has_said(service, "listening on https://" + api), service.errors());
+  REQUIRE_MESSAGE(has_logged(service, "listening on https://" + api), service.errors());
   http::Client client({"https://" + api, rig::admin_key, {}, authority.certificate()});
   json_of(client.send({"POST", "/v1/events", {}, envelopes(0, 2, "big", 500'000)}));
   http::Client probes({"http://" + metrics, ""});
@@ -125,12 +125,12 @@ SERVICE_TEST("the commands manage tenants, keys, webhooks and dead letters") {
   check_fails(acme.run({"webhooks", "test", "shop"}), 1, {"answered 400"});
   CHECK(receiver.arrivals().at(0).header("X-Token") == "a:b");
   acme.publish(envelopes(0, 5));
-  const json::array letters = acme.await("dead-letters", 5);
-  check_mentions(output_of(acme.run({"dlq"})), {text(letters[0].at("id")), "answered 400"});
+  const json::array dead = acme.await("dead-letters", 5);
+  check_mentions(output_of(acme.run({"dlq"})), {text(dead[0].at("id")), "answered 400"});
   check_mentions(output_of(site.admin.run({"status"})), {"acme", "shop", "BACKLOG"});
   check_mentions(acme.run({"dlq", "purge", "--limit", "2"}, "n\n").errors,
                  {"Discard 2 dead letters", "nothing was changed"});
-  CHECK(output_of(acme.run({"dlq", "purge", "--id", text(letters[0].at("id")), "--yes"})) ==
+  CHECK(output_of(acme.run({"dlq", "purge", "--id", text(dead[0].at("id")), "--yes"})) ==
         "1 dead letter purged\n");
 
   receiver.answer(200);
@@ -153,7 +153,7 @@ TEST_CASE("listen prints only what is signed with its secret") {
   const std::string address = free_address();
   rig::Process listener(
       {{built("busway"), "listen", "--listen", address}, {"BUSWAY_WEBHOOK_SECRET=" + secret}});
-  REQUIRE(has_said(listener, "listening on"));
+  REQUIRE(has_logged(listener, "listening on"));
   for (const std::string& key : {secret, std::string("another")}) {
     const json::value created =
         site.admin.post("subscriptions", {{"endpoint", "http://" + address}, {"secret", key}}, 201);

@@ -17,15 +17,16 @@ namespace busway {
 void add_to_outbox(sqlite3* database, const Event& event);
 
 struct OutboxRelayOptions {
-  /// How often it looks for rows while there are none.
+  /// How often it looks for rows while the outbox is empty.
   std::chrono::milliseconds poll{100};
   Logger logger = log_to_stderr;
 };
 
 /// Hands a database's outbox to an intake, oldest first, on a thread and a connection of its own.
 /// It deletes a row only once the intake has stored its event, and keeps trying while the intake is
-/// away. A row that the intake refuses for good stays, with the reason in its column `refusal`, and
-/// holds back no other; set that to NULL to have it tried again. Thread-safe.
+/// unavailable. A row that the intake refuses permanently stays, with the reason in its column
+/// `refusal`, and does not block later rows. Set that column to NULL to have the row tried again.
+/// Thread-safe.
 ///
 /// The relay writes to the database, so give your own connections a busy timeout, and begin with
 /// BEGIN IMMEDIATE: the timeout does not cover a transaction that reads before it writes.
@@ -35,11 +36,11 @@ class OutboxRelay {
   OutboxRelay(const std::string& database_file, Intake intake, OutboxRelayOptions options = {});
   OutboxRelay(const OutboxRelay&) = delete;
   OutboxRelay& operator=(const OutboxRelay&) = delete;
-  /// Waits for a call of the intake that is under way. Rows that are left stay for the next relay.
+  /// Waits for a call of the intake that is under way. Remaining rows stay for the next relay.
   ~OutboxRelay();
 
-  /// Looks at once, and waits until each row committed so far is stored or refused. False when the
-  /// time ran out first.
+  /// Wakes the relay, and waits until each row committed so far is stored or refused. Returns false
+  /// on a timeout.
   bool flush(std::chrono::milliseconds timeout = std::chrono::seconds(30));
 
  private:

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/backends/dead_letters.h"
+#include "cli/backends/publisher.h"
+#include "cli/common/output.h"
+#include "cli/common/target.h"
+
+// The commands that work on a bus. `pub`, `sub`, `status` and `dlq` work on a service too. Each is
+// in the file of its name, and throws on failure.
+namespace busway::cli {
+
+void demo(const Target& target);
+
+struct PubArguments {
+  std::vector<std::string> files;
+  EventDefaults defaults;
+};
+void pub(const Target& target, const PubArguments& arguments);
+
+struct SubArguments {
+  std::vector<std::string> channels;
+  std::string group;
+  std::string tenant;
+  std::string from;
+  bool from_start = false;
+  bool exclusive = false;
+  bool join = false;
+  std::optional<std::uint64_t> count;
+};
+void sub(const Target& target, const SubArguments& arguments);
+
+struct StatusArguments {
+  std::optional<std::uint64_t> resize;
+  std::optional<std::uint64_t> resize_dead;
+  /// A duration, or "unlimited".
+  std::string history;
+};
+void status(const Target& target, const StatusArguments& arguments, const OutputOptions& output);
+
+// busway subscribers
+void list_groups(const Target& target, const OutputOptions& output);
+void delete_group(const Target& target, const std::string& group, const OutputOptions& output);
+void skip_backlog(const Target& target, const std::string& group, const OutputOptions& output);
+void drop_channel(const Target& target, const std::string& group, const std::string& channel,
+                  const OutputOptions& output);
+
+// busway dlq
+void list_dead_letters(const Target& target, const DlqArguments& arguments,
+                       const OutputOptions& output);
+void redrive_dead_letters(const Target& target, const DlqArguments& arguments,
+                          const OutputOptions& output);
+void purge_dead_letters(const Target& target, const DlqArguments& arguments,
+                        const OutputOptions& output);
+
+}  // namespace busway::cli

@@ -1,0 +1,55 @@
+#include <boost/json/parse.hpp>
+
+#include "bus/event/json_text.h"
+#include "cli/commands/service_commands.h"
+
+namespace busway::cli {
+namespace {
+
+void print_schema(const client::Schema& schema, const OutputOptions& output) {
+  if (output.json) {
+    print_resource(schema, output);
+    return;
+  }
+  boost::json::parse_options options;
+  options.max_depth = max_json_depth + 1;
+  boost::json::value fields = boost::json::parse(schema.json, {}, options);
+  // The JSON Schema is shown as text, because parsing it would respell its numbers.
+  if (boost::json::value& json_schema = fields.at("json_schema"); !json_schema.is_null())
+    json_schema = json_member_text("the schema", schema.json, "json_schema");
+  print_fields(fields.as_object());
+}
+
+}  // namespace
+
+void list_schemas(const ActionArguments& arguments) {
+  client::ServiceClient service = arguments.target.service_client();
+  if (arguments.output.json) {
+    write_out(service.schemas_as_json() + '\n');
+    return;
+  }
+  print_resources(service.schemas(), arguments.output,
+                  {"TYPE", "VERSION", "COMPATIBILITY", "LEAST_ROLE", "DURABLE", "REQUIRED"},
+                  [](const client::Schema& schema) {
+                    return Row{schema.type,          std::to_string(schema.version),
+                               schema.compatibility, schema.least_role,
+                               cell(schema.durable), cell(schema.required)};
+                  });
+}
+
+void create_schema(const ActionArguments& arguments) {
+  client::SchemaRequest request = arguments.schema;
+  request.type = arguments.id;
+  print_schema(arguments.target.service_client().create_schema(request), arguments.output);
+}
+
+void show_schema(const ActionArguments& arguments) {
+  print_schema(arguments.target.service_client().schema(arguments.id, arguments.schema.version),
+               arguments.output);
+}
+
+void delete_schema(const ActionArguments& arguments) {
+  arguments.target.service_client().delete_schema(arguments.id, arguments.schema.version);
+}
+
+}  // namespace busway::cli

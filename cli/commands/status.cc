@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include <busway/admin.h>
+
+#include "cli/backends/status_report.h"
+#include "cli/commands/bus_commands.h"
+#include "cli/commands/group_table.h"
+#include "cli/common/duration.h"
+#include "cli/common/usage_error.h"
+
+namespace busway::cli {
+namespace {
+
+void change_retention(const Target& target, const StatusArguments& arguments) {
+  if (!arguments.resize && !arguments.resize_dead && arguments.history.empty()) return;
+  if (target.is_service()) {
+    throw UsageError(arguments.history.empty() ? "resizing a stream needs --nats"
+                                               : "--history needs --nats");
+  }
+  Admin admin(target.bus_address(), target.bus_options());
+  if (arguments.resize) admin.resize(*arguments.resize);
+  if (arguments.resize_dead) admin.resize(*arguments.resize_dead, Admin::Stream::dead_letters);
+  if (!arguments.history.empty()) {
+    admin.set_history(arguments.history == "unlimited"
+                          ? std::nullopt
+                          : std::optional(parse_duration("--history", arguments.history)));
+  }
+}
+
+void print_logs(const std::vector<client::TenantStatus>& tenants) {
+  std::vector<Row> rows{{"TENANT", "LAST_SEQ", "USED", "SIZE", "IN/S", "OUT/S", "FAILED/S"}};
+  for (const auto& [tenant, log, rates, subscriptions] : tenants) {
+    rows.push_back({tenant, std::to_string(log.last_seq), human_bytes(log.bytes),
+                    human_bytes(log.limit_bytes), std::to_string(rates.events_per_second),
+                    std::to_string(rates.deliveries_per_second),
+                    std::to_string(rates.failures_per_second)});
+  }
+  print_table(rows);
+}
+
+void print_subscriptions(const StatusReport& report) {
+  std::vector<Row> rows{{"TENANT", "ID", "NAME", "ENABLED", "BACKLOG", "OLDEST_AGE_SECONDS", "DEAD",
+                         "DENIED", "LAST_ERROR_AT", "LAST_ERROR"}};
+  for (const client::TenantStatus& tenant : report.tenants) {
+    for (const client::SubscriptionStatus& each : tenant.subscriptions) {
+      rows.push_back({tenant.tenant, each.id, each.name, cell(each.enabled),
+                      std::to_string(each.backlog), std::to_string(each.oldest_age_seconds),
+                      std::to_string(each.dead), std::to_string(each.denied),
+                      cell(each.last_error_at), each.last_error});
+    }
+  }
+  if (report.withheld_subscriptions > 0) {
+    write_out(fmt::format("Not shown, because a policy hides events from this key: {}.\n",
+                          counted(report.withheld_subscriptions, "subscription")));
+  } else if (rows.size() == 1) {
+    write_out("No subscriptions.\n");
+  }
+  if (rows.size() > 1) print_table(rows);
+}
+
+void print_bus(const StatusReport& report) {
+  std::vector<Row> rows{{"STREAM", "USED", "SIZE", "MESSAGES", "SEQUENCES", "REPLICAS"}};
+  for (const StreamStatus& stream : report.bus.streams) {
+    rows.push_back({stream.name, human_bytes(stream.bytes), human_bytes(stream.max_bytes),
+                    std::to_string(stream.messages),
+                    stream.messages == 0
+                        ? "-"
+                        : fmt::format("{}-{}", stream.first_sequence, stream.last_sequence),
+                    std::to_string(stream.replicas)});
+  }
+  print_table(rows);
+  write_out(report.history.empty() ? "\n" : fmt::format("\nHistory: {}\n\n", report.history));
+  print_groups(report.bus.groups);
+  write_out(fmt::format("\n{} on the bus\n", counted(report.bus.dead_letters, "dead letter")));
+}
+
+}  // namespace
+
+void status(const Target& target, const StatusArguments& arguments, const OutputOptions& output) {
+  change_retention(target, arguments);
+  const StatusReport report = read_status(target);
+  if (output.json) {
+    write_out(report.json + '\n');
+    return;
+  }
+  const bool has_tenants = !report.tenants.empty();
+  if (has_tenants) {
+    print_logs(report.tenants);
+    write_out("\n");
+    print_subscriptions(report);
+  }
+  if (!report.bus.streams.empty()) {
+    if (has_tenants) write_out("\n");
+    print_bus(report);
+  } else if (!has_tenants) {
+    write_out("No bus has opened this namespace yet.\n");
+  }
+}
+
+}  // namespace busway::cli

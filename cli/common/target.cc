@@ -1,0 +1,68 @@
+#include "cli/common/target.h"
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "bindings/nats/namespace/address.h"
+#include "cli/common/usage_error.h"
+
+namespace busway::cli {
+namespace {
+
+std::chrono::milliseconds from_seconds(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+}  // namespace
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  return value == nullptr ? "" : value;
+}
+
+bool Target::is_service() const {
+  if (nats.empty() && server.empty()) {
+    throw UsageError(
+        "give the address of a bus or a service, as in --nats nats://localhost:4222 or --server "
+        "http://127.0.0.1:8080");
+  }
+  if (nats.empty() || server.empty()) return nats.empty();
+  if (server_is_flag && nats_is_flag) throw UsageError("give one of --nats and --server, not both");
+  if (!server_is_flag && !nats_is_flag)
+    throw UsageError("BUSWAY_NATS and BUSWAY_SERVER are both set; choose with --nats or --server");
+  return server_is_flag;
+}
+
+const std::string& Target::bus_address() const {
+  if (nats.empty()) throw UsageError("say where the bus is, as in --nats nats://localhost:4222");
+  if (nats.starts_with("inproc:")) {
+    throw UsageError("an in-process bus ends with this command; --nats needs a NATS server");
+  }
+  check_usage([&] { nats::parse_address(nats, {}); });
+  return nats;
+}
+
+BusOptions Target::bus_options() const {
+  BusOptions options{.publish_timeout = from_seconds(timeout_seconds), .jetstream = jetstream};
+  options.jetstream.connect_timeout = from_seconds(wait_seconds);
+  Credentials& credentials = options.jetstream.credentials;
+  credentials.token = environment("BUSWAY_NATS_TOKEN");
+  credentials.user = environment("BUSWAY_NATS_USER");
+  credentials.password = environment("BUSWAY_NATS_PASSWORD");
+  return options;
+}
+
+client::ServiceClient Target::service_client() const {
+  const std::string key(trim(environment("BUSWAY_KEY")));
+  if (key.empty()) {
+    throw UsageError(
+        "put a key in BUSWAY_KEY; after `serve --single-node`: export BUSWAY_KEY=$(cat "
+        "busway-data/admin.key)");
+  }
+  const std::string url = server.empty() ? "http://127.0.0.1:8080" : server;
+  if (!url.starts_with("http://") && !url.starts_with("https://"))
+    throw UsageError("--server takes a URL such as http://127.0.0.1:8080");
+  return client::ServiceClient({url, key, tenant, server_ca, std::chrono::minutes(30)});
+}
+
+}  // namespace busway::cli
