@@ -49,7 +49,7 @@ TEST_CASE("a single node makes its keys, says where, and keeps its folder to its
 }
 
 TEST_CASE(
-    "an option comes from a flag, then a variable, then the file; and TLS and the metrics port "
+    "an option comes from a flag, then a variable, then the file, and TLS and the metrics port "
     "work") {
   TestAuthority authority;
   const auto issued = authority.issue("service", "IP:127.0.0.1");
