@@ -8,61 +8,18 @@
 #include <string_view>
 #include <vector>
 
-#include <busway/error.h>
 #include <busway/time.h>
 
+#include "jetstream/api_error.h"
 #include "jetstream/connection.h"
 
 namespace busway::jetstream {
 
-/// JetStream's `err_code`s, as in the server's errors.json.
-enum ApiCode : std::uint16_t {
-  cluster_incomplete = 10004,
-  no_suitable_peers = 10005,
-  cluster_not_available = 10008,
-  not_cluster_leader = 10009,
-  consumer_not_found = 10014,
-  insufficient_resources = 10023,
-  too_many_consumers = 10026,
-  message_not_found = 10037,
-  not_enabled_for_account = 10039,
-  sequence_not_found = 10043,
-  insufficient_storage = 10047,
-  invalid_stream_config = 10052,
-  message_too_large = 10054,
-  delete_failed = 10057,
-  stream_name_in_use = 10058,
-  stream_not_found = 10059,
-  wrong_last_sequence = 10071,
-  replicas_need_cluster = 10074,
-  jetstream_not_enabled = 10076,
-  store_failed = 10077,
-  stream_offline = 10118,
-  consumer_offline = 10119,
-  stream_too_large = 10122,
-  duplicate_in_flight = 10158,
-  wrong_last_sequence_in_flight = 10164,
-  too_many_requests = 10167,
-};
+/// Returns the sequence in the server's answer to a publish, or 0 if the outcome is not decided
+/// yet. Sets `is_duplicate` to whether the server already knew the Nats-Msg-Id. Throws ApiError.
+std::uint64_t read_publish_ack(std::string_view json, bool* is_duplicate = nullptr);
 
-/// A refusal by the server.
-class ApiError : public Error {
- public:
-  ApiError(int api_code, const std::string& description);
-
-  [[nodiscard]] int api_code() const { return api_code_; }
-  /// Whether the same request may succeed shortly.
-  [[nodiscard]] bool is_temporary() const;
-
- private:
-  int api_code_;
-};
-
-/// The sequence in the server's answer to a publish; 0 when that says nothing definite yet.
-/// `is_repeat` is told whether its Nats-Msg-Id was known. Throws ApiError.
-std::uint64_t read_publish_ack(std::string_view json, bool* is_repeat = nullptr);
-
-/// A duration, as the server's JSON has it.
+/// The server's JSON gives durations in nanoseconds.
 inline std::int64_t nanos(std::chrono::nanoseconds time) { return time.count(); }
 
 struct StreamConfig {
@@ -73,7 +30,7 @@ struct StreamConfig {
   int replicas;
   /// Only a subject's newest message is kept.
   bool newest_only = false;
-  /// How long a Nats-Msg-Id is remembered. 0 leaves it to the server.
+  /// How long a Nats-Msg-Id is remembered. 0 means the server's default.
   std::chrono::seconds duplicate_window{};
   /// Settings of Busway's own, which the server stores with the stream.
   std::map<std::string, std::string> metadata{};
@@ -101,6 +58,8 @@ struct StreamInfo {
   /// False when the server that has the stream is older than 2.10.
   bool has_supported_server = true;
   std::map<std::string, std::string> metadata{};
+  /// The server's clock when it answered.
+  Time server_time{};
 };
 
 struct ConsumerConfig {
@@ -112,7 +71,7 @@ struct ConsumerConfig {
   std::chrono::milliseconds ack_wait{30'000};
   bool headers_only = false;
   bool acknowledged = true;
-  /// 0 is the stream's for a durable consumer, and otherwise one.
+  /// 0 means as many as the stream has for a durable consumer, and one for any other.
   int replicas = 0;
 };
 
@@ -121,9 +80,10 @@ std::string temporary_consumer_name();
 
 struct ConsumerInfo {
   ConsumerConfig config;
-  /// Nothing at or below this stream sequence is owed. What is above may not be owed either.
+  /// The acknowledgement floor: no message at or below this stream sequence is pending. Some above
+  /// it may be acknowledged too.
   std::uint64_t floor = 0;
-  /// The highest stream sequence given out.
+  /// The highest stream sequence that was delivered.
   std::uint64_t delivered = 0;
   std::uint64_t undelivered = 0;
   std::uint64_t unacknowledged = 0;
@@ -138,19 +98,31 @@ struct StoredMessage {
   std::string data;
 };
 
-// The answers to STREAM.MSG.GET and STREAM.MSG.DELETE: empty or false when there is no such
-// message. They throw ApiError.
-std::optional<StoredMessage> read_stored_message(std::string_view json);
-bool read_deletion(std::string_view json);
+/// Selects one message of a stream.
+class MessageQuery {
+ public:
+  static MessageQuery at(std::uint64_t sequence);
+  /// The first message at or after the sequence whose subject matches the filter.
+  static MessageQuery next(std::uint64_t sequence, std::string_view filter);
+  static MessageQuery last_on(std::string_view subject);
 
-/// The JetStream API. A call tries again through elections and reconnections for as long as its
-/// patience lasts, and then throws Error. A refusal is an ApiError. Cheap to copy; thread-safe.
+  [[nodiscard]] const std::string& request_body() const { return request_body_; }
+
+ private:
+  explicit MessageQuery(std::string request_body) : request_body_(std::move(request_body)) {}
+
+  std::string request_body_;
+};
+
+/// The JetStream API. A call is retried through elections and reconnections until its deadline, and
+/// then throws Error. An error from the server is an ApiError. Cheap to copy; thread-safe. It is
+/// implemented in api_account.cc, api_streams.cc, api_messages.cc and api_consumers.cc.
 class Api {
  public:
   Api(Connection& connection, CallContext context)
       : connection_(&connection), context_(std::move(context)) {}
 
-  /// For long work: each call gives up after this, within the same overall patience.
+  /// For long work: returns a copy whose calls each have this timeout, within the overall deadline.
   [[nodiscard]] Api with_timeout_per_call(std::chrono::milliseconds timeout) const {
     Api copy = *this;
     copy.per_call_ = timeout;
@@ -168,10 +140,11 @@ class Api {
 
   [[nodiscard]] std::optional<StreamInfo> find_stream(const std::string& name) const;
   [[nodiscard]] StreamInfo stream(const std::string& stream) const;
-  /// How many messages each subject that fits the filter has.
+  /// How many messages each subject that matches the filter has.
   [[nodiscard]] std::map<std::string, std::uint64_t> count_by_subject(
       const std::string& stream, const std::string& filter) const;
-  /// File storage that refuses new messages when full, and discards nothing by itself.
+  /// Creates a stream in file storage that refuses new messages when full, and discards nothing by
+  /// itself.
   void create_stream(const StreamConfig& config) const;
   void resize_stream(const std::string& stream, std::uint64_t max_bytes) const;
   /// An empty value removes the key.
@@ -179,13 +152,13 @@ class Api {
                            const std::string& value) const;
   void allow_direct_gets(const std::string& stream) const;
   void delete_stream(const std::string& stream) const;
-  /// Discards every message up to the sequence, which the stream has reached. The purge is tried
-  /// once only, since the answer may be stale later.
+  /// Discards every message up to and including the sequence, which the stream must have reached.
+  /// The purge is not retried, because the reasons for it may no longer hold by then.
   void discard_through(const std::string& stream, std::uint64_t sequence) const;
 
   /// Stores a message, and returns its sequence. Give it a Nats-Msg-Id, or a retry may store two.
   [[nodiscard]] std::uint64_t publish(const Outgoing& outgoing) const;
-  /// The first message at or after the sequence whose subject fits the filter.
+  /// The first message at or after the sequence whose subject matches the filter.
   [[nodiscard]] std::optional<StoredMessage> next_message(const std::string& stream,
                                                           std::uint64_t sequence,
                                                           const std::string& filter) const;
@@ -193,23 +166,28 @@ class Api {
   /// the newest messages.
   [[nodiscard]] std::optional<StoredMessage> next_message_from_any_replica(
       const std::string& stream, std::uint64_t sequence, const std::string& filter) const;
-  /// `request` is the body of a STREAM.MSG.GET.
+
   [[nodiscard]] std::optional<StoredMessage> get_message(const std::string& stream,
-                                                         const std::string& request) const;
+                                                         const MessageQuery& query) const;
   [[nodiscard]] std::optional<StoredMessage> last_message(const std::string& stream,
                                                           const std::string& subject) const;
-  /// False when it was not there.
+  /// Returns false if there was no such message.
   [[nodiscard]] bool delete_message(const std::string& stream, std::uint64_t sequence) const;
 
   [[nodiscard]] std::optional<ConsumerInfo> find_consumer(const std::string& stream,
                                                           const std::string& name) const;
-  /// Every consumer, or an Error: a list with one missing could lose its messages.
+  /// Returns every consumer, or throws Error. It never returns a partial list, because trimming
+  /// would then discard the messages of the consumer that was left out.
   [[nodiscard]] std::vector<ConsumerInfo> consumers(const std::string& stream) const;
-  /// Creates or updates a pull consumer that redelivers without end what is not acknowledged.
+  /// Creates or updates a pull consumer that redelivers a message until it is acknowledged.
   void put_consumer(const std::string& stream, const ConsumerConfig& config) const;
   void delete_consumer(const std::string& stream, const std::string& name) const;
 
  private:
+  /// The limit on consumers to give a stream.
+  [[nodiscard]] std::uint64_t max_consumers() const;
+  void lift_default_consumer_limit(const std::string& stream) const;
+
   Connection* connection_;
   CallContext context_;
   std::chrono::milliseconds per_call_ = std::chrono::milliseconds::max();

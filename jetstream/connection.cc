@@ -17,30 +17,32 @@ namespace {
 using namespace std::chrono_literals;
 
 // Before nats.c 3.8, one NKey signature in 256 is sent wrong and refused.
-constexpr int tries_of_refused_credentials = 4;
-// Together, these notice a frozen server in five seconds.
+constexpr int max_credential_refusals = 4;
+// Together, these detect a frozen server in five seconds.
 constexpr auto ping_interval = 1s;
 constexpr auto ping_timeout = 4s;
 
 void attach(Link& link, const std::shared_ptr<Listener::State>& state) {
   link.listen(state->subject, [state](Message message) {
-    const std::scoped_lock lock(state->mutex);
+    const MutexLock lock(state->mutex);
     if (state->deliver) state->deliver(std::move(message));
   });
 }
 
 }  // namespace
 
-struct Connection::Alarm {
-  std::mutex mutex;
-  std::condition_variable_any rung;
-  bool wants_ping = false;
+// Wakes the supervisor thread. It is shared because nats.c may call back after the Connection is
+// gone.
+struct Connection::WakeSignal {
+  Mutex mutex;
+  std::condition_variable_any changed;
+  bool wants_ping GUARDED_BY(mutex) = false;
 };
 
 Connection::Connection(ConnectOptions options, Deadline deadline, OnChange on_change)
     : options_(std::move(options)),
       on_change_(std::move(on_change)),
-      alarm_(std::make_shared<Alarm>()),
+      wake_(std::make_shared<WakeSignal>()),
       servers_(options_.servers) {
   std::ranges::shuffle(servers_, std::random_device());
   connect_first(deadline);
@@ -60,10 +62,10 @@ void Connection::connect_first(Deadline deadline) {
       dial_any();
       return;
     } catch (const Error& error) {
-      const bool hopeless =
+      const bool is_permanent =
           error.code() == ErrorCode::conflict ||
-          (error.code() == ErrorCode::invalid && ++refusals == tries_of_refused_credentials);
-      if (hopeless || !context.pause(100ms)) throw;
+          (error.code() == ErrorCode::invalid && ++refusals == max_credential_refusals);
+      if (is_permanent || !context.pause(100ms)) throw;
     }
   }
 }
@@ -73,9 +75,9 @@ void Connection::dial_any() {
   for (std::size_t tried = 0; tried < servers_.size() && !closed_; ++tried) {
     std::ranges::rotate(servers_, servers_.begin() + 1);
     try {
-      adopt(Link::dial(servers_.back(), options_, [alarm = alarm_] {
-        const std::scoped_lock lock(alarm->mutex);
-        alarm->rung.notify_all();
+      adopt(Link::dial(servers_.back(), options_, [wake = wake_] {
+        const MutexLock lock(wake->mutex);
+        wake->changed.notify_all();
       }));
       return;
     } catch (const Error& error) {
@@ -88,7 +90,7 @@ void Connection::dial_any() {
 }
 
 void Connection::adopt(std::shared_ptr<Link> link) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closed_) return;
   std::erase_if(listeners_, [](const auto& listener) { return listener.expired(); });
   for (const auto& listener : listeners_) {
@@ -102,10 +104,11 @@ void Connection::adopt(std::shared_ptr<Link> link) {
 void Connection::watch(Link& link, const std::stop_token& stop) {
   while (true) {
     {
-      std::unique_lock lock(alarm_->mutex);
-      alarm_->rung.wait_for(lock, stop, ping_interval,
-                            [&] { return link.closed() || alarm_->wants_ping; });
-      alarm_->wants_ping = false;
+      MutexLock lock(wake_->mutex);
+      wake_->changed.wait_for(lock, stop, ping_interval, [&]() REQUIRES(wake_->mutex) {
+        return link.closed() || wake_->wants_ping;
+      });
+      wake_->wants_ping = false;
     }
     if (link.closed() || stop.stop_requested()) return;
     const auto sent_at = Clock::now();
@@ -123,9 +126,9 @@ void Connection::watch(Link& link, const std::stop_token& stop) {
 bool Connection::is_overdue(Deadline deadline) const {
   if (answered_ping_.load() >= deadline) return true;
   if (Clock::now() >= deadline) {
-    const std::scoped_lock lock(alarm_->mutex);
-    alarm_->wants_ping = true;
-    alarm_->rung.notify_all();
+    const MutexLock lock(wake_->mutex);
+    wake_->wants_ping = true;
+    wake_->changed.notify_all();
   }
   return false;
 }
@@ -133,13 +136,12 @@ bool Connection::is_overdue(Deadline deadline) const {
 void Connection::supervise(const std::stop_token& stop) {
   const CallContext context{Deadline::max(), stop};
   for (Deadline repeats_until; !stop.stop_requested();) {
-    // Only this thread replaces the link.
-    const std::shared_ptr<Link> current = link_;
+    const std::shared_ptr<Link> current = latest_link();
     watch(*current, stop);
     if (closed_) return;
     const std::string refusal = current->refusal();
     {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       last_refusal_ = refusal;
     }
     std::string loss = fmt::format("lost the connection to NATS at {}", servers_.back());
@@ -147,11 +149,12 @@ void Connection::supervise(const std::stop_token& stop) {
     if (!refusal.empty()) {
       loss += ", which says: " + refusal;
     } else if (is_repeated) {
-      // The server gives a client that it drops for this reason no error.
+      // The server sends no error to a client that it drops as a slow consumer.
       loss += " again; if the server logs a slow consumer, raise its max_pending";
     }
     on_change_(false, loss);
-    // A cluster announces its members by address, which a certificate seldom names.
+    // A cluster announces its servers by IP address, which a certificate seldom lists. So they are
+    // not used with TLS.
     for (std::string& server : current->discovered_servers()) {
       if (!options_.tls && std::ranges::count(servers_, server) == 0) {
         servers_.insert(servers_.end() - 1, std::move(server));
@@ -176,18 +179,23 @@ void Connection::supervise(const std::stop_token& stop) {
 void Connection::close() {
   std::shared_ptr<Link> last;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (closed_.exchange(true)) return;
     last = link_;
   }
   supervisor_.request_stop();
-  // Closing a socket with unread data resets it, which can take the last writes along.
+  // Closing a socket with unread data resets it, which can lose the last writes.
   if (!last->closed()) last->ping(1s);
   last->close();
 }
 
+std::shared_ptr<Link> Connection::latest_link() const {
+  const MutexLock lock(mutex_);
+  return link_;
+}
+
 std::shared_ptr<Link> Connection::link() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return link_->closed() ? nullptr : link_;
 }
 
@@ -211,12 +219,12 @@ std::string Connection::api_subject(std::string_view route) const {
 }
 
 bool Connection::is_through_leaf() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return !options_.domain.empty() || !link_->has_jetstream();
 }
 
 std::string Connection::last_refusal() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return link_->closed() ? link_->refusal() : last_refusal_;
 }
 
@@ -239,8 +247,11 @@ Reply Connection::request(const Outgoing& outgoing, std::chrono::milliseconds ti
 Listener Connection::listen(std::string subject, std::function<void(Message)> deliver) {
   const auto state = std::make_shared<Listener::State>();
   state->subject = std::move(subject);
-  state->deliver = std::move(deliver);
-  const std::scoped_lock lock(mutex_);
+  {
+    const MutexLock lock(state->mutex);
+    state->deliver = std::move(deliver);
+  }
+  const MutexLock lock(mutex_);
   listeners_.push_back(state);
   attach(*link_, state);
   return Listener(state);

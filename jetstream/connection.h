@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -14,12 +13,13 @@
 #include <busway/credentials.h>
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "jetstream/message.h"
 
 namespace busway::jetstream {
 
-/// How many replies of unknown size to ask for at once. The server drops a client that is 64 MiB
-/// behind, and each may be one.
+/// How many replies of unknown size to ask for at once. Each may be as large as 1 MiB, and the
+/// server drops a client that is 64 MiB behind.
 inline constexpr std::size_t most_replies = 48;
 
 struct ConnectOptions {
@@ -27,7 +27,7 @@ struct ConnectOptions {
   std::vector<std::string> servers;
   bool tls = false;
   Credentials credentials{};
-  /// Writes wait up to a millisecond for company, or until `flush`. Requests never wait.
+  /// Writes are buffered for up to a millisecond, or until `flush`. Requests are sent at once.
   bool buffered = false;
   /// The JetStream domain to use. Empty means that of the server itself.
   std::string domain{};
@@ -41,7 +41,7 @@ struct Outgoing {
 };
 
 struct Reply {
-  /// Empty when nothing came.
+  /// Empty when no reply arrived.
   std::optional<Message> message{};
   /// The server said that nobody listens on the subject, so the request had no effect.
   bool no_responders = false;
@@ -54,8 +54,8 @@ class Listener {
  public:
   struct State {
     std::string subject;
-    std::mutex mutex{};
-    std::function<void(Message)> deliver{};
+    Mutex mutex{};
+    std::function<void(Message)> deliver GUARDED_BY(mutex){};
   };
 
   explicit Listener(std::shared_ptr<State> state) : state_(std::move(state)) {}
@@ -63,7 +63,7 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   /// Waits for a call that is under way.
   ~Listener() {
-    const std::scoped_lock lock(state_->mutex);
+    const MutexLock lock(state_->mutex);
     state_->deliver = nullptr;
   }
 
@@ -71,11 +71,11 @@ class Listener {
   std::shared_ptr<State> state_;
 };
 
-/// A core NATS connection that keeps redialling until it is closed. Nothing is buffered while it
+/// A core NATS connection that keeps reconnecting until it is closed. Nothing is buffered while it
 /// is down. Thread-safe.
 class Connection {
  public:
-  /// Told of each loss and recovery, with words for a log.
+  /// Called each time the connection is lost or restored, with a message to log.
   using OnChange = std::function<void(bool connected, const std::string& detail)>;
 
   /// Keeps trying until the deadline while no server answers. Throws Error.
@@ -86,20 +86,21 @@ class Connection {
 
   void close();
 
-  /// False when the message was certainly not sent.
+  /// Returns false if the message was certainly not sent.
   bool publish(const Outgoing& outgoing) const;  // NOLINT(*-nodiscard)
   /// Sends what is buffered, and waits until the server has read it.
   void flush(std::chrono::milliseconds timeout) const;
   /// Whether an answer that was due by the deadline is missing, and not just queued on a slow link.
   /// That is known once the server has answered a ping sent after the deadline. It never waits.
   [[nodiscard]] bool is_overdue(Deadline deadline) const;
-  /// One try.
+  /// Sends a request once, without retries.
   // NOLINTNEXTLINE(*-nodiscard)
   Reply request(const Outgoing& outgoing, std::chrono::milliseconds timeout) const;
   [[noreturn]] void refuse_as_too_large() const;
   Listener listen(std::string subject, std::function<void(Message)> deliver);
 
-  /// The subject of a JetStream request, such as "STREAM.INFO.orders".
+  /// The subject of a JetStream request, such as "STREAM.INFO.orders". Only this folder calls it:
+  /// others use Api and BatchApi.
   [[nodiscard]] std::string api_subject(std::string_view route) const;
   /// Whether JetStream is reached through a leaf node.
   [[nodiscard]] bool is_through_leaf() const;
@@ -108,7 +109,7 @@ class Connection {
 
   [[nodiscard]] bool connected() const { return link() != nullptr; }
   [[nodiscard]] bool closed() const { return closed_; }
-  /// Rises with each new socket.
+  /// Increases with each reconnection.
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
   [[nodiscard]] std::size_t max_payload() const { return max_payload_; }
   /// A likely reason why a request got no answer.
@@ -118,26 +119,28 @@ class Connection {
   [[nodiscard]] std::shared_ptr<Link> link() const;
 
  private:
-  struct Alarm;
+  struct WakeSignal;
 
+  [[nodiscard]] std::shared_ptr<Link> latest_link() const;
   void connect_first(Deadline deadline);
-  /// Tries each server once, and throws the most telling failure.
+  /// Tries each server once, and throws the most informative error if all fail.
   void dial_any();
   void adopt(std::shared_ptr<Link> link);
   /// Pings until the link has closed, and closes it when it has gone silent.
   void watch(Link& link, const std::stop_token& stop);
+  /// The supervisor thread: it watches the link, and reconnects when the link is lost.
   void supervise(const std::stop_token& stop);
 
   const ConnectOptions options_;
   const OnChange on_change_;
-  const std::shared_ptr<Alarm> alarm_;
-  /// The one in use is last.
+  const std::shared_ptr<WakeSignal> wake_;
+  /// The server in use is last. After the constructor, only the supervisor thread uses this.
   std::vector<std::string> servers_;
 
-  mutable std::mutex mutex_;
-  std::shared_ptr<Link> link_;
-  std::vector<std::weak_ptr<Listener::State>> listeners_;
-  std::string last_refusal_;
+  mutable Mutex mutex_;
+  std::shared_ptr<Link> link_ GUARDED_BY(mutex_);
+  std::vector<std::weak_ptr<Listener::State>> listeners_ GUARDED_BY(mutex_);
+  std::string last_refusal_ GUARDED_BY(mutex_);
   /// When the latest ping that the server has answered was sent.
   std::atomic<Clock::time_point> answered_ping_{};
   std::atomic<std::uint64_t> generation_ = 0;

@@ -50,7 +50,7 @@ bool greets_in_plain_text(BIO* socket, std::chrono::milliseconds timeout) {
          recv(readable.fd, &first, 1, MSG_PEEK) == 1 && first == 'I';
 }
 
-// A byte at a time, because the TLS handshake may follow the line.
+// Reads one byte at a time, because the TLS handshake may follow the line.
 std::string read_line(BIO* source) {
   std::string line;
   for (char c = 0; c != '\n' && line.size() < max_greeting_bytes && BIO_read(source, &c, 1) == 1;) {
@@ -60,7 +60,7 @@ std::string read_line(BIO* source) {
 }
 
 // Reads the line that comes before or after the handshake. The handshake is completed in either
-// case, because the server logs an error for one that is not.
+// case, because the server logs an error for an unfinished handshake.
 std::string read_line_with_tls(BIO* socket, const Credentials& credentials,
                                std::chrono::milliseconds wait_before_tls, bool& after_tls) {
   const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_client_method()),

@@ -10,7 +10,7 @@ namespace busway::jetstream {
 
 /// What a server says in the INFO line with which it begins every connection.
 struct Greeting {
-  /// As the server spells it, and as major, minor and patch numbers.
+  /// The version as the server spells it, and as major, minor and patch numbers.
   std::string version_text;
   std::array<int, 3> version{};
   /// False on a leaf node that only forwards requests to the JetStream of another server.

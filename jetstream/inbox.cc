@@ -25,7 +25,7 @@ void Inbox::drain() {
 }
 
 void Inbox::close() {
-  if (subscription_ != nullptr) link_->retire(std::exchange(subscription_, nullptr));
+  if (subscription_ != nullptr) link_->unsubscribe(std::exchange(subscription_, nullptr));
   link_.reset();
 }
 

@@ -10,7 +10,8 @@ struct __natsSubscription;  // NOLINT(*-reserved-identifier,*-identifier-naming)
 
 namespace busway::jetstream {
 
-/// Messages for a subject of its own, read on the caller's thread. One thread at a time may use it.
+/// Receives messages on a unique subject. The caller reads them on its own thread. One thread at a
+/// time may use it.
 class Inbox {
  public:
   explicit Inbox(Connection& connection) : connection_(connection) {}
@@ -18,20 +19,21 @@ class Inbox {
   Inbox& operator=(const Inbox&) = delete;
   ~Inbox() { close(); }
 
-  /// It takes this with any one token appended.
+  /// The inbox receives every subject that is this prefix plus one token.
   [[nodiscard]] const std::string& prefix() const { return prefix_; }
 
-  /// Listens on the current socket. True when that is a new one, so that awaited replies are lost.
+  /// Subscribes on the current socket. Returns true if that is a new one, in which case replies to
+  /// earlier requests are lost.
   bool renew();
-  /// Listens, and throws Error when the server refuses another subscription.
+  /// Subscribes, and throws Error if the server refuses another subscription.
   void open();
-  /// Tells the server to send no more. `next` then gives what was on its way, and after that
-  /// nothing.
+  /// Tells the server to send no more. `next` then returns the messages that were already on their
+  /// way, and nothing more.
   void drain();
   /// Stops listening until the next `renew`.
   void close();
 
-  /// Waits up to the timeout, also while the connection is down.
+  /// Waits up to the timeout, even while the connection is down.
   Reply next(std::chrono::milliseconds timeout);
 
  private:

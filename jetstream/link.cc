@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t connect_timeout_ms = 2000;
 constexpr std::int64_t write_timeout_ms = 5000;
-// For the greeting, and then for nats.c's own connection.
+// This covers reading the greeting, and then nats.c's own connection.
 constexpr auto dial_timeout = 6s;
 constexpr std::array oldest_server_version{2, 10, 27};
 
@@ -40,7 +40,7 @@ void require(natsStatus status, std::string_view what) {
   if (status != NATS_OK) refuse("cannot use {}: {}", what, last_error(status));
 }
 
-// nats.c puts these between quotes in its JSON as they are.
+// nats.c copies credentials into its JSON without escaping them.
 std::string json_escaped(const std::string& text) {
   const std::string quoted = boost::json::serialize(boost::json::string_view(text));
   return quoted.substr(1, quoted.size() - 2);
@@ -86,7 +86,7 @@ OwnedOptions options_for(const std::string& server, const ConnectOptions& option
   natsOptions_SetWriteDeadline(nats, write_timeout_ms);
   // Connection sends the pings, because it can tell a slow link from a dead one.
   natsOptions_SetPingInterval(nats, 0);
-  // The flusher would hold every write for up to a millisecond.
+  // Otherwise nats.c's flusher thread would hold every write for up to a millisecond.
   natsOptions_SetSendAsap(nats, !options.buffered);
   return owner;
 }
@@ -96,7 +96,7 @@ constexpr auto wait_before_tls = 100ms;
 
 void begin_with_tls(natsOptions* nats) { require(natsOptions_TLSHandshakeFirst(nats), "TLS"); }
 #else
-// A server that accepts both orders greets in plain text after a delay.
+// A server with handshake_first set to "auto" greets in plain text after a delay.
 constexpr auto wait_before_tls = 500ms;
 
 void begin_with_tls(natsOptions* /*nats*/) {
@@ -115,7 +115,7 @@ void require_supported_version(const Greeting& greeting) {
        printable(greeting.version_text), fmt::join(oldest_server_version, "."));
 }
 
-[[noreturn]] void refuse_connection(natsStatus status) {
+[[noreturn]] void throw_connect_error(natsStatus status) {
   switch (status) {
     case NATS_NO_SERVER: fail(ErrorCode::unavailable, "nothing answers there");
     case NATS_CONNECTION_AUTH_FAILED: refuse("the server refused the credentials");
@@ -126,30 +126,32 @@ void require_supported_version(const Greeting& greeting) {
   }
 }
 
-struct Dial {
+struct DialAttempt {
   std::future<std::pair<std::shared_ptr<Link>, std::optional<Error>>> result;
   std::jthread thread;
 
-  // The result comes before the thread has let go of what OpenSSL keeps for it.
-  bool ends_by(Deadline deadline) {
+  // Returns false if the attempt is still running at the deadline. The result is ready before the
+  // thread has freed its OpenSSL state, so this also joins the thread.
+  bool join_by(Deadline deadline) {
     if (result.wait_until(deadline) != std::future_status::ready) return false;
     if (thread.joinable()) thread.join();
     return true;
   }
 };
 
-// A dial that ends while the process exits would find OpenSSL torn down. This runs before that, and
-// gives those that are about to end the time to.
-void abandon(Dial dial) {
-  static std::mutex mutex;
-  static auto& abandoned = *new std::list<Dial>;
+// Keeps an attempt that timed out until its thread ends. A thread that ends while the process exits
+// would find OpenSSL already shut down. So an exit handler, which runs before OpenSSL's, gives
+// these threads a second to end.
+void abandon(DialAttempt dial) {
+  static Mutex mutex;
+  static auto& abandoned = *new std::list<DialAttempt>;
   [[maybe_unused]] static const int once = std::atexit([] {
-    const std::scoped_lock lock(mutex);
+    const MutexLock lock(mutex);
     const Deadline deadline = deadline_after(1s);
-    for (Dial& other : abandoned) other.ends_by(deadline);
+    for (DialAttempt& other : abandoned) other.join_by(deadline);
   });
-  const std::scoped_lock lock(mutex);
-  abandoned.remove_if([](Dial& other) { return other.ends_by(Clock::now()); });
+  const MutexLock lock(mutex);
+  abandoned.remove_if([](DialAttempt& other) { return other.join_by(Clock::now()); });
   abandoned.push_back(std::move(dial));
 }
 
@@ -157,14 +159,16 @@ void abandon(Dial dial) {
 
 std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions& options,
                                  std::function<void()> on_closed) {
-  // Reading the system's certificates takes long on a busy host, and is not the server's delay.
+  // Loading the system's certificates is slow on a busy host, so it is done before the timeout
+  // starts.
   OwnedOptions nats = options_for(server, options);
-  // Name look-ups, and TLS handshakes before nats.c 3.11, ignore the timeout.
+  // The attempt runs on its own thread, because name lookups ignore the timeout, as do TLS
+  // handshakes before nats.c 3.11.
   std::packaged_task task(
       [server, options, nats = std::move(nats), on_closed = std::move(on_closed)]() mutable {
         const OwnedOptions own = std::move(nats);
         const std::shared_ptr<Link> link(new Link);
-        link->signals_->on_closed = on_closed;
+        link->callback_state_->on_closed = on_closed;
         try {
           const Greeting greeting = read_greeting(server, options, wait_before_tls);
           require_supported_version(greeting);
@@ -176,8 +180,8 @@ std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions
           return std::pair(link, std::optional(Error(error.code(), error.what())));
         }
       });
-  Dial attempt{task.get_future(), start_thread("busway-dial", std::move(task))};
-  if (!attempt.ends_by(deadline_after(dial_timeout))) {
+  DialAttempt attempt{task.get_future(), start_thread("busway-dial", std::move(task))};
+  if (!attempt.join_by(deadline_after(dial_timeout))) {
     abandon(std::move(attempt));
     fail(ErrorCode::unavailable, "it did not finish connecting");
   }
@@ -188,8 +192,8 @@ std::shared_ptr<Link> Link::dial(const std::string& server, const ConnectOptions
 
 void Link::connect(natsOptions* nats) {
   // The closed callback is the last that nats.c makes, so it frees what the callbacks share.
-  using Shared = std::shared_ptr<Signals>;
-  auto shared = std::make_unique<Shared>(signals_);
+  using Shared = std::shared_ptr<CallbackState>;
+  auto shared = std::make_unique<Shared>(callback_state_);
   natsOptions_SetErrorHandler(
       nats,
       [](natsConnection*, natsSubscription*, natsStatus status, void* closure) {
@@ -199,16 +203,17 @@ void Link::connect(natsOptions* nats) {
   natsOptions_SetClosedCB(
       nats,
       [](natsConnection*, void* closure) {
-        const std::unique_ptr<Shared> signals(static_cast<Shared*>(closure));
-        (*signals)->closed = true;
-        (*signals)->on_closed();
+        const std::unique_ptr<Shared> state(static_cast<Shared*>(closure));
+        (*state)->closed = true;
+        (*state)->on_closed();
       },
       shared.get());
 
   const natsStatus status = natsConnection_Connect(&connection_, nats);
-  if (status != NATS_OK) refuse_connection(status);
+  if (status != NATS_OK) throw_connect_error(status);
   std::ignore = shared.release();
-  // The limits of the account come in a second greeting, which the answer to this ping follows.
+  // The account's limits arrive in a second INFO line, which the server sends before it answers
+  // this ping.
   if (!ping(std::chrono::milliseconds(connect_timeout_ms))) {
     fail(ErrorCode::unavailable, "it stopped answering");
   }
@@ -246,7 +251,7 @@ Link::~Link() {
 }
 
 void Link::close() {
-  signals_->closed = true;
+  callback_state_->closed = true;
   natsConnection_Close(connection_);
 }
 
@@ -283,7 +288,7 @@ void Link::listen(const std::string& subject, std::function<void(Message)> deliv
   natsSubscription_SetOnCompleteCB(
       subscription, [](void* closure) { delete static_cast<Deliver*>(closure); },
       callback.release());
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   destroy_after_close_.push_back(subscription);
 }
 
@@ -292,18 +297,18 @@ natsSubscription* Link::subscribe(const std::string& subject) {
   if (natsConnection_SubscribeSync(&subscription, connection_, subject.c_str()) != NATS_OK) {
     return nullptr;
   }
-  // What was asked for bounds what arrives. Past a limit, nats.c would drop messages.
+  // Only requested messages arrive, so no limit is needed. With one, nats.c would drop messages.
   natsSubscription_SetPendingLimits(subscription, -1, -1);
   return subscription;
 }
 
-void Link::retire(natsSubscription* subscription) {
+void Link::unsubscribe(natsSubscription* subscription) {
   natsSubscription_Unsubscribe(subscription);
   if (ping(1s)) {
     natsSubscription_Destroy(subscription);
     return;
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   destroy_after_close_.push_back(subscription);
 }
 

@@ -12,7 +12,7 @@ namespace busway::jetstream {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
-/// The header block as NATS puts it before a message's data. Empty for no headers.
+/// The header block as NATS puts it before a message's data. It is empty if there are no headers.
 std::string format_headers(const Headers& headers);
 /// Removes and reads such a block, if the text starts with one.
 Headers take_headers(std::string_view& text);
@@ -26,7 +26,7 @@ class Message {
   [[nodiscard]] std::string_view subject() const;
   [[nodiscard]] std::string_view reply() const;
   [[nodiscard]] std::string_view data() const;
-  /// Empty when absent.
+  /// Returns an empty string if the header is absent.
   [[nodiscard]] std::string_view header(const char* name) const;
   [[nodiscard]] Headers headers() const;
 

@@ -4,43 +4,49 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "jetstream/connection.h"
 
 namespace busway::jetstream {
 
-/// Many requests for the price of one round trip. Thread-safe.
+/// Sends many requests without waiting for each answer, so that they share one round trip.
+/// Thread-safe.
 class Pipeline {
  public:
-  /// Makes request `i`, anew for each try. Its data must last until the next call.
+  /// Builds request `i`, once for each try. Its data must stay valid until the next call.
   using Make = std::function<Outgoing(std::size_t i)>;
-  /// Reads the answer to request `i`. To have it sent again, it throws an ApiError that will pass.
+  /// Reads the answer to request `i`. It throws a temporary ApiError to have the request sent
+  /// again.
   using Read = std::function<void(std::size_t i, const Message& answer)>;
 
   explicit Pipeline(Connection& connection);
 
-  /// Sends `count` requests in order, and again those that go unanswered, until `read` has accepted
-  /// an answer to each. Throws Error when its patience is spent, and whatever else `read` throws.
+  [[nodiscard]] Connection& connection() const { return connection_; }
+
+  /// Sends `count` requests in order, and resends those that get no answer, until `read` has
+  /// accepted an answer to each. Throws Error at the deadline, and passes on any other exception
+  /// from `read`.
   void run(std::size_t count, const Make& make, const Read& read, const CallContext& context);
 
  private:
-  struct Round;
+  struct Batch;
 
-  /// An answer for each of the chosen requests that got one in time.
-  std::vector<std::optional<Message>> ask(const std::vector<std::size_t>& chosen, const Make& make,
-                                          std::chrono::milliseconds silence,
-                                          const CallContext& context);
+  /// Sends these requests once, and returns the answers that arrive in time.
+  std::vector<std::optional<Message>> send_batch(const std::vector<std::size_t>& indexes,
+                                                 const Make& make,
+                                                 std::chrono::milliseconds timeout,
+                                                 const CallContext& context);
   void on_answer(Message answer);
 
   Connection& connection_;
   const std::string inbox_;
-  std::mutex mutex_;
-  /// By the number of their first request.
-  std::map<std::uint64_t, Round*> rounds_;
-  std::uint64_t next_number_ = 0;
+  Mutex mutex_;
+  /// The batches that wait for answers, by the number of their first request.
+  std::map<std::uint64_t, Batch*> batches_ GUARDED_BY(mutex_);
+  std::uint64_t next_number_ GUARDED_BY(mutex_) = 0;
   Listener answers_;
 };
 

@@ -10,8 +10,8 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t smallest_stream = std::uint64_t{512} * 1024;
 
-// A cluster gives the same code for want of room and for want of servers.
-bool is_about_room(const ApiError& error) {
+// A cluster gives the same code for too little storage and for too few servers.
+bool is_about_storage(const ApiError& error) {
   return error.api_code() == insufficient_storage || error.api_code() == insufficient_resources ||
          error.api_code() == stream_too_large ||
          (error.api_code() == no_suitable_peers &&
@@ -19,11 +19,11 @@ bool is_about_room(const ApiError& error) {
 }
 
 // Changes the request after a refusal, or throws when nothing can be done.
-void give_way(const Api& api, StreamRequest& request, const ApiError& error) {
+void adjust_after_refusal(const Api& api, StreamRequest& request, const ApiError& error) {
   StreamConfig& config = request.config;
   if (error.api_code() == replicas_need_cluster && !request.replicas_chosen) {
     config.replicas = 1;
-  } else if (is_about_room(error)) {
+  } else if (is_about_storage(error)) {
     if (!request.size_setting.empty()) {
       fail(ErrorCode::full, "the server has no room for a stream of {} bytes; lower {}",
            config.max_bytes, request.size_setting);
@@ -52,8 +52,8 @@ StreamInfo ensure_stream(const Api& api, StreamRequest request,
   const StreamConfig& config = request.config;
   std::optional<StreamInfo> info = api.find_stream(config.name);
   const bool was_missing = !info;
-  // The server forgets a deleted stream first and removes its directory last, with the files of any
-  // new stream of that name.
+  // The server reports a deleted stream as gone before it removes the directory. A stream of the
+  // same name that is created too soon would lose its files.
   if (was_missing && request.existed && !api.context().pause(1s)) {
     fail(ErrorCode::unavailable, "the stream {} is gone", config.name);
   }
@@ -65,9 +65,9 @@ StreamInfo ensure_stream(const Api& api, StreamRequest request,
         fail(ErrorCode::unavailable, "the stream {} did not appear", config.name);
       }
     } catch (const ApiError& error) {
-      // Another process may have taken the room, for this very stream.
+      // Another process may have used the space to create this same stream.
       info = api.find_stream(config.name);
-      if (!info) give_way(api, request, error);
+      if (!info) adjust_after_refusal(api, request, error);
     }
   }
   if (!info->has_supported_server) {

@@ -9,19 +9,19 @@ namespace busway::jetstream {
 
 struct StreamRequest {
   StreamConfig config;
-  /// The user's setting that chose the size, to name when it cannot be met. When empty, the size is
-  /// halved until the server has room.
+  /// The name of the option with which the user chose the size, for the error message if the server
+  /// lacks the space. If it is empty, the size is halved until it fits.
   std::string_view size_setting{};
-  /// Whether the user chose the replicas. Otherwise a server without a cluster gets one.
+  /// Whether the user chose the replicas. If not, a server without a cluster gets one replica.
   bool replicas_chosen = false;
-  /// This process has used it before.
+  /// Whether this process has used the stream before.
   bool existed = false;
 };
 
-/// Creates the stream unless it exists, safely beside others that do the same. Returns it as it is:
-/// an existing one keeps its settings, except that a leaf node turns direct gets on. Throws Error
-/// when that is not the kind of stream asked for. `on_created` is told the size when the stream was
-/// missing.
+/// Creates the stream unless it exists, and returns its state. Several processes may do this at
+/// once. An existing stream keeps its settings, except that direct gets are turned on for a leaf
+/// node. Throws Error if it is not the kind of stream that was requested. If the stream was
+/// missing, `on_created` is called with its size.
 StreamInfo ensure_stream(const Api& api, StreamRequest request,
                          const std::function<void(std::uint64_t)>& on_created);
 

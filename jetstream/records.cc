@@ -7,7 +7,7 @@ std::vector<StoredMessage> Records::list(const std::string& filter) const {
   std::uint64_t from = 1;
   while (auto record = api_.next_message(stream_, from, filter)) {
     from = record->sequence + 1;
-    // A value that changes meanwhile is met again further on.
+    // A value that changes during the listing appears again at a later sequence.
     std::erase_if(records, [&](const auto& older) { return older.subject == record->subject; });
     records.push_back(*std::move(record));
   }

@@ -15,10 +15,10 @@ std::chrono::milliseconds RequestRetry::timeout() const {
   return std::min(timeout_, time_until(context_.deadline));
 }
 
-void RequestRetry::prepare_next_try(std::string_view reason) {
+void RequestRetry::prepare_next_try() {
   if (const auto timed_out_at = Clock::now(); timed_out_at - try_began_ >= timeout_) {
     // On a slow link, the request or its answer may still be under way. The next try waits until
-    // the link is clear, and is given the time that this took.
+    // the link is clear, and its timeout grows by the time that this took.
     while (connection_.connected() && !connection_.is_overdue(timed_out_at) &&
            context_.pause(5ms)) {
     }
@@ -33,8 +33,10 @@ void RequestRetry::prepare_next_try(std::string_view reason) {
          refusal);
   }
   if (!context_.pause(20ms)) {
-    fail(ErrorCode::unavailable, "{}", reason.empty() ? connection_.explain_silence() : reason);
+    fail(ErrorCode::unavailable, "{}",
+         temporary_error_.empty() ? connection_.explain_silence() : temporary_error_);
   }
+  temporary_error_.clear();
   try_began_ = Clock::now();
 }
 

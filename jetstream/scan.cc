@@ -10,12 +10,12 @@ Scan::Scan(const Api& api, std::string stream, std::uint64_t first)
     : connection_(api.connection()),
       stream_(std::move(stream)),
       inbox_(connection_),
-      position_(first) {
+      next_sequence_(first) {
   api.put_consumer(stream_,
                    {.name = consumer_, .filters = {}, .start = first, .acknowledged = false});
 }
 
-// Should this be lost, the consumer expires.
+// If this request is lost, the consumer expires by itself.
 Scan::~Scan() {
   connection_.publish({connection_.api_subject("CONSUMER.DELETE." + stream_ + '.' + consumer_),
                        {},
@@ -50,9 +50,9 @@ std::vector<Message> Scan::read(std::size_t max_messages, std::size_t max_bytes)
       continue;
     }
     std::optional<Delivered> delivered = read_delivery(*std::move(next.message));
-    if (!delivered || delivered->stamp.sequence != position_) break;
+    if (!delivered || delivered->stamp.sequence != next_sequence_) break;
     messages.push_back(std::move(delivered->message));
-    ++position_;
+    ++next_sequence_;
   }
   return messages;
 }

@@ -7,8 +7,8 @@
 
 namespace busway::jetstream {
 
-/// Reads a whole stream in order, through a consumer of its own. That costs the server a fraction
-/// of asking for each message. Not thread-safe.
+/// Reads a whole stream in order, through a consumer of its own. That costs the server much less
+/// than a request for each message. Not thread-safe.
 class Scan {
  public:
   /// Throws Error.
@@ -17,17 +17,17 @@ class Scan {
   Scan& operator=(const Scan&) = delete;
   ~Scan();
 
-  /// The messages in a row from `position`, of those that are stored. After a read that gives none,
-  /// it is of no more use.
+  /// Returns consecutive stored messages, starting at `next_sequence`. Once a read returns none,
+  /// the scan must not be used again.
   std::vector<Message> read(std::size_t max_messages, std::size_t max_bytes);
-  [[nodiscard]] std::uint64_t position() const { return position_; }
+  [[nodiscard]] std::uint64_t next_sequence() const { return next_sequence_; }
 
  private:
   Connection& connection_;
   const std::string stream_;
   const std::string consumer_ = temporary_consumer_name();
   Inbox inbox_;
-  std::uint64_t position_;
+  std::uint64_t next_sequence_;
   std::uint64_t pulls_ = 0;
   /// Lowered when the server refuses a pull for its size.
   std::size_t max_batch_ = std::numeric_limits<std::size_t>::max();

@@ -9,12 +9,12 @@
 
 namespace busway::jetstream {
 
-/// The oldest message that a consumer may not have acknowledged. Its floor alone does not tell:
-/// that stays behind while nothing fits its filters.
+/// The oldest message that a consumer may not have acknowledged. The acknowledgement floor is not
+/// enough, because it does not advance while no message matches the consumer's filters.
 std::optional<StoredMessage> oldest_owed(const Api& api, const std::string& stream,
                                          const ConsumerInfo& consumer);
 
-/// The first sequence stored at or after the time, or one past the last.
+/// The first sequence stored at or after the time, or one past the last if there is none.
 std::uint64_t sequence_at(const Api& api, const std::string& stream, const StreamInfo& info,
                           Time time);
 

@@ -1,9 +1,8 @@
-// The server decides every race for an ID. Each entry has its ID's hash for a Nats-Msg-Id, which
-// holds for two minutes. A durable one also has it for a subject, which must have no message yet.
+// The server detects duplicate event IDs, even when several nodes append the same ID at once. Each
+// entry uses the hash of its ID as its Nats-Msg-Id, which the server remembers for two minutes. A
+// durable entry also uses the hash as its subject, and is stored only if that subject is empty.
 
 #include "service/store/jetstream_append.h"
-
-#include <fmt/format.h>
 
 #include "base/crypto.h"
 #include "service/store/duplicates.h"
@@ -13,19 +12,19 @@ namespace {
 
 constexpr std::size_t entries_at_once = 2000;
 constexpr std::size_t bytes_at_once = 4 * mebibyte;
-// An earlier entry may be far larger than the new one that has its ID.
+// This is small, because an earlier entry may be far larger than the new one with the same ID.
 constexpr std::size_t lookups_at_once = 32;
-// Clustered 2.10 can remember the ID of a message that it never stored, and then never decides.
+// A 2.10 cluster can remember the ID of a message that it never stored, and then never decides.
 constexpr auto longest_undecided = 4s;
 
-class Appending {
+class AppendBatch {
  public:
-  Appending(Streams& streams, const Stream& log, std::span<const NewEntry> entries,
-            std::span<AppendResult> results)
+  AppendBatch(Streams& streams, const Stream& log, std::span<const NewEntry> entries,
+              std::span<AppendResult> results)
       : streams_(streams), log_(log) {
-    open_.reserve(entries.size());
+    undecided_.reserve(entries.size());
     for (std::size_t i = 0; i < entries.size(); ++i) {
-      open_.push_back(
+      undecided_.push_back(
           {entries[i].get(), &results[i], hex(sha256(entries[i]->event().id()).substr(0, 16))});
     }
   }
@@ -34,14 +33,14 @@ class Appending {
     const CallContext context = streams_.context();
     while (true) {
       publish(context);
-      look_up([](const Item& item) { return item.entry->has(Entry::durable); },
-              [&](const Item& item) {
-                return fmt::format(R"({{"last_by_subj":"{}"}})", subject_of(item));
-              });
-      look_up([](const Item& item) { return item.said_at != 0; },
-              [](const Item& item) { return at_sequence(item.said_at); });
-      if (open_.empty()) return;
-      for (Item& item : open_) reconsider(item);
+      find_earlier_entries(
+          [](const Item& item) { return item.entry->has(Entry::durable); },
+          [&](const Item& item) { return jetstream::MessageQuery::last_on(subject_of(item)); });
+      find_earlier_entries(
+          [](const Item& item) { return item.duplicate_of != 0; },
+          [](const Item& item) { return jetstream::MessageQuery::at(item.duplicate_of); });
+      if (undecided_.empty()) return;
+      for (Item& item : undecided_) change_id_if_stuck(item);
       if (!context.pause(2ms))
         fail(ErrorCode::unavailable, "JetStream did not decide whether an event is stored");
     }
@@ -52,10 +51,12 @@ class Appending {
     const Entry* entry;
     AppendResult* result;
     std::string hash;
-    /// Every node tries the same Nats-Msg-Ids in the same order, so races are still decided.
-    int spent_ids = 0;
-    /// Where the server last said that the Nats-Msg-Id is.
-    std::uint64_t said_at = 0;
+    /// How often the Nats-Msg-Id was changed. Every node changes it in the same way, so the server
+    /// still detects duplicates.
+    int id_changes = 0;
+    /// The sequence of the earlier message with this Nats-Msg-Id, according to the server's last
+    /// answer.
+    std::uint64_t duplicate_of = 0;
     std::optional<Clock::time_point> undecided_since{};
   };
 
@@ -65,28 +66,28 @@ class Appending {
 
   void publish(const CallContext& context) {
     const auto make = [&](std::size_t i) {
-      const Item& item = open_[i];
+      const Item& item = undecided_[i];
       jetstream::Outgoing message{subject_of(item), item.entry->bytes()};
-      message.headers.emplace_back("Nats-Msg-Id", item.hash + std::string(item.spent_ids, '+'));
+      message.headers.emplace_back("Nats-Msg-Id", item.hash + std::string(item.id_changes, '+'));
       if (item.entry->has(Entry::durable))
         message.headers.emplace_back("Nats-Expected-Last-Subject-Sequence", "0");
       return message;
     };
     streams_.pipeline.run(
-        open_.size(), make,
+        undecided_.size(), make,
         [&](std::size_t i, const jetstream::Message& answer) {
-          read_answer(open_[i], answer.data());
+          read_answer(undecided_[i], answer.data());
         },
         context);
     drop_decided();
   }
 
   static void read_answer(Item& item, std::string_view answer) {
-    item.said_at = 0;
+    item.duplicate_of = 0;
     try {
-      bool is_repeat = false;
-      const std::uint64_t sequence = jetstream::read_publish_ack(answer, &is_repeat);
-      (is_repeat ? item.said_at : item.result->seq) = sequence;
+      bool is_duplicate = false;
+      const std::uint64_t sequence = jetstream::read_publish_ack(answer, &is_duplicate);
+      (is_duplicate ? item.duplicate_of : item.result->seq) = sequence;
     } catch (const jetstream::ApiError& error) {
       const int code = error.api_code();
       if (code != jetstream::wrong_last_sequence &&
@@ -97,17 +98,17 @@ class Appending {
     }
   }
 
-  template <class Applies, class Request>
-  void look_up(Applies applies, Request request) {
-    for (auto next = open_.begin(); next != open_.end();) {
+  template <class Applies, class MakeQuery>
+  void find_earlier_entries(Applies applies, MakeQuery make_query) {
+    for (auto next = undecided_.begin(); next != undecided_.end();) {
       std::vector<Item*> items;
-      std::vector<std::string> requests;
-      for (; next != open_.end() && items.size() < lookups_at_once; ++next) {
+      std::vector<jetstream::MessageQuery> queries;
+      for (; next != undecided_.end() && items.size() < lookups_at_once; ++next) {
         if (!applies(*next)) continue;
         items.push_back(&*next);
-        requests.push_back(request(*next));
+        queries.push_back(make_query(*next));
       }
-      auto found = streams_.get(log_, requests);
+      auto found = streams_.batch.get_messages(log_.name, queries);
       for (std::size_t i = 0; i < items.size(); ++i) {
         if (!found[i]) continue;
         const Entry earlier(found[i]->sequence, std::move(found[i]->data));
@@ -118,22 +119,23 @@ class Appending {
     drop_decided();
   }
 
-  // The server also remembers the ID of a message that it had no room for.
-  static void reconsider(Item& item) {
+  // The server also remembers the ID of a message that it had no space for. So if the duplicate
+  // that it reported does not exist, or it never decides, the next try needs a new Nats-Msg-Id.
+  static void change_id_if_stuck(Item& item) {
     if (!item.undecided_since) item.undecided_since = Clock::now();
-    if (item.said_at != 0 || Clock::now() - *item.undecided_since > longest_undecided) {
-      ++item.spent_ids;
+    if (item.duplicate_of != 0 || Clock::now() - *item.undecided_since > longest_undecided) {
+      ++item.id_changes;
       item.undecided_since.reset();
     }
   }
 
   void drop_decided() {
-    std::erase_if(open_, [](const Item& item) { return item.result->seq != 0; });
+    std::erase_if(undecided_, [](const Item& item) { return item.result->seq != 0; });
   }
 
   Streams& streams_;
   const Stream& log_;
-  std::vector<Item> open_;
+  std::vector<Item> undecided_;
 };
 
 }  // namespace
@@ -146,7 +148,8 @@ std::vector<AppendResult> append_to_stream(Streams& streams, const Stream& log,
          end < entries.size() && end - first < entries_at_once && bytes < bytes_at_once; ++end) {
       bytes += entries[end]->bytes().size();
     }
-    Appending(streams, log, entries.subspan(first, end - first), std::span(results).subspan(first))
+    AppendBatch(streams, log, entries.subspan(first, end - first),
+                std::span(results).subspan(first))
         .run();
   }
   return results;

@@ -4,7 +4,7 @@
 
 namespace busway::service {
 
-/// TenantStore::append on a stream whose sequence is Seq.
+/// Implements TenantStore::append. An entry's Seq is its sequence in the stream.
 std::vector<AppendResult> append_to_stream(Streams& streams, const Stream& log,
                                            std::span<const NewEntry> entries);
 

@@ -13,7 +13,7 @@ class JetStreamRecords final : public KeyValueStore {
  public:
   JetStreamRecords(Streams& streams, std::string_view kind)
       : streams_(streams), kind_(kind), stream_(streams.locate(kind)) {
-    provide(/*existed=*/false);
+    ensure_stream(/*existed=*/false);
   }
 
   Record get(const std::string& key) override {
@@ -42,33 +42,37 @@ class JetStreamRecords final : public KeyValueStore {
     return {};
   }
 
-  void purge(const Record& record) override { streams_.remove(stream_, {&record.revision, 1}); }
+  void purge(const Record& record) override {
+    streams_.batch.delete_messages(stream_.name, {&record.revision, 1});
+  }
 
-  [[nodiscard]] bool was_last_write_taken() const { return was_last_write_taken_; }
+  [[nodiscard]] bool last_write_succeeded() const { return last_write_succeeded_; }
 
  private:
   std::optional<std::uint64_t> write(const Record& record) {
     try {
       const auto revision =
           records().replace(stream_.prefix + record.key, record.revision, record.value);
-      was_last_write_taken_ = true;
+      last_write_succeeded_ = true;
       return revision;
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::too_large) was_last_write_taken_ = false;
+      if (error.code() != ErrorCode::too_large) last_write_succeeded_ = false;
       throw;
     }
   }
 
-  void provide(bool existed) { streams_.provide(kind_, "", record_stream_bytes, existed); }
+  void ensure_stream(bool existed) {
+    streams_.ensure_stream(kind_, "", record_stream_bytes, existed);
+  }
   jetstream::Records records() { return {streams_.api(), stream_.name}; }
 
-  // A server may come back with an empty store.
+  // Recreates the stream if it is missing, because a server may restart with an empty store.
   template <class Function>
   std::invoke_result_t<Function> with_stream(Function read) {
     try {
       return read();
     } catch (const jetstream::ApiError& error) {
-      if (error.api_code() == jetstream::stream_not_found) provide(/*existed=*/true);
+      if (error.api_code() == jetstream::stream_not_found) ensure_stream(/*existed=*/true);
       throw;
     }
   }
@@ -76,7 +80,7 @@ class JetStreamRecords final : public KeyValueStore {
   Streams& streams_;
   const std::string_view kind_;
   const Stream stream_;
-  std::atomic<bool> was_last_write_taken_ = true;
+  std::atomic<bool> last_write_succeeded_ = true;
 };
 
 nats::Address state_address(const ServiceOptions& options) {
@@ -91,15 +95,15 @@ class JetStreamStore final : public Store {
       : streams_(state_address(options), options) {}
 
   [[nodiscard]] bool is_shared() const override { return true; }
-  // The node's heartbeat is written there every second.
-  [[nodiscard]] bool is_writable() const override { return config_.was_last_write_taken(); }
+  // This is current, because the node writes its heartbeat to the config stream every second.
+  [[nodiscard]] bool is_writable() const override { return config_.last_write_succeeded(); }
   KeyValueStore& config() override { return config_; }
   KeyValueStore& progress() override { return progress_; }
 
   void create_tenant(const std::string& tenant, std::uint64_t limit) override {
-    // Where room is short, the log takes what is left.
-    streams_.provide("letters", tenant, letter_stream_bytes(limit));
-    streams_.provide("log", tenant, log_stream_bytes(limit));
+    // The log is created last, so that it gets whatever space is left on a small server.
+    streams_.ensure_stream("letters", tenant, delivery_stream_bytes(limit));
+    streams_.ensure_stream("log", tenant, log_stream_bytes(limit));
   }
 
   std::unique_ptr<TenantStore> open_tenant(const std::string& tenant,
@@ -114,8 +118,9 @@ class JetStreamStore final : public Store {
 
   void on_append(std::function<void(const std::string&, std::uint64_t)> listener) override {
     // NOLINTNEXTLINE(modernize-make-unique): a Listener cannot be moved
-    news_.reset(new jetstream::Listener(streams_.connection.listen(
-        streams_.news_subject, [listener = std::move(listener)](const jetstream::Message& message) {
+    append_listener_.reset(new jetstream::Listener(streams_.connection.listen(
+        streams_.append_subject,
+        [listener = std::move(listener)](const jetstream::Message& message) {
           std::string_view text = message.data();
           const std::string tenant(take_until(text, ' '));
           listener(tenant, parse_number<std::uint64_t>(text).value_or(0));
@@ -124,14 +129,14 @@ class JetStreamStore final : public Store {
 
   void close() override {
     streams_.close();
-    news_.reset();
+    append_listener_.reset();
   }
 
  private:
   Streams streams_;
   JetStreamRecords config_{streams_, "config"};
   JetStreamRecords progress_{streams_, "progress"};
-  std::unique_ptr<jetstream::Listener> news_;
+  std::unique_ptr<jetstream::Listener> append_listener_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
-// A tenant has two streams. In that of its log, the sequence is Seq. In that of its letters it is
-// the position, and a subject is <subscription>.<shelf>.<bucket>.
+// A tenant has two streams. One is its event log, where a message's sequence is the event's Seq.
+// The other holds its delivery records. There, the sequence is the record's position, and the
+// subject ends in <subscription>.<state>.<bucket>.
 
 #include <fmt/format.h>
 
@@ -12,14 +13,15 @@ namespace {
 
 using jetstream::StoredMessage;
 
-// Letters of one event are searched for in one bucket. A subject each would cost the server memory.
-constexpr std::uint64_t letter_buckets = 16;
+// The delivery records of one event are all in one bucket, so a search reads only that bucket. A
+// subject for each event would cost the server too much memory.
+constexpr std::uint64_t delivery_buckets = 16;
 // A message's subject, headers and framing.
 constexpr std::uint64_t message_overhead = 170;
 
-// The same share of a limit as the stream got of its size.
-std::uint64_t granted(std::uint64_t limit, const jetstream::StreamInfo& info,
-                      std::uint64_t wanted) {
+// Scales a limit down in proportion, if the stream is smaller than was wanted.
+std::uint64_t scaled_limit(std::uint64_t limit, const jetstream::StreamInfo& info,
+                           std::uint64_t wanted) {
   const double share =
       static_cast<double>(info.max_bytes.value_or(wanted)) / static_cast<double>(wanted);
   return share >= 1 ? limit : static_cast<std::uint64_t>(static_cast<double>(limit) * share);
@@ -31,13 +33,13 @@ class JetStreamTenant final : public TenantStore {
       : streams_(streams),
         tenant_(tenant),
         log_(streams.locate("log", tenant)),
-        letters_(streams.locate("letters", tenant)),
+        deliveries_(streams.locate("letters", tenant)),
         limit_(limit) {}
 
   std::vector<AppendResult> append(std::span<const NewEntry> entries) override {
     std::vector<AppendResult> results = append_to_stream(streams_, log_, entries);
     const std::uint64_t last = std::ranges::max(results, {}, &AppendResult::seq).seq;
-    streams_.connection.publish({streams_.news_subject, fmt::format("{} {}", tenant_, last)});
+    streams_.connection.publish({streams_.append_subject, fmt::format("{} {}", tenant_, last)});
     return results;
   }
 
@@ -62,15 +64,16 @@ class JetStreamTenant final : public TenantStore {
   LogStats stats() override {
     const jetstream::Api api = streams_.api();
     const jetstream::StreamInfo log = api.stream(log_.name);
-    const jetstream::StreamInfo letters = api.stream(letters_.name);
+    const jetstream::StreamInfo deliveries = api.stream(deliveries_.name);
     return {.first = std::max<std::uint64_t>(log.first, 1),
             .last = log.last,
-            // The other events share one subject. Whether there are any would take another call.
+            // Each durable event has its own subject, and all others share one. Finding out exactly
+            // whether that one is in use would take another request.
             .durable_events = log.subjects == log.messages ? log.subjects : log.subjects - 1,
             .bytes = log.bytes,
-            .delivery_bytes = letters.bytes,
-            .limit = granted(limit_, log, log_stream_bytes(limit_)),
-            .delivery_limit = granted(limit_ / 2, letters, letter_stream_bytes(limit_)),
+            .delivery_bytes = deliveries.bytes,
+            .limit = scaled_limit(limit_, log, log_stream_bytes(limit_)),
+            .delivery_limit = scaled_limit(limit_ / 2, deliveries, delivery_stream_bytes(limit_)),
             .entry_overhead = message_overhead};
   }
 
@@ -78,104 +81,97 @@ class JetStreamTenant final : public TenantStore {
     streams_.api().discard_through(log_.name, before - 1);
   }
 
-  // Without a Nats-Msg-Id, a lost answer can store a letter twice, and never takes a refused one
-  // for stored.
+  // These messages have no Nats-Msg-Id. So a lost answer can store a record twice, but a record
+  // that the server refused is never reported as stored.
   void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
                          std::span<const std::uint64_t> removed) override {
-    streams_.pipeline.run(
-        added.size(),
-        [&](std::size_t i) {
-          return jetstream::Outgoing{letter_subject(subscription, added[i].state, added[i].seq),
-                                     added[i].data};
-        },
-        [](std::size_t, const jetstream::Message& answer) {
-          if (jetstream::read_publish_ack(answer.data()) == 0)
-            fail(ErrorCode::unavailable, "JetStream did not store a letter");
-        },
-        streams_.context());
-    streams_.remove(letters_, removed);
+    std::vector<jetstream::Outgoing> messages;
+    messages.reserve(added.size());
+    for (const DeliveryRecord& record : added) {
+      messages.push_back({delivery_subject(subscription, record.state, record.seq), record.data});
+    }
+    std::ignore = streams_.batch.publish(messages);
+    streams_.batch.delete_messages(deliveries_.name, removed);
   }
 
   std::vector<DeliveryRecord> deliveries(const DeliveryRecordQuery& query, PageSize size) override {
-    const std::string filter = letter_subject(query.subscription, query.state, query.seq);
+    const std::string filter = delivery_subject(query.subscription, query.state, query.seq);
     std::vector<DeliveryRecord> found;
     for (std::uint64_t after = query.after; found.empty();) {
-      std::vector<StoredMessage> page = streams_.scan(letters_, filter, after, size);
+      std::vector<StoredMessage> page = streams_.scan(deliveries_, filter, after, size);
       if (page.empty()) break;
       after = page.back().sequence;
       for (StoredMessage& message : page) {
-        DeliveryRecord letter = letter_of(std::move(message));
-        if (query.seq == 0 || letter.seq == query.seq) found.push_back(std::move(letter));
+        DeliveryRecord record = to_delivery_record(std::move(message));
+        if (query.seq == 0 || record.seq == query.seq) found.push_back(std::move(record));
       }
     }
     return found;
   }
 
   std::vector<DeliveryRecord> deliveries_at(std::span<const std::uint64_t> positions) override {
-    std::vector<std::string> requests(positions.size());
-    std::ranges::transform(positions, requests.begin(), at_sequence);
+    std::vector<jetstream::MessageQuery> queries;
+    std::ranges::transform(positions, std::back_inserter(queries), jetstream::MessageQuery::at);
     std::vector<DeliveryRecord> found;
-    for (auto& message : streams_.get(letters_, requests)) {
-      if (message) found.push_back(letter_of(*std::move(message)));
+    for (auto& message : streams_.batch.get_messages(deliveries_.name, queries)) {
+      if (message) found.push_back(to_delivery_record(*std::move(message)));
     }
     return found;
   }
 
   DeliveryRecordCounts count_deliveries() override {
     DeliveryRecordCounts counts;
-    for (const auto& [subject, count] : streams_.api().count_by_subject(letters_.name, ">")) {
-      const auto [subscription, shelf] = place_of(subject);
-      counts[subscription].at(static_cast<std::size_t>(shelf)) += count;
+    for (const auto& [subject, count] : streams_.api().count_by_subject(deliveries_.name, ">")) {
+      const auto [subscription, state] = parse_delivery_subject(subject);
+      counts[subscription].at(static_cast<std::size_t>(state)) += count;
     }
     return counts;
   }
 
  private:
-  // An entry never changes, so one that any replica has is right. Null for one that it lacks.
+  // An entry never changes, so any replica that has it can answer. An entry that the replica lacks
+  // is null.
   std::vector<EntryPtr> read_from_any_replica(std::uint64_t first, std::size_t count) {
     std::vector<EntryPtr> entries(count);
-    const std::string subject = streams_.connection.api_subject("DIRECT.GET." + log_.name);
-    std::string body;
-    streams_.pipeline.run(
-        count,
-        [&](std::size_t i) { return jetstream::Outgoing{subject, body = at_sequence(first + i)}; },
-        [&](std::size_t i, const jetstream::Message& answer) {
-          if (!answer.data().empty())
-            entries[i] = std::make_shared<Entry>(first + i, std::string(answer.data()));
-        },
-        streams_.context());
+    std::vector<std::string> found = streams_.batch.read_from_any_replica(log_.name, first, count);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (!found[i].empty()) entries[i] = std::make_shared<Entry>(first + i, std::move(found[i]));
+    }
     return entries;
   }
 
   EntryPtr read_from_leader(std::uint64_t seq) {
-    auto message = std::move(streams_.get(log_, std::array{at_sequence(seq)}).front());
+    const std::array query{jetstream::MessageQuery::at(seq)};
+    auto message = std::move(streams_.batch.get_messages(log_.name, query).front());
     return message ? std::make_shared<Entry>(seq, std::move(message->data)) : nullptr;
   }
 
-  // A filter when `seq` is 0.
-  [[nodiscard]] std::string letter_subject(const std::string& subscription, DeliveryState shelf,
-                                           std::uint64_t seq) const {
-    return fmt::format("{}{}.{}.{}", letters_.prefix, subscription, static_cast<int>(shelf),
-                       seq == 0 ? "*" : std::to_string(seq % letter_buckets));
+  // When `seq` is 0, this returns a filter that matches every bucket.
+  [[nodiscard]] std::string delivery_subject(const std::string& subscription, DeliveryState state,
+                                             std::uint64_t seq) const {
+    return fmt::format("{}{}.{}.{}", deliveries_.prefix, subscription, static_cast<int>(state),
+                       seq == 0 ? "*" : std::to_string(seq % delivery_buckets));
   }
 
-  [[nodiscard]] std::pair<std::string, DeliveryState> place_of(std::string_view subject) const {
-    subject.remove_prefix(letters_.prefix.size());
+  [[nodiscard]] std::pair<std::string, DeliveryState> parse_delivery_subject(
+      std::string_view subject) const {
+    subject.remove_prefix(deliveries_.prefix.size());
     std::string subscription(take_until(subject, '.'));
     return {
         std::move(subscription),
         all_delivery_states.at(parse_number<std::size_t>(take_until(subject, '.')).value_or(0))};
   }
 
-  [[nodiscard]] DeliveryRecord letter_of(StoredMessage message) const {
+  [[nodiscard]] DeliveryRecord to_delivery_record(StoredMessage message) const {
     const std::uint64_t seq = decode<stored::DeliveryRecord>(message.data).delivery().seq();
-    return {place_of(message.subject).second, seq, std::move(message.data), message.sequence};
+    return {parse_delivery_subject(message.subject).second, seq, std::move(message.data),
+            message.sequence};
   }
 
   Streams& streams_;
   const std::string tenant_;
   const Stream log_;
-  const Stream letters_;
+  const Stream deliveries_;
   const std::uint64_t limit_;
   LogScans scans_{streams_, log_.name};
 };

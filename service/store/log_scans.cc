@@ -3,25 +3,26 @@
 namespace busway::service {
 namespace {
 
-constexpr std::size_t worthwhile_page = 256;
-// Making a consumer takes a whole cluster's agreement. These bound how often that happens.
-constexpr std::size_t most_scans = 4;
-constexpr auto time_kept = 5s;
-constexpr auto time_kept_from_others = 250ms;
+constexpr std::size_t min_page_for_scan = 256;
+// Creating a consumer needs a consensus of the cluster. These constants limit how often that
+// happens.
+constexpr std::size_t max_scans = 4;
+constexpr auto max_idle_time = 5s;
+constexpr auto max_idle_time_when_full = 250ms;
 
 }  // namespace
 
 std::vector<EntryPtr> LogScans::read(std::uint64_t from, PageSize size) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto now = Clock::now();
-  kept_.remove_if([&](const auto& old) { return now - old->used_at > time_kept; });
+  cache_.remove_if([&](const auto& old) { return now - old->used_at > max_idle_time; });
   const auto found = std::ranges::find_if(
-      kept_, [&](const auto& any) { return any->scan && any->scan->position() == from; });
-  if (found == kept_.end() && (size.items < worthwhile_page || !make_room(now))) return {};
-  const std::shared_ptr<Kept> kept =
-      found == kept_.end() ? kept_.emplace_back(std::make_shared<Kept>()) : *found;
-  std::unique_ptr<jetstream::Scan> scan = std::move(kept->scan);
-  kept->used_at = now;
+      cache_, [&](const auto& any) { return any->scan && any->scan->next_sequence() == from; });
+  if (found == cache_.end() && (size.items < min_page_for_scan || !evict_if_full(now))) return {};
+  const std::shared_ptr<CachedScan> cached =
+      found == cache_.end() ? cache_.emplace_back(std::make_shared<CachedScan>()) : *found;
+  std::unique_ptr<jetstream::Scan> scan = std::move(cached->scan);
+  cached->used_at = now;
   lock.unlock();
 
   try {
@@ -35,15 +36,15 @@ std::vector<EntryPtr> LogScans::read(std::uint64_t from, PageSize size) {
   for (const jetstream::Message& message : scan->read(size.items, size.bytes))
     entries.push_back(std::make_shared<Entry>(from + entries.size(), std::string(message.data())));
   lock.lock();
-  if (!entries.empty()) kept->scan = std::move(scan);
+  if (!entries.empty()) cached->scan = std::move(scan);
   return entries;
 }
 
-// A reader that has caught up leaves its scan behind, and never says so.
-bool LogScans::make_room(Clock::time_point now) {
-  if (kept_.size() < most_scans) return true;
-  return kept_.remove_if([&](const auto& old) {
-    return old->scan && now - old->used_at > time_kept_from_others;
+// A reader that has caught up abandons its scan without notice, so idle scans must be evicted.
+bool LogScans::evict_if_full(Clock::time_point now) {
+  if (cache_.size() < max_scans) return true;
+  return cache_.remove_if([&](const auto& old) {
+    return old->scan && now - old->used_at > max_idle_time_when_full;
   }) > 0;
 }
 

@@ -1,35 +1,37 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "jetstream/scan.h"
 #include "service/store/streams.h"
 
 namespace busway::service {
 
-/// A few scans of one log, each kept for the reader that will ask for what comes next. Thread-safe.
+/// A small cache of scans of one log. Each is kept for the reader that will ask for the next page.
+/// Thread-safe.
 class LogScans {
  public:
   LogScans(Streams& streams, std::string stream) : streams_(streams), stream_(std::move(stream)) {}
 
-  /// Entries in a row from `from`. Empty when a scan is not worth making, or did not give them.
+  /// Returns consecutive entries, starting at `from`. Returns none if a scan is not worth creating,
+  /// or if it failed.
   std::vector<EntryPtr> read(std::uint64_t from, PageSize size);
 
  private:
-  struct Kept {
+  struct CachedScan {
     /// Null while it is being used, and after it failed.
     std::unique_ptr<jetstream::Scan> scan;
     Clock::time_point used_at;
   };
 
-  /// Needs mutex_.
-  bool make_room(Clock::time_point now);
+  /// Returns whether another scan may be added, after evicting idle ones if necessary.
+  bool evict_if_full(Clock::time_point now) REQUIRES(mutex_);
 
   Streams& streams_;
   const std::string stream_;
-  std::mutex mutex_;
-  std::list<std::shared_ptr<Kept>> kept_;
+  Mutex mutex_;
+  std::list<std::shared_ptr<CachedScan>> cache_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway::service

@@ -8,6 +8,7 @@
 
 #include "bindings/nats/namespace/address.h"
 #include "jetstream/api.h"
+#include "jetstream/batch_api.h"
 #include "jetstream/pipeline.h"
 #include "service/store/store.h"
 
@@ -20,36 +21,36 @@ struct Stream {
   std::string prefix;
 };
 
-/// The service's connection to JetStream, and the bulk operations that its streams share.
+/// The service's connection to JetStream, and the names and sizes of its streams.
 /// Thread-safe. Every call throws Error.
 class Streams {
  public:
   Streams(nats::Address address, const ServiceOptions& options);
 
-  /// `kind` is config, progress, log or letters. The last two belong to a tenant.
+  /// `kind` is "config", "progress", "log" or "letters". The last two belong to a tenant, and
+  /// "letters" is the stored name of its stream of delivery records.
   [[nodiscard]] Stream locate(std::string_view kind, std::string_view tenant = {}) const;
-  /// Creates the stream with that size or what the server can spare, or enlarges it if it can.
-  void provide(std::string_view kind, std::string_view tenant, std::uint64_t bytes,
-               bool existed = false);
+  /// Creates the stream with this size, or smaller if the server lacks the space. An existing
+  /// stream is enlarged if possible.
+  void ensure_stream(std::string_view kind, std::string_view tenant, std::uint64_t bytes,
+                     bool existed = false);
 
-  /// Long enough for a failover. While there is no connection at all, callers hear sooner.
+  /// The deadline for one call. It is long enough for a failover, but short while there is no
+  /// connection at all, so that callers get their error sooner.
   [[nodiscard]] CallContext context() const;
   [[nodiscard]] jetstream::Api api() { return {connection, context()}; }
 
-  /// The leader's answer to each of these bodies of STREAM.MSG.GET.
-  std::vector<std::optional<jetstream::StoredMessage>> get(const Stream& stream,
-                                                           std::span<const std::string> requests);
-  /// The messages after a sequence whose subjects fit the filter.
+  /// The messages after a sequence whose subjects match the filter.
   std::vector<jetstream::StoredMessage> scan(const Stream& stream, const std::string& filter,
                                              std::uint64_t after, PageSize size);
-  void remove(const Stream& stream, std::span<const std::uint64_t> sequences);
 
   void close() { closing_.request_stop(); }
 
-  /// Not stored: nodes tell each other of appends here.
-  const std::string news_subject;
+  /// Nodes notify each other of appends on this subject. No stream stores it.
+  const std::string append_subject;
   jetstream::Connection connection;
   jetstream::Pipeline pipeline{connection};
+  const jetstream::BatchApi batch{pipeline, [this] { return context(); }};
 
  private:
   const std::string name_space_;
@@ -57,16 +58,12 @@ class Streams {
   std::stop_source closing_;
 };
 
-/// The body of a request for one message.
-inline std::string at_sequence(std::uint64_t sequence) {
-  return fmt::format(R"({{"seq":{}}})", sequence);
-}
-
-/// The sizes of a tenant's two streams. They leave room past the limits, which nodes learn of late.
+/// The sizes of a tenant's two streams. They exceed the tenant's limits, because nodes notice only
+/// after a delay that a limit was reached.
 constexpr std::uint64_t log_stream_bytes(std::uint64_t limit) {
   return limit / 8 * 9 + 40 * mebibyte;
 }
-constexpr std::uint64_t letter_stream_bytes(std::uint64_t limit) {
+constexpr std::uint64_t delivery_stream_bytes(std::uint64_t limit) {
   return limit / 8 * 5 + 8 * mebibyte;
 }
 

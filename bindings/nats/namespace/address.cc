@@ -80,7 +80,7 @@ Address parse_address(std::string_view text, const Credentials& credentials) {
     const std::size_t scheme_end = server.find("://");
     const std::string scheme = lower_case(server.substr(0, scheme_end));
     if (scheme_end != std::string::npos && (scheme == "nats" || scheme == "tls")) {
-      // One tls:// makes them all so: a list must not offer a way round it.
+      // One tls:// applies to every server in the list, so that a failover cannot drop TLS.
       address.connect.tls = address.connect.tls || scheme == "tls";
       server.remove_prefix(scheme_end + 3);
     } else if (scheme_end != std::string::npos || address.connect.servers.empty()) {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/fail.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
 #include "bus/event/wire_reader.h"
 #include "bus/event/wire_writer.h"
 
@@ -48,8 +48,8 @@ void check_format(std::string_view bytes) {
 void read_field(WireReader& reader, FrameContent& frame) {
   switch (const std::uint32_t key = reader.key()) {
     case text_key(events_field):
-      frame.events.push_back(EventWire::blank());
-      EventWire::point_like(frame.events.front(), reader.text(), frame.events.back());
+      frame.events.push_back(EventAccess::blank());
+      EventAccess::point_like(frame.events.front(), reader.text(), frame.events.back());
       break;
     case text_key(publisher_field): frame.publisher = reader.text(); break;
     case integer_key(group_field): frame.group = reader.integer(); break;
@@ -75,10 +75,10 @@ void FrameWriter::add(const Event& event, std::uint32_t position) {
   positions_.push_back(position);
 }
 
-void FrameWriter::join_group(std::string_view publisher, std::uint64_t group,
+void FrameWriter::join_group(std::string_view publisher, std::uint64_t frame_set,
                              std::string_view links, bool alone) {
   append_text(bytes_, publisher_field, publisher);
-  append_varints(bytes_, integer_key(group_field), group);
+  append_varints(bytes_, integer_key(group_field), frame_set);
   if (alone) return;
   std::string packed(5 * positions_.size(), '\0');
   char* end = packed.data();

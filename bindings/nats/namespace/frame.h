@@ -14,7 +14,7 @@ namespace busway::nats {
 
 /// Marks a message as a frame, and holds its number of events.
 inline constexpr const char* events_header = "Busway-Events";
-/// On a redriven message: the one consumer that it is for.
+/// On a redriven message, this names the only consumer that should handle it.
 inline constexpr const char* recipient_header = "Busway-For";
 
 /// Builds one busway.v1.Frame.
@@ -23,10 +23,11 @@ class FrameWriter {
   explicit FrameWriter(std::string_view channel);
 
   void add(const Event& event, std::uint32_t position);
-  /// Call it after the last `add`. `links` has been given to `link_to` of each later frame.
-  void join_group(std::string_view publisher, std::uint64_t group, std::string_view links,
+  /// Makes this frame a part of a frame set. Call it after the last `add`. `links` holds what
+  /// `link_to` appended for each later frame of the set.
+  void join_group(std::string_view publisher, std::uint64_t frame_set, std::string_view links,
                   bool alone = false);
-  /// Appends what makes an earlier frame of its group name this one.
+  /// Appends the field with which earlier frames of the set refer to this frame's channel.
   void link_to(std::string& links) const;
 
   [[nodiscard]] const std::string& channel() const { return channel_; }
@@ -40,14 +41,16 @@ class FrameWriter {
   std::vector<std::uint32_t> positions_;
 };
 
-/// A frame as read. It borrows the bytes that it was read from.
+/// A decoded frame. It borrows the bytes that it was read from.
 struct FrameContent {
   std::vector<Event> events;
   /// Empty for a redrive.
   std::string_view publisher{};
+  /// The number of the frame set, which the wire format calls `group`.
   std::uint64_t group = 0;
-  /// One for each event, or none when the frame stands alone.
+  /// Each event's index in the frame set. Empty if the set has only this frame.
   std::vector<std::uint32_t> positions{};
+  /// The channels of the later frames of the set.
   std::vector<std::string_view> channels_after{};
 };
 

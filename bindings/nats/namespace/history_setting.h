@@ -12,7 +12,8 @@ namespace busway::nats {
 /// milliseconds.
 inline constexpr const char* history_key = "busway.history_ms";
 
-/// How long the namespace keeps events that no group is owed. Empty when age is no limit.
+/// How long the namespace keeps events that are in no group's backlog. Empty if there is no age
+/// limit.
 inline std::optional<std::chrono::milliseconds> history_of(const jetstream::StreamInfo& events) {
   const auto setting = events.metadata.find(history_key);
   if (setting == events.metadata.end()) return {};

@@ -3,30 +3,18 @@
 #include <chrono>
 #include <string>
 
-#include "base/fail.h"
+#include "base/stored_record.h"
 #include "base/text.h"
 #include "bindings/nats/namespace/records.pb.h"
 #include "jetstream/api.h"
 
 namespace busway::nats {
 
-inline constexpr std::uint32_t record_format = 1;
-
-template <class Record>
-std::string encode_record(Record record) {
-  record.set_format(record_format);
-  return record.SerializeAsString();
-}
-
 /// Throws Error on a format that this version does not know.
 template <class Record>
 Record decode_record(const jetstream::StoredMessage& stored) {
-  Record record;
-  if (!record.ParseFromString(stored.data) || record.format() != record_format) {
-    fail(ErrorCode::conflict, "the record {} has format {}, and this version reads only {}",
-         printable(stored.subject), record.format(), record_format);
-  }
-  return record;
+  return parse_record<Record>(stored.data, ErrorCode::conflict,
+                              [&] { return "the record " + printable(stored.subject); });
 }
 
 /// 0 for an unset time.

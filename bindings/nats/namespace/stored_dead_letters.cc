@@ -2,60 +2,62 @@
 
 #include "bindings/nats/namespace/record_codec.h"
 #include "bus/delivery/log.h"
-#include "bus/event/event_wire.h"
+#include "bus/encoding/encode.h"
+#include "bus/event/event_access.h"
 
 namespace busway::nats {
 namespace {
 
 using namespace std::chrono_literals;
 
-// More than a message needs besides the event: the reason, the names, and what the server adds.
+// An upper bound on what a message holds besides the event: the reason, the names, and what the
+// server adds.
 constexpr std::uint64_t headroom_bytes = 4096;
 
-// With this much room, all writers together cannot fill the stream while a credit lasts.
-constexpr std::uint64_t plenty_of_room = 256 * mebibyte;
+// With this much free space, all writers together cannot fill the stream while a credit lasts.
+constexpr std::uint64_t ample_space = 256 * mebibyte;
 constexpr auto credit_time = 20ms;
 
-records::DeadLetter record_without_content(const DeadLetter& letter) {
+records::DeadLetter record_without_content(const DeadLetter& dead_letter) {
   records::DeadLetter record;
-  record.set_reason(letter.reason);
-  record.set_subscriber(letter.subscriber);
-  record.set_original_subject(letter.original_subject);
-  record.set_attempts(letter.attempts);
-  record.set_first_failure_unix_nanos(unix_nanos(letter.first_failure));
-  record.set_last_failure_unix_nanos(unix_nanos(letter.last_failure));
+  record.set_reason(dead_letter.reason);
+  record.set_subscriber(dead_letter.subscriber);
+  record.set_original_subject(dead_letter.original_subject);
+  record.set_attempts(dead_letter.attempts);
+  record.set_first_failure_unix_nanos(unix_nanos(dead_letter.first_failure));
+  record.set_last_failure_unix_nanos(unix_nanos(dead_letter.last_failure));
   return record;
 }
 
 }  // namespace
 
-// Asking first is safer than being refused: a cluster remembers the Nats-Msg-Id of a message that
-// it had no room for, and then reports the next try as stored.
-std::size_t StoredDeadLetters::require_room(const jetstream::Api& api, std::size_t bytes) {
+// Checking first is safer than being refused: a cluster remembers the Nats-Msg-Id of a message that
+// it had no space for, and then reports the next try as stored.
+std::size_t StoredDeadLetters::require_space(const jetstream::Api& api, std::size_t bytes) {
   const auto asked_at = Clock::now();
-  if (const std::scoped_lock lock(mutex_); asked_at < credit_until_ && bytes <= credit_bytes_) {
+  if (const MutexLock lock(mutex_); asked_at < credit_until_ && bytes <= credit_bytes_) {
     credit_bytes_ -= bytes;
     return max_message_bytes_;
   }
   const std::string& name = client_.layout().dead_stream;
   jetstream::StreamInfo stream = api.stream(name);
   if (stream.max_bytes && bytes > *stream.max_bytes) {
-    // No redrive or purge could ever make room for this one.
+    // No redrive or purge could ever free enough space for this one.
     stream.max_bytes = stream.bytes + bytes;
     api.resize_stream(name, *stream.max_bytes);
     log(client_.options(), LogLevel::warning,
         "a dead letter was larger than the stream {}, which now holds {} bytes", name,
         *stream.max_bytes);
   }
-  const auto has_room = [&](std::uint64_t more) {
+  const auto has_space = [&](std::uint64_t more) {
     return !stream.max_bytes || stream.bytes + more <= *stream.max_bytes;
   };
-  if (!has_room(bytes)) {
+  if (!has_space(bytes)) {
     fail(ErrorCode::full, "the dead letters fill the {} bytes of {}; redrive or purge some",
          *stream.max_bytes, name);
   }
-  const std::scoped_lock lock(mutex_);
-  credit_bytes_ = has_room(plenty_of_room) ? mebibyte : 0;
+  const MutexLock lock(mutex_);
+  credit_bytes_ = has_space(ample_space) ? mebibyte : 0;
   credit_until_ = asked_at + credit_time;
   max_message_bytes_ = client_.connection().max_payload();
   if (stream.max_message_bytes > 0) {
@@ -64,23 +66,25 @@ std::size_t StoredDeadLetters::require_room(const jetstream::Api& api, std::size
   return max_message_bytes_;
 }
 
-void StoredDeadLetters::add(DeadLetter& letter, std::string_view token,
+void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
                             const std::stop_token& stop) {
   const Layout& layout = client_.layout();
-  if (letter.event) letter.original_subject = layout.event_subject(letter.event->type());
-  const std::string consumer = escape_group_name(letter.subscriber);
-  std::string_view content = letter.event ? letter.event->protobuf() : letter.unreadable;
+  if (dead_letter.event)
+    dead_letter.original_subject = layout.event_subject(dead_letter.event->type());
+  const std::string consumer = escape_group_name(dead_letter.subscriber);
+  std::string_view content =
+      dead_letter.event ? dead_letter.event->protobuf() : dead_letter.unreadable;
   // The caller tries again for as long as it runs. Once it is stopping, it gets one short try.
   const jetstream::Api api = client_.connection().connected() && !stop.stop_requested()
                                  ? client_.api(15s, stop)
                                  : client_.api(2s);
   const std::size_t max_message =
-      require_room(api, content.size() + content.size() / 32 + headroom_bytes);
+      require_space(api, content.size() + content.size() / 32 + headroom_bytes);
   const std::size_t part_bytes =
       max_message - std::min<std::size_t>(max_message / 2, headroom_bytes);
 
-  records::DeadLetter record = record_without_content(letter);
-  *(letter.event ? record.mutable_event() : record.mutable_unreadable()) =
+  records::DeadLetter record = record_without_content(dead_letter);
+  *(dead_letter.event ? record.mutable_event() : record.mutable_unreadable()) =
       content.substr(0, part_bytes);
   while (content.size() > part_bytes) {
     content.remove_prefix(part_bytes);
@@ -89,9 +93,9 @@ void StoredDeadLetters::add(DeadLetter& letter, std::string_view token,
                      content.substr(0, part_bytes),
                      {{"Nats-Msg-Id", fmt::format("{}.{}", token, record.parts_size())}}}));
   }
-  letter.id = api.publish({layout.dead_subject(consumer),
-                           encode_record(std::move(record)),
-                           {{"Nats-Msg-Id", std::string(token)}}});
+  dead_letter.id = api.publish({layout.dead_subject(consumer),
+                                encode_record(std::move(record)),
+                                {{"Nats-Msg-Id", std::string(token)}}});
 }
 
 std::optional<DeadLetter> StoredDeadLetters::next(std::uint64_t after,
@@ -110,16 +114,16 @@ std::optional<DeadLetter> StoredDeadLetters::next(std::uint64_t after,
     }
     *(record.has_event() ? record.mutable_event() : record.mutable_unreadable()) += part->data;
   }
-  DeadLetter letter{.id = stored->sequence,
-                    .unreadable = record.unreadable(),
-                    .subscriber = record.subscriber(),
-                    .reason = record.reason(),
-                    .original_subject = record.original_subject(),
-                    .attempts = record.attempts(),
-                    .first_failure = from_unix_nanos(record.first_failure_unix_nanos()),
-                    .last_failure = from_unix_nanos(record.last_failure_unix_nanos())};
-  if (record.has_event()) letter.event = EventWire::own(EventWire::view(record.event()));
-  return letter;
+  DeadLetter dead_letter{.id = stored->sequence,
+                         .unreadable = record.unreadable(),
+                         .subscriber = record.subscriber(),
+                         .reason = record.reason(),
+                         .original_subject = record.original_subject(),
+                         .attempts = record.attempts(),
+                         .first_failure = from_unix_nanos(record.first_failure_unix_nanos()),
+                         .last_failure = from_unix_nanos(record.last_failure_unix_nanos())};
+  if (record.has_event()) dead_letter.event = owned_copy(EventAccess::view(record.event()));
+  return dead_letter;
 }
 
 std::uint64_t StoredDeadLetters::last_id() {
@@ -128,25 +132,26 @@ std::uint64_t StoredDeadLetters::last_id() {
 
 std::uint64_t StoredDeadLetters::count() {
   const Layout& layout = client_.layout();
-  std::uint64_t letters = 0;
+  std::uint64_t total = 0;
   for (const auto& [subject, count] :
        client_.api().count_by_subject(layout.dead_stream, layout.dead_subject("*"))) {
-    letters += count;
+    total += count;
   }
-  return letters;
+  return total;
 }
 
-bool StoredDeadLetters::remove(const DeadLetter& letter) {
+bool StoredDeadLetters::remove(const DeadLetter& dead_letter) {
   const std::string& stream = client_.layout().dead_stream;
   const jetstream::Api api = client_.api();
   records::DeadLetter record;
-  // Only a large letter can have parts, so the others are not read again.
-  if ((letter.event ? letter.event->protobuf() : letter.unreadable).size() > headroom_bytes / 2) {
-    const auto stored = api.next_message(stream, letter.id, ">");
-    if (stored && stored->sequence == letter.id)
+  // Only a large dead letter can have parts, so the others are not read again.
+  if ((dead_letter.event ? dead_letter.event->protobuf() : dead_letter.unreadable).size() >
+      headroom_bytes / 2) {
+    const auto stored = api.next_message(stream, dead_letter.id, ">");
+    if (stored && stored->sequence == dead_letter.id)
       record = decode_record<records::DeadLetter>(*stored);
   }
-  if (!api.delete_message(stream, letter.id)) return false;
+  if (!api.delete_message(stream, dead_letter.id)) return false;
   for (const std::uint64_t part : record.parts()) std::ignore = api.delete_message(stream, part);
   return true;
 }

@@ -11,17 +11,18 @@
 
 namespace busway::nats {
 
-/// Failures of `publish_async`, kept until `flush` has told of them. One thread's flush must not
-/// make another's look clean, so each thread also hears of its own. Not thread-safe.
+/// Failures of `publish_async`, kept until `flush` has reported them. A failure is reported to the
+/// first thread that flushes, and also to each thread that published one of its events. Otherwise
+/// one thread's flush could hide a failure from another. Not thread-safe.
 class AsyncFailures {
  public:
-  void add(const OutgoingFrameSet& group, std::size_t max_bytes);
-  /// What this thread's flush reports.
+  void add(const OutgoingFrameSet& frame_set, std::size_t max_bytes);
+  /// Returns the failures that this thread's flush must report.
   std::vector<PublishFailure> take();
 
-  /// Of the events that nobody has been told of.
-  [[nodiscard]] std::size_t untold_bytes() const { return untold_bytes_; }
-  [[nodiscard]] std::uint64_t untold_events() const;
+  /// The size and the number of the failed events that no flush has reported yet.
+  [[nodiscard]] std::size_t unreported_bytes() const { return unreported_bytes_; }
+  [[nodiscard]] std::uint64_t unreported_events() const;
 
  private:
   struct Entry {
@@ -29,11 +30,11 @@ class AsyncFailures {
     std::set<std::thread::id> owners;
     std::size_t events = 0;
     std::size_t bytes = 0;
-    bool told = false;
+    bool reported = false;
   };
 
   std::deque<Entry> entries_;
-  std::size_t untold_bytes_ = 0;
+  std::size_t unreported_bytes_ = 0;
 };
 
 }  // namespace busway::nats

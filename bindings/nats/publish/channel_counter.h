@@ -5,13 +5,14 @@
 
 namespace busway::nats {
 
-/// Decides how many channels a group may span. A wide group pays for its links only when channels
-/// recur within it, so a publisher that spreads over very many gets narrow ones. Not thread-safe.
+/// Decides how many channels a frame set may span. Each frame lists the channels of the later
+/// frames, which is worth its size only if channels recur within the frame set. So a publisher that
+/// uses very many channels gets frame sets with few channels. Not thread-safe.
 class ChannelCounter {
  public:
   static constexpr std::size_t widest = 1200;
 
-  /// Call for each new frame.
+  /// Call it for each new frame.
   void note(std::string_view channel) {
     if (seen_.size() <= widest) seen_.insert(std::hash<std::string_view>()(channel));
     if (seen_.size() > widest) too_many_ = true;
@@ -20,7 +21,7 @@ class ChannelCounter {
     seen_.clear();
   }
 
-  [[nodiscard]] std::size_t channels_per_group() const { return too_many_ ? narrow : widest; }
+  [[nodiscard]] std::size_t channels_per_frame_set() const { return too_many_ ? narrow : widest; }
 
  private:
   static constexpr std::size_t narrow = 16;

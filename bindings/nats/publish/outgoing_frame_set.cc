@@ -5,9 +5,10 @@
 namespace busway::nats {
 namespace {
 
-constexpr std::size_t most_frames_to_search = 16;
+constexpr std::size_t max_frames_to_search = 16;
 constexpr std::size_t max_events = 16'384;
-// A wide group is allowed more, or its frames would hold too few events to be worth their links.
+// A frame set with many channels may be larger. Otherwise its frames would hold so few events that
+// the links between them would dominate.
 constexpr std::size_t max_bytes = mebibyte;
 constexpr std::size_t more_bytes_per_frame = 2048;
 // Headers, the subject, and what the server adds.
@@ -18,8 +19,8 @@ constexpr std::size_t bytes_around_an_event = 6;
 
 bool OutgoingFrameSet::add(const Event& event, const FrameSetLimits& limits) {
   const std::size_t size = event.protobuf().size() + bytes_around_an_event;
-  const std::size_t room = max_bytes + frames_.size() * more_bytes_per_frame;
-  if (events_ > 0 && (events_ == max_events || bytes_ + size > room)) return false;
+  const std::size_t size_limit = max_bytes + frames_.size() * more_bytes_per_frame;
+  if (events_ > 0 && (events_ == max_events || bytes_ + size > size_limit)) return false;
   FrameWriter* frame = find_frame(event.type());
   if (frame == nullptr) {
     const std::size_t name_bytes = event.type().size() + 3;
@@ -41,7 +42,7 @@ bool OutgoingFrameSet::add(const Event& event, const FrameSetLimits& limits) {
 }
 
 FrameWriter* OutgoingFrameSet::find_frame(std::string_view channel) {
-  if (frames_.size() <= most_frames_to_search) {
+  if (frames_.size() <= max_frames_to_search) {
     const auto frame = std::ranges::find_if(
         frames_, [&](const FrameWriter& other) { return same_bytes(other.channel(), channel); });
     return frame == frames_.end() ? nullptr : &*frame;
@@ -52,7 +53,7 @@ FrameWriter* OutgoingFrameSet::find_frame(std::string_view channel) {
   return entry == frame_index_.end() ? nullptr : &frames_[entry->second];
 }
 
-void OutgoingFrameSet::note_async(std::thread::id thread) {
+void OutgoingFrameSet::mark_async(std::thread::id thread) {
   if (async_runs_.empty() || async_runs_.back().thread != thread ||
       async_runs_.back().last != events_ - 1) {
     async_runs_.push_back({events_ - 1, events_, thread});
@@ -74,33 +75,33 @@ void OutgoingFrameSet::finish(std::string_view publisher) {
   }
 }
 
-bool OutgoingFrameSet::conclude(std::size_t frame, const jetstream::PublishResult& result) {
+bool OutgoingFrameSet::record_result(std::size_t frame, const jetstream::PublishResult& result) {
   if (result.sequence == 0) failed_.emplace_back(frame, result);
-  ++concluded_;
+  ++results_;
   return done();
 }
 
 void OutgoingFrameSet::collect_failures(std::span<const Run> runs,
                                         std::vector<PublishFailure>& failures) const {
-  struct Lost {
+  struct FailedEvent {
     std::uint32_t position;
     Event event;
     const jetstream::PublishResult* result;
   };
-  std::vector<Lost> lost;
+  std::vector<FailedEvent> failed_events;
   for (const auto& [index, result] : failed_) {
     const FrameContent content = read_frame(frames_[index].bytes());
     for (std::size_t i = 0; i < content.events.size(); ++i) {
       const std::uint32_t position = frames_[index].positions()[i];
       const auto run = std::ranges::upper_bound(runs, position, {}, &Run::last);
       if (run != runs.end() && run->first <= position) {
-        lost.push_back({position, content.events[i], &result});
+        failed_events.push_back({position, content.events[i], &result});
       }
     }
   }
-  // In the order of publishing, so that publishing them again keeps it.
-  std::ranges::sort(lost, {}, &Lost::position);
-  for (Lost& entry : lost) {
+  // The events are reported in publish order, so that publishing them again keeps that order.
+  std::ranges::sort(failed_events, {}, &FailedEvent::position);
+  for (FailedEvent& entry : failed_events) {
     if (failures.empty() || failures.back().code != entry.result->code ||
         failures.back().message != entry.result->reason) {
       failures.push_back({entry.result->code, entry.result->reason, {}});

@@ -4,9 +4,9 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 
+#include "base/mutex.h"
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/publish/async_failures.h"
 #include "bindings/nats/publish/channel_counter.h"
@@ -18,92 +18,103 @@
 
 namespace busway::nats {
 
-/// Packs events into groups of frames. A group leaves at once when nothing is in flight, and grows
-/// only while something is, so batching costs no timer and no latency. Thread-safe.
+/// Packs events into frame sets, and sends them. A frame set is sent at once when nothing is in
+/// flight, and collects more events only while something is. So batching needs no timer and adds no
+/// latency. Thread-safe.
 class Publisher {
  public:
-  struct Hooks {
-    /// Asks for `update_room` soon.
-    std::function<void()> want_room_update;
-    /// This bus's running members of a name.
+  struct Callbacks {
+    /// Asks for a call to `update_capacity` soon.
+    std::function<void()> request_capacity_update;
+    /// Returns this bus's running members of a consumer group.
     std::function<std::vector<std::shared_ptr<Subscriber>>(const std::string&)> members_of;
   };
 
-  Publisher(NamespaceClient& client, Hooks hooks);
+  Publisher(NamespaceClient& client, Callbacks callbacks);
 
   /// Throws PublishError.
   void send(std::span<const Event> events, bool confirm, const std::stop_token& stop);
   void flush(const std::stop_token& stop);
-  /// Waits until all that was accepted so far is stored or has failed.
+  /// Waits until every event accepted so far is stored or has failed. Returns false on a timeout or
+  /// a stop request.
   bool wait_sent(const CallContext& context);
 
-  /// Waits for room as `send` does, and stores a message as it is. Throws Error.
+  /// Waits for capacity as `send` does, and stores a message without framing it. Throws Error.
   void send_raw(const jetstream::Outgoing& message);
 
+  /// From now on, only the handlers of this bus may publish.
   void refuse_others();
-  /// Gives up on what is unfinished, and returns how many events no caller knows to have failed.
+  /// Gives up on unfinished events. Returns the number of failed events that were not reported to
+  /// any caller.
   std::uint64_t close();
 
-  /// Call several times a second.
+  /// Resends frames and enforces deadlines. Call it several times a second.
   void tick();
 
   /// The highest sequence that this publisher has stored.
   [[nodiscard]] std::uint64_t last_sequence() const;
 
+  /// What the stream maintainer takes from the publisher before it reads the state of the stream.
   struct Demand {
+    /// The total size of all messages that are stored or have failed.
     std::uint64_t settled_bytes;
     /// The largest message that has found the stream full since the last call.
     std::uint64_t blocked_bytes;
   };
   Demand take_demand();
-  /// `behind` names the subscriber that holds back trimming, if one does.
-  void update_room(const Demand& demand, const jetstream::StreamInfo& stream, std::string behind);
+  /// `slowest_group` is the consumer group whose backlog prevents trimming, if there is one.
+  void update_capacity(const Demand& demand, const jetstream::StreamInfo& stream,
+                       std::string slowest_group);
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
   using FrameSetPointer = std::shared_ptr<OutgoingFrameSet>;
-  struct Ticket {
-    FrameSetPointer group;
+  /// Consecutive events of one call to `send`, whose outcome the caller waits for.
+  struct AwaitedEvents {
+    FrameSetPointer frame_set;
     OutgoingFrameSet::Run run;
   };
 
-  [[nodiscard]] bool fits_buffer(std::size_t bytes) const;
-  [[nodiscard]] bool has_room(std::size_t bytes) const;
-  void wait_for_room(Lock& lock, std::size_t bytes, const std::stop_token& stop);
-  void wait_for_trimming(Lock& lock, std::size_t bytes, const CallContext& context);
-  const FrameSetPointer& append(const Event& event, std::size_t frame_bytes,
-                                std::size_t link_bytes);
-  static std::vector<PublishFailure> await(Lock& lock, std::span<const Ticket> tickets,
+  [[nodiscard]] bool fits_buffer(std::size_t bytes) const REQUIRES(mutex_);
+  [[nodiscard]] bool has_capacity(std::size_t bytes) const REQUIRES(mutex_);
+  void wait_for_capacity(MutexLock& lock, std::size_t bytes, const std::stop_token& stop)
+      REQUIRES(mutex_);
+  void wait_for_trimming(MutexLock& lock, std::size_t bytes, const CallContext& context)
+      REQUIRES(mutex_);
+  const FrameSetPointer& append(const Event& event, std::size_t frame_bytes, std::size_t link_bytes)
+      REQUIRES(mutex_);
+  static std::vector<PublishFailure> await(MutexLock& lock, std::span<const AwaitedEvents> awaited,
                                            std::span<const Event> events,
                                            const std::stop_token& stop);
 
-  [[nodiscard]] bool may_send() const;
-  void pump(Lock& lock);
-  void transmit(const FrameSetPointer& group);
-  void conclude(OutgoingFrameSet& group, std::size_t frame, const jetstream::PublishResult& result);
-  void fail_unsent(Deadline due, ErrorCode code, const std::string& reason);
+  [[nodiscard]] bool may_send() const REQUIRES(mutex_);
+  /// Releases the lock while it sends.
+  void send_ready() REQUIRES(mutex_);
+  void transmit(const FrameSetPointer& frame_set);
+  void record_result(OutgoingFrameSet& frame_set, std::size_t frame,
+                     const jetstream::PublishResult& result) REQUIRES(mutex_);
+  void fail_unsent(Deadline due, ErrorCode code, const std::string& reason) REQUIRES(mutex_);
 
   NamespaceClient& client_;
   const BusOptions& options_;
-  const Hooks hooks_;
+  const Callbacks callbacks_;
   const std::string id_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable progress_;
-  Admission admission_ = Admission::everyone;
-  /// Oldest first, from the oldest that is not done. The last `unsent_` have not left.
-  std::deque<FrameSetPointer> groups_;
-  std::size_t unsent_ = 0;
-  std::uint64_t last_group_ = 0;
-  std::size_t buffered_bytes_ = 0;
-  std::size_t bytes_in_flight_ = 0;
-  bool sending_ = false;
-  std::uint64_t last_sequence_ = 0;
-  ChannelCounter channel_counter_;
-  StreamCapacity room_;
-  std::uint64_t blocked_bytes_ = 0;
-  std::string behind_;
-  AsyncFailures failures_;
+  Admission admission_ GUARDED_BY(mutex_) = Admission::everyone;
+  /// In order, starting with the oldest that is not done. The last `unsent_` have not been sent.
+  std::deque<FrameSetPointer> frame_sets_ GUARDED_BY(mutex_);
+  std::size_t unsent_ GUARDED_BY(mutex_) = 0;
+  std::uint64_t last_frame_set_ GUARDED_BY(mutex_) = 0;
+  std::size_t buffered_bytes_ GUARDED_BY(mutex_) = 0;
+  std::size_t bytes_in_flight_ GUARDED_BY(mutex_) = 0;
+  bool sending_ GUARDED_BY(mutex_) = false;
+  std::uint64_t last_sequence_ GUARDED_BY(mutex_) = 0;
+  ChannelCounter channel_counter_ GUARDED_BY(mutex_);
+  StreamCapacity capacity_ GUARDED_BY(mutex_);
+  std::uint64_t blocked_bytes_ GUARDED_BY(mutex_) = 0;
+  std::string slowest_group_ GUARDED_BY(mutex_);
+  AsyncFailures failures_ GUARDED_BY(mutex_);
   jetstream::PublishWindow window_;
 };
 

@@ -9,12 +9,18 @@
 
 namespace busway::nats {
 
-/// What one publisher knows of the room in the stream. Publishers stop short of its limit, since at
-/// the limit the server refuses one frame and takes a smaller one after it. Of the last sixteenth,
-/// half is the handlers' reserve and half is never used. Not thread-safe.
+/// One publisher's estimate of the free space in the stream. Publishers stop before the stream's
+/// limit, because at the limit the server may refuse one frame and then accept a later, smaller
+/// one, which breaks the order. The last 1/32 is never used. The 1/32 before it is reserved for
+/// publishes made inside handlers. Not thread-safe.
 class StreamCapacity {
  public:
-  enum class Verdict : std::uint8_t { fits, stale, full, never };
+  enum class Fit : std::uint8_t {
+    fits,
+    stale,  ///< The estimate is too old to tell.
+    full,
+    never,  ///< The message would not even fit an empty stream.
+  };
 
   /// `settled_before` is settled() from before the stream was read.
   void update(std::uint64_t settled_before, const jetstream::StreamInfo& stream) {
@@ -23,14 +29,16 @@ class StreamCapacity {
     counted_ = settled_before;
   }
 
-  [[nodiscard]] Verdict judge(std::uint64_t bytes, bool with_reserve) const {
-    if (bytes > max_bytes_ - max_bytes_ / 16) return Verdict::never;
+  [[nodiscard]] Fit check(std::uint64_t bytes, bool with_reserve) const {
+    if (bytes > max_bytes_ - max_bytes_ / 16) return Fit::never;
     const std::uint64_t limit = max_bytes_ - max_bytes_ / (with_reserve ? 32 : 16);
-    if (used_ + uncounted() + bytes > limit) return Verdict::full;
-    return uncounted() > credit() ? Verdict::stale : Verdict::fits;
+    if (used_ + uncounted() + bytes > limit) return Fit::full;
+    return uncounted() > credit() ? Fit::stale : Fit::fits;
   }
 
+  /// Counts bytes that are about to be sent.
   void accept(std::uint64_t bytes) { accepted_ += bytes; }
+  /// Counts accepted bytes that have been stored or have failed.
   void settle(std::uint64_t bytes) { settled_ += bytes; }
   [[nodiscard]] std::uint64_t settled() const { return settled_; }
   [[nodiscard]] std::uint64_t max_bytes() const { return max_bytes_; }
@@ -40,7 +48,8 @@ class StreamCapacity {
 
  private:
   [[nodiscard]] std::uint64_t uncounted() const { return accepted_ - counted_; }
-  /// What may be added unseen. Other publishers add as much.
+  /// How much this publisher may add before it must read the stream again. It is small, because
+  /// every other publisher may add as much.
   [[nodiscard]] std::uint64_t credit() const {
     return std::min<std::uint64_t>(max_bytes_ / 64, std::uint64_t{32} * 1024 * 1024);
   }

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// True at most once an interval.
+// Returns true at most once in each interval.
 bool is_due(Clock::time_point& next, Clock::duration interval) {
   const auto now = Clock::now();
   if (now < next) return false;
@@ -32,66 +32,68 @@ void StreamMaintainer::start(Publisher& publisher) {
 }
 
 void StreamMaintainer::wake() {
-  const std::scoped_lock lock(mutex_);
-  if (!std::exchange(poked_, true)) poked_signal_.notify_one();
+  const MutexLock lock(mutex_);
+  if (!std::exchange(wake_requested_, true)) wake_signal_.notify_one();
 }
 
 void StreamMaintainer::run(Publisher& publisher, const std::stop_token& stop) {
   std::string reported;
   while (true) {
     {
-      std::unique_lock lock(mutex_);
-      poked_signal_.wait_for(lock, stop, 2s, [&] { return poked_; });
-      poked_ = false;
+      MutexLock lock(mutex_);
+      wake_signal_.wait_for(lock, stop, 2s, [&]() REQUIRES(mutex_) { return wake_requested_; });
+      wake_requested_ = false;
     }
     if (stop.stop_requested()) return;
     const auto start = Clock::now();
     bool useful = false;
     try {
       useful = client_.connection().connected() &&
-               round(publisher, client_.api(10min, stop).with_timeout_per_call(5s));
+               run_round(publisher, client_.api(10min, stop).with_timeout_per_call(5s));
       reported.clear();
     } catch (const Error& error) {
       if (!stop.stop_requested() && std::exchange(reported, error.what()) != error.what()) {
         log(client_.options(),
             error.code() == ErrorCode::unavailable ? LogLevel::info : LogLevel::error,
-            "cannot look after the streams for now: {}", error.what());
+            "cannot maintain the streams for now: {}", error.what());
       }
       next_full_check_ = start;
     }
-    // Blocked publishers poke without end. The server has better things to do.
+    // Blocked publishers wake this thread constantly. Pausing after a round that achieved nothing
+    // keeps that load off the server.
     const auto rest = std::clamp<Clock::duration>(4 * (Clock::now() - start), 10ms, 250ms);
     if (!useful) sleep_until(Clock::now() + rest, stop);
   }
 }
 
-bool StreamMaintainer::round(Publisher& publisher, const jetstream::Api& api) {
+bool StreamMaintainer::run_round(Publisher& publisher, const jetstream::Api& api) {
   const std::string& events = client_.layout().events_stream;
   const Publisher::Demand demand = publisher.take_demand();
   std::optional<jetstream::StreamInfo> found = api.find_stream(events);
   const jetstream::StreamInfo stream =
       !found || is_due(next_full_check_, 6s) ? client_.ensure_streams(api) : *std::move(found);
-  if (fullness(stream, demand.blocked_bytes) < 0.5) behind_.clear();
-  publisher.update_room(demand, stream, behind_);
+  if (fullness(stream, demand.blocked_bytes) < 0.5) slowest_group_.clear();
+  publisher.update_capacity(demand, stream, slowest_group_);
 
-  const std::uint64_t wanted = wanted_cut(api, stream, demand.blocked_bytes);
-  if (wanted == 0 && (fullness(stream) < 0.5 || !is_due(next_look_at_claims_, 5s))) return true;
-  const Claims claims = read_claims(client_, api, stream);
-  warn_if_behind(stream, claims.first_owed, claims.behind);
-  const bool trimmed = trim(client_, api, peers_, stream, claims, wanted);
-  // A name is blamed only when trimming can do no more.
-  behind_ = trimmed ? "" : claims.behind;
-  publisher.update_room(demand, trimmed ? api.stream(events) : stream, behind_);
+  const std::uint64_t wanted = first_sequence_to_keep(api, stream, demand.blocked_bytes);
+  if (wanted == 0 && (fullness(stream) < 0.5 || !is_due(next_backlog_check_, 5s))) return true;
+  const RetentionNeeds needs = read_retention_needs(client_, api, stream);
+  warn_if_behind(stream, needs.first_unacknowledged, needs.slowest_group);
+  const bool trimmed = trim(client_, api, peers_, stream, needs, wanted);
+  // Errors name the slowest group only when trimming can free nothing more.
+  slowest_group_ = trimmed ? "" : needs.slowest_group;
+  publisher.update_capacity(demand, trimmed ? api.stream(events) : stream, slowest_group_);
   if (trimmed && is_due(next_sweep_, 1min)) sweep_checkpoints(client_, api, stream.first);
   return trimmed || demand.blocked_bytes == 0;
 }
 
-// 0 when nothing needs to go.
-std::uint64_t StreamMaintainer::wanted_cut(const jetstream::Api& api,
-                                           const jetstream::StreamInfo& stream,
-                                           std::uint64_t blocked_bytes) {
+// Returns the first sequence to keep, or 0 if nothing needs to be trimmed.
+std::uint64_t StreamMaintainer::first_sequence_to_keep(const jetstream::Api& api,
+                                                       const jetstream::StreamInfo& stream,
+                                                       std::uint64_t blocked_bytes) {
   if (stream.messages == 0) return 0;
-  // Down to half, which leaves history for new names and slack for unnamed subscribers.
+  // Trimming stops at half full, which leaves history for new consumer groups, and lets subscribers
+  // without a group lag somewhat.
   if (const double full = fullness(stream, blocked_bytes); full >= 0.75) {
     const double share = std::min(1.0, (full - 0.5) / fullness(stream));
     return stream.first + 1 +
@@ -100,20 +102,22 @@ std::uint64_t StreamMaintainer::wanted_cut(const jetstream::Api& api,
   const auto history = history_of(stream).value_or(std::chrono::milliseconds::max());
   const auto now = Time::now().to_chrono<std::chrono::milliseconds>();
   if (now - stream.first_time.to_chrono<std::chrono::milliseconds>() > history &&
-      is_due(next_look_at_age_, std::min<std::chrono::milliseconds>(history / 10, 1min))) {
+      is_due(next_age_check_, std::min<std::chrono::milliseconds>(history / 10, 1min))) {
     return jetstream::sequence_at(api, client_.layout().events_stream, stream, now - history);
   }
   return 0;
 }
 
-void StreamMaintainer::warn_if_behind(const jetstream::StreamInfo& stream, std::uint64_t first_owed,
-                                      const std::string& name) {
-  const double owed = owed_share(stream, first_owed);
-  if (owed >= 0.5 && is_due(next_warning_, 1min)) {
+void StreamMaintainer::warn_if_behind(const jetstream::StreamInfo& stream,
+                                      std::uint64_t first_unacknowledged,
+                                      const std::string& group) {
+  const double backlog = owed_share(stream, first_unacknowledged);
+  if (backlog >= 0.5 && is_due(next_warning_, 1min)) {
     log(client_.options(), LogLevel::warning,
-        "subscriber {} is behind: its backlog holds {:.0f}% of the stream {}, and publishers will "
+        "consumer group {} is behind: its backlog holds {:.0f}% of the stream {}, and publishers "
+        "will "
         "block when that is full",
-        quote(name), 100 * owed, client_.layout().events_stream);
+        quote(group), 100 * backlog, client_.layout().events_stream);
   }
 }
 

@@ -1,18 +1,18 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 #include <string>
 #include <thread>
 
+#include "base/mutex.h"
 #include "bindings/nats/groups/peer_discovery.h"
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/publish/publisher.h"
 
 namespace busway::nats {
 
-/// The thread that looks after the streams: it recreates missing ones, trims history, warns of a
-/// subscriber that is behind, and tells the publisher how much room there is.
+/// The thread that maintains the streams. It recreates missing ones, trims history, warns of a
+/// consumer group that is behind, and tells the publisher how much space is free.
 class StreamMaintainer {
  public:
   StreamMaintainer(NamespaceClient& client, PeerDiscovery& peers)
@@ -21,29 +21,31 @@ class StreamMaintainer {
   void start(Publisher& publisher);
   void stop() { thread_ = {}; }
 
-  /// Asks for a round now. It never blocks for long, and may be called with any lock held.
+  /// Asks for a round of maintenance now. It never blocks for long, and may be called with any lock
+  /// held.
   void wake();
 
  private:
   void run(Publisher& publisher, const std::stop_token& stop);
-  /// False when room is wanted and none could be made.
-  bool round(Publisher& publisher, const jetstream::Api& api);
-  [[nodiscard]] std::uint64_t wanted_cut(const jetstream::Api& api,
-                                         const jetstream::StreamInfo& stream,
-                                         std::uint64_t blocked_bytes);
-  void warn_if_behind(const jetstream::StreamInfo& stream, std::uint64_t first_owed,
-                      const std::string& name);
+  /// Returns false if a publisher is waiting for space and none could be freed.
+  bool run_round(Publisher& publisher, const jetstream::Api& api);
+  [[nodiscard]] std::uint64_t first_sequence_to_keep(const jetstream::Api& api,
+                                                     const jetstream::StreamInfo& stream,
+                                                     std::uint64_t blocked_bytes);
+  void warn_if_behind(const jetstream::StreamInfo& stream, std::uint64_t first_unacknowledged,
+                      const std::string& group);
 
   NamespaceClient& client_;
   PeerDiscovery& peers_;
-  std::mutex mutex_;
-  std::condition_variable_any poked_signal_;
-  bool poked_ = false;
+  Mutex mutex_;
+  std::condition_variable_any wake_signal_;
+  bool wake_requested_ GUARDED_BY(mutex_) = false;
 
-  std::string behind_;
+  // Only the thread uses the members below.
+  std::string slowest_group_;
   Clock::time_point next_full_check_ = Clock::now();
-  Clock::time_point next_look_at_claims_;
-  Clock::time_point next_look_at_age_;
+  Clock::time_point next_backlog_check_;
+  Clock::time_point next_age_check_;
   Clock::time_point next_warning_;
   Clock::time_point next_sweep_;
   std::jthread thread_;

@@ -7,65 +7,66 @@
 
 namespace busway::nats {
 
-double owed_share(const jetstream::StreamInfo& stream, std::uint64_t first_owed) {
-  if (!stream.max_bytes || stream.messages == 0 || first_owed > stream.last) return 0;
+double owed_share(const jetstream::StreamInfo& stream, std::uint64_t first_unacknowledged) {
+  if (!stream.max_bytes || stream.messages == 0 || first_unacknowledged > stream.last) return 0;
   const double messages =
-      std::min(1.0, double(stream.last + 1 - first_owed) / double(stream.messages));
+      std::min(1.0, double(stream.last + 1 - first_unacknowledged) / double(stream.messages));
   return messages * double(stream.bytes) / double(*stream.max_bytes);
 }
 
 std::vector<jetstream::ConsumerInfo> all_consumers(NamespaceClient& client,
                                                    const jetstream::Api& api,
                                                    const jetstream::StreamInfo& stream) {
-  // Consumers first: a name whose consumer is being replaced has written its record by then.
+  // The consumers are read before the groups' records. A group whose consumer is missing because it
+  // is being replaced has already written its record, so it cannot be missed in both.
   auto consumers = api.consumers(client.layout().events_stream);
-  for (const auto& [consumer, name] : ConsumerGroups(client, api).all()) {
+  for (const auto& [consumer, group] : ConsumerGroups(client, api).all()) {
     const auto is_its_own = [&wanted = consumer](const auto& info) {
       return info.config.name == wanted;
     };
-    if (name.changing().empty() && std::ranges::any_of(consumers, is_its_own)) continue;
+    if (group.changing().empty() && std::ranges::any_of(consumers, is_its_own)) continue;
     std::erase_if(consumers, is_its_own);
-    const std::uint64_t floor = sequence_after(name.resume_after(), stream) - 1;
-    jetstream::ConsumerInfo stand_in{
+    const std::uint64_t floor = sequence_after(group.resume_after(), stream) - 1;
+    jetstream::ConsumerInfo placeholder{
         {.name = consumer, .durable = true, .filters = {}}, floor, floor, stream.last - floor};
-    for (const auto& channel : name.channels()) {
-      stand_in.config.filters.push_back(client.layout().event_filter(channel.pattern()));
+    for (const auto& channel : group.channels()) {
+      placeholder.config.filters.push_back(client.layout().event_filter(channel.pattern()));
     }
-    stand_in.config.filters = disjoint_cover(stand_in.config.filters, /*only_one=*/true);
-    consumers.push_back(std::move(stand_in));
+    placeholder.config.filters = disjoint_cover(placeholder.config.filters, /*only_one=*/true);
+    consumers.push_back(std::move(placeholder));
   }
   return consumers;
 }
 
-Claims read_claims(NamespaceClient& client, const jetstream::Api& api,
-                   const jetstream::StreamInfo& stream) {
-  Claims claims{stream.last + 1, {}, {}};
+RetentionNeeds read_retention_needs(NamespaceClient& client, const jetstream::Api& api,
+                                    const jetstream::StreamInfo& stream) {
+  RetentionNeeds needs{stream.last + 1, {}, {}};
   auto consumers = all_consumers(client, api, stream);
   std::ranges::sort(consumers, {}, &jetstream::ConsumerInfo::floor);
   for (jetstream::ConsumerInfo& consumer : consumers) {
     if (!consumer.config.durable) {
       if (consumer.config.name.starts_with(unnamed_prefix)) {
-        claims.unnamed.push_back(std::move(consumer));
+        needs.ungrouped.push_back(std::move(consumer));
       }
-    } else if (consumer.floor + 1 < claims.first_owed) {
-      const auto owed = jetstream::oldest_owed(api, client.layout().events_stream, consumer);
-      if (owed && owed->sequence < claims.first_owed) {
-        claims.first_owed = owed->sequence;
-        claims.behind = unescape_group_name(consumer.config.name);
+    } else if (consumer.floor + 1 < needs.first_unacknowledged) {
+      const auto backlog = jetstream::oldest_owed(api, client.layout().events_stream, consumer);
+      if (backlog && backlog->sequence < needs.first_unacknowledged) {
+        needs.first_unacknowledged = backlog->sequence;
+        needs.slowest_group = unescape_group_name(consumer.config.name);
       }
     }
   }
-  return claims;
+  return needs;
 }
 
 bool trim(NamespaceClient& client, const jetstream::Api& api, PeerDiscovery& peers,
-          const jetstream::StreamInfo& stream, const Claims& claims, std::uint64_t wanted) {
+          const jetstream::StreamInfo& stream, const RetentionNeeds& needs, std::uint64_t wanted) {
   const std::string& events = client.layout().events_stream;
-  const std::uint64_t cut = std::min(wanted, claims.first_owed);
+  const std::uint64_t cut = std::min(wanted, needs.first_unacknowledged);
   if (cut <= std::max<std::uint64_t>(stream.first, 1)) return false;
   std::vector<std::string> overtaken;
-  for (jetstream::ConsumerInfo consumer : claims.unnamed) {
-    // What it has in hand is not lost.
+  for (jetstream::ConsumerInfo consumer : needs.ungrouped) {
+    // Events that were already delivered to it are not lost.
     consumer.floor = consumer.delivered;
     if (consumer.floor + 1 >= cut) continue;
     const auto next = jetstream::oldest_owed(api, events, consumer);

@@ -9,30 +9,34 @@
 
 namespace busway::nats {
 
-/// Who is owed what in the stream of events, at one moment.
-struct Claims {
-  /// Nothing before this sequence is owed to any name, or to any durable consumer.
-  std::uint64_t first_owed;
-  /// Who is owed that one. Empty when nothing is owed.
-  std::string behind;
-  std::vector<jetstream::ConsumerInfo> unnamed;
+/// A snapshot of which events the consumers still need.
+struct RetentionNeeds {
+  /// No consumer group or other durable consumer has an unacknowledged event before this sequence.
+  std::uint64_t first_unacknowledged;
+  /// The group that has yet to acknowledge that event. Empty if there is no backlog.
+  std::string slowest_group;
+  /// The consumers of subscribers without a group, which do not hold back trimming.
+  std::vector<jetstream::ConsumerInfo> ungrouped;
 };
 
-/// About how much of the stream's capacity lies from this sequence on, from 0 to 1.
-double owed_share(const jetstream::StreamInfo& stream, std::uint64_t first_owed);
+/// Estimates the share of the stream's capacity, from 0 to 1, that the events from this sequence on
+/// take.
+double owed_share(const jetstream::StreamInfo& stream, std::uint64_t first_unacknowledged);
 
-/// Every consumer, and a stand-in for each name whose consumer is missing. Throws Error.
+/// Returns every consumer, and a placeholder for each consumer group whose consumer is missing.
+/// Throws Error.
 std::vector<jetstream::ConsumerInfo> all_consumers(NamespaceClient& client,
                                                    const jetstream::Api& api,
                                                    const jetstream::StreamInfo& stream);
 
-/// `stream` must have been read first. Throws Error at the least doubt.
-Claims read_claims(NamespaceClient& client, const jetstream::Api& api,
-                   const jetstream::StreamInfo& stream);
+/// `stream` must have been read before this call. Throws Error rather than return an incomplete
+/// result.
+RetentionNeeds read_retention_needs(NamespaceClient& client, const jetstream::Api& api,
+                                    const jetstream::StreamInfo& stream);
 
-/// Discards the history before `wanted` that nobody is owed, and tells the unnamed subscribers that
-/// it overtakes. False when there was none. Throws Error.
+/// Discards the history before `wanted` that is in no group's backlog, and notifies each subscriber
+/// without a group that loses events by it. Returns false if nothing was discarded. Throws Error.
 bool trim(NamespaceClient& client, const jetstream::Api& api, PeerDiscovery& peers,
-          const jetstream::StreamInfo& stream, const Claims& claims, std::uint64_t wanted);
+          const jetstream::StreamInfo& stream, const RetentionNeeds& needs, std::uint64_t wanted);
 
 }  // namespace busway::nats
