@@ -42,7 +42,7 @@ std::string sha256(std::string_view bytes) {
 
 std::string hmac_sha256(std::string_view key, std::initializer_list<std::string_view> parts) {
   thread_local const Mac mac = new_hmac();
-  // A null key would mean the last call's.
+  // OpenSSL takes a null key to mean the key of the previous call.
   require_openssl(
       EVP_MAC_init(mac.get(), as_unsigned(key.empty() ? "" : key), key.size(), nullptr) == 1);
   for (const std::string_view part : parts) {

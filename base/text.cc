@@ -10,7 +10,8 @@
 namespace busway {
 namespace {
 
-// simdjson makes its statics on first use. Made first, they outlast a static bus.
+// simdjson creates its statics on first use. Creating them this early makes them outlive a static
+// Bus.
 struct EarlyUse {
   EarlyUse() noexcept { std::ignore = simdjson::validate_utf8("", 0); }
 };

@@ -23,7 +23,8 @@ class UuidSequence {
  public:
   std::string_view next(std::int64_t millisecond) {
     if (millisecond != millisecond_) restart(millisecond);
-    // The caller would stall on bytes that have just been changed, so each is made a call ahead.
+    // Each ID is prepared one call ahead, because the CPU stalls when the caller reads bytes that
+    // were just written one at a time.
     given_ = text_;
     count_up();
     return {given_.data(), given_.size()};
@@ -48,7 +49,8 @@ class UuidSequence {
 constinit thread_local UuidSequence sequence;
 
 void UuidSequence::restart(std::int64_t millisecond) {
-  // A child must not carry on its parent's count.
+  // After a fork, the child must not continue the parent's counter, or both would make the same
+  // IDs.
   [[maybe_unused]] static const int once =
       pthread_atfork(nullptr, nullptr, [] { sequence.forget(); });
   millisecond_ = millisecond;

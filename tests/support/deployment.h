@@ -17,29 +17,29 @@ inline const std::string admin_key = "the-admin-key-of-a-test";
 inline const std::string master_key = "bWFzdGVyLWtleS1vZi1hLXRlc3QtMzItYnl0ZXMhISE=";
 inline const std::string module_path = "/v1/m/eventing";
 
-/// One real `busway serve` on loopback, with those keys. It may send to 127.0.0.1.
+/// One real `busway serve` on loopback, with the keys above. It may send to 127.0.0.1.
 class ServiceNode {
  public:
-  /// Returns once it is ready, and throws when it does not get so far.
+  /// Returns once it is ready, and throws if it does not become ready.
   explicit ServiceNode(std::vector<std::string> given_flags);
 
   void start();
   /// Starts it, and does not wait.
   Process& launch();
-  /// kill -9.
+  /// Sends SIGKILL.
   void kill();
-  /// SIGTERM. Returns the exit status.
+  /// Sends SIGTERM, and returns the exit status.
   int stop();
 
   [[nodiscard]] std::string url() const { return "http://127.0.0.1:" + std::to_string(port); }
   [[nodiscard]] pid_t id() const { return process_->id(); }
-  /// Of all its runs.
+  /// The log of all its runs.
   [[nodiscard]] std::string log() const {
     return earlier_log_ + (process_ ? process_->errors() : "");
   }
 
   const std::uint16_t port = free_port();
-  // For its next start.
+  // Changes to these take effect at its next start.
   std::vector<std::string> flags;
   std::vector<std::string> environment{"BUSWAY_ADMIN_KEY=" + admin_key,
                                        "BUSWAY_MASTER_KEY=" + master_key,
@@ -54,9 +54,9 @@ enum class Mode : std::uint8_t { single_node, nats };
 
 struct DeploymentSettings {
   std::vector<std::string> flags{};
-  /// On NATS.
+  /// This applies only to a service on NATS.
   int nodes = 2;
-  /// When empty, it starts a server.
+  /// If this is empty, the deployment starts its own NATS server.
   std::string nats{};
 };
 
@@ -65,9 +65,9 @@ class Deployment {
  public:
   explicit Deployment(Mode given, const DeploymentSettings& settings = {});
 
-  /// That of each node in turn. Thread-safe.
+  /// Each call picks the next node in turn. Thread-safe.
   [[nodiscard]] std::string url() const { return nodes[turn_++ % nodes.size()].url(); }
-  /// The folder that holds all that is stored.
+  /// The folder that holds all stored data.
   [[nodiscard]] std::string store() const {
     return server ? server->store() : scratch.path("data");
   }

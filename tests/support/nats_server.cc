@@ -99,7 +99,8 @@ NatsCluster::NatsCluster(std::vector<ServerSettings> members) {
         i, routes[i], fmt::join(routes, "\", \"nats://"));
     servers_.emplace_back(members[i]);
   }
-  // About one new 2.10 cluster in ten leaves a server out of its first election, and for good.
+  // About one new 2.10 cluster in ten leaves a server out of its first election, and that server
+  // never joins later.
   for (int starts = 1; !can_replicate(servers_.front()); ++starts) {
     if (starts == 5)
       throw std::runtime_error("the cluster does not form: " + servers_.front().log());

@@ -13,7 +13,7 @@ namespace busway::rig {
 
 /// The program that NATS_SERVER names, or else the one that ./dev downloads.
 std::string default_server_program();
-/// The 10 of 2.10.27.
+/// Returns 10 for version 2.10.27.
 int minor_version_of(const std::string& program);
 
 struct ServerSettings {
@@ -38,9 +38,9 @@ class NatsServer {
   [[nodiscard]] std::uint16_t port() const { return settings_.port; }
 
   void start();
-  /// kill -9.
+  /// Sends SIGKILL.
   void kill() { process_.reset(); }
-  /// As an operator would.
+  /// Shuts the server down cleanly.
   void stop();
   void signal(int number) const;
   void wipe_store() const;

@@ -24,7 +24,7 @@ void redirect(int descriptor, const std::string& path, int flags) {
 
 Process::Process(const Command& command)
     : output_file_(command.output_file.empty() ? scratch_.path("output") : command.output_file) {
-  // env reports a missing program in words.
+  // The command runs under env, which prints a clear message if the program is missing.
   std::vector<std::string> words{"env"};
   words.insert(words.end(), command.environment.begin(), command.environment.end());
   words.insert(words.end(), command.arguments.begin(), command.arguments.end());

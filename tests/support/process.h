@@ -30,7 +30,7 @@ class Process {
   ~Process();
 
   void signal(int number) const;
-  /// SIGKILL, and waits.
+  /// Sends SIGKILL, and waits for the process to end.
   void kill();
   /// The exit status, or 128 plus the signal. Throws when the process is still running by then.
   int wait(std::chrono::milliseconds timeout = std::chrono::seconds(60));
@@ -53,7 +53,7 @@ struct Outcome {
   std::string errors;
 };
 
-/// Runs a command to its end.
+/// Runs a command, and waits for it to exit.
 Outcome run(Command command, std::string_view input = {},
             std::chrono::milliseconds timeout = std::chrono::seconds(120));
 

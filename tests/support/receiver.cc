@@ -7,7 +7,7 @@ namespace busway::rig {
 Receiver::Receiver(int status, const http::ServerSettings& settings) : server_(settings) {
   answer(status);
   server_.start([this](http::Request request, const http::Respond& respond) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::optional<http::Response> response = behaviour_(request)) {
       respond(*std::move(response));
     } else {
@@ -18,13 +18,13 @@ Receiver::Receiver(int status, const http::ServerSettings& settings) : server_(s
 }
 
 void Receiver::behave(Behaviour behaviour) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   behaviour_ = std::move(behaviour);
 }
 
 void Receiver::answer(int status) {
   behave([status](const http::Request&) { return http::Response{status}; });
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const http::Respond& respond : std::exchange(held_, {})) respond({status});
 }
 
@@ -33,12 +33,12 @@ void Receiver::hang() {
 }
 
 std::vector<Receiver::Arrival> Receiver::arrivals() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return arrivals_;
 }
 
 std::vector<std::string> Receiver::events() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<std::string> ids(arrivals_.size());
   std::ranges::transform(arrivals_, ids.begin(), &Arrival::event);
   std::ranges::sort(
@@ -47,7 +47,7 @@ std::vector<std::string> Receiver::events() const {
 }
 
 std::size_t Receiver::count() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return arrivals_.size();
 }
 

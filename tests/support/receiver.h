@@ -2,11 +2,11 @@
 
 #include <chrono>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "http/server.h"
 
 namespace busway::rig {
@@ -30,12 +30,12 @@ class Receiver {
   [[nodiscard]] std::string url() const { return server_.url() + "/hook"; }
 
   void behave(Behaviour behaviour);
-  /// From now on, and to those that it holds.
+  /// Answers with this status from now on, including the requests that it holds.
   void answer(int status);
   void hang();
 
   [[nodiscard]] std::vector<Arrival> arrivals() const;
-  /// The ID of each arrival, sorted as numbers are, with nothing removed.
+  /// The ID of each arrival, in numeric order and including duplicates.
   [[nodiscard]] std::vector<std::string> events() const;
   [[nodiscard]] std::size_t count() const;
   [[nodiscard]] bool reaches(std::size_t wanted,
@@ -43,10 +43,10 @@ class Receiver {
 
  private:
   http::Server server_;
-  mutable std::mutex mutex_;
-  Behaviour behaviour_;
-  std::vector<Arrival> arrivals_;
-  std::vector<http::Respond> held_;
+  mutable Mutex mutex_;
+  Behaviour behaviour_ GUARDED_BY(mutex_);
+  std::vector<Arrival> arrivals_ GUARDED_BY(mutex_);
+  std::vector<http::Respond> held_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway::rig

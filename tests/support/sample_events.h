@@ -21,7 +21,8 @@ inline constexpr Time sample_time{1'780'000'000, 123'456'789};
           .occurred_at = sample_time};
 }
 
-/// Which of the live channels event `number` is on: seeded, and with no short period.
+/// Which of the live channels event `number` is on. The choice is repeatable, and has no short
+/// cycle.
 constexpr unsigned channel_of_sample(std::uint64_t number) {
   std::uint64_t mixed = (number + 1) * 0x9E3779B97F4A7C15U;
   mixed = (mixed ^ mixed >> 31U) * 0xBF58476D1CE4E5B9U;

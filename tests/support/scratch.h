@@ -6,7 +6,7 @@
 
 namespace busway::rig {
 
-/// A temporary folder that goes with this object.
+/// A temporary folder that is deleted with this object.
 class Scratch {
  public:
   Scratch();

@@ -11,6 +11,8 @@
 #include <random>
 #include <utility>
 
+#include "base/thread.h"
+
 namespace busway::rig {
 namespace {
 
@@ -90,17 +92,17 @@ bool Socket::write(std::string_view bytes) const {
 void Socket::shut() const { shutdown(descriptor_, SHUT_RDWR); }
 
 Proxy::Proxy(std::uint16_t target)
-    : acceptor_([this, target] {
+    : acceptor_(start_thread("busway-proxy", [this, target] {
         while (true) {
           Socket client = listener_.accept();
           if (!client.is_open()) return;
-          const std::scoped_lock lock(mutex_);
+          const MutexLock lock(mutex_);
           if (refusing_) continue;
           Pair& pair = pairs_.emplace_back(std::move(client), Socket::connect(target));
-          pair.upward = std::jthread([this, &pair] { forward(pair, true); });
-          pair.downward = std::jthread([this, &pair] { forward(pair, false); });
+          pair.upward = start_thread("busway-proxy", [this, &pair] { forward(pair, true); });
+          pair.downward = start_thread("busway-proxy", [this, &pair] { forward(pair, false); });
         }
-      }) {}
+      })) {}
 
 Proxy::~Proxy() {
   cut();
@@ -111,7 +113,7 @@ void Proxy::forward(Pair& pair, bool upward) {
   while (true) {
     const std::string bytes = (upward ? pair.client : pair.server).read();
     if (upward) {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       sent_ += bytes;
     }
     if (bytes.empty()) break;
@@ -125,12 +127,12 @@ void Proxy::forward(Pair& pair, bool upward) {
 }
 
 void Proxy::drop_replies() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (Pair& pair : pairs_) pair.deaf = true;
 }
 
 void Proxy::cut() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   refusing_ = true;
   for (const Pair& pair : pairs_) {
     pair.client.shut();
@@ -139,7 +141,7 @@ void Proxy::cut() {
 }
 
 std::string Proxy::sent() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return sent_;
 }
 

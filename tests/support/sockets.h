@@ -3,10 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <list>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
+
+#include "base/mutex.h"
 
 namespace busway::rig {
 
@@ -17,7 +18,7 @@ std::uint16_t free_port();
 class Socket {
  public:
   static Socket listen(std::uint16_t port);
-  /// Not open when nothing listens there.
+  /// The result is not open if nothing listens there.
   static Socket connect(std::uint16_t port);
 
   Socket(Socket&& other) noexcept;
@@ -26,9 +27,9 @@ class Socket {
 
   [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
   [[nodiscard]] int descriptor() const { return descriptor_; }
-  /// Not open after `shut`.
+  /// The result is not open after `shut`.
   [[nodiscard]] Socket accept() const;
-  /// Empty at the end.
+  /// Returns an empty string once the connection has ended.
   [[nodiscard]] std::string read() const;
   bool write(std::string_view bytes) const;  // NOLINT(*-nodiscard)
   /// Ends every call that waits on it.
@@ -75,9 +76,9 @@ class Proxy {
   const Socket listener_ = Socket::listen(port_);
   std::atomic<bool> refusing_ = false;
   std::atomic<std::size_t> bytes_per_second_ = 0;
-  std::mutex mutex_;
-  std::string sent_;
-  std::list<Pair> pairs_;
+  Mutex mutex_;
+  std::string sent_ GUARDED_BY(mutex_);
+  std::list<Pair> pairs_ GUARDED_BY(mutex_);
   std::jthread acceptor_;
 };
 

@@ -5,7 +5,7 @@
 
 namespace busway::rig {
 
-/// Whether the condition comes to hold in time.
+/// Polls the condition, and returns whether it became true before the timeout.
 template <class Condition>
 [[nodiscard]] bool eventually(Condition condition,
                               std::chrono::milliseconds timeout = std::chrono::seconds(30)) {

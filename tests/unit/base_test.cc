@@ -6,7 +6,7 @@
 #include "base/uuid.h"
 #include "bindings/nats/groups/consumer_groups.h"
 #include "bindings/nats/namespace/address.h"
-#include "bus/event/event_clock.h"
+#include "bus/encoding/event_clock.h"
 #include "tests/unit/generators.h"
 
 namespace busway::test {
@@ -45,7 +45,7 @@ TEST_CASE("what is not an exact RFC 3339 time is refused") {
   CHECK_THROWS_AS(Time(0, 1'000'000'000), Error);
 }
 
-TEST_CASE("a time survives its text") {
+TEST_CASE("a time is unchanged after formatting and parsing") {
   check_property([] {
     const Time time = any_time();
     RC_ASSERT(Time::parse(time.to_string()) == time);
@@ -83,7 +83,7 @@ TEST_CASE("IDs are UUIDv7 and differ within a millisecond and between threads") 
   }));
 }
 
-TEST_CASE("every byte at every place is judged rightly as text") {
+TEST_CASE("the text checks are right for every byte value at every offset") {
   int wrong = 0;
   for (std::size_t size = 1; size < 70; ++size) {
     for (std::size_t place = 0; place < size; ++place) {
@@ -152,7 +152,7 @@ TEST_CASE("escaped names and subjects are legal for NATS and can be read back") 
   });
 }
 
-TEST_CASE("addresses") {
+TEST_CASE("NATS addresses are parsed, and malformed ones are refused") {
   const nats::Address list = nats::parse_address("nats://a, tls://u:p%2C@[::1]:5/staging", {});
   CHECK(list.connect.servers == Strings{"a:4222", "[::1]:5"});
   CHECK(list.connect.tls);
