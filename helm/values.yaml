@@ -11,7 +11,7 @@ imagePullSecrets: []
 # One pod with a volume, and no NATS. Changing this later does not move the data.
 singleNode: false
 
-# How many Busway nodes, without singleNode.
+# The number of Busway nodes. It is ignored with singleNode.
 replicas: 2
 
 # A Secret of yours, in place of the one that the chart generates. It needs admin-key and master-key,
@@ -22,7 +22,7 @@ existingSecret: ""
 # The volume of each NATS server, or of the single node.
 storage:
   size: 20Gi
-  # The cluster's default when empty.
+  # If empty, the cluster's default class is used.
   className: ""
 
 # The chart refuses limits that storage.size or the memory of NATS cannot hold.
@@ -32,7 +32,7 @@ limits:
   # The log of the tenant `default`, and that of each other tenant.
   logSize: 2Gi
   tenantLogSize: 256Mi
-  # How many tenants, `default` included.
+  # The limit on tenants, `default` included.
   maxTenants: 10
   # How many durable events each tenant's log keeps.
   maxDurableEvents: 250000
@@ -42,7 +42,7 @@ limits:
 capture: []
 
 webhooks:
-  # Ranges that endpoints may be in although they are private, over plain HTTP too.
+  # Private address ranges that webhooks may be sent to, over plain HTTP too.
   allowEndpoints: []
   # A Secret whose ca.crt is trusted for endpoints, besides the public authorities.
   caSecret: ""
@@ -60,7 +60,7 @@ ingress:
   enabled: false
   className: ""
   host: ""
-  # The certificate that the Ingress shows.
+  # The Secret with the certificate that the Ingress presents.
   tlsSecretName: ""
   annotations: {}
 
@@ -69,7 +69,7 @@ networkPolicy:
   enabled: true
   # Who may reach the API, which asks for a key. Anyone when empty.
   apiFrom: []
-  # Who may read the metrics, which ask for none. Nobody when empty.
+  # Who may read the metrics, which need no key. Nobody when empty.
   metricsFrom:
     - namespaceSelector:
         matchLabels:
@@ -80,15 +80,15 @@ networkPolicy:
 # A ServiceMonitor and a PrometheusRule. They need the Prometheus Operator.
 monitoring:
   enabled: false
-  # What your Prometheus selects them by.
+  # The labels by which your Prometheus selects them.
   labels: {}
   interval: 30s
   # Alert when a subscription's oldest undelivered event is older than this.
   backlogSeconds: 900
-  # Alert when a subscriber of the bus is further behind than this.
+  # Alert when a consumer group of the bus is further behind than this.
   busBacklogEvents: 100000
 
-# These are for the Busway pods. `nats` has the same for its own.
+# These are for the Busway pods. `nats` has the same settings for the NATS pods.
 resources:
   requests:
     cpu: 250m
@@ -102,18 +102,18 @@ tolerations: []
 affinity: {}
 priorityClassName: ""
 
-# Added to what the chart gives the Busway pods. Any flag of `busway serve` is a variable too.
+# These are added to the Busway pods. Any flag of `busway serve` is a variable too.
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# For every pod. Where the platform assigns the IDs, set these three to null.
+# This applies to every pod. Where the platform assigns the IDs, set these three to null.
 podSecurityContext:
   runAsUser: 10001
   runAsGroup: 10001
   fsGroup: 10001
 
-# The chart's own three servers.
+# The chart's own three NATS servers.
 nats:
   image:
     repository: nats

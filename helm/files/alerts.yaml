@@ -1,4 +1,5 @@
-# In an expression, {} stands for this release's pods. Every node reports the same figures, hence max.
+# In an expression, {} stands for this release's pods. Every node reports the same figures,
+# so the expressions take their max.
 - alert: BuswayStoreDown
   expr: max(busway_store_up{}) == 0 or absent(busway_store_up{})
   for: 2m
@@ -19,7 +20,7 @@
     > {{ .Values.monitoring.busBacklogEvents | int64 }}
   for: 15m
   severity: warning
-  summary: Subscriber {{ $labels.subscriber }} of the bus is falling behind.
+  summary: Consumer group {{ $labels.subscriber }} of the bus is falling behind.
 
 - alert: BuswayWebhookDeadLetters
   expr: max by (tenant, subscription) (busway_subscription_dead_letters{}) > 0
@@ -33,16 +34,16 @@
   severity: warning
   summary: The bus has dead letters. `busway dlq` lists them.
 
-# Trimming starts at three quarters, so a fuller stream is held by somebody's backlog.
+# Trimming starts at three quarters, so a fuller stream means that a backlog cannot be trimmed.
 - alert: BuswayStreamNearlyFull
   expr: max by (stream) (busway_bus_stream_bytes{} / busway_bus_stream_limit_bytes{}) > 0.8
   for: 5m
   severity: critical
   summary: Stream {{ $labels.stream }} is nearly full. Publishers block when it is.
 
-# A full log is no fault, since it drops its oldest events. Full dead letters stop the intake.
+# A full log is normal, since it drops its oldest events. A full dead-letter queue stops the intake.
 - alert: BuswayDeadLettersNearlyFull
   expr: max by (tenant) (busway_letters_bytes{} / busway_letters_limit_bytes{}) > 0.8
   for: 5m
   severity: critical
-  summary: The dead letters of {{ $labels.tenant }} are nearly full. Its intake stops when they are.
+  summary: The dead-letter queue of {{ $labels.tenant }} is nearly full. Its intake stops when it is.

@@ -1,4 +1,4 @@
-{{/* Short enough for the longest suffix, and for a StatefulSet's revision label. */}}
+{{/* The name is cut short enough for the longest suffix, and for a StatefulSet's revision label. */}}
 {{- define "busway.name" -}}
 {{- $name := contains "busway" .Release.Name | ternary .Release.Name (print .Release.Name "-busway") -}}
 {{- $name | replace "." "-" | trunc 46 | trimSuffix "-" -}}

@@ -1,4 +1,4 @@
-{{/* What every pod has. Takes (list $ VALUES), where VALUES holds its nodeSelector and the like. */}}
+{{/* The settings that all pods share. Takes (list $ VALUES), where VALUES holds its nodeSelector and the like. */}}
 {{- define "busway.podSettings" -}}
 {{- $root := first . -}}
 automountServiceAccountToken: false
@@ -86,7 +86,7 @@ volumeClaimTemplates:
       key: {{ last . }}
 {{- end -}}
 
-{{/* The authority alone, without the private key that may be beside it. Takes (list VOLUME SECRET). */}}
+{{/* Mounts only a Secret's ca.crt, and not its private key. Takes (list VOLUME SECRET). */}}
 {{- define "busway.caVolume" -}}
 - name: {{ first . }}
   secret:

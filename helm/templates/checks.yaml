@@ -1,4 +1,4 @@
-{{- /* Renders nothing. It refuses values that the schema cannot judge. */ -}}
+{{- /* Renders nothing. It refuses values that the schema cannot check. */ -}}
 {{- if not .Values.image.repository }}
 {{- fail (printf `
 

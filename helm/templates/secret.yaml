@@ -6,7 +6,7 @@
 {{- $_ := set $fresh (printf "nats-%s-password" .) (randAlphaNum 40) }}
 {{- end }}
 {{- end }}
-{{- /* What the cluster has already wins, so each is generated once. */}}
+{{- /* A value that is already in the cluster is kept, so each is generated only once. */}}
 {{- $data := (lookup "v1" "Secret" .Release.Namespace $name).data | default dict }}
 {{- range $key, $value := $fresh }}
 {{- $_ := set $data $key (get $data $key | default (b64enc $value)) }}
@@ -16,7 +16,7 @@ kind: Secret
 metadata:
   {{- include "busway.metadata" (list . "service" $name) | nindent 2 }}
   annotations:
-    # The volumes outlive the release, and what they hold is sealed under master-key.
+    # The volumes outlive the release, and the secrets in them are encrypted with master-key.
     helm.sh/resource-policy: keep
 type: Opaque
 data:

@@ -18,7 +18,7 @@ spec:
       targetPort: api
       appProtocol: {{ if .Values.tls.secretName }}https{{ else }}http{{ end }}
 ---
-# Apart from the API, so that a load balancer never exposes the metrics.
+# This Service is separate from the API, so that a load balancer never exposes the metrics.
 apiVersion: v1
 kind: Service
 metadata:

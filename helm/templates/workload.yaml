@@ -44,7 +44,7 @@ spec:
           ports:
             - {name: api, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
-          # It outlasts BUSWAY_WAIT, so that a node without NATS gets to say so.
+          # This is longer than BUSWAY_WAIT, so a node that cannot reach NATS can log why.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
@@ -62,7 +62,7 @@ spec:
             failureThreshold: 4
           {{- if not .Values.singleNode }}
           lifecycle:
-            # Requests keep coming until every proxy has heard that the pod is going.
+            # Requests keep coming until every proxy has learned that the pod is stopping.
             preStop:
               exec:
                 command: [sleep, "5"]

@@ -36,7 +36,7 @@ class Node:
     def __exit__(self, *error):
         signal.signal(signal.SIGUSR1, lambda *ignored: None)
         self.space.kubectl("delete", "deployments,statefulsets", "--all", "--wait=false")
-        # Only those that no controller would replace.
+        # Only the pods that no controller would replace.
         unowned = "app.kubernetes.io/component notin (service,nats)"
         self.space.kubectl("delete", "pods", "-l", unowned, "--wait=false")
         with contextlib.suppress(AssertionError):

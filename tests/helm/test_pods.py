@@ -185,7 +185,7 @@ class Running(unittest.TestCase):
             self.assertIn("nothing answers", refusal)
 
     def test_the_servers_have_room_for_every_tenant_and_applications_cannot_take_it(self):
-        with self.cluster("room"):
+        with self.cluster("space"):
             # The smallest volume that the chart accepts for its default limits.
             self.install({"storage": {"size": "16050Mi"}})
             api = Api(self.space)

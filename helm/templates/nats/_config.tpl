@@ -44,7 +44,7 @@ cluster {
 # Accounts share no subject and no stream, which keeps applications out of the service's state.
 accounts {
   BUS {
-    # What the service does not need. An account's limit counts all three replicas.
+    # The bus gets the space that the service does not need. The limit counts all three replicas.
     jetstream { max_file: {{ mul (sub $store (include "busway.serviceDisk" .)) 3 1048576 }} }
     users: [
       { user: application, password: $APPLICATION_PASSWORD }

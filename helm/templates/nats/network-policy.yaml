@@ -1,5 +1,5 @@
 {{- if and .Values.networkPolicy.enabled (include "busway.ownNats" .) }}
-# No rule has the monitoring port, which asks for no password. Probes need none.
+# No rule opens the monitoring port, because it has no password. Probes need no rule.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -17,7 +17,7 @@ metadata:
   {{- include "busway.metadata" (list . "nats" (print $name "-peers")) | nindent 2 }}
 spec:
   clusterIP: None
-  # No server is ready before it has found the others.
+  # The servers must find each other before any of them can be ready.
   publishNotReadyAddresses: true
   selector:
     {{- include "busway.selector" (list . "nats") | nindent 4 }}

@@ -12,7 +12,7 @@ metadata:
 spec:
   replicas: 3
   serviceName: {{ $name }}-peers
-  # In order, the first server would wait for a quorum that never starts.
+  # If pods started in order, the first would wait for a quorum of pods that never start.
   podManagementPolicy: Parallel
   {{- include "busway.volumeClaim" .Values.storage | nindent 2 }}
   selector:
@@ -21,7 +21,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- /* Without the versions, so that a new Busway does not restart NATS. */}}
+        {{- /* These labels leave out the versions, so that upgrading Busway does not restart NATS. */}}
         {{- include "busway.selector" (list . "nats") | nindent 8 }}
       annotations:
         checksum/config: {{ include "busway.natsConfig" . | sha256sum }}
