@@ -59,10 +59,10 @@ void read_body(std::string_view body, Function read) {
 
 template <class Result>
 Result fetch(http::Client& connection, const http::Request& request) {
-  std::string body = response_body(connection, request);
+  const std::string body = response_body(connection, request);
   Result result;
   read_body(body, [&](const json::value& value) { decode(value, result); });
-  if constexpr (std::is_base_of_v<Resource, Result>) result.json = std::move(body);
+  if constexpr (std::is_base_of_v<Resource, Result>) result.json = body;
   return result;
 }
 
