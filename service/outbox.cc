@@ -5,7 +5,9 @@
 #include "base/mutex.h"
 #include "base/thread.h"
 #include "bus/encoding/encode.h"
-#include "service/common.h"
+#include "service/common/errors.h"
+#include "service/common/logging.h"
+#include "service/common/unix_time.h"
 #include "service/store/sqlite.h"
 
 namespace busway {

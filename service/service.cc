@@ -2,11 +2,16 @@
 
 #include "http/server.h"
 #include "service/api/api.h"
-#include "service/jobs/job_supervisor.h"
-#include "service/log/capture.h"
-#include "service/log/intake.h"
-#include "service/options.h"
-#include "service/tenants.h"
+#include "service/api/monitor.h"
+#include "service/config/options.h"
+#include "service/config/service_keys.h"
+#include "service/console/console_files.h"
+#include "service/jobs/log_retention.h"
+#include "service/jobs/relay_to_bus.h"
+#include "service/log/capture_from_bus.h"
+#include "service/log/tenant_manager.h"
+#include "service/webhooks/delivery_worker.h"
+#include "service/webhooks/redrive_and_purge.h"
 
 namespace busway {
 namespace {
@@ -17,15 +22,21 @@ std::unique_ptr<http::Server> bind_server(const http::ServerSettings& settings) 
   return settings.address.empty() ? nullptr : std::make_unique<http::Server>(settings);
 }
 
+// Also fills in missing keys. They are saved only once this node has locked the data folder.
+std::unique_ptr<service::Store> open_store(ServiceOptions& options) {
+  std::unique_ptr<service::Store> store =
+      options.data.empty() ? nullptr : service::open_sqlite_store(options);
+  service::complete_own_keys(options);
+  return store ? std::move(store) : service::open_jetstream_store(options);
+}
+
 }  // namespace
 
-// Each part needs those above it. The servers come first since the others hold their connections.
+// Wires the parts of a node together. Each member may use those that are declared before it. The
+// servers come first, because the other parts hold their connections.
 struct Service::State {
-  State(Bus& bus, ServiceOptions options)
-      : server(bind_server({options.listen, options.tls_certificate_file, options.tls_key_file,
-                            options.max_connections})),
-        probes(bind_server({options.metrics_listen})),
-        core(bus, std::move(options)) {
+  State(Bus& given_bus, ServiceOptions given_options)
+      : bus(given_bus), options(std::move(given_options)) {
     if (server)
       server->start([this](http::Request request, http::Respond respond) {
         api.handle(std::move(request), std::move(respond));
@@ -42,19 +53,73 @@ struct Service::State {
     api.begin_stop();
     if (server) server->stop(3s);
     if (probes) probes->stop(0s);
-    capture.unsubscribe(core.store->is_shared() ? 500ms : 10s);
+    capture.unsubscribe(store->is_shared() ? 500ms : 10s);
     // The requests that are left, and the jobs, give up at once.
-    if (!core.config_cache.is_reachable()) core.store->close();
+    if (!config.is_reachable()) store->close();
   }
 
-  const std::unique_ptr<http::Server> server;
-  const std::unique_ptr<http::Server> probes;
-  service::Core core;
-  service::Sender sender{core.options, core.guard};
-  service::TenantMaintainer tenant_maintainer{core};
-  Subscription capture = service::start_capture(core);
-  service::JobSupervisor supervisor{core, sender};
-  service::Api api{core, supervisor, sender};
+  service::JobKinds job_kinds() {
+    using namespace service;
+    const auto erase_data = [this](const Tenant& tenant, const std::string& subscription) {
+      erase_subscription_data(*logs.of(tenant), store->progress(), tenant, subscription);
+    };
+    return {.make_relay =
+                [this](const JobContext& context, const Tenant& tenant) {
+                  return make_relay(context, tenant, bus, counters);
+                },
+            .make_retention =
+                [this, erase_data](const JobContext& context, const Tenant& tenant) {
+                  return make_retention(context, tenant, logs, options, erase_data);
+                },
+            .make_delivery_worker =
+                [this](const JobContext& context, const Tenant& tenant,
+                       const std::string& subscription) {
+                  return make_delivery_worker(context, tenant, subscription, sender, counters,
+                                              options.retry_ladder);
+                },
+            .attempt_timeout = Sender::attempt_timeout,
+            .abandon_attempts = [this] { sender.stop(); }};
+  }
+
+  std::vector<service::Route> routes() {
+    using namespace service;
+    std::vector<Route> all;
+    for (const std::vector<Route>& group :
+         {event_routes(logs), event_stream_route(config, authenticator, logs, feeders),
+          status_route(*store, monitor), access_routes(config, tenants),
+          metrics_route(config, *store, counters, monitor),
+          subscription_routes(config, cipher, guard, logs, store->progress()),
+          replay_and_test_routes(config, logs, store->progress(), sender),
+          delivery_routes(config, logs, store->progress()), schema_routes(config)}) {
+      all.insert(all.end(), group.begin(), group.end());
+    }
+    return all;
+  }
+
+  Bus& bus;
+  ServiceOptions options;
+  const std::unique_ptr<http::Server> server =
+      bind_server({options.listen, options.tls_certificate_file, options.tls_key_file,
+                   options.max_connections});
+  const std::unique_ptr<http::Server> probes = bind_server({options.metrics_listen});
+  const service::AddressGuard guard{options.allowed_endpoints};
+  const std::unique_ptr<service::Store> store = open_store(options);
+  const service::SecretCipher cipher{options.master_keys};
+  const service::Authenticator authenticator{options.admin_keys};
+  service::ConfigCache config{*store, cipher};
+  service::Counters counters;
+  service::RequestMemory request_memory;
+  service::TenantLogs logs{*store, options};
+  service::EventIntake intake{logs, counters};
+  service::Sender sender{options, guard};
+  service::TenantManager tenants{*store, config, logs, options.max_tenants, options.logger};
+  Subscription capture = service::start_capture(bus, config, intake, counters, options.capture);
+  service::JobSupervisor supervisor{*store, config, logs, job_kinds(), options.logger};
+  service::Monitor monitor{config, logs, store->progress(), supervisor, bus, options};
+  /// Reads the log for open event streams.
+  ThreadPool feeders{8, "busway-stream"};
+  service::Api api{routes(), service::console_file, authenticator, config,   *store,
+                   intake,   request_memory,        supervisor,    counters, options.logger};
 };
 
 Service::Service(Bus& bus, ServiceOptions options) {
@@ -66,20 +131,20 @@ Service::~Service() = default;
 
 std::vector<Receipt> Service::ingest(std::span<const Event> events) {
   if (events.empty()) return {};
-  service::Core& core = state_->core;
+  service::ConfigCache& config = state_->config;
   const std::string_view name = events.front().tenant();
-  service::ConfigSnapshotPtr view = core.config_cache.current();
-  if (view->named(name) == nullptr) view = core.config_cache.refresh();
-  const service::Tenant* tenant = &view->require(name);
+  service::ConfigSnapshotPtr snapshot = config.current();
+  if (snapshot->named(name) == nullptr) snapshot = config.refresh();
+  const service::Tenant* tenant = &snapshot->require(name);
   std::vector<service::NewEntry> entries;
   entries.reserve(events.size());
   const service::Millis now = service::now_millis();
   for (const Event& event : events) {
     if (event.tenant() != name) refuse("the events of one call must be of one tenant");
-    service::require_right_to_publish({view, tenant}, event);
-    entries.push_back(service::make_entry(core, *tenant, event, 0, now));
+    service::require_right_to_publish({snapshot, tenant}, event);
+    entries.push_back(state_->intake.make_entry(*tenant, event, 0, now));
   }
-  return service::submit_and_wait(core, *tenant, std::move(entries));
+  return state_->intake.submit_and_wait(*tenant, std::move(entries));
 }
 
 std::string Service::url() const { return state_->server ? state_->server->url() : ""; }

@@ -12,8 +12,8 @@
 #include "cli/common/duration.h"
 #include "cli/common/stop_signals.h"
 #include "cli/common/usage_error.h"
+#include "service/config/options.h"
 #include "service/config/service_keys.h"
-#include "service/options.h"
 
 namespace busway::cli {
 namespace {

@@ -1,9 +1,9 @@
 // Tenants, keys and policies.
 
 #include "base/pattern.h"
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 #include "service/api/routes.h"
-#include "service/tenants.h"
+#include "service/log/tenant_manager.h"
 
 namespace busway::service {
 namespace {
@@ -36,10 +36,10 @@ json::value describe_policy(const stored::Policy& policy) {
 const Tenant& tenant_for_keys(const Call& call, const std::string& name) {
   if (name.empty() || name == call.tenant().name) return call.tenant();
   if (call.caller.key != nullptr) forbid("the key is not of the tenant {}", quote(name));
-  return call.caller.view->require(name);
+  return call.caller.snapshot->require(name);
 }
 
-// A key that is held to some channels must not make one that is freer.
+// A key that is restricted to some channels must not create a key that is less restricted.
 void require_no_wider(const Caller& caller, const stored::Key& key) {
   if (caller.key == nullptr || caller.key->channels().empty() || role_of(key) == Role::viewer)
     return;
@@ -60,36 +60,34 @@ void check_permission(const std::string& permission) {
          publish_permission);
 }
 
-http::Response revoke(const Call& call, const std::string& key) {
-  call.core.config_cache.erase(key);
-  call.core.config_cache.wait_for_other_nodes();
+http::Response revoke(ConfigCache& config, const std::string& key) {
+  config.erase(key);
+  config.wait_for_other_nodes();
   return {204};
 }
 
-}  // namespace
-
-http::Response post_tenant(const Call& call) {
+http::Response post_tenant(const Call& call, TenantManager& tenants) {
   const Fields fields(call.request.body, {"name"});
   fields.require("name");
   const std::string name = *fields.label("name", max_tenant_bytes);
-  // A header could not name it.
+  // The X-Olivares-Tenant header could not carry such a name.
   if (trim(name) != name) refuse("name must not begin or end with a space");
-  return reply(describe_tenant(create_tenant(call.core, name)), 201);
+  return reply(describe_tenant(tenants.create_tenant(name)), 201);
 }
 
 http::Response list_tenants(const Call& call) {
-  ById<stored::Tenant> living = call.caller.view->registrations();
+  ById<stored::Tenant> living = call.caller.snapshot->registrations();
   std::erase_if(living, [](const auto& tenant) { return tenant.second->deleted() != 0; });
   return list_reply(call, living, describe_tenant);
 }
 
-http::Response remove_tenant(const Call& call) {
+http::Response remove_tenant(const Call& call, TenantManager& tenants) {
   check_label("the name", call.path[0], max_tenant_bytes);
-  delete_tenant(call.core, call.path[0]);
+  tenants.delete_tenant(call.path[0]);
   return {204};
 }
 
-http::Response post_key(const Call& call) {
+http::Response post_key(const Call& call, ConfigCache& config) {
   const Fields fields(call.request.body, {"tenant", "role", "name", "channels"});
   const Tenant& tenant = tenant_for_keys(call, fields.label("tenant").value_or(""));
   fields.require("role");
@@ -103,10 +101,10 @@ http::Response post_key(const Call& call) {
   key.set_created(now_millis());
   require_role(call.caller, role_of(key), "granting that role");
   require_no_wider(call.caller, key);
-  require_room(tenant, tenant.keys.size(), 10'000, "keys");
+  require_capacity(tenant, tenant.keys.size(), 10'000, "keys");
   json::object answer = describe_key(tenant, key);
   answer["key"] = issue_key(tenant, key);
-  call.core.config_cache.put(tenant.key_of("key", key.id()), key);
+  config.put(tenant.key_of("key", key.id()), key);
   return reply(answer, 201);
 }
 
@@ -116,21 +114,21 @@ http::Response list_keys(const Call& call) {
                     [&](const stored::Key& key) { return describe_key(tenant, key); });
 }
 
-http::Response remove_key(const Call& call) {
+http::Response remove_key(const Call& call, ConfigCache& config) {
   const std::string& id = call.path[0];
-  const Tenant* owner = &call.tenant();
-  // The admin key makes keys for any tenant without naming it in a header, so it revokes them so
-  // too.
-  if (call.caller.key == nullptr && claim_of(call.request).tenant.empty()) {
-    for (const Tenant* tenant : call.caller.view->tenants()) {
-      if (tenant->keys.contains(id)) owner = tenant;
+  const Tenant* key_tenant = &call.tenant();
+  // The admin key can create keys for any tenant without the tenant header, so it can revoke them
+  // without it too.
+  if (call.caller.key == nullptr && credentials_of(call.request).tenant.empty()) {
+    for (const Tenant* tenant : call.caller.snapshot->tenants()) {
+      if (tenant->keys.contains(id)) key_tenant = tenant;
     }
   }
-  require_role(call.caller, role_of(require_in(owner->keys, "key", id)), "revoking that key");
-  return revoke(call, owner->key_of("key", id));
+  require_role(call.caller, role_of(require_in(key_tenant->keys, "key", id)), "revoking that key");
+  return revoke(config, key_tenant->key_of("key", id));
 }
 
-http::Response post_policy(const Call& call) {
+http::Response post_policy(const Call& call, ConfigCache& config) {
   const Fields fields(call.request.body, {"name", "effect", "permission", "role", "channel",
                                           "source", "subscription"});
   std::ignore = fields.choice("effect", std::array<std::string_view, 1>{"deny"});
@@ -142,7 +140,7 @@ http::Response post_policy(const Call& call) {
   policy.set_subscription(fields.label("subscription").value_or(""));
   if (policy.ByteSizeLong() == 0)
     refuse("a policy needs one of permission, role, channel, source and subscription");
-  // A condition that can never hold would deny nothing, in silence.
+  // A condition that can never hold is refused, because it would silently deny nothing.
   check_permission(policy.permission());
   if (!policy.role().empty())
     require_role(call.caller, static_cast<Role>(choose("role", policy.role(), role_names)),
@@ -150,12 +148,12 @@ http::Response post_policy(const Call& call) {
   if (!policy.channel().empty()) check_pattern(policy.channel());
   if (!policy.subscription().empty())
     require_in(call.tenant().webhooks, "subscription", policy.subscription());
-  require_room(call.tenant(), call.tenant().policies.size(), 1000, "policies");
+  require_capacity(call.tenant(), call.tenant().policies.size(), 1000, "policies");
   policy.set_id(new_id());
   policy.set_name(fields.label("name").value_or(""));
   policy.set_created(now_millis());
-  call.core.config_cache.put(call.tenant().key_of("policy", policy.id()), policy);
-  call.core.config_cache.wait_for_other_nodes();
+  config.put(call.tenant().key_of("policy", policy.id()), policy);
+  config.wait_for_other_nodes();
   return reply(describe_policy(policy), 201);
 }
 
@@ -167,11 +165,37 @@ http::Response get_policy(const Call& call) {
   return reply(describe_policy(require_in(call.tenant().policies, "policy", call.path[0])));
 }
 
-http::Response remove_policy(const Call& call) {
+http::Response remove_policy(const Call& call, ConfigCache& config) {
   const stored::Policy& policy = require_in(call.tenant().policies, "policy", call.path[0]);
   if (policy.role() == name_of(Role::owner))
     require_role(call.caller, Role::owner, "a policy on that role");
-  return revoke(call, call.tenant().key_of("policy", policy.id()));
+  return revoke(config, call.tenant().key_of("policy", policy.id()));
+}
+
+}  // namespace
+
+std::vector<Route> access_routes(ConfigCache& config, TenantManager& tenants) {
+  using enum Access;
+  return {
+      {"POST", "/v1/tenants", admin_key, handler(post_tenant, tenants), "Create a tenant",
+       "NewTenant", "Tenant", 201},
+      {"GET", "/v1/tenants", admin_key, list_tenants, "List the tenants", "", "Tenant[]", 200,
+       "limit cursor"},
+      {"DELETE", "/v1/tenants/{name}", admin_key, handler(remove_tenant, tenants),
+       "Delete a tenant, and erase all that it had", "", "", 204},
+      {"POST", "/v1/keys", admin, handler(post_key, config), "Create a key, which is shown once",
+       "NewKey", "Key", 201},
+      {"GET", "/v1/keys", admin, list_keys, "List a tenant's keys", "", "Key[]", 200,
+       "tenant limit cursor"},
+      {"DELETE", "/v1/keys/{id}", admin, handler(remove_key, config), "Revoke a key", "", "", 204},
+      {"POST", "/v1/m/eventing/policies", admin, handler(post_policy, config), "Create a deny rule",
+       "Policy", "Policy", 201},
+      {"GET", "/v1/m/eventing/policies", viewer, list_policies, "List the policies", "", "Policy[]",
+       200, "limit cursor"},
+      {"GET", "/v1/m/eventing/policies/{id}", viewer, get_policy, "Read a policy", "", "Policy"},
+      {"DELETE", "/v1/m/eventing/policies/{id}", admin, handler(remove_policy, config),
+       "Delete a policy", "", "", 204},
+  };
 }
 
 }  // namespace busway::service

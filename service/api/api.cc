@@ -4,16 +4,14 @@
 
 #include "bus/event/json_text.h"
 #include "client/receipt_status.h"
-#include "service/api/console.h"
 #include "service/api/event_request.h"
-#include "service/api/routes.h"
-#include "service/log/intake.h"
+#include "service/common/logging.h"
 
 namespace busway::service {
 namespace {
 
 constexpr std::size_t most_waiting_requests = 2048;
-// Reading so little takes less than handing it to another thread.
+// A request this small is parsed on the server's thread, which is quicker than a handover.
 constexpr std::size_t small_request_bytes = 4096;
 constexpr std::size_t large_request_bytes = 128 * 1024UL;
 
@@ -25,7 +23,7 @@ std::size_t memory_for(std::size_t body_bytes, std::size_t events) {
   return 2 * body_bytes + events * bytes_per_event;
 }
 
-// The same before its events have been counted.
+// An upper bound on that, for a request whose events have not been counted yet.
 std::size_t most_memory_for(const http::Request& request) {
   constexpr std::size_t shortest_event = std::string_view(R"({"Type":"a"})").size();
   const std::size_t size = request.body.size();
@@ -92,7 +90,7 @@ http::Response receipts_reply(const Receipts& receipts) {
 
 struct Api::Exchange {
   void answer(http::Response response) const {
-    ++core.counters.responses.at(response.status / 100);
+    ++counters.responses.at(response.status / 100);
     respond(std::move(response));
   }
 
@@ -106,13 +104,15 @@ struct Api::Exchange {
       answer(http::error_response(status_of(error), error.what(),
                                   refusal == nullptr ? http::ErrorDetails() : refusal->details()));
     } catch (const std::exception& error) {
-      core.log(LogLevel::error, "{} {} failed: {}", printable(request.method),
-               printable(path_of(request)), error.what());
-      answer(http::error_response(500, "the service failed; its log says how"));
+      report(logger, LogLevel::error, "{} {} failed: {}", printable(request.method),
+             printable(path_of(request)), error.what());
+      answer(
+          http::error_response(500, "internal error; the details are in the log of the service"));
     }
   }
 
-  Core& core;
+  Counters& counters;
+  const Logger& logger;
   http::Request request;
   http::Respond respond;
   bool needs_key = true;
@@ -121,15 +121,28 @@ struct Api::Exchange {
   std::optional<MemoryBudget::Reservation> memory{};
 };
 
+Api::Api(std::vector<Route> routes, StaticFiles static_files, const Authenticator& authenticator, ConfigCache& config, const Store& store, EventIntake& intake, RequestMemory& memory, JobSupervisor& supervisor, Counters& counters, const Logger& logger)
+: routes_{
+{"POST", "/v1/events", Access::editor, nullptr,
+     "Store one envelope, an array, JSON Lines, or CloudEvents in any HTTP mode", "Events", "Receipts"},
+{"GET", "/healthz", Access::anyone, nullptr, "Whether the process is alive", "", "Probe"},
+{"GET", "/readyz", Access::anyone, nullptr, "Whether it can read and write its store, and is not stopping", "", "Probe"},
+},
+static_files_(std::move(static_files)), authenticator_(authenticator), config_(config), store_(store), intake_(intake), memory_(memory), supervisor_(supervisor), counters_(counters), logger_(logger) {
+  std::ranges::move(routes, std::back_inserter(routes_));
+  std::ranges::move(document_routes(routes_), std::back_inserter(routes_));
+}
+
 void Api::handle(http::Request request, http::Respond respond) {
-  dispatch(std::make_shared<Exchange>(Exchange{core_, std::move(request), std::move(respond)}));
+  dispatch(std::make_shared<Exchange>(
+      Exchange{counters_, logger_, std::move(request), std::move(respond)}));
 }
 
 void Api::handle_probe(http::Request request, http::Respond respond) {
   const std::string_view path = path_of(request);
-  if (path == "/metrics" || path == "/healthz" || path == "/readyz") {
+  if (path == metrics_path || path == "/healthz" || path == "/readyz") {
     dispatch(std::make_shared<Exchange>(
-        Exchange{core_, std::move(request), std::move(respond), /*needs_key=*/false}));
+        Exchange{counters_, logger_, std::move(request), std::move(respond), /*needs_key=*/false}));
   } else {
     respond(http::error_response(404, "this port has only /metrics, /healthz and /readyz"));
   }
@@ -138,7 +151,7 @@ void Api::handle_probe(http::Request request, http::Respond respond) {
 void Api::dispatch(const ExchangePtr& exchange) {
   const http::Request& request = exchange->request;
   const std::string_view path = path_of(request);
-  for (const Route& route : routes()) {
+  for (const Route& route : routes_) {
     if (auto values =
             route.method == request.method ? match_path(route.path, path) : std::nullopt) {
       exchange->route = &route;
@@ -147,7 +160,8 @@ void Api::dispatch(const ExchangePtr& exchange) {
     }
   }
   const Route* route = exchange->route;
-  if (auto file = route == nullptr && request.method == "GET" ? console_file(path) : std::nullopt) {
+  if (auto file =
+          route == nullptr && request.method == "GET" ? static_files_(path) : std::nullopt) {
     exchange->answer(*std::move(file));
     return;
   }
@@ -158,16 +172,14 @@ void Api::dispatch(const ExchangePtr& exchange) {
   }
   std::optional<Caller> caller;
   try {
-    const ConfigSnapshotPtr view = is_built_in && request.body.size() <= small_request_bytes
-                                       ? core_.config_cache.trusted()
-                                       : nullptr;
-    if (view) caller = admit(*exchange, view);
+    const ConfigSnapshotPtr snapshot =
+        is_built_in && request.body.size() <= small_request_bytes ? config_.trusted() : nullptr;
+    if (snapshot) caller = authorize(*exchange, snapshot);
   } catch (const Error&) {
-    // The key may be newer than the view. A worker can wait to find out.
+    // The key may be newer than the snapshot. A worker can refresh it and check again.
     caller.reset();
   }
-  if (auto memory = caller ? core_.small_request_memory.try_reserve(most_memory_for(request))
-                           : std::nullopt) {
+  if (auto memory = caller ? memory_.small.try_reserve(most_memory_for(request)) : std::nullopt) {
     exchange->attempt([&] { take_events(exchange, *caller, *std::move(memory)); });
   } else {
     hand_to_worker(exchange);
@@ -176,9 +188,9 @@ void Api::dispatch(const ExchangePtr& exchange) {
 
 http::Response Api::probe(std::string_view path) const {
   if (path == "/readyz" && stopping_) return http::error_response(503, "the service is stopping");
-  if (path == "/readyz" && !core_.config_cache.is_reachable())
+  if (path == "/readyz" && !config_.is_reachable())
     return http::error_response(503, "the store cannot be reached");
-  if (path == "/readyz" && !core_.store->is_writable())
+  if (path == "/readyz" && !store_.is_writable())
     return http::error_response(503, "the store cannot be written; its disk may be full");
   return {200, R"({"status":"ok"})"};
 }
@@ -188,7 +200,7 @@ ThreadPool& Api::pool_for(const Exchange& exchange) {
   if (route == nullptr) return managers_;
   if (route->handle == nullptr) return is_large(exchange.request) ? bulk_workers_ : workers_;
   // The metrics must be answered even while every reader waits for the store.
-  return route->method == "GET" && route->handle != get_metrics ? readers_ : managers_;
+  return route->method == "GET" && route->path != metrics_path ? readers_ : managers_;
 }
 
 void Api::hand_to_worker(const ExchangePtr& exchange) {
@@ -203,9 +215,10 @@ void Api::hand_to_worker(const ExchangePtr& exchange) {
   });
 }
 
-Caller Api::admit(const Exchange& exchange, ConfigSnapshotPtr view) const {
+Caller Api::authorize(const Exchange& exchange, ConfigSnapshotPtr snapshot) const {
   const Route* route = exchange.route;
-  Caller caller = core_.authenticator.admit(std::move(view), claim_of(exchange.request));
+  Caller caller =
+      authenticator_.authenticate(std::move(snapshot), credentials_of(exchange.request));
   if (route == nullptr) return caller;
   if (route->access != Access::admin_key) {
     require_role(caller, static_cast<Role>(route->access), "this");
@@ -219,15 +232,16 @@ void Api::work_on(const ExchangePtr& exchange) {
   const Route* route = exchange->route;
   const http::Request& request = exchange->request;
   Caller caller;
-  // The metrics must not need the store, whose absence they are to show.
+  // Authorizing a request for the metrics must not need the store, since they report when it is
+  // down.
   const bool is_public =
       route != nullptr &&
       (route->access == Access::anyone || !exchange->needs_key ||
-       (route->handle == get_metrics && core_.authenticator.is_admin_key(claim_of(request).key)));
-  if (!is_public) caller = admit(*exchange, core_.config_cache.refresh());
+       (route->path == metrics_path && authenticator_.is_admin_key(credentials_of(request).key)));
+  if (!is_public) caller = authorize(*exchange, config_.refresh());
   if (route == nullptr) {
     std::vector<std::string_view> methods;
-    for (const Route& other : routes()) {
+    for (const Route& other : routes_) {
       if (match_path(other.path, path_of(request))) methods.push_back(other.method);
     }
     if (methods.empty())
@@ -237,12 +251,10 @@ void Api::work_on(const ExchangePtr& exchange) {
     response.headers.emplace_back("Allow", fmt::format("{}", fmt::join(methods, ", ")));
     exchange->answer(std::move(response));
   } else if (route->handle == nullptr) {
-    MemoryBudget& budget =
-        is_large(request) ? core_.large_request_memory : core_.small_request_memory;
+    MemoryBudget& budget = is_large(request) ? memory_.large : memory_.small;
     take_events(exchange, caller, budget.reserve(most_memory_for(request)));
   } else {
-    const Call call({core_, sender_, monitor_, feeders_}, request, std::move(caller),
-                    exchange->path, route->parameters);
+    const Call call(request, std::move(caller), exchange->path, route->parameters);
     http::Response response = route->handle(call);
     if (request.method != "GET") supervisor_.wake();
     exchange->answer(std::move(response));
@@ -258,16 +270,16 @@ void Api::take_events(const ExchangePtr& exchange, const Caller& caller,
   }
   const std::size_t body_bytes = request.body.size();
   std::vector<NewEntry> entries =
-      read_request(core_, caller, request.headers, std::exchange(request.body, {}));
+      read_request(intake_, caller, request.headers, std::exchange(request.body, {}));
   memory.shrink_to(memory_for(body_bytes, entries.size()));
   exchange->memory.emplace(std::move(memory));
-  submit(core_, *caller.tenant, std::move(entries),
-         [exchange](const std::exception_ptr& failure, const Receipts& receipts) {
-           exchange->attempt([&] {
-             if (failure) std::rethrow_exception(failure);
-             exchange->answer(receipts_reply(receipts));
-           });
-         });
+  intake_.submit(*caller.tenant, std::move(entries),
+                 [exchange](const std::exception_ptr& failure, const Receipts& receipts) {
+                   exchange->attempt([&] {
+                     if (failure) std::rethrow_exception(failure);
+                     exchange->answer(receipts_reply(receipts));
+                   });
+                 });
 }
 
 }  // namespace busway::service

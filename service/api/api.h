@@ -3,18 +3,26 @@
 #include <atomic>
 
 #include "http/server.h"
+#include "service/api/request_memory.h"
+#include "service/api/routes.h"
 #include "service/jobs/job_supervisor.h"
-#include "service/monitor.h"
+#include "service/log/intake.h"
 
 namespace busway::service {
 
-struct Route;
+/// Returns the response for a path that is a file and not a route, if there is such a file.
+using StaticFiles = std::function<std::optional<http::Response>(std::string_view path)>;
 
-/// Finds a request's route, admits its caller, and turns every failure into an answer.
+/// Finds a request's route, authorizes its caller, and turns every failure into a response.
 class Api {
  public:
-  Api(Core& core, JobSupervisor& supervisor, Sender& sender)
-      : core_(core), supervisor_(supervisor), sender_(sender), monitor_(core, supervisor) {}
+  /// It adds the routes of the intake, the probes and the API descriptions to those given. A
+  /// request
+  /// can be answered after this is destroyed, so `memory`, `counters` and `logger` must outlive the
+  /// event logs.
+  Api(std::vector<Route> routes, StaticFiles static_files, const Authenticator& authenticator,
+      ConfigCache& config, const Store& store, EventIntake& intake, RequestMemory& memory,
+      JobSupervisor& supervisor, Counters& counters, const Logger& logger);
   Api(const Api&) = delete;
   Api& operator=(const Api&) = delete;
   /// Waits for the requests that are being worked on, and drops those that are waiting.
@@ -22,10 +30,10 @@ class Api {
 
   // Each is an http::Handler.
   void handle(http::Request request, http::Respond respond);
-  /// Only the probes and the metrics, and for anyone.
+  /// Serves only the probes and the metrics, and needs no key.
   void handle_probe(http::Request request, http::Respond respond);
 
-  /// From now on it says that it is not ready.
+  /// From now on, /readyz reports that the node is not ready.
   void begin_stop() { stopping_ = true; }
 
  private:
@@ -37,25 +45,31 @@ class Api {
   [[nodiscard]] ThreadPool& pool_for(const Exchange& exchange);
   void hand_to_worker(const ExchangePtr& exchange);
   void work_on(const ExchangePtr& exchange);
-  [[nodiscard]] Caller admit(const Exchange& exchange, ConfigSnapshotPtr view) const;
+  [[nodiscard]] Caller authorize(const Exchange& exchange, ConfigSnapshotPtr snapshot) const;
   void take_events(const ExchangePtr& exchange, const Caller& caller,
                    MemoryBudget::Reservation memory);
 
-  Core& core_;
+  std::vector<Route> routes_;
+  const StaticFiles static_files_;
+  const Authenticator& authenticator_;
+  ConfigCache& config_;
+  const Store& store_;
+  EventIntake& intake_;
+  RequestMemory& memory_;
   JobSupervisor& supervisor_;
-  Sender& sender_;
-  Monitor monitor_;
+  Counters& counters_;
+  const Logger& logger_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> stopped_ = false;
   std::atomic<std::size_t> waiting_ = 0;
-  ThreadPool feeders_{8};
-  /// For what waits on others, such as a test send, so that it cannot hold up the events.
-  ThreadPool managers_{64};
+  /// For requests that may wait long, such as a test send, so that they cannot hold up the intake.
+  ThreadPool managers_{64, "busway-manage"};
   /// For lists and pages. Each takes a few MiB while it is built, so few are built at once.
-  ThreadPool readers_{12};
-  ThreadPool workers_{16};
+  ThreadPool readers_{12, "busway-read"};
+  /// For requests that publish events.
+  ThreadPool workers_{16, "busway-intake"};
   /// For large requests of events, which may wait long for memory.
-  ThreadPool bulk_workers_{4};
+  ThreadPool bulk_workers_{4, "busway-bulk"};
 };
 
 }  // namespace busway::service

@@ -6,9 +6,9 @@
 
 namespace busway::service {
 
-Call::Call(const Parts& parts, const http::Request& given, Caller admitted,
-           std::vector<std::string> in_path, std::string_view parameters)
-    : Parts(parts), request(given), caller(std::move(admitted)), path(std::move(in_path)) {
+Call::Call(const http::Request& given, Caller authorized, std::vector<std::string> in_path,
+           std::string_view parameters)
+    : request(given), caller(std::move(authorized)), path(std::move(in_path)) {
   std::string_view query = request.target;
   for (take_until(query, '?'); !query.empty();) {
     std::string pair(take_until(query, '&'));
@@ -52,7 +52,7 @@ std::size_t Call::limit() const {
   return std::min<std::uint64_t>(limit, 1000);
 }
 
-Claim claim_of(const http::Request& request) {
+RequestCredentials credentials_of(const http::Request& request) {
   std::string_view key = request.header("Authorization");
   if (!equal_ignoring_case(take_until(key, ' '), "Bearer")) key = {};
   return {std::string(trim(key)), std::string(request.header("X-Olivares-Tenant"))};
@@ -76,10 +76,11 @@ json::value time_json(Millis millis) {
   return json::string(time_of(millis).to_string());
 }
 
-void require_room(const Tenant& tenant, std::size_t count, std::size_t most,
-                  std::string_view kinds) {
+void require_capacity(const Tenant& tenant, std::size_t count, std::size_t most,
+                      std::string_view kinds) {
   if (count >= most) fail(ErrorCode::conflict, "a tenant may have {} {}", most, kinds);
-  // Every node holds every tenant's, and they share one stream.
+  // The size is limited because every node caches every tenant's configuration, and one stream
+  // stores it all.
   std::size_t bytes = 0;
   for (const auto& [id, key] : tenant.keys) bytes += key->ByteSizeLong();
   for (const auto& [id, policy] : tenant.policies) bytes += policy->ByteSizeLong();
@@ -88,6 +89,12 @@ void require_room(const Tenant& tenant, std::size_t count, std::size_t most,
   if (bytes > 4 * mebibyte)
     fail(ErrorCode::conflict,
          "a tenant's keys, policies, subscriptions and schemas may take 4 MiB together");
+}
+
+const Webhook& subscription_to_change(const Call& call, std::string_view id) {
+  const Webhook& webhook = require_in(call.tenant().webhooks, "subscription", id);
+  require_role(call.caller, role_of(webhook), "acting on that subscription");
+  return webhook;
 }
 
 std::string new_id() { return fmt::format("{:011x}{}", now_millis(), random_token().substr(0, 9)); }

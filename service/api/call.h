@@ -8,28 +8,17 @@
 
 #include "http/message.h"
 #include "service/api/fields.h"
-#include "service/core.h"
+#include "service/config/authorization.h"
 
 namespace busway::service {
 
-class Monitor;
-class Sender;
-
-/// What the routes work with.
-struct Parts {
-  Core& core;
-  Sender& sender;
-  Monitor& monitor;
-  /// For event streams.
-  ThreadPool& feeders;
-};
-
-/// One request that has been admitted.
-class Call : public Parts {
+/// One authorized request, with its parsed path and query.
+class Call {
  public:
-  /// Throws Error on a query parameter that is not among those, which are separated by spaces.
-  Call(const Parts& parts, const http::Request& given, Caller admitted,
-       std::vector<std::string> in_path, std::string_view parameters);
+  /// `parameters` has the names of the allowed query parameters, separated by spaces. Throws Error
+  /// on any other.
+  Call(const http::Request& given, Caller authorized, std::vector<std::string> in_path,
+       std::string_view parameters);
 
   [[nodiscard]] const Tenant& tenant() const { return *caller.tenant; }
   /// Each value of the query parameter that is not empty.
@@ -37,12 +26,12 @@ class Call : public Parts {
   /// Empty when absent.
   [[nodiscard]] std::string text(std::string_view name) const;
   [[nodiscard]] std::optional<std::uint64_t> number(std::string_view name) const;
-  /// From 1 to 1000.
+  /// The size of a page, from 1 to 1000.
   [[nodiscard]] std::size_t limit() const;
 
   const http::Request& request;
   const Caller caller;
-  /// What stood for each {name} of the route.
+  /// The value of each {name} in the route's path.
   const std::vector<std::string> path;
 
  private:
@@ -51,16 +40,17 @@ class Call : public Parts {
 
 inline constexpr std::uint64_t max_seq = (std::uint64_t{1} << 40U) - 1;
 
-Claim claim_of(const http::Request& request);
+RequestCredentials credentials_of(const http::Request& request);
 http::Response reply(const json::value& body, int status = 200);
 http::Response list_reply(json::array items, const std::string& cursor = {});
 
-/// Null for 0.
+/// Formats a time, or returns null for 0.
 json::value time_json(Millis millis);
 
 json::array text_list(const auto& texts) { return json::array(texts.begin(), texts.end()); }
 
-/// The page of the map that the call asks for. A cursor is the last key that was given.
+/// Returns the page of the map that the call asks for. A cursor is the last key of the previous
+/// page.
 template <class Value, class Describe>
 http::Response list_reply(const Call& call, const ById<Value>& values, Describe describe) {
   json::array items;
@@ -78,11 +68,15 @@ const Value& require_in(const ById<Value>& values, std::string_view kind, std::s
   return *value;
 }
 
-/// Throws when the tenant has as many as it may, or its settings take all the room that it has.
-void require_room(const Tenant& tenant, std::size_t count = 0, std::size_t most = 1,
-                  std::string_view kinds = {});
+/// Throws if `count` has reached `most`, or if the tenant's configuration has reached its size
+/// limit.
+void require_capacity(const Tenant& tenant, std::size_t count = 0, std::size_t most = 1,
+                      std::string_view kinds = {});
 
-/// Later ones sort after earlier ones.
+/// Finds the subscription, and checks that the caller's role is at least its role. Throws Error.
+const Webhook& subscription_to_change(const Call& call, std::string_view id);
+
+/// Returns a new ID, which sorts after those that were made earlier.
 std::string new_id();
 
 }  // namespace busway::service

@@ -1,12 +1,12 @@
 #include "service/api/routes.h"
 #include "service/api/visibility.h"
 #include "service/jobs/job.h"
-#include "service/webhooks/delivery_records.h"
+#include "service/webhooks/redrive_and_purge.h"
 
 namespace busway::service {
 namespace {
 
-/// The shelves, and then the successes that a subscription's progress remembers.
+/// The values of DeliveryState, and then the successes that a subscription's progress remembers.
 constexpr std::array<std::string_view, 4> status_names{"queued", "dead", "denied", "delivered"};
 constexpr std::uint32_t delivered_status = 3;
 
@@ -27,12 +27,14 @@ json::value describe_delivery(const std::string& subscription, std::uint32_t sta
       {"next_attempt_at", time_json(status == 0 ? delivery.next_attempt() : 0)}};
 }
 
-// By subscription, then status, then position. A cursor is those three, of the last item given.
+// Lists deliveries by subscription, then status, then position. A cursor has those three values of
+// the last item of the previous page.
 class DeliveryList {
  public:
-  explicit DeliveryList(const Call& call)
+  DeliveryList(const Call& call, TenantLogs& logs, KeyValueStore& progress_store)
       : call_(call),
-        event_log_(call.core.event_log(call.tenant())),
+        progress_store_(progress_store),
+        event_log_(logs.of(call.tenant())),
         limit_(call.limit()),
         needs_sources_(is_restricted_by_source(call.caller)) {
     if (needs_sources_) event_log_->refresh();
@@ -62,7 +64,7 @@ class DeliveryList {
         if (kind == delivered_status) {
           add_successes(id, after);
         } else if (counts[id].at(kind) > 0) {
-          add_letters({id, static_cast<DeliveryState>(kind), after});
+          add_records({id, static_cast<DeliveryState>(kind), after});
         }
       }
     }
@@ -72,38 +74,38 @@ class DeliveryList {
   }
 
  private:
-  struct Place {
+  struct Cursor {
     std::string subscription{};
     std::uint32_t status = 0;
     std::uint64_t position = 0;
   };
 
-  void add(Place place, const stored::Delivery& delivery, std::string_view source) {
+  void add(Cursor cursor, const stored::Delivery& delivery, std::string_view source) {
     if (!may_see_delivery(call_.caller, {delivery.event_type(), source})) return;
     has_more_ = items_.size() == limit_;
     if (has_more_) return;
-    items_.push_back(describe_delivery(place.subscription, place.status, delivery));
-    last_ = std::move(place);
+    items_.push_back(describe_delivery(cursor.subscription, cursor.status, delivery));
+    last_ = std::move(cursor);
   }
 
-  void add_letters(DeliveryRecordQuery query) {
+  void add_records(DeliveryRecordQuery query) {
     while (!has_more_) {
       // Any of them may be hidden from the caller, so a nearly full page does not shorten the read.
-      const std::vector<DeliveryRecord> letters =
+      const std::vector<DeliveryRecord> records =
           event_log_->store().deliveries(query, {.items = std::max<std::size_t>(limit_ + 1, 100)});
-      if (letters.empty()) return;
-      for (const DeliveryRecord& letter : letters) {
-        auto record = decode<stored::DeliveryRecord>(letter.data);
-        const Entry entry(letter.seq, std::move(*record.mutable_entry()));
-        add({query.subscription, static_cast<std::uint32_t>(query.state), letter.position},
-            record.delivery(), entry.event().source());
+      if (records.empty()) return;
+      for (const DeliveryRecord& record : records) {
+        auto content = decode<stored::DeliveryRecord>(record.data);
+        const Entry entry(record.seq, std::move(*content.mutable_entry()));
+        add({query.subscription, static_cast<std::uint32_t>(query.state), record.position},
+            content.delivery(), entry.event().source());
       }
-      query.after = letters.back().position;
+      query.after = records.back().position;
     }
   }
 
   void add_successes(const std::string& subscription, std::uint64_t after) {
-    const stored::Progress progress = progress_of(call_.core, call_.tenant(), subscription);
+    const stored::Progress progress = progress_of(progress_store_, call_.tenant(), subscription);
     std::uint64_t position = progress.delivered() - progress.recent_size();
     for (const stored::Delivery& delivery : progress.recent()) {
       if (++position <= after || has_more_) continue;
@@ -122,36 +124,37 @@ class DeliveryList {
   }
 
   const Call& call_;
+  KeyValueStore& progress_store_;
   const std::shared_ptr<EventLog> event_log_;
   const std::size_t limit_;
   const bool needs_sources_;
   json::array items_;
-  Place last_;
+  Cursor last_;
   bool has_more_ = false;
 };
 
-DeliveryState given_up_shelf(const std::string& status) {
+DeliveryState dead_or_denied(const std::string& status) {
   return status.empty() ? DeliveryState::dead
                         : static_cast<DeliveryState>(
                               1 + choose("status", status, std::span(status_names).subspan(1, 2)));
 }
 
-// Applies redrive or purge to the letters that the body or the query chooses.
-http::Response act_on_letters(const Call& call,
-                              std::uint64_t (*act)(Core&, const Tenant&,
-                                                   const DeliveryRecordSelection&)) {
+// Applies redrive or purge to the delivery records that the body or the query selects.
+http::Response act_on_records(
+    const Call& call, TenantLogs& logs,
+    const std::function<std::uint64_t(EventLog&, const DeliveryRecordSelection&)>& act) {
   const Fields fields(call.request.body, {"subscription", "status", "limit", "through", "dry_run"});
   const std::string subscription = fields.label("subscription").value_or(call.text("subscription"));
   if (subscription.empty()) refuse("subscription is required");
   const DeliveryRecordSelection choice{
-      .subscription = hook_to_change(call, subscription).id(),
-      .state = given_up_shelf(fields.label("status").value_or(call.text("status"))),
+      .subscription = subscription_to_change(call, subscription).id(),
+      .state = dead_or_denied(fields.label("status").value_or(call.text("status"))),
       .limit = fields.number("limit", 1, UINT64_MAX).value_or(UINT64_MAX),
       .through = fields.number("through", 0, UINT64_MAX).value_or(UINT64_MAX)};
   if (!fields.flag("dry_run").value_or(false))
-    return reply(json::object{{"count", act(call.core, call.tenant(), choice)}});
+    return reply(json::object{{"count", act(*logs.of(call.tenant()), choice)}});
   if (fields.find("through") != nullptr) refuse("a dry run returns through, and does not take it");
-  const DeliveryRecordSelection present = pin_to_present(call.core, call.tenant(), choice);
+  const DeliveryRecordSelection present = pin_to_present(*logs.of(call.tenant()), choice);
   return reply(json::object{{"count", present.limit}, {"through", present.through}});
 }
 
@@ -159,25 +162,25 @@ DeliveryId delivery_in_path(const Call& call) {
   const std::optional<DeliveryId> id = DeliveryId::parse(call.path[0]);
   if (!id || id->seq > max_seq)
     fail(ErrorCode::not_found, "there is no delivery {}", quote(call.path[0]));
-  hook_to_change(call, id->subscription);
+  subscription_to_change(call, id->subscription);
   return *id;
 }
 
-}  // namespace
-
-http::Response list_deliveries(const Call& call) {
-  return DeliveryList(call).page(call.text("status"));
+http::Response list_deliveries(const Call& call, TenantLogs& logs, KeyValueStore& progress_store) {
+  return DeliveryList(call, logs, progress_store).page(call.text("status"));
 }
 
-http::Response list_dead_letters(const Call& call) {
-  return DeliveryList(call).page(
-      std::string(status_names.at(static_cast<std::size_t>(given_up_shelf(call.text("status"))))));
+http::Response list_dead_letters(const Call& call, TenantLogs& logs,
+                                 KeyValueStore& progress_store) {
+  return DeliveryList(call, logs, progress_store)
+      .page(std::string(
+          status_names.at(static_cast<std::size_t>(dead_or_denied(call.text("status"))))));
 }
 
-http::Response redeliver_one(const Call& call) {
+http::Response redeliver_one(const Call& call, ConfigCache& config, TenantLogs& logs) {
   const DeliveryId id = delivery_in_path(call);
-  stored::Delivery delivery =
-      redeliver(call.core, call.tenant(), *call.tenant().webhooks.at(id.subscription), id);
+  stored::Delivery delivery = redeliver(config, *logs.of(call.tenant()), call.tenant(),
+                                        *call.tenant().webhooks.at(id.subscription), id);
   // The caller is an admin, from whom only a channel's least role hides an event.
   if (!may_see_delivery(call.caller, {delivery.event_type(), ""})) {
     delivery.clear_event_id();
@@ -186,14 +189,52 @@ http::Response redeliver_one(const Call& call) {
   return reply(describe_delivery(id.subscription, 0, delivery));
 }
 
-http::Response redrive_dead_letters(const Call& call) { return act_on_letters(call, redrive); }
+http::Response redrive_dead_letters(const Call& call, ConfigCache& config, TenantLogs& logs) {
+  return act_on_records(call, logs,
+                        [&](EventLog& event_log, const DeliveryRecordSelection& choice) {
+                          return redrive(config, event_log, call.tenant(), choice);
+                        });
+}
 
-http::Response purge_dead_letters(const Call& call) { return act_on_letters(call, purge); }
+http::Response purge_dead_letters(const Call& call, TenantLogs& logs) {
+  return act_on_records(call, logs, purge);
+}
 
-http::Response purge_dead_letter(const Call& call) {
-  if (purge_one(call.core, call.tenant(), delivery_in_path(call)) == 0)
+http::Response purge_dead_letter(const Call& call, TenantLogs& logs) {
+  if (purge_one(*logs.of(call.tenant()), delivery_in_path(call)) == 0)
     fail(ErrorCode::not_found, "there is no dead letter {}", quote(call.path[0]));
   return {204};
+}
+
+}  // namespace
+
+std::vector<Route> delivery_routes(ConfigCache& config, TenantLogs& logs,
+                                   KeyValueStore& progress_store) {
+  using enum Access;
+  return {
+      {"GET", "/v1/m/eventing/deliveries", viewer, handler(list_deliveries, logs, progress_store),
+       "List failed deliveries and the latest successes", "", "Delivery[]", 200,
+       "subscription status limit cursor"},
+      {"POST", "/v1/m/eventing/deliveries/{id}/redeliver", admin,
+       handler(redeliver_one, config, logs),
+       "Queue one delivery again, at the start of the retry ladder", "", "Delivery"},
+      {"GET", "/v1/m/eventing/dead-letters", viewer,
+       handler(list_dead_letters, logs, progress_store),
+       "List dead letters; status=denied lists those instead", "", "Delivery[]", 200,
+       "subscription status limit cursor"},
+      {"POST", "/v1/m/eventing/dead-letters/redrive", admin,
+       handler(redrive_dead_letters, config, logs),
+       "Queue a subscription's dead letters again, at the start of the retry ladder",
+       "LetterChoice", "Count", 200, "subscription status"},
+      {"POST", "/v1/m/eventing/dead-letters/purge", admin, handler(purge_dead_letters, logs),
+       "Discard a subscription's dead letters", "LetterChoice", "Count", 200,
+       "subscription status"},
+      {"DELETE", "/v1/m/eventing/dead-letters", admin, handler(purge_dead_letters, logs),
+       "Discard a subscription's dead letters, selected by the query", "", "Count", 200,
+       "subscription status"},
+      {"DELETE", "/v1/m/eventing/dead-letters/{id}", admin, handler(purge_dead_letter, logs),
+       "Discard one dead or denied delivery", "", "", 204},
+  };
 }
 
 }  // namespace busway::service

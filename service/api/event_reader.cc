@@ -8,8 +8,8 @@ json::object gap_json(std::uint64_t from, std::uint64_t end) {
   return {{"from_seq", from}, {"to_seq", end - 1}};
 }
 
-EventReader::EventReader(const Call& call, std::optional<std::uint64_t> from)
-    : event_log_(call.core.event_log(call.tenant())), patterns_(call.all("type")) {
+EventReader::EventReader(const Call& call, TenantLogs& logs, std::optional<std::uint64_t> from)
+    : event_log_(logs.of(call.tenant())), patterns_(call.all("type")) {
   std::ranges::for_each(patterns_, check_pattern);
   const LogStats log = event_log_->refresh();
   next_ = from == 0 ? log.first : from.value_or(log.last + 1);
@@ -40,7 +40,8 @@ EventReader::Found EventReader::read(const Caller& caller, PageSize size, Deadli
       ++next_;
       const Event& event = entry->event();
       if ((patterns_.empty() || matches_any(patterns_, event.type())) &&
-          judge(*caller.tenant, caller.role, {event.type(), event.source()}) == Verdict::allowed) {
+          check_access(*caller.tenant, caller.role, {event.type(), event.source()}) ==
+              AccessDecision::allowed) {
         bytes += entry->bytes().size();
         found.entries.push_back(entry);
       }

@@ -6,26 +6,27 @@
 #include <vector>
 
 #include "service/api/call.h"
+#include "service/log/tenant_logs.h"
 
 namespace busway::service {
 
-/// Events that are no longer kept, as JSON: {"from_seq","to_seq"}.
+/// Describes a range of events that were trimmed, as {"from_seq","to_seq"}.
 json::object gap_json(std::uint64_t from, std::uint64_t end);
 
-/// Goes through a tenant's log for a caller, who sees only what role and policies allow.
+/// Reads a tenant's log for a caller, who sees only what the role and the policies allow.
 class EventReader {
  public:
   struct Found {
     std::vector<EntryPtr> entries;
-    /// Set when the log began later than the reader stood.
+    /// Set if events were trimmed before the reader got to them.
     std::optional<json::object> gap;
   };
 
   /// Takes the channels from the call's `type`. Without a Seq, it starts after the last event; at
   /// 0, with the first that is kept. Throws Error, also for a Seq that lies beyond the next one.
-  EventReader(const Call& call, std::optional<std::uint64_t> from);
+  EventReader(const Call& call, TenantLogs& logs, std::optional<std::uint64_t> from);
 
-  /// It looks only until the deadline, so it may find nothing and still have more.
+  /// It reads only until the deadline, so it may find nothing although the log has more.
   Found read(const Caller& caller, PageSize size, Deadline deadline);
 
   [[nodiscard]] std::uint64_t next() const { return next_; }

@@ -1,7 +1,8 @@
 #include "service/api/event_request.h"
 
-#include "bus/cloudevents/reader.h"
-#include "bus/event/identity.h"
+#include "bus/cloudevents/codec.h"
+#include "bus/encoding/encode.h"
+#include "bus/encoding/unique_id.h"
 #include "bus/event/json_stream.h"
 #include "service/log/intake.h"
 #include "service/log/reserved_metadata.h"
@@ -11,8 +12,8 @@ namespace {
 
 class RequestReader {
  public:
-  RequestReader(Core& core, const Caller& caller, const cloudevents::Headers& headers)
-      : core_(core), caller_(caller), headers_(headers) {
+  RequestReader(EventIntake& intake, const Caller& caller, const cloudevents::Headers& headers)
+      : intake_(intake), caller_(caller), headers_(headers) {
     for (const auto& [name, value] : headers) {
       if (equal_ignoring_case(name, trace_key) && is_traceparent(value)) trace_ = value;
     }
@@ -52,7 +53,7 @@ class RequestReader {
   }
 
   void complete(Envelope& envelope) {
-    marks_ = envelope.time.is_set() ? 0 : Entry::time_filled;
+    flags_ = envelope.time.is_set() ? 0 : Entry::time_filled;
     if (envelope.tenant.empty()) envelope.tenant = caller_.tenant->name;
     if (!trace_.empty()) envelope.metadata.emplace(trace_key, trace_);
     if (is_durable_for(*caller_.tenant, envelope.type)) {
@@ -72,26 +73,26 @@ class RequestReader {
                     fmt::format("a request may have {} events", max_events_per_request));
     }
     require_right_to_publish(caller_, event);
-    entries_.push_back(make_entry(core_, *caller_.tenant, event, marks_, now_));
+    entries_.push_back(intake_.make_entry(*caller_.tenant, event, flags_, now_));
   }
 
-  Core& core_;
+  EventIntake& intake_;
   const Caller& caller_;
   const cloudevents::Headers& headers_;
-  const Reading reading_{[this](Envelope& envelope) { complete(envelope); }, Destination::log};
+  const ReadOptions reading_{[this](Envelope& envelope) { complete(envelope); }, Destination::log};
   const Millis now_ = now_millis();
   std::string_view trace_;
   std::vector<NewEntry> entries_;
-  // Of the event that is being read.
-  unsigned marks_ = 0;
+  // These belong to the event that is being read.
+  unsigned flags_ = 0;
   std::string derived_id_;
 };
 
 }  // namespace
 
-std::vector<NewEntry> read_request(Core& core, const Caller& caller,
+std::vector<NewEntry> read_request(EventIntake& intake, const Caller& caller,
                                    const cloudevents::Headers& headers, std::string_view body) {
-  return RequestReader(core, caller, headers).read(body);
+  return RequestReader(intake, caller, headers).read(body);
 }
 
 }  // namespace busway::service

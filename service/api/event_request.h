@@ -5,15 +5,16 @@
 
 #include <busway/cloudevents.h>
 
-#include "service/core.h"
+#include "service/config/authorization.h"
+#include "service/log/intake.h"
 
 namespace busway::service {
 
 inline constexpr std::size_t max_events_per_request = 200'000;
 
-/// The events of a POST /v1/events. Throws Error on the first that is invalid or not the caller's
-/// to publish, naming its position.
-std::vector<NewEntry> read_request(Core& core, const Caller& caller,
+/// Parses the body of a POST /v1/events. Throws Error, naming the event's position, on the first
+/// event that is invalid or that the caller may not publish.
+std::vector<NewEntry> read_request(EventIntake& intake, const Caller& caller,
                                    const cloudevents::Headers& headers, std::string_view body);
 
 }  // namespace busway::service

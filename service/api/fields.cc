@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/pattern.h"
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 
 namespace busway::service {
 namespace {

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "service/common.h"
+#include <busway/options.h>
+
+#include "service/common/errors.h"
 
 namespace busway::service {
 
@@ -23,7 +25,7 @@ class Fields {
   Fields(std::string_view body, std::initializer_list<std::string_view> known);
 
   [[nodiscard]] const json::value* find(std::string_view name) const;
-  /// Without control characters.
+  /// A string without control characters.
   [[nodiscard]] std::optional<std::string> label(std::string_view name,
                                                  std::size_t max_bytes = 200) const;
   [[nodiscard]] std::optional<std::vector<std::string>> labels(std::string_view name,

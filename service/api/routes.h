@@ -1,85 +1,67 @@
 #pragma once
 
-#include <span>
+#include <functional>
 #include <string_view>
+#include <vector>
 
+#include "base/thread_pool.h"
 #include "service/api/call.h"
 
 namespace busway::service {
 
-/// Who may call a route. The first four are the least Role.
+class AddressGuard;
+class ConfigCache;
+struct Counters;
+class Monitor;
+class Sender;
+class TenantLogs;
+class TenantManager;
+
+/// Who may call a route. The first four stand for the lowest Role that may.
 enum class Access : std::uint8_t { viewer, editor, admin, owner, admin_key, anyone };
 
+/// One route of the HTTP API, for both dispatch and the OpenAPI description.
 struct Route {
   std::string_view method;
-  /// A segment in braces stands for any one.
+  /// A segment in braces matches any one segment.
   std::string_view path;
   Access access;
-  /// Runs on a worker, with a directory as new as the request. Null for those that Api answers.
-  http::Response (*handle)(const Call&);
+  /// Runs on a worker thread. The caller's snapshot has every change that was stored before the
+  /// request. Empty for the intake and the probes, which Api handles itself.
+  std::function<http::Response(const Call&)> handle;
   std::string_view summary;
-  /// Names in api/openapi.json. A list of them is the name and then [].
+  /// These name schemas in openapi.json. "Name[]" stands for a list.
   std::string_view request_schema;
   std::string_view response_schema;
   int status = 200;
-  /// Of the query, separated by spaces.
+  /// The names of the query parameters, separated by spaces.
   std::string_view parameters{};
 };
 
-/// Every route, for dispatch and for the OpenAPI description.
-std::span<const Route> routes();
+inline constexpr std::string_view metrics_path = "/metrics";
 
-// events.cc and event_stream.cc
-http::Response allow_webhooks(const Call& call);
-http::Response list_event_types(const Call& call);
-http::Response list_events(const Call& call);
-http::Response stream_events(const Call& call);
+/// Makes a route's handler, which calls `function(call, dependencies...)`.
+template <class Function, class... Dependencies>
+auto handler(Function function, Dependencies&... dependencies) {
+  return [function, &dependencies...](const Call& call) { return function(call, dependencies...); };
+}
 
-// access_routes.cc
-http::Response post_tenant(const Call& call);
-http::Response list_tenants(const Call& call);
-http::Response remove_tenant(const Call& call);
-http::Response post_key(const Call& call);
-http::Response list_keys(const Call& call);
-http::Response remove_key(const Call& call);
-http::Response post_policy(const Call& call);
-http::Response list_policies(const Call& call);
-http::Response get_policy(const Call& call);
-http::Response remove_policy(const Call& call);
-
-// schema_routes.cc
-http::Response post_schema(const Call& call);
-http::Response list_schemas(const Call& call);
-http::Response get_schema(const Call& call);
-http::Response remove_schema(const Call& call);
-
-// subscription_routes.cc
-http::Response post_subscription(const Call& call);
-http::Response list_subscriptions(const Call& call);
-http::Response get_subscription(const Call& call);
-http::Response patch_subscription(const Call& call);
-http::Response remove_subscription(const Call& call);
-http::Response rotate_secret(const Call& call);
-http::Response reseal_secrets(const Call& call);
-/// The subscription, if the caller's role is as high as its own. Throws Error.
-const Webhook& hook_to_change(const Call& call, std::string_view id);
-
-// sending_routes.cc
-http::Response replay_subscription(const Call& call);
-http::Response test_subscription(const Call& call);
-
-// delivery_routes.cc
-http::Response list_deliveries(const Call& call);
-http::Response list_dead_letters(const Call& call);
-http::Response redeliver_one(const Call& call);
-http::Response redrive_dead_letters(const Call& call);
-http::Response purge_dead_letters(const Call& call);
-http::Response purge_dead_letter(const Call& call);
-
-// status.cc, metrics.cc and documents.cc
-http::Response get_status(const Call& call);
-http::Response get_metrics(const Call& call);
-http::Response get_openapi(const Call& call);
-http::Response get_asyncapi(const Call& call);
+// Each of these is defined in the file of its name. Its arguments must outlive the routes.
+std::vector<Route> event_routes(TenantLogs& logs);
+std::vector<Route> event_stream_route(ConfigCache& config, const Authenticator& authenticator,
+                                      TenantLogs& logs, ThreadPool& feeders);
+std::vector<Route> status_route(const Store& store, Monitor& monitor);
+std::vector<Route> access_routes(ConfigCache& config, TenantManager& tenants);
+std::vector<Route> metrics_route(ConfigCache& config, const Store& store, const Counters& counters,
+                                 Monitor& monitor);
+std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& cipher,
+                                       const AddressGuard& guard, TenantLogs& logs,
+                                       KeyValueStore& progress_store);
+std::vector<Route> replay_and_test_routes(ConfigCache& config, TenantLogs& logs,
+                                          KeyValueStore& progress_store, Sender& sender);
+std::vector<Route> delivery_routes(ConfigCache& config, TenantLogs& logs,
+                                   KeyValueStore& progress_store);
+std::vector<Route> schema_routes(ConfigCache& config);
+std::vector<Route> document_routes(const std::vector<Route>& routes);
 
 }  // namespace busway::service

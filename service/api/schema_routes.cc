@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 #include "bus/event/json_text.h"
 #include "service/api/routes.h"
+#include "service/config/config_cache.h"
 
 namespace busway::service {
 namespace {
@@ -13,7 +14,7 @@ constexpr std::array<std::string_view, 4> compatibility_names{"backward", "forwa
                                                               "none"};
 constexpr std::size_t max_type_bytes = 900 * 1024;
 
-// The schema is copied in as text, since a JSON document would respell its numbers.
+// The schema is copied in as text, since a JSON library would reformat its numbers.
 std::string describe_schema(const stored::Type& type, const Version& version) {
   std::string text =
       json::serialize(json::object{{"id", fmt::format("{}/{}", type.type(), version.version())},
@@ -43,7 +44,7 @@ http::Response schema_list_reply(const std::vector<std::string>& items,
   return response;
 }
 
-// From the body's own text, for the same reason.
+// The schema is taken from the body as text, so that its numbers stay as they were written.
 std::string json_schema_in(const Fields& fields, std::string_view body) {
   const json::value* value = fields.find("json_schema");
   if (value == nullptr) return {};
@@ -79,7 +80,7 @@ void apply_settings(const Caller& caller, const Fields& fields, stored::Type& ty
   type.set_durable(durable);
 }
 
-// False when it was there already.
+// Returns false if the version was registered already.
 bool add_version(stored::Type& type, const Schema& schema) {
   TypeRules rules(type);
   rules.registry.configure(type.type(),
@@ -105,26 +106,24 @@ int index_of(const stored::Type& type, std::string_view version) {
   fail(ErrorCode::not_found, "{} has no version {}", type.type(), quote(version));
 }
 
-}  // namespace
-
-http::Response post_schema(const Call& call) {
+http::Response post_schema(const Call& call, ConfigCache& config) {
   const Fields fields(call.request.body, {"type", "version", "required", "json_schema",
                                           "description", "compatibility", "least_role", "durable"});
   const Schema schema = schema_in(fields, call.request.body);
-  require_room(call.tenant(), call.tenant().types.size() - call.tenant().types.count(schema.type),
-               10'000, "channels with schemas");
+  require_capacity(call.tenant(),
+                   call.tenant().types.size() - call.tenant().types.count(schema.type), 10'000,
+                   "channels with schemas");
   stored::Type type;
   bool is_new = false;
-  call.core.config_cache.rewrite(
-      call.tenant().key_of_type(schema.type), [&](const std::string& present) {
-        type = decode_or_default<stored::Type>(present);
-        type.set_type(schema.type);
-        require_role(call.caller, static_cast<Role>(type.least_role()), "changing that schema");
-        apply_settings(call.caller, fields, type);
-        is_new = add_version(type, schema);
-        return encode(type);
-      });
-  call.core.config_cache.wait_for_other_nodes();
+  config.update(call.tenant().key_of_type(schema.type), [&](const std::string& present) {
+    type = decode_or_default<stored::Type>(present);
+    type.set_type(schema.type);
+    require_role(call.caller, static_cast<Role>(type.least_role()), "changing that schema");
+    apply_settings(call.caller, fields, type);
+    is_new = add_version(type, schema);
+    return encode_record(type);
+  });
+  config.wait_for_other_nodes();
   return schema_reply(type, index_of(type, std::to_string(schema.version)), is_new ? 201 : 200);
 }
 
@@ -156,25 +155,45 @@ http::Response get_schema(const Call& call) {
       type, call.path.size() > 1 ? index_of(type, call.path[1]) : type.versions_size() - 1);
 }
 
-http::Response remove_schema(const Call& call) {
-  call.core.config_cache.rewrite(
-      call.tenant().key_of_type(call.path[0]), [&](const std::string& present) {
-        if (present.empty())
-          fail(ErrorCode::not_found, "there is no schema for {}", quote(call.path[0]));
-        auto type = decode<stored::Type>(present);
-        require_role(call.caller, static_cast<Role>(type.least_role()), "deleting that schema");
-        if (call.path.size() == 1) return std::string();
-        type.mutable_versions()->DeleteSubrange(index_of(type, call.path[1]), 1);
-        if (!type.versions().empty()) return encode(type);
-        if (type.least_role() != 0 || type.durable()) {
-          fail(ErrorCode::conflict,
-               "the channel's least_role and durable would go with its last version; add another "
-               "first, or delete without a version");
-        }
-        return std::string();
-      });
-  call.core.config_cache.wait_for_other_nodes();
+http::Response remove_schema(const Call& call, ConfigCache& config) {
+  config.update(call.tenant().key_of_type(call.path[0]), [&](const std::string& present) {
+    if (present.empty())
+      fail(ErrorCode::not_found, "there is no schema for {}", quote(call.path[0]));
+    auto type = decode<stored::Type>(present);
+    require_role(call.caller, static_cast<Role>(type.least_role()), "deleting that schema");
+    if (call.path.size() == 1) return std::string();
+    type.mutable_versions()->DeleteSubrange(index_of(type, call.path[1]), 1);
+    if (!type.versions().empty()) return encode_record(type);
+    if (type.least_role() != 0 || type.durable()) {
+      fail(ErrorCode::conflict,
+           "the channel's least_role and durable would go with its last version; add another "
+           "first, or delete without a version");
+    }
+    return std::string();
+  });
+  config.wait_for_other_nodes();
   return {204};
+}
+
+}  // namespace
+
+std::vector<Route> schema_routes(ConfigCache& config) {
+  using enum Access;
+  return {
+      {"POST", "/v1/m/eventing/schemas", editor, handler(post_schema, config),
+       "Register a version of a channel's schema; 200 when it was there already", "Schema",
+       "Schema", 201},
+      {"GET", "/v1/m/eventing/schemas", viewer, list_schemas, "List the schemas", "", "Schema[]",
+       200, "type limit cursor"},
+      {"GET", "/v1/m/eventing/schemas/{type}", viewer, get_schema, "Read a channel's latest schema",
+       "", "Schema"},
+      {"GET", "/v1/m/eventing/schemas/{type}/{version}", viewer, get_schema, "Read one version", "",
+       "Schema"},
+      {"DELETE", "/v1/m/eventing/schemas/{type}", admin, handler(remove_schema, config),
+       "Delete a channel's schemas and settings", "", "", 204},
+      {"DELETE", "/v1/m/eventing/schemas/{type}/{version}", admin, handler(remove_schema, config),
+       "Delete one version", "", "", 204},
+  };
 }
 
 }  // namespace busway::service

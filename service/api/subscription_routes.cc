@@ -3,11 +3,11 @@
 #include <busway/webhook.h>
 
 #include "base/crypto.h"
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 #include "service/api/routes.h"
 #include "service/api/visibility.h"
-#include "service/webhooks/delivery_records.h"
-#include "service/webhooks/filter.h"
+#include "service/config/subscription_filter.h"
+#include "service/webhooks/redrive_and_purge.h"
 
 namespace busway::service {
 namespace {
@@ -21,15 +21,16 @@ constexpr std::size_t max_secret_bytes = 256;
 
 std::string_view header_name_in(std::string_view line) { return take_until(line, ':'); }
 
-json::object describe_hook(const Call& call, const Webhook& webhook) {
+json::object describe_subscription(const Call& call, const SecretCipher& cipher,
+                                   const Webhook& webhook) {
   json::array header_names;
-  for (const std::string& line : Secrets(webhook, call.core.cipher).header_lines)
+  for (const std::string& line : Secrets(webhook, cipher).header_lines)
     header_names.emplace_back(header_name_in(line));
   return {{"id", webhook.id()},
           {"name", webhook.name()},
           {"endpoint", visible_endpoint(call.caller, webhook)},
-          {"event_types", text_list(present_filter(webhook).types())},
-          {"match_sources", text_list(present_filter(webhook).sources())},
+          {"event_types", text_list(current_filter(webhook).types())},
+          {"match_sources", text_list(current_filter(webhook).sources())},
           {"role", name_of(role_of(webhook))},
           {"enabled", webhook.enabled()},
           {"header_names", header_names},
@@ -46,7 +47,7 @@ Fields settings_in(const Call& call) {
 }
 
 std::string header_line(std::string_view name, const json::value& value) {
-  if (!is_users_header(name))
+  if (!is_settable_header(name))
     refuse("headers: {} is not a header that a subscription may set", quote(name));
   if (!value.is_string() || trim(value.get_string()).empty() || !is_label(value.get_string())) {
     refuse(
@@ -86,7 +87,7 @@ void apply_headers(const SecretCipher& cipher, const json::value& changes, bool 
   webhook.set_sealed_headers(text.empty() ? "" : cipher.seal(text, webhook.id()));
 }
 
-// The given one, or a new one.
+// Stores the given secret, or a generated one if none is given, and returns it.
 std::string set_secret(const SecretCipher& cipher, Webhook& webhook,
                        std::optional<std::string> secret) {
   if (!secret)
@@ -99,13 +100,13 @@ std::string set_secret(const SecretCipher& cipher, Webhook& webhook,
 }
 
 void apply_filter(const Fields& fields, Webhook& webhook, std::uint64_t next_seq) {
-  Filter filter = webhook.filters().empty() ? Filter() : present_filter(webhook);
+  Filter filter = webhook.filters().empty() ? Filter() : current_filter(webhook);
   if (const auto types = fields.patterns("event_types"))
     *filter.mutable_types() = {types->begin(), types->end()};
   if (const auto sources = fields.labels("match_sources", 2048))
     *filter.mutable_sources() = {sources->begin(), sources->end()};
   if (!webhook.filters().empty() &&
-      filter.SerializeAsString() == present_filter(webhook).SerializeAsString())
+      filter.SerializeAsString() == current_filter(webhook).SerializeAsString())
     return;
   if (!webhook.filters().empty() && filter.from_seq() >= next_seq)
     webhook.mutable_filters()->RemoveLast();
@@ -113,8 +114,9 @@ void apply_filter(const Fields& fields, Webhook& webhook, std::uint64_t next_seq
   *webhook.add_filters() = std::move(filter);
 }
 
-// All but the secret.
-void apply_settings(const Call& call, const Fields& fields, Webhook& webhook) {
+// Applies every setting except the secret and the filter.
+void apply_settings(const Call& call, const SecretCipher& cipher, const AddressGuard& guard,
+                    const Fields& fields, Webhook& webhook) {
   webhook.set_name(fields.label("name").value_or(webhook.name()));
   webhook.set_role(fields.choice("role", role_names).value_or(webhook.role()));
   require_role(call.caller, role_of(webhook), "granting that role");
@@ -127,27 +129,28 @@ void apply_settings(const Call& call, const Fields& fields, Webhook& webhook) {
     webhook.set_standard_signing(*signing == 1);
   bool changes_origin = false;
   if (const auto endpoint = fields.label("endpoint", max_header_bytes)) {
-    std::ignore = call.core.guard.check_endpoint(*endpoint);
+    std::ignore = guard.check_endpoint(*endpoint);
     changes_origin =
         !webhook.endpoint().empty() && origin_of(*endpoint) != origin_of(webhook.endpoint());
     webhook.set_endpoint(*endpoint);
   }
   if (const json::value* headers = fields.find("headers"); headers != nullptr || changes_origin) {
-    apply_headers(call.core.cipher, headers == nullptr ? json::value(json::object()) : *headers,
+    apply_headers(cipher, headers == nullptr ? json::value(json::object()) : *headers,
                   changes_origin, webhook);
   }
 }
 
 // Applies a change that must hold on every node before it is reported.
-Webhook change_everywhere(const Call& call, const std::function<void(Webhook&)>& change) {
+Webhook change_everywhere(const Call& call, ConfigCache& config,
+                          const std::function<void(Webhook&)>& change) {
   Webhook changed;
-  change_subscription(call.core, call.tenant(), hook_to_change(call, call.path[0]).id(),
+  change_subscription(config, call.tenant(), subscription_to_change(call, call.path[0]).id(),
                       [&](Webhook& webhook) {
                         require_role(call.caller, role_of(webhook), "changing that subscription");
                         change(webhook);
                         changed = webhook;
                       });
-  call.core.config_cache.wait_for_other_nodes();
+  config.wait_for_other_nodes();
   return changed;
 }
 
@@ -160,94 +163,90 @@ void reseal(const SecretCipher& cipher, const std::string& id, std::string& seal
   sealed = cipher.seal(*secret, id);
 }
 
-}  // namespace
-
-const Webhook& hook_to_change(const Call& call, std::string_view id) {
-  const Webhook& webhook = require_in(call.tenant().webhooks, "subscription", id);
-  require_role(call.caller, role_of(webhook), "acting on that subscription");
-  return webhook;
-}
-
-http::Response post_subscription(const Call& call) {
+http::Response post_subscription(const Call& call, ConfigCache& config, const SecretCipher& cipher,
+                                 const AddressGuard& guard, TenantLogs& logs) {
   const Fields fields = settings_in(call);
   fields.require("endpoint");
-  require_room(call.tenant(), call.tenant().webhooks.size(), 10'000, "subscriptions");
+  require_capacity(call.tenant(), call.tenant().webhooks.size(), 10'000, "subscriptions");
   Webhook webhook;
   webhook.set_id(new_id());
   webhook.set_enabled(true);
   webhook.set_max_in_flight(default_in_flight);
   webhook.set_created(now_millis());
-  apply_settings(call, fields, webhook);
-  const std::string secret =
-      set_secret(call.core.cipher, webhook, fields.label("secret", max_secret_bytes));
-  webhook.set_first_seq(call.core.event_log(call.tenant())->refresh().last + 1);
+  apply_settings(call, cipher, guard, fields, webhook);
+  const std::string secret = set_secret(cipher, webhook, fields.label("secret", max_secret_bytes));
+  webhook.set_first_seq(logs.of(call.tenant())->refresh().last + 1);
   apply_filter(fields, webhook, webhook.first_seq());
-  call.core.config_cache.put(call.tenant().key_of("subscription", webhook.id()), webhook);
-  json::object answer = describe_hook(call, webhook);
+  config.put(call.tenant().key_of("subscription", webhook.id()), webhook);
+  json::object answer = describe_subscription(call, cipher, webhook);
   answer["secret"] = secret;
   return reply(answer, 201);
 }
 
-http::Response list_subscriptions(const Call& call) {
-  return list_reply(call, call.tenant().webhooks,
-                    [&](const Webhook& webhook) { return describe_hook(call, webhook); });
+http::Response list_subscriptions(const Call& call, const SecretCipher& cipher) {
+  return list_reply(call, call.tenant().webhooks, [&](const Webhook& webhook) {
+    return describe_subscription(call, cipher, webhook);
+  });
 }
 
-http::Response get_subscription(const Call& call) {
-  return reply(
-      describe_hook(call, require_in(call.tenant().webhooks, "subscription", call.path[0])));
+http::Response get_subscription(const Call& call, const SecretCipher& cipher) {
+  return reply(describe_subscription(
+      call, cipher, require_in(call.tenant().webhooks, "subscription", call.path[0])));
 }
 
-http::Response patch_subscription(const Call& call) {
-  hook_to_change(call, call.path[0]);
+http::Response patch_subscription(const Call& call, ConfigCache& config, const SecretCipher& cipher,
+                                  const AddressGuard& guard, TenantLogs& logs) {
+  subscription_to_change(call, call.path[0]);
   const Fields fields = settings_in(call);
-  // Pausing must always be possible.
+  // Only the fields that can grow much are held to the size limit, because pausing must always be
+  // possible.
   if (fields.find("event_types") != nullptr || fields.find("match_sources") != nullptr ||
       fields.find("headers") != nullptr)
-    require_room(call.tenant());
-  const LogStats log = call.core.event_log(call.tenant())->refresh();
-  return reply(describe_hook(call, change_everywhere(call, [&](Webhook& webhook) {
-                               const bool was_standard = webhook.standard_signing();
-                               apply_settings(call, fields, webhook);
-                               apply_filter(fields, webhook, log.last + 1);
-                               while (webhook.filters_size() > 1 &&
-                                      webhook.filters(1).from_seq() <= log.first)
-                                 webhook.mutable_filters()->DeleteSubrange(0, 1);
-                               if (const auto secret = fields.label("secret", max_secret_bytes)) {
-                                 set_secret(call.core.cipher, webhook, secret);
-                               } else if (webhook.standard_signing() && !was_standard) {
-                                 refuse(
-                                     "changing signing to standard-webhooks needs a secret of its "
-                                     "form in the same request");
-                               }
-                             })));
+    require_capacity(call.tenant());
+  const LogStats log = logs.of(call.tenant())->refresh();
+  const Webhook changed = change_everywhere(call, config, [&](Webhook& webhook) {
+    const bool was_standard = webhook.standard_signing();
+    apply_settings(call, cipher, guard, fields, webhook);
+    apply_filter(fields, webhook, log.last + 1);
+    while (webhook.filters_size() > 1 && webhook.filters(1).from_seq() <= log.first)
+      webhook.mutable_filters()->DeleteSubrange(0, 1);
+    if (const auto secret = fields.label("secret", max_secret_bytes)) {
+      set_secret(cipher, webhook, secret);
+    } else if (webhook.standard_signing() && !was_standard) {
+      refuse(
+          "changing signing to standard-webhooks needs a secret of its "
+          "form in the same request");
+    }
+  });
+  return reply(describe_subscription(call, cipher, changed));
 }
 
-http::Response remove_subscription(const Call& call) {
-  const std::string& id = hook_to_change(call, call.path[0]).id();
-  call.core.config_cache.erase(call.tenant().key_of("subscription", id));
-  call.core.config_cache.wait_for_other_nodes();
-  erase_remains(call.core, call.tenant(), id);
+http::Response remove_subscription(const Call& call, ConfigCache& config, TenantLogs& logs,
+                                   KeyValueStore& progress_store) {
+  const std::string& id = subscription_to_change(call, call.path[0]).id();
+  config.erase(call.tenant().key_of("subscription", id));
+  config.wait_for_other_nodes();
+  erase_subscription_data(*logs.of(call.tenant()), progress_store, call.tenant(), id);
   return {204};
 }
 
-http::Response rotate_secret(const Call& call) {
+http::Response rotate_secret(const Call& call, ConfigCache& config, const SecretCipher& cipher) {
   const std::optional<std::string> given =
       Fields(call.request.body, {"secret"}).label("secret", max_secret_bytes);
   std::string secret;
   const Webhook webhook = change_everywhere(
-      call, [&](Webhook& record) { secret = set_secret(call.core.cipher, record, given); });
+      call, config, [&](Webhook& record) { secret = set_secret(cipher, record, given); });
   return reply(json::object{{"id", webhook.id()}, {"secret", secret}});
 }
 
-http::Response reseal_secrets(const Call& call) {
+http::Response reseal_secrets(const Call& call, ConfigCache& config, const SecretCipher& cipher) {
   std::uint64_t count = 0;
-  for (const Tenant* tenant : call.caller.view->tenants()) {
+  for (const Tenant* tenant : call.caller.snapshot->tenants()) {
     for (const auto& [id, ignored] : tenant->webhooks) {
       try {
-        change_subscription(call.core, *tenant, id, [&](Webhook& webhook) {
-          reseal(call.core.cipher, webhook.id(), *webhook.mutable_sealed_secret());
-          reseal(call.core.cipher, webhook.id(), *webhook.mutable_sealed_headers());
+        change_subscription(config, *tenant, id, [&](Webhook& webhook) {
+          reseal(cipher, webhook.id(), *webhook.mutable_sealed_secret());
+          reseal(cipher, webhook.id(), *webhook.mutable_sealed_headers());
         });
         ++count;
       } catch (const Error& error) {
@@ -256,6 +255,34 @@ http::Response reseal_secrets(const Call& call) {
     }
   }
   return reply(json::object{{"count", count}});
+}
+
+}  // namespace
+
+std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& cipher,
+                                       const AddressGuard& guard, TenantLogs& logs,
+                                       KeyValueStore& progress_store) {
+  using enum Access;
+  return {
+      {"POST", "/v1/reseal", admin_key, handler(reseal_secrets, config, cipher),
+       "Seal every secret under the first master key", "", "Count"},
+      {"POST", "/v1/m/eventing/subscriptions", editor,
+       handler(post_subscription, config, cipher, guard, logs),
+       "Create a subscription, whose secret is shown once", "SubscriptionSettings", "Subscription",
+       201},
+      {"GET", "/v1/m/eventing/subscriptions", viewer, handler(list_subscriptions, cipher),
+       "List the subscriptions", "", "Subscription[]", 200, "limit cursor"},
+      {"GET", "/v1/m/eventing/subscriptions/{id}", viewer, handler(get_subscription, cipher),
+       "Read a subscription", "", "Subscription"},
+      {"PATCH", "/v1/m/eventing/subscriptions/{id}", editor,
+       handler(patch_subscription, config, cipher, guard, logs),
+       "Change, pause or resume a subscription", "SubscriptionSettings", "Subscription"},
+      {"DELETE", "/v1/m/eventing/subscriptions/{id}", admin,
+       handler(remove_subscription, config, logs, progress_store),
+       "Delete a subscription, with its backlog and dead letters", "", "", 204},
+      {"POST", "/v1/m/eventing/subscriptions/{id}/rotate-secret", editor,
+       handler(rotate_secret, config, cipher), "Replace the secret at once", "Secret", "Secret"},
+  };
 }
 
 }  // namespace busway::service

@@ -3,8 +3,8 @@
 #include <busway/catalog.h>
 
 #include "base/pattern.h"
+#include "service/config/subscription_filter.h"
 #include "service/webhooks/address_guard.h"
-#include "service/webhooks/filter.h"
 
 namespace busway::service {
 namespace {
@@ -44,10 +44,10 @@ bool can_receive_hidden_events(const Caller& caller, const Webhook& webhook) {
 
 }  // namespace
 
-bool may_see_delivery(const Caller& caller, const Passage& event) {
-  const Verdict verdict = judge(*caller.tenant, caller.role, event);
-  return verdict == Verdict::allowed ||
-         (verdict == Verdict::against_policy && caller.role >= Role::admin);
+bool may_see_delivery(const Caller& caller, const EventAttributes& event) {
+  const AccessDecision decision = check_access(*caller.tenant, caller.role, event);
+  return decision == AccessDecision::allowed ||
+         (decision == AccessDecision::against_policy && caller.role >= Role::admin);
 }
 
 bool is_restricted_by_source(const Caller& caller) {

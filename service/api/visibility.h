@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "service/monitor.h"
+#include "service/api/monitor.h"
 
 // What a caller may learn about subscriptions and their deliveries.
 //
@@ -11,7 +11,7 @@
 namespace busway::service {
 
 /// Whether the caller may see a delivery of such an event.
-bool may_see_delivery(const Caller& caller, const Passage& event);
+bool may_see_delivery(const Caller& caller, const EventAttributes& event);
 /// Whether `may_see_delivery` can depend on the event's source.
 bool is_restricted_by_source(const Caller& caller);
 

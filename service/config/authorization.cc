@@ -2,36 +2,36 @@
 
 #include "base/crypto.h"
 #include "base/pattern.h"
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 
 namespace busway::service {
 namespace {
 
 // A tenant's key is bwk_<tenant's id>_<its own id>_<random>.
-std::pair<const Tenant*, const stored::Key*> find_key(const ConfigSnapshot& view,
+std::pair<const Tenant*, const stored::Key*> find_key(const ConfigSnapshot& snapshot,
                                                       std::string_view text) {
   take_until(text, '_');
-  const Tenant* tenant = view.with_id(take_until(text, '_'));
+  const Tenant* tenant = snapshot.with_id(take_until(text, '_'));
   return {tenant, tenant == nullptr ? nullptr : find_in(tenant->keys, take_until(text, '_'))};
 }
 
 bool denies(const stored::Policy& policy, std::string_view permission, Role role,
-            const Passage& passage) {
+            const EventAttributes& attributes) {
   const auto holds = [](const std::string& condition, std::string_view value) {
     return condition.empty() || condition == value;
   };
-  // Publishing is denied only by a policy that says so.
+  // A policy without a permission denies reading only, and never publishing.
   return (policy.permission().empty() ? permission != publish_permission
                                       : policy.permission() == permission) &&
-         holds(policy.role(), name_of(role)) && holds(policy.source(), passage.source) &&
-         holds(policy.subscription(), passage.subscription) &&
-         (policy.channel().empty() || matches(policy.channel(), passage.type));
+         holds(policy.role(), name_of(role)) && holds(policy.source(), attributes.source) &&
+         holds(policy.subscription(), attributes.subscription) &&
+         (policy.channel().empty() || matches(policy.channel(), attributes.type));
 }
 
 bool is_denied(const Tenant& tenant, std::string_view permission, Role role,
-               const Passage& passage) {
+               const EventAttributes& attributes) {
   return std::ranges::any_of(tenant.policies, [&](const auto& policy) {
-    return denies(*policy.second, permission, role, passage);
+    return denies(*policy.second, permission, role, attributes);
   });
 }
 
@@ -49,22 +49,24 @@ bool Authenticator::is_admin_key(std::string_view key) const {
   });
 }
 
-Caller Authenticator::admit(ConfigSnapshotPtr view, const Claim& claim) const {
-  if (is_admin_key(claim.key)) {
-    if (claim.tenant.empty() && view->named(default_tenant) == nullptr)
+Caller Authenticator::authenticate(ConfigSnapshotPtr snapshot,
+                                   const RequestCredentials& credentials) const {
+  if (is_admin_key(credentials.key)) {
+    if (credentials.tenant.empty() && snapshot->named(default_tenant) == nullptr)
       fail(ErrorCode::unavailable, "the store is being set up");
-    const Tenant* tenant = &view->require(claim.tenant.empty() ? default_tenant : claim.tenant);
-    return {std::move(view), tenant};
+    const Tenant* tenant =
+        &snapshot->require(credentials.tenant.empty() ? default_tenant : credentials.tenant);
+    return {std::move(snapshot), tenant};
   }
-  const auto [tenant, key] = find_key(*view, claim.key);
-  if (key == nullptr || !same_secret(key->sha256(), sha256(claim.key))) {
-    throw Refusal(
-        401, ErrorCode::invalid,
-        claim.key.empty() ? "send a key, as Authorization: Bearer KEY" : "the key is not known");
+  const auto [tenant, key] = find_key(*snapshot, credentials.key);
+  if (key == nullptr || !same_secret(key->sha256(), sha256(credentials.key))) {
+    throw Refusal(401, ErrorCode::invalid,
+                  credentials.key.empty() ? "send a key, as Authorization: Bearer KEY"
+                                          : "the key is not known");
   }
-  if (!claim.tenant.empty() && claim.tenant != tenant->name)
-    forbid("the key is not of the tenant {}", quote(claim.tenant));
-  return {std::move(view), tenant, role_of(*key), key};
+  if (!credentials.tenant.empty() && credentials.tenant != tenant->name)
+    forbid("the key is not of the tenant {}", quote(credentials.tenant));
+  return {std::move(snapshot), tenant, role_of(*key), key};
 }
 
 std::string issue_key(const Tenant& tenant, stored::Key& record) {
@@ -80,12 +82,13 @@ Role least_role_for(const Tenant& tenant, std::string_view type) {
   return rules == nullptr ? Role::viewer : static_cast<Role>(rules->record.least_role());
 }
 
-Verdict judge(const Tenant& tenant, Role role, const Passage& passage) {
-  if (role < least_role_for(tenant, passage.type)) return Verdict::above_role;
-  if (tenant.policies.empty()) return Verdict::allowed;
-  const ChannelSpec* channel = find_channel(passage.type);
+AccessDecision check_access(const Tenant& tenant, Role role, const EventAttributes& attributes) {
+  if (role < least_role_for(tenant, attributes.type)) return AccessDecision::above_role;
+  if (tenant.policies.empty()) return AccessDecision::allowed;
+  const ChannelSpec* channel = find_channel(attributes.type);
   const std::string_view permission = channel == nullptr ? read_permission : channel->permission;
-  return is_denied(tenant, permission, role, passage) ? Verdict::against_policy : Verdict::allowed;
+  return is_denied(tenant, permission, role, attributes) ? AccessDecision::against_policy
+                                                         : AccessDecision::allowed;
 }
 
 void require_right_to_publish(const Caller& caller, const Event& event) {

@@ -3,76 +3,83 @@
 #include <exception>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "service/config/config_snapshot.h"
 
 namespace busway::service {
 
-/// This node's copy of the stored configuration, and the way to change that. Thread-safe. Calls
-/// that reach the store throw Error.
+/// This node's copy of the stored configuration. Changes are made through it too. Thread-safe.
+/// Calls that reach the store throw Error.
 ///
-/// A copy is trusted only briefly after it was read. A change that takes rights away waits that
-/// time out, so that it holds on every node when its call returns.
+/// On a shared store, the copy is trusted only briefly after it was read. A change that takes
+/// rights away waits for that long, so that it is in force on every node when its call returns.
 class ConfigCache {
  public:
-  /// How often someone should call `refresh`.
+  /// How often the job supervisor calls `refresh`.
   static constexpr auto poll_interval = 200ms;
 
-  ConfigCache(Store& store, const SecretCipher& cipher) : store_(store), cipher_(cipher) {}
+  /// Reads the configuration. Throws Error if no master key decrypts one of the stored secrets.
+  ConfigCache(Store& store, const SecretCipher& cipher, ClockFunction clock = Clock::now);
 
-  /// Null when the copy is too old to act on. It never blocks.
+  /// Returns null if the copy is too old to act on. It never waits for the store.
   [[nodiscard]] ConfigSnapshotPtr trusted() const;
-  /// The same, refreshed if need be.
+  /// Returns a trusted snapshot, and reads the store if that is needed.
   ConfigSnapshotPtr current();
-  /// Has every change that was stored before the call.
+  /// Returns a snapshot with every change that was stored before the call.
   ConfigSnapshotPtr refresh();
-  /// Has the next refresh read everything again.
-  void start_over();
+  /// Makes the next refresh read every record again.
+  void invalidate();
   [[nodiscard]] bool is_reachable() const;
 
-  /// Stores what `change` makes of the value, where empty is none, and refreshes. It calls `change`
-  /// again after losing a race. An Error from it changes nothing.
-  void rewrite(const std::string& key,
-               const std::function<std::string(const std::string&)>& change);
+  /// Replaces the value with what `change` returns for it, and refreshes. An empty value stands for
+  /// no record. After a concurrent write, `change` is called again. If it throws, nothing is
+  /// written.
+  void update(const std::string& key, const std::function<std::string(const std::string&)>& change);
   void erase(const std::string& key) {
-    rewrite(key, [](const std::string&) { return ""; });
+    update(key, [](const std::string&) { return ""; });
   }
   template <class Message>
   void put(const std::string& key, const Message& message) {
-    rewrite(key, [&](const std::string&) { return encode(message); });
+    update(key, [&](const std::string&) { return encode_record(message); });
   }
-  /// Returns when no node acts on a copy from before the call.
+  /// Waits until no node can still act on a snapshot from before the call.
   void wait_for_other_nodes() const;
 
-  /// For how long each node's heartbeat has been seen not to change.
-  [[nodiscard]] std::map<std::string, Clock::duration> silences() const;
-  /// Forgets erasures that every node has had time to see.
-  void tidy();
+  /// For how long each node's heartbeat had stayed the same at the last refresh.
+  [[nodiscard]] std::map<std::string, Clock::duration> heartbeat_ages() const;
+  /// Removes the tombstones of erased records once every node has had time to see them.
+  void purge_old_tombstones();
 
  private:
-  struct Sighting {
+  struct Tombstone {
     Record record;
     Clock::time_point at;
   };
 
-  void read_changes();
+  void read_changes() REQUIRES(refresh_mutex_);
 
   Store& store_;
   const SecretCipher& cipher_;
+  const ClockFunction clock_;
 
-  std::mutex refresh_mutex_;
-  std::exception_ptr failure_;
-  Clock::time_point failed_at_;
+  /// Held while the store is read. When both are held, this is taken before mutex_.
+  Mutex refresh_mutex_;
+  std::uint64_t revision_ GUARDED_BY(refresh_mutex_) = 0;
+  std::exception_ptr failure_ GUARDED_BY(refresh_mutex_);
+  Clock::time_point failed_at_ GUARDED_BY(refresh_mutex_);
 
-  mutable std::mutex mutex_;
-  ConfigSnapshotPtr view_ = std::make_shared<ConfigSnapshot>();
-  std::uint64_t revision_ = 0;
-  std::optional<Clock::time_point> read_at_;
-  std::map<std::string, Clock::time_point> heartbeats_;
-  std::vector<Sighting> erasures_;
+  mutable Mutex mutex_;
+  ConfigSnapshotPtr snapshot_ GUARDED_BY(mutex_) = std::make_shared<ConfigSnapshot>();
+  std::optional<Clock::time_point> read_at_ GUARDED_BY(mutex_);
+  std::map<std::string, Clock::time_point> heartbeats_ GUARDED_BY(mutex_);
+  std::vector<Tombstone> tombstones_ GUARDED_BY(mutex_);
 };
+
+/// Changes a subscription's record. Throws `not_found` if there is no such subscription.
+void change_subscription(ConfigCache& config, const Tenant& tenant, const std::string& id,
+                         const std::function<void(Webhook&)>& change);
 
 }  // namespace busway::service

@@ -25,9 +25,9 @@ void apply(Tenant& tenant, std::string_view kind, std::string_view id, const Rec
     put<Webhook>(tenant.webhooks, id, value);
     put<Webhook>(tenant.secrets, id, value, cipher);
   } else if (kind == "horizon") {
-    tenant.horizon = value.empty() ? 0 : decode<stored::Horizon>(value).seq();
+    tenant.retention_horizon = value.empty() ? 0 : decode<stored::Horizon>(value).seq();
   } else if (kind != "type") {
-    // It might be a rule that forbids something.
+    // An unknown record might forbid something, so it is not safe to skip it.
     fail(ErrorCode::unavailable, "the record {} is of a kind that this version does not know",
          printable(record.key));
   } else if (value.empty()) {
@@ -52,7 +52,8 @@ Secrets::Secrets(const Webhook& webhook, const SecretCipher& cipher)
 }
 
 TypeRules::TypeRules(stored::Type given) : record(std::move(given)) {
-  // The mode may have been another when these were registered.
+  // These versions may have been registered under another compatibility mode, so they are not
+  // checked again.
   registry.configure(record.type(), {.compatibility = Compatibility::none});
   for (const stored::Type::Version& version : record.versions()) {
     registry.add({record.type(),
@@ -110,9 +111,9 @@ ConfigSnapshot ConfigSnapshot::with(const std::vector<Record>& changes,
   };
   for (const Record& record : changes) {
     std::string_view key = record.key;
-    if (const std::string_view group = take_until(key, '.'); group != "tenant") {
+    if (const std::string_view prefix = take_until(key, '.'); prefix != "tenant") {
       const std::string_view kind = take_until(key, '.');
-      apply(changing(group), kind, key, record, cipher);
+      apply(changing(prefix), kind, key, record, cipher);
       continue;
     }
     if (const auto* before = find_in(next.registrations_, record.key))
@@ -124,7 +125,7 @@ ConfigSnapshot ConfigSnapshot::with(const std::vector<Record>& changes,
     changing(now->id()).created = now->created();
   }
   for (const auto& [id, copy] : copies) {
-    // Its records are about to be forgotten, of which no change will tell.
+    // The records of a deleted tenant are purged without tombstones, so the tenant is dropped here.
     if (copy->name.empty() && with_id(id) != nullptr) next.tenants_.erase(copy->id);
   }
   return next;

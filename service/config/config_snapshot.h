@@ -12,7 +12,7 @@
 #include "service/store/codec.h"
 #include "service/store/store.h"
 
-// The stored configuration at one moment. Once shared, none of it changes.
+// The stored configuration at one moment. A snapshot is immutable once it is shared.
 namespace busway::service {
 
 inline constexpr std::string_view default_tenant = "default";
@@ -27,14 +27,14 @@ const Value* find_in(const ById<Value>& values, std::string_view id) {
   return found == values.end() ? nullptr : found->second.get();
 }
 
-/// Shorter, and not to be taken for a subscription to the bus.
+/// A webhook subscription. The alias avoids confusion with busway::Subscription, the bus's handle.
 using Webhook = stored::Subscription;
 
-/// What a subscription keeps sealed.
+/// A subscription's secret and headers, decrypted.
 struct Secrets {
   Secrets(const Webhook& webhook, const SecretCipher& cipher);
 
-  /// Empty when no master key opens them.
+  /// The signing secret. Empty if no master key decrypts the secret or the headers.
   std::optional<std::string> signing;
   /// Each is "name: value".
   std::vector<std::string> header_lines;
@@ -52,16 +52,17 @@ struct Tenant {
   std::string id;
   /// Empty before it is created, and once it is deleted.
   std::string name{};
-  /// Tells apart two of `default`, before and after a store was lost.
+  /// If the store is lost, `default` is created again with the same ID. This tells the two apart.
   Millis created = 0;
   ById<stored::Key> keys{};
   ById<stored::Policy> policies{};
   ById<Webhook> webhooks{};
-  /// Of each hook.
+  /// By subscription ID.
   ById<Secrets> secrets{};
   /// By channel.
   ById<TypeRules> types{};
-  std::uint64_t horizon = 0;
+  /// Undelivered events before this Seq must become dead letters, so that the log can be trimmed.
+  std::uint64_t retention_horizon = 0;
 
   /// The config key of one of its records.
   [[nodiscard]] std::string key_of(std::string_view kind, std::string_view own_id) const {
@@ -76,17 +77,18 @@ std::string key_of_tenant(std::string_view name);
 
 class ConfigSnapshot {
  public:
-  /// Each is null unless the tenant exists.
+  /// Each of these returns null if there is no such tenant.
   [[nodiscard]] const Tenant* named(std::string_view name) const;
   [[nodiscard]] const Tenant* with_id(std::string_view id) const;
-  /// Throws `not_found` instead.
+  /// Throws `not_found` if there is no such tenant.
   [[nodiscard]] const Tenant& require(std::string_view name) const;
-  /// Those that exist, by name.
+  /// The tenants that exist, ordered by name.
   [[nodiscard]] std::vector<const Tenant*> tenants() const;
-  /// By config key, with those that are being deleted.
+  /// The tenants' records by config key, including those that are being deleted.
   [[nodiscard]] const ById<stored::Tenant>& registrations() const { return registrations_; }
 
-  /// An empty value is an erased record. Throws Error on an unknown format.
+  /// Returns a copy with the changes applied. An empty value erases a record. Throws Error on an
+  /// unknown format.
   [[nodiscard]] ConfigSnapshot with(const std::vector<Record>& changes,
                                     const SecretCipher& cipher) const;
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "base/crypto.h"
-#include "service/common.h"
+#include "service/common/errors.h"
 
 namespace busway::service {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t tag_bytes = 16;
 
 // Sealing writes the tag, and opening checks it.
 std::optional<std::string> run_gcm(bool sealing, std::string_view key, std::string_view nonce,
-                                   std::string_view place, std::string_view input,
+                                   std::string_view owner_id, std::string_view input,
                                    std::string& tag) {
   const std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> owner(EVP_CIPHER_CTX_new(),
                                                                          EVP_CIPHER_CTX_free);
@@ -27,8 +27,8 @@ std::optional<std::string> run_gcm(bool sealing, std::string_view key, std::stri
   const bool succeeded =
       EVP_CipherInit_ex(gcm, EVP_aes_256_gcm(), nullptr, as_unsigned(key), as_unsigned(nonce),
                         sealing ? 1 : 0) == 1 &&
-      EVP_CipherUpdate(gcm, nullptr, &size, as_unsigned(place), static_cast<int>(place.size())) ==
-          1 &&
+      EVP_CipherUpdate(gcm, nullptr, &size, as_unsigned(owner_id),
+                       static_cast<int>(owner_id.size())) == 1 &&
       EVP_CipherUpdate(gcm, as_writable(output), &size, as_unsigned(input),
                        static_cast<int>(input.size())) == 1 &&
       (sealing || EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_GCM_SET_TAG, tag_bytes, tag.data()) == 1) &&
@@ -50,21 +50,22 @@ SecretCipher::SecretCipher(const std::vector<std::string>& master_keys) {
   }
 }
 
-std::string SecretCipher::seal(std::string_view secret, std::string_view place) const {
+std::string SecretCipher::seal(std::string_view secret, std::string_view owner_id) const {
   const std::string nonce = random_bytes(nonce_bytes);
   std::string tag(tag_bytes, '\0');
-  const std::string cipher_text = run_gcm(true, keys_.at(0), nonce, place, secret, tag).value();
+  const std::string cipher_text = run_gcm(true, keys_.at(0), nonce, owner_id, secret, tag).value();
   return sealed_format + nonce + cipher_text + tag;
 }
 
 std::optional<std::string> SecretCipher::open(std::string_view sealed,
-                                              std::string_view place) const {
+                                              std::string_view owner_id) const {
   if (sealed.size() < 1 + nonce_bytes + tag_bytes || sealed.front() != sealed_format) return {};
   std::string tag(sealed.substr(sealed.size() - tag_bytes));
   const std::string_view cipher_text =
       sealed.substr(1 + nonce_bytes, sealed.size() - 1 - nonce_bytes - tag_bytes);
   for (const std::string& key : keys_) {
-    if (auto secret = run_gcm(false, key, sealed.substr(1, nonce_bytes), place, cipher_text, tag))
+    if (auto secret =
+            run_gcm(false, key, sealed.substr(1, nonce_bytes), owner_id, cipher_text, tag))
       return secret;
   }
   return {};

@@ -7,7 +7,8 @@
 
 #include "base/crypto.h"
 #include "base/text_file.h"
-#include "service/common.h"
+#include "service/common/errors.h"
+#include "service/common/logging.h"
 
 namespace busway::service {
 namespace {
@@ -23,7 +24,8 @@ bool write_and_sync(const std::string& path, int flags, std::string_view text) {
   return close(file) == 0 && written;
 }
 
-// Whole or not at all, and for good: secrets are about to be sealed under it.
+// The file is written atomically and synced, because secrets are about to be encrypted with the
+// key.
 void save_key(const std::string& folder, const std::string& file, const std::string& key) {
   const std::string draft = file + ".new";
   if (!write_and_sync(draft, O_WRONLY | O_CREAT | O_TRUNC, key + '\n') ||

@@ -10,7 +10,7 @@ void complete_own_keys(ServiceOptions& options);
 
 /// The keys in a comma-separated list.
 std::vector<std::string> split_keys(std::string_view list);
-/// The same from a file as people save it. Throws Error.
+/// The keys in a file, separated by commas or line ends. Throws Error.
 std::vector<std::string> read_keys(const std::string& file);
 
 }  // namespace busway::service

@@ -19,7 +19,7 @@ export class ApiError extends Error {
 }
 
 /**
- * A header's value is bytes, which fetch takes one to a character.
+ * fetch takes a header's value as one byte per character, so the text is encoded as UTF-8 first.
  * @param {string} text
  */
 function headerValue(text) {
@@ -56,7 +56,7 @@ export async function send(path, { method = "GET", body, signal, key = session.k
 }
 
 /**
- * For answers without payloads, whose numbers JSON.parse would change.
+ * Use this only for answers without payloads, because JSON.parse would change a payload's numbers.
  * @template Answer
  * @param {string} path
  * @param {Options} [options]

@@ -6,7 +6,7 @@ import { historyMs, monitor } from "./status.js";
 
 /** @import { Sample } from "./status.js" */
 
-/** So that the few events which are always on their way do not look like trouble. */
+/** A minimum scale, so that the few events that are always in flight do not look like trouble. */
 const backlogScale = 100;
 
 /**

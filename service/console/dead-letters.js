@@ -24,7 +24,7 @@ function letters(value, shelf) {
 }
 
 /**
- * Counts the letters that are there now. `act` leaves out any that arrive later.
+ * Counts the dead letters that exist now. `act` leaves out any that arrive later.
  * @param {"redrive" | "purge"} action
  * @param {Progress[]} owners
  * @param {Shelf} shelf

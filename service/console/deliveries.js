@@ -59,7 +59,7 @@ export class Deliveries {
   #choices;
   #subscription;
   /**
-   * Of each page up to the one that is shown, but for the first.
+   * The cursor of each page up to the one that is shown, except the first page.
    * @type {string[]}
    */
   #cursors = [];

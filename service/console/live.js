@@ -39,7 +39,7 @@ export function live(signal, view) {
     isLoading = false;
   }
 
-  // While the service is away, what was last seen stays, under the shell's warning.
+  // While the service is unreachable, the last content stays, below the shell's warning.
   monitor.addEventListener("update", () => monitor.trouble || refresh(), { signal });
   refresh();
   return element;

@@ -1,4 +1,4 @@
-// The overview: rates, backlogs and room.
+// The overview: rates, backlogs and free space.
 
 import { backlogTrend, rateChart } from "./charts.js";
 import { h } from "./dom.js";

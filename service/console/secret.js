@@ -7,7 +7,7 @@ import { session } from "./session.js";
 import { button, notice } from "./widgets.js";
 
 /**
- * Takes over from any dialog that is open. Only Done closes it, or a change of the key or tenant.
+ * Replaces any open dialog. Only Done, or a change of the key or the tenant, closes it.
  * @param {string} secret
  */
 export function showSecret(secret) {

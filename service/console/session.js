@@ -2,7 +2,7 @@
 
 /** Fires "change" when the key or the tenant does. */
 export const session = new (class extends EventTarget {
-  /** Why the user was signed out, if it was not their wish. */
+  /** Why the user was signed out, unless they signed out themselves. */
   notice = "";
   #current = new AbortController();
 

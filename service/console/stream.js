@@ -13,7 +13,7 @@ import { memberOf } from "./json-text.js";
  */
 
 const retryMs = 1000;
-/** A timeout, a log that has just gone back, and overload. */
+/** The statuses that are retried: a timeout, a log that was just restored, and overload. */
 const passingRefusals = [408, 409, 429];
 // The service writes to a quiet stream every 15 seconds.
 const longestSilenceMs = 45_000;

@@ -84,7 +84,7 @@ function remove(subscription) {
 }
 
 /**
- * Testing and pausing, if the key may.
+ * The buttons for testing and pausing, if the key's role allows those.
  * @param {Subscription} subscription
  * @param {string} [style]
  */
@@ -98,7 +98,7 @@ export function quickActions(subscription, style) {
 }
 
 /**
- * All that the key may do.
+ * The buttons for every action that the key's role allows.
  * @param {Subscription} subscription
  */
 export function allActions(subscription) {

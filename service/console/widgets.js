@@ -8,7 +8,7 @@ import { session } from "./session.js";
 /** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
 
 /**
- * A message that goes by itself.
+ * Shows a message that disappears by itself.
  * @param {string} text
  * @param {Tone} tone
  */
@@ -83,7 +83,7 @@ export function actions(...controls) {
 }
 
 /**
- * A count, in which 0 recedes.
+ * A count. Zero is dimmed.
  * @param {number} value
  */
 export function figure(value) {
@@ -129,7 +129,7 @@ export function card(title, content, aside) {
 }
 
 /**
- * What stands in for content that there is none of, or that could not be had.
+ * A placeholder for content that is empty or could not be loaded.
  * @param {string} title
  * @param {Child} explanation
  * @param {Child} [nextStep]

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/uuid.h"
+#include "service/common/logging.h"
 
 namespace busway::service {
 namespace {
@@ -12,62 +13,69 @@ constexpr auto longest_silence = term_length + 500ms;
 
 }  // namespace
 
-ClusterMembership::ClusterMembership(Core& core)
+ClusterMembership::ClusterMembership(ConfigCache& config, bool clustered, const Logger& logger,
+                                     ClockFunction clock)
     : self(random_token()),
-      core_(core),
-      term_ends_(core.store->is_shared() ? Deadline() : Deadline::max()) {}
+      is_clustered(clustered),
+      config_(config),
+      logger_(logger),
+      clock_(std::move(clock)),
+      term_ends_(is_clustered ? Deadline() : Deadline::max()) {}
 
 bool ClusterMembership::update() {
-  if (!core_.store->is_shared()) return false;
+  if (!is_clustered) return false;
   const std::uint64_t term_before = term_;
-  if (const auto began = Clock::now(); began >= next_beat_) {
+  if (const auto began = clock_(); began >= next_beat_) {
     stored::Heartbeat heartbeat;
     heartbeat.set_count(++beats_);
-    core_.config_cache.rewrite("node." + self, [&](const std::string& last) {
-      // This node was taken for dead, or the store was lost and counts from 1 again.
+    config_.update("node." + self, [&](const std::string& last) {
+      // The heartbeat is gone. Either the others took this node for dead, or the store was lost and
+      // its revisions start from 1 again.
       if (last.empty() && term_ > 0) {
         term_ends_ = Deadline();
-        core_.config_cache.start_over();
+        config_.invalidate();
       }
-      return encode(heartbeat);
+      return encode_record(heartbeat);
     });
-    if (Clock::now() >= term_ends_.load()) ++term_;
+    if (clock_() >= term_ends_.load()) ++term_;
     term_ends_ = began + term_length;
     next_beat_ = began + beat_interval;
   }
   std::set<std::string> nodes{self};
-  for (const auto& [node, silence] : core_.config_cache.silences()) {
+  for (const auto& [node, silence] : config_.heartbeat_ages()) {
     if (silence < longest_silence) {
       nodes.insert(node);
     } else if (node != self) {
-      core_.log(LogLevel::warning, "the node {} has gone silent; the others take its work", node);
-      core_.config_cache.erase("node." + node);
+      report(logger_, LogLevel::warning, "the node {} has gone silent; the others take its work",
+             node);
+      config_.erase("node." + node);
     }
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::exchange(nodes_, nodes) != nodes || term_ != term_before;
 }
 
 void ClusterMembership::resign() {
-  if (core_.store->is_shared()) core_.config_cache.erase("node." + self);
+  if (is_clustered) config_.erase("node." + self);
 }
 
 bool ClusterMembership::is_alive(const std::string& node) const {
-  // The directory hears of a new node sooner than `update` does.
-  const auto silences = core_.config_cache.silences();
-  const auto found = silences.find(node);
-  return found != silences.end() && found->second < longest_silence;
+  // A fresh read finds a node that has joined since the last `update`.
+  config_.refresh();
+  const auto heartbeat_ages = config_.heartbeat_ages();
+  const auto found = heartbeat_ages.find(node);
+  return found != heartbeat_ages.end() && found->second < longest_silence;
 }
 
 bool ClusterMembership::is_ours(std::string_view job) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return nodes_.size() == 1 || *std::ranges::max_element(nodes_, {}, [&](const std::string& node) {
            return sha256(node + std::string(job));
          }) == self;
 }
 
 std::size_t ClusterMembership::size() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return nodes_.size();
 }
 

@@ -1,15 +1,21 @@
 #include "service/jobs/job_supervisor.h"
 
-#include "service/log/relay.h"
-#include "service/log/retention.h"
-#include "service/webhooks/delivery_worker.h"
+#include "service/common/logging.h"
+#include "service/jobs/log_retention.h"
+#include "service/jobs/relay_to_bus.h"
 
 namespace busway::service {
 
-JobSupervisor::JobSupervisor(Core& core, Sender& sender)
-    : core_(core), sender_(sender), membership_(core) {
+JobSupervisor::JobSupervisor(Store& store, ConfigCache& config, TenantLogs& logs, JobKinds kinds,
+                             const Logger& logger)
+    : store_(store),
+      config_(config),
+      logs_(logs),
+      kinds_(std::move(kinds)),
+      logger_(logger),
+      membership_(config, store.is_shared(), logger) {
   membership_.update();
-  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  thread_ = start_thread("busway-jobs", [this](const std::stop_token& stop) { run(stop); });
 }
 
 JobSupervisor::~JobSupervisor() {
@@ -17,48 +23,53 @@ JobSupervisor::~JobSupervisor() {
   try {
     hand_over();
   } catch (const Error& error) {
-    core_.log(LogLevel::warning,
-              "stopping without a handover, so some attempts may be repeated: {}", error.what());
-    core_.store->close();
+    report(logger_, LogLevel::warning,
+           "stopping without a handover, so some attempts may be repeated: {}", error.what());
+    store_.close();
   }
-  for (const auto& [key, job] : jobs_) job->hurry();
+  for (const auto& [key, job] : jobs_) job->interrupt();
   deliveries_.stop();
   relays_.stop();
   retention_.stop();
-  // Attempts that are left would wake jobs on these schedulers.
-  sender_.stop();
+  // An attempt that finished later would wake a job on a scheduler that no longer exists.
+  kinds_.abandon_attempts();
 }
 
 void JobSupervisor::wake() {
-  const std::scoped_lock lock(mutex_);
-  is_poked_ = true;
-  poked_.notify_one();
+  const MutexLock lock(mutex_);
+  is_woken_ = true;
+  woken_.notify_one();
 }
 
 void JobSupervisor::run(const std::stop_token& stop) {
   for (bool was_reachable = true; !stop.stop_requested();) {
     try {
       const bool nodes_changed = membership_.update();
-      const ConfigSnapshotPtr view = core_.config_cache.refresh();
+      const ConfigSnapshotPtr snapshot = config_.refresh();
       const bool jobs_ended =
           std::erase_if(jobs_, [](const auto& job) { return job.second->ended(); }) > 0;
-      if (nodes_changed || jobs_ended || view != assigned_) assign(view, nodes_changed);
-      if (!std::exchange(was_reachable, true)) core_.log(LogLevel::warning, "the store is back");
+      if (nodes_changed || jobs_ended || snapshot != assigned_) assign(snapshot, nodes_changed);
+      if (!std::exchange(was_reachable, true))
+        report(logger_, LogLevel::warning, "the store is back");
     } catch (const Error& error) {
       assigned_.reset();
       if (std::exchange(was_reachable, false))
-        core_.log(LogLevel::error, "cannot use the store: {}", error.what());
+        report(logger_, LogLevel::error, "cannot use the store: {}", error.what());
     }
-    std::unique_lock lock(mutex_);
-    poked_.wait_for(lock, stop, ConfigCache::poll_interval,
-                    [&] { return std::exchange(is_poked_, false); });
+    MutexLock lock(mutex_);
+    woken_.wait_for(lock, stop, ConfigCache::poll_interval,
+                    [&]() REQUIRES(mutex_) { return std::exchange(is_woken_, false); });
   }
 }
 
-void JobSupervisor::assign(const ConfigSnapshotPtr& view, bool wake_all) {
+void JobSupervisor::assign(const ConfigSnapshotPtr& snapshot, bool wake_all) {
   std::map<std::string, std::shared_ptr<Job>> others = jobs_;
-  for (const Tenant* tenant : view->tenants()) {
+  for (const Tenant* tenant : snapshot->tenants()) {
     const Tenant* before = assigned_ ? assigned_->with_id(tenant->id) : nullptr;
+    const auto context_for = [&](Scheduler& scheduler) {
+      return JobContext{config_,   store_.progress(), membership_,
+                        scheduler, logs_.of(*tenant), logger_};
+    };
     const auto consider = [&](const std::string& name, bool has_changed, const auto& make) {
       const std::string key = tenant->key_of_job(name);
       if (!membership_.is_ours(key)) return;
@@ -70,26 +81,26 @@ void JobSupervisor::assign(const ConfigSnapshotPtr& view, bool wake_all) {
         job->wake();
       }
     };
-    consider(relay_job, false, [&] { return make_relay({core_, membership_, relays_}, *tenant); });
+    consider(relay_job, false, [&] { return kinds_.make_relay(context_for(relays_), *tenant); });
     consider(retention_job, false,
-             [&] { return make_retention({core_, membership_, retention_}, *tenant); });
+             [&] { return kinds_.make_retention(context_for(retention_), *tenant); });
     for (const auto& [id, webhook] : tenant->webhooks) {
-      const bool is_same = before != nullptr && before->horizon == tenant->horizon &&
+      const bool is_same = before != nullptr &&
+                           before->retention_horizon == tenant->retention_horizon &&
                            find_in(before->webhooks, id) == webhook.get();
       consider(id, !is_same, [&, &own = id] {
-        return make_delivery_worker({core_, membership_, deliveries_}, *tenant, own, sender_);
+        return kinds_.make_delivery_worker(context_for(deliveries_), *tenant, own);
       });
     }
   }
   for (const auto& [key, job] : others) job->leave();
-  assigned_ = view;
+  assigned_ = snapshot;
 }
 
 void JobSupervisor::hand_over() {
-  if (!core_.config_cache.is_reachable())
-    fail(ErrorCode::unavailable, "the store cannot be reached");
+  if (!config_.is_reachable()) fail(ErrorCode::unavailable, "the store cannot be reached");
   for (const auto& [key, job] : jobs_) job->leave();
-  const CallContext context{deadline_after(Sender::attempt_timeout + 2s)};
+  const CallContext context{deadline_after(kinds_.attempt_timeout + 2s)};
   while (!std::ranges::all_of(jobs_, [](const auto& job) { return job.second->ended(); })) {
     membership_.update();
     if (!context.pause(5ms)) fail(ErrorCode::timeout, "a job did not finish in time");

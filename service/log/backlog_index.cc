@@ -2,14 +2,15 @@
 
 namespace busway::service {
 
-void BacklogIndex::survey(EventLog& event_log, std::uint64_t from, const Sources& sources,
+void BacklogIndex::update(EventLog& event_log, std::uint64_t from, const Sources& sources,
                           Deadline deadline) {
   const auto restart_at = [&](std::uint64_t seq) {
     *this = {};
     first_ = seq;
     sources_ = sources;
   };
-  // The last: where each event has a channel of its own, kinds would otherwise pile up.
+  // The last condition keeps `kinds_` from growing without limit when each event has a channel of
+  // its own.
   if (sources != sources_ || from < first_ || from >= first_ + events_.size() ||
       kinds_.size() > 2 * events_.size() + 1000)
     restart_at(from);
@@ -21,7 +22,8 @@ void BacklogIndex::survey(EventLog& event_log, std::uint64_t from, const Sources
     if (page.entries.empty()) return;
     for (const EntryPtr& entry : page.entries) {
       kind.first = entry->event().type();
-      // No source that a subscription names has a line end.
+      // All other sources share one placeholder. A subscription cannot name a source with a line
+      // end.
       kind.second = sources.contains(entry->event().source()) ? entry->event().source() : "\n";
       const auto [known, is_new] = numbers_.try_emplace(kind, kinds_.size());
       if (is_new) kinds_.push_back(&known->first);
@@ -30,19 +32,20 @@ void BacklogIndex::survey(EventLog& event_log, std::uint64_t from, const Sources
   }
 }
 
-BacklogIndex::Tally BacklogIndex::count(std::uint64_t from, std::uint64_t end,
-                                        const Filter& takes) const {
-  Tally tally;
-  std::vector<std::optional<bool>> verdicts(kinds_.size());
-  const std::uint64_t surveyed_end = std::min(end, first_ + events_.size());
+BacklogIndex::Matches BacklogIndex::count(std::uint64_t from, std::uint64_t end,
+                                          const Predicate& predicate) const {
+  Matches matched;
+  std::vector<std::optional<bool>> results(kinds_.size());
+  const std::uint64_t indexed_end = std::min(end, first_ + events_.size());
   std::uint64_t seq = std::max(from, first_);
-  for (; seq < surveyed_end; ++seq) {
+  for (; seq < indexed_end; ++seq) {
     const std::uint32_t number = events_[seq - first_];
-    if (!verdicts[number]) verdicts[number] = takes(kinds_[number]->first, kinds_[number]->second);
-    if (*verdicts[number] && tally.count++ == 0) tally.first = seq;
+    if (!results[number])
+      results[number] = predicate(kinds_[number]->first, kinds_[number]->second);
+    if (*results[number] && matched.count++ == 0) matched.first = seq;
   }
-  if (seq >= end) return tally;
-  return {tally.count + end - seq, tally.count == 0 ? seq : tally.first};
+  if (seq >= end) return matched;
+  return {matched.count + end - seq, matched.count == 0 ? seq : matched.first};
 }
 
 }  // namespace busway::service

@@ -12,25 +12,26 @@
 
 namespace busway::service {
 
-/// Counts a log's events by channel and source. It reads each once, however many ask and however
-/// often. One thread at a time may use it.
+/// Counts a log's events by channel and source. It reads each event once, however often it is
+/// asked. One thread at a time may use it.
 class BacklogIndex {
  public:
-  using Filter = std::function<bool(std::string_view type, std::string_view source)>;
+  using Predicate = std::function<bool(std::string_view type, std::string_view source)>;
 
-  struct Tally {
+  struct Matches {
     std::uint64_t count = 0;
-    /// The lowest Seq among them, or 0.
+    /// The lowest Seq that matched, or 0.
     std::uint64_t first = 0;
   };
 
   using Sources = std::set<std::string, std::less<>>;
 
-  /// Gets ready for questions from `from` on, as far as the time allows. It tells apart only the
+  /// Indexes the log from the Seq `from`, until its end or the deadline. It distinguishes only the
   /// given sources. Throws Error.
-  void survey(EventLog& event_log, std::uint64_t from, const Sources& sources, Deadline deadline);
-  /// From `from` to before `end`. What the survey has not reached counts as taken.
-  [[nodiscard]] Tally count(std::uint64_t from, std::uint64_t end, const Filter& takes) const;
+  void update(EventLog& event_log, std::uint64_t from, const Sources& sources, Deadline deadline);
+  /// Counts the matching events in [from, end). Events that are not indexed yet count as matching.
+  [[nodiscard]] Matches count(std::uint64_t from, std::uint64_t end,
+                              const Predicate& predicate) const;
 
  private:
   using Kind = std::pair<std::string, std::string>;

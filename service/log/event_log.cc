@@ -7,9 +7,9 @@ namespace {
 
 constexpr std::size_t most_recent_bytes = 4 * mebibyte;
 constexpr std::uint64_t near_the_end = 4096;
-constexpr std::size_t bytes_per_turn = 2 * mebibyte;
-constexpr auto longest_trusted_extent = 500ms;
-constexpr auto longest_wait_for_room = 5s;
+constexpr std::size_t bytes_per_batch = 2 * mebibyte;
+constexpr auto longest_trusted_stats = 500ms;
+constexpr auto longest_wait_for_space = 5s;
 
 std::size_t bytes_of(std::span<const NewEntry> entries) {
   return std::transform_reduce(entries.begin(), entries.end(), std::size_t{0}, std::plus(),
@@ -19,9 +19,9 @@ std::size_t bytes_of(std::span<const NewEntry> entries) {
 bool are_mostly_given_up(const DeliveryRecordCounts& counts) {
   std::uint64_t all = 0;
   std::uint64_t queued = 0;
-  for (const auto& [subscription, shelves] : counts) {
-    all += std::reduce(shelves.begin(), shelves.end());
-    queued += shelves[static_cast<std::size_t>(DeliveryState::queued)];
+  for (const auto& [subscription, states] : counts) {
+    all += std::reduce(states.begin(), states.end());
+    queued += states[static_cast<std::size_t>(DeliveryState::queued)];
   }
   return 2 * queued < all;
 }
@@ -29,82 +29,83 @@ bool are_mostly_given_up(const DeliveryRecordCounts& counts) {
 }  // namespace
 
 void EventLog::append(std::vector<NewEntry> entries, Done done) {
-  const std::scoped_lock lock(waiting_mutex_);
+  const MutexLock lock(waiting_mutex_);
   waiting_.push_back({std::move(entries), std::move(done)});
   if (!std::exchange(writing_, true))
     writers_.add([self = shared_from_this()] { self->write_all(); });
 }
 
-std::vector<EventLog::Waiting> EventLog::take_turn() {
-  const std::scoped_lock lock(waiting_mutex_);
-  std::vector<Waiting> turn;
-  for (std::size_t bytes = 0; !waiting_.empty() && bytes < bytes_per_turn; waiting_.pop_front()) {
+std::vector<EventLog::Waiting> EventLog::take_batch() {
+  const MutexLock lock(waiting_mutex_);
+  std::vector<Waiting> batch;
+  for (std::size_t bytes = 0; !waiting_.empty() && bytes < bytes_per_batch; waiting_.pop_front()) {
     bytes += bytes_of(waiting_.front().entries);
-    turn.push_back(std::move(waiting_.front()));
+    batch.push_back(std::move(waiting_.front()));
   }
-  return turn;
+  return batch;
 }
 
 void EventLog::write_all() {
-  std::vector<Waiting> turn = take_turn();
+  std::vector<Waiting> batch = take_batch();
   try {
-    write(turn);
+    write(batch);
   } catch (const std::exception&) {
-    // Those behind would each wait as long, to hear the same.
-    std::unique_lock lock(waiting_mutex_);
-    std::ranges::move(std::exchange(waiting_, {}), std::back_inserter(turn));
+    // The appends behind this batch fail too. Each would otherwise wait as long for the same error.
+    MutexLock lock(waiting_mutex_);
+    std::ranges::move(std::exchange(waiting_, {}), std::back_inserter(batch));
     lock.unlock();
-    for (const Waiting& waiting : turn) waiting.done(std::current_exception(), {}, {});
+    for (const Waiting& waiting : batch) waiting.done(std::current_exception(), {}, {});
   }
-  // To the back of the line, behind other tenants.
-  const std::scoped_lock lock(waiting_mutex_);
+  // The next batch goes to the back of the pool's queue, so that tenants take turns.
+  const MutexLock lock(waiting_mutex_);
   writing_ = !waiting_.empty();
   if (writing_) writers_.add([self = shared_from_this()] { self->write_all(); });
 }
 
-void EventLog::write(const std::vector<Waiting>& turn) {
-  wait_for_room();
+void EventLog::write(const std::vector<Waiting>& batch) {
+  wait_for_space();
   std::vector<NewEntry> entries;
-  for (const Waiting& waiting : turn)
+  for (const Waiting& waiting : batch)
     entries.insert(entries.end(), waiting.entries.begin(), waiting.entries.end());
   const std::vector<AppendResult> results = store_->append(entries);
 
   std::vector<EntryPtr> stored;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (results[i].status != Receipt::Status::stored) continue;
     entries[i]->seq = results[i].seq;
-    extent_.bytes += extent_.stored_size(entries[i]->bytes().size());
-    extent_.durable_events += entries[i]->has(Entry::durable) ? 1 : 0;
+    stats_.bytes += stats_.stored_size(entries[i]->bytes().size());
+    stats_.durable_events += entries[i]->has(Entry::durable) ? 1 : 0;
     stored.push_back(std::move(entries[i]));
   }
   lock.unlock();
   std::span<const AppendResult> rest = results;
-  remember(stored);
-  reach(std::ranges::max(results, {}, &AppendResult::seq).seq);
-  for (const Waiting& waiting : turn) {
+  add_to_cache(stored);
+  advance_to(std::ranges::max(results, {}, &AppendResult::seq).seq);
+  for (const Waiting& waiting : batch) {
     waiting.done(nullptr, waiting.entries, rest.first(waiting.entries.size()));
     rest = rest.subspan(waiting.entries.size());
   }
 }
 
-void EventLog::wait_for_room() {
+void EventLog::wait_for_space() {
   const auto is_full = [&](const LogStats& log) {
     return log.bytes >= log.limit ||
            log.durable_events > max_durable_events_ + max_durable_events_ / 8;
   };
   {
-    const std::scoped_lock lock(mutex_);
-    const bool is_known = refreshed_at_ > Clock::now() - longest_trusted_extent;
-    if (is_known && !is_full(extent_) && extent_.delivery_bytes < extent_.delivery_limit) return;
+    const MutexLock lock(mutex_);
+    const bool is_known = refreshed_at_ > Clock::now() - longest_trusted_stats;
+    if (is_known && !is_full(stats_) && stats_.delivery_bytes < stats_.delivery_limit) return;
   }
-  // Only the first to find it full waits, and the others share its time.
-  if (Clock::now() > full_until_ + longest_wait_for_room)
-    full_until_ = deadline_after(longest_wait_for_room);
+  // The first append that finds the log full sets the deadline, and later ones share it.
+  if (Clock::now() > full_until_ + longest_wait_for_space)
+    full_until_ = deadline_after(longest_wait_for_space);
   for (const CallContext context{full_until_};;) {
     const LogStats log = refresh();
-    // Waiting retries only hold back further deliveries, for as long as the log has room.
-    if (log.delivery_bytes >= log.delivery_limit && (is_full(log) || are_letters_given_up())) {
+    // If the records are mostly waiting retries, the intake goes on for as long as the log has
+    // space. Only further deliveries are held back.
+    if (log.delivery_bytes >= log.delivery_limit && (is_full(log) || are_deliveries_given_up())) {
       throw Refusal(507, ErrorCode::full,
                     fmt::format("the tenant's dead letters and retries fill their limit of {} "
                                 "bytes; redrive or purge them",
@@ -117,18 +118,18 @@ void EventLog::wait_for_room() {
     wake_watchers();
     if (!context.pause(20ms)) {
       fail(ErrorCode::full,
-           "the tenant's log is at its limit, and its oldest events are still owed to the bus or a "
+           "the tenant's log is at its limit, and its oldest events have yet to reach the bus or a "
            "subscription");
     }
   }
 }
 
-bool EventLog::are_letters_given_up() {
-  if (Clock::now() > letters_counted_at_ + 1s) {
-    letters_given_up_ = are_mostly_given_up(store_->count_deliveries());
-    letters_counted_at_ = Clock::now();
+bool EventLog::are_deliveries_given_up() {
+  if (Clock::now() > deliveries_counted_at_ + 1s) {
+    deliveries_given_up_ = are_mostly_given_up(store_->count_deliveries());
+    deliveries_counted_at_ = Clock::now();
   }
-  return letters_given_up_;
+  return deliveries_given_up_;
 }
 
 EventLog::Page EventLog::read(std::uint64_t from, PageSize size) {
@@ -136,15 +137,15 @@ EventLog::Page EventLog::read(std::uint64_t from, PageSize size) {
     from = std::max(from, known.first);
     if (from > known.last) return {from};
     size.items = std::min<std::uint64_t>(size.items, known.last - from + 1);
-    // The first of many readers at the end fetches for all.
+    // Near the end of the log, the first reader fills the cache and the others wait for it.
     const bool is_recent = known.last - from < near_the_end;
-    Page page{from, recall(from, size)};
+    Page page{from, read_cached(from, size)};
     if (!page.entries.empty()) return page;
-    std::unique_lock turn(fill_mutex_, std::defer_lock);
-    if (is_recent) turn.lock();
-    page.entries = recall(from, size);
+    std::unique_lock<std::mutex> filling(fill_mutex_, std::defer_lock);
+    if (is_recent) filling.lock();
+    page.entries = read_cached(from, size);
     if (page.entries.empty()) page.entries = store_->read(from, size);
-    if (is_recent) remember(page.entries);
+    if (is_recent) add_to_cache(page.entries);
     if (!page.entries.empty()) return page;
     known = refresh();
     if (known.first <= from)
@@ -152,10 +153,10 @@ EventLog::Page EventLog::read(std::uint64_t from, PageSize size) {
   }
 }
 
-std::vector<EntryPtr> EventLog::recall(std::uint64_t from, PageSize size) const {
+std::vector<EntryPtr> EventLog::read_cached(std::uint64_t from, PageSize size) const {
   std::vector<EntryPtr> entries;
   std::size_t bytes = 0;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto next = recent_.find(from);
        next != recent_.end() && next->first == from + entries.size() &&
        entries.size() < size.items && bytes < size.bytes;
@@ -166,17 +167,17 @@ std::vector<EntryPtr> EventLog::recall(std::uint64_t from, PageSize size) const 
   return entries;
 }
 
-void EventLog::remember(std::span<const EntryPtr> entries) {
-  const std::scoped_lock lock(mutex_);
+void EventLog::add_to_cache(std::span<const EntryPtr> entries) {
+  const MutexLock lock(mutex_);
   for (const EntryPtr& entry : entries) {
     const std::size_t before = recent_.size();
     recent_.try_emplace(recent_.end(), entry->seq, entry);
     if (recent_.size() > before) recent_bytes_ += sizeof(Entry) + entry->bytes().size();
   }
-  while (recent_bytes_ > most_recent_bytes) forget_oldest();
+  while (recent_bytes_ > most_recent_bytes) evict_oldest();
 }
 
-void EventLog::forget_oldest() {
+void EventLog::evict_oldest() {
   recent_bytes_ -= sizeof(Entry) + recent_.begin()->second->bytes().size();
   recent_.erase(recent_.begin());
 }
@@ -184,41 +185,41 @@ void EventLog::forget_oldest() {
 LogStats EventLog::refresh() {
   const auto began = Clock::now();
   const LogStats fresh = store_->stats();
-  std::unique_lock lock(mutex_);
-  const bool has_grown = fresh.last > extent_.last;
+  MutexLock lock(mutex_);
+  const bool has_grown = fresh.last > stats_.last;
   advance(fresh.last);
   if (refreshed_at_ < began) {
-    const std::uint64_t last = extent_.last;
-    extent_ = fresh;
-    extent_.last = last;
+    const std::uint64_t last = stats_.last;
+    stats_ = fresh;
+    stats_.last = last;
     refreshed_at_ = began;
   }
-  const LogStats known = extent_;
+  const LogStats known = stats_;
   lock.unlock();
   if (has_grown) wake_watchers();
   return known;
 }
 
 LogStats EventLog::stats() const {
-  const std::scoped_lock lock(mutex_);
-  return extent_;
+  const MutexLock lock(mutex_);
+  return stats_;
 }
 
 double EventLog::events_per_second() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return rate_now(rate_);
 }
 
 void EventLog::advance(std::uint64_t last) {
-  if (last <= extent_.last) return;
-  if (refreshed_at_) add_to_rate(rate_, last - extent_.last);
-  extent_.last = last;
+  if (last <= stats_.last) return;
+  if (refreshed_at_) add_to_rate(rate_, last - stats_.last);
+  stats_.last = last;
 }
 
-void EventLog::reach(std::uint64_t last) {
+void EventLog::advance_to(std::uint64_t last) {
   {
-    const std::scoped_lock lock(mutex_);
-    if (last <= extent_.last) return;
+    const MutexLock lock(mutex_);
+    if (last <= stats_.last) return;
     advance(last);
   }
   wake_watchers();
@@ -226,23 +227,23 @@ void EventLog::reach(std::uint64_t last) {
 
 void EventLog::tick() {
   {
-    const std::scoped_lock lock(mutex_);
-    while (!recent_.empty() && recent_.begin()->first <= last_at_tick_) forget_oldest();
-    last_at_tick_ = extent_.last;
+    const MutexLock lock(mutex_);
+    while (!recent_.empty() && recent_.begin()->first <= last_at_tick_) evict_oldest();
+    last_at_tick_ = stats_.last;
   }
   wake_watchers();
   refresh();
 }
 
 void EventLog::watch(std::weak_ptr<Watcher> watcher) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   watchers_.push_back(std::move(watcher));
 }
 
 void EventLog::wake_watchers() {
   std::vector<std::shared_ptr<Watcher>> living;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(watchers_,
                   [&](const auto& watcher) { return !living.emplace_back(watcher.lock()); });
   }
@@ -256,12 +257,12 @@ void EventLog::update_deliveries(const std::string& subscription,
                                  std::span<const std::uint64_t> removed) {
   store_->update_deliveries(subscription, added, removed);
   if (added.size() <= removed.size()) return;
-  const std::scoped_lock lock(mutex_);
-  for (const DeliveryRecord& letter : added.subspan(removed.size()))
-    extent_.delivery_bytes += extent_.stored_size(letter.data.size());
+  const MutexLock lock(mutex_);
+  for (const DeliveryRecord& record : added.subspan(removed.size()))
+    stats_.delivery_bytes += stats_.stored_size(record.data.size());
 }
 
-bool EventLog::has_room_for_letters() const {
+bool EventLog::has_space_for_deliveries() const {
   const LogStats known = stats();
   return known.delivery_bytes < known.delivery_limit;
 }

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <exception>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/thread_pool.h"
-#include "service/rate.h"
+#include "service/log/rate.h"
 #include "service/store/store.h"
 
 namespace busway::service {
@@ -17,20 +18,20 @@ namespace busway::service {
 class Watcher {
  public:
   virtual ~Watcher() = default;
-  /// From any thread. It must not block.
+  /// Any thread may call this. It must not block.
   virtual void wake() = 0;
 };
 
-/// A tenant's log as this node uses it: writers share trips to the store, and so do readers at its
-/// end. Thread-safe. Calls that reach the store throw Error.
+/// This node's access to one tenant's log. It batches concurrent appends, and caches recent entries
+/// for the readers. Thread-safe. Calls that reach the store throw Error.
 class EventLog : public std::enable_shared_from_this<EventLog> {
  public:
-  /// Has either a failure or a result for each entry.
+  /// Receives either a failure or a result for each entry.
   using Done = std::function<void(const std::exception_ptr&, std::span<const NewEntry>,
                                   std::span<const AppendResult>)>;
 
   struct Page {
-    /// Where it begins. Later than was asked when those between are no longer kept.
+    /// The first Seq of the page. It is later than requested if the requested entries were trimmed.
     std::uint64_t from;
     std::vector<EntryPtr> entries{};
 
@@ -43,28 +44,28 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
 
   /// Does not block. `done` is called on another thread.
   void append(std::vector<NewEntry> entries, Done done);
-  /// Empty past the last Seq that this node has heard of.
+  /// Returns an empty page past the last Seq that this node knows of.
   Page read(std::uint64_t from, PageSize size = {});
 
-  /// Asks the store.
+  /// Reads the statistics from the store.
   LogStats refresh();
-  /// As last asked, plus what this node has written since.
+  /// The statistics of the last refresh, plus what this node has written since.
   [[nodiscard]] LogStats stats() const;
   [[nodiscard]] double events_per_second() const;
-  /// Takes note of an append elsewhere.
-  void reach(std::uint64_t last);
+  /// Records that the log now reaches this Seq, and wakes the watchers.
+  void advance_to(std::uint64_t last);
   /// Refreshes, wakes the watchers and frees memory. Call it every second or two.
   void tick();
 
-  /// Wakes it after each append and tick, for as long as it lives.
+  /// Wakes the watcher after each append and each tick, for as long as the watcher exists.
   void watch(std::weak_ptr<Watcher> watcher);
   void wake_watchers();
 
   [[nodiscard]] TenantStore& store() { return *store_; }
-  /// TenantStore::update_deliveries, with `extent` kept up.
+  /// Calls TenantStore::update_deliveries, and keeps `stats` up to date.
   void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
                          std::span<const std::uint64_t> removed);
-  [[nodiscard]] bool has_room_for_letters() const;
+  [[nodiscard]] bool has_space_for_deliveries() const;
 
  private:
   struct Waiting {
@@ -73,37 +74,37 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   };
 
   void write_all();
-  std::vector<Waiting> take_turn();
+  std::vector<Waiting> take_batch();
   void write(const std::vector<Waiting>& turn);
-  void wait_for_room();
-  bool are_letters_given_up();
-  void remember(std::span<const EntryPtr> entries);
-  std::vector<EntryPtr> recall(std::uint64_t from, PageSize size) const;
-  // These need mutex_.
-  void advance(std::uint64_t last);
-  void forget_oldest();
+  void wait_for_space();
+  bool are_deliveries_given_up();
+  void add_to_cache(std::span<const EntryPtr> entries);
+  std::vector<EntryPtr> read_cached(std::uint64_t from, PageSize size) const;
+  void advance(std::uint64_t last) REQUIRES(mutex_);
+  void evict_oldest() REQUIRES(mutex_);
 
   const std::unique_ptr<TenantStore> store_;
   ThreadPool& writers_;
   const std::uint64_t max_durable_events_;
 
-  std::mutex waiting_mutex_;
-  std::deque<Waiting> waiting_;
-  bool writing_ = false;
-  // Only whoever is writing uses these.
+  Mutex waiting_mutex_;
+  std::deque<Waiting> waiting_ GUARDED_BY(waiting_mutex_);
+  bool writing_ GUARDED_BY(waiting_mutex_) = false;
+  // Only the one thread that is writing a batch uses these.
   Deadline full_until_;
-  Clock::time_point letters_counted_at_;
-  bool letters_given_up_ = false;
+  Clock::time_point deliveries_counted_at_;
+  bool deliveries_given_up_ = false;
 
-  std::mutex fill_mutex_;
-  mutable std::mutex mutex_;
-  LogStats extent_;
-  std::optional<Clock::time_point> refreshed_at_;
-  stored::Rate rate_;
-  std::map<std::uint64_t, EntryPtr> recent_;
-  std::size_t recent_bytes_ = 0;
-  std::uint64_t last_at_tick_ = 0;
-  std::vector<std::weak_ptr<Watcher>> watchers_;
+  /// Held while recent entries are read from the store. It is taken before mutex_.
+  Mutex fill_mutex_;
+  mutable Mutex mutex_;
+  LogStats stats_ GUARDED_BY(mutex_);
+  std::optional<Clock::time_point> refreshed_at_ GUARDED_BY(mutex_);
+  stored::Rate rate_ GUARDED_BY(mutex_);
+  std::map<std::uint64_t, EntryPtr> recent_ GUARDED_BY(mutex_);
+  std::size_t recent_bytes_ GUARDED_BY(mutex_) = 0;
+  std::uint64_t last_at_tick_ GUARDED_BY(mutex_) = 0;
+  std::vector<std::weak_ptr<Watcher>> watchers_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway::service

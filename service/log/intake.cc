@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "bus/event/channel_name.h"
-#include "bus/event/identity.h"
+#include "bus/catalog/channel_name.h"
+#include "bus/encoding/unique_id.h"
 
 namespace busway::service {
 
@@ -12,58 +12,56 @@ bool is_durable_for(const Tenant& tenant, std::string_view type) {
   return is_durable(type) || (rules != nullptr && rules->record.durable());
 }
 
-NewEntry make_entry(Core& core, const Tenant& tenant, const Event& event, unsigned marks,
-                    Millis now) {
+NewEntry EventIntake::make_entry(const Tenant& tenant, const Event& event, unsigned flags,
+                                 Millis now) {
   if (const TypeRules* rules = find_in(tenant.types, event.type())) {
     rules->registry.check(event);
     const auto is_its = [&](const stored::Type::Version& version) {
       return version.version() == event.version();
     };
-    if (std::ranges::none_of(rules->record.versions(), is_its))
-      ++core.counters.unregistered_versions;
+    if (std::ranges::none_of(rules->record.versions(), is_its)) ++counters_.unregistered_versions;
   }
   const Origin origin = event.origin();
-  if (origin == Origin::cloudevent_without_time) marks |= Entry::time_filled;
+  if (origin == Origin::cloudevent_without_time) flags |= Entry::time_filled;
   if (is_durable_for(tenant, event.type())) {
-    if ((marks & Entry::captured) != 0) refuse_as_durable(event.type());
-    marks |= Entry::durable;
+    if ((flags & Entry::captured) != 0) refuse_as_durable(event.type());
+    flags |= Entry::durable;
   } else if (origin != Origin::envelope) {
-    return std::make_shared<Entry>(with_unique_id(event), marks, now);
+    return std::make_shared<Entry>(with_unique_id(event), flags, now);
   }
-  return std::make_shared<Entry>(event, marks, now);
+  return std::make_shared<Entry>(event, flags, now);
 }
 
-void submit(Core& core, const Tenant& tenant, std::vector<NewEntry> entries,
-            std::function<void(const std::exception_ptr&, Receipts)> done) {
+void EventIntake::submit(const Tenant& tenant, std::vector<NewEntry> entries,
+                         std::function<void(const std::exception_ptr&, Receipts)> done) {
   if (entries.empty()) {
     done(nullptr, {});
     return;
   }
-  core.event_log(tenant)->append(std::move(entries), [&core, done = std::move(done)](
-                                                         const std::exception_ptr& failure,
-                                                         std::span<const NewEntry> given,
-                                                         std::span<const AppendResult> results) {
+  logs_.of(tenant)->append(std::move(entries), [&counters = counters_, done = std::move(done)](
+                                                   const std::exception_ptr& failure,
+                                                   std::span<const NewEntry> given,
+                                                   std::span<const AppendResult> results) {
     Receipts receipts;
     receipts.reserve(results.size());
     for (std::size_t i = 0; i < results.size(); ++i) {
       receipts.push_back({std::string(given[i]->event().id()), results[i].seq, results[i].status});
-      ++core.counters.received.at(static_cast<std::size_t>(results[i].status));
+      ++counters.received.at(static_cast<std::size_t>(results[i].status));
     }
     done(failure, std::move(receipts));
   });
 }
 
-Receipts submit_and_wait(Core& core, const Tenant& tenant, std::vector<NewEntry> entries) {
+Receipts EventIntake::submit_and_wait(const Tenant& tenant, std::vector<NewEntry> entries) {
   const auto promise = std::make_shared<std::promise<Receipts>>();
   std::future<Receipts> receipts = promise->get_future();
-  submit(core, tenant, std::move(entries),
-         [promise](const std::exception_ptr& failure, Receipts given) {
-           if (failure) {
-             promise->set_exception(failure);
-           } else {
-             promise->set_value(std::move(given));
-           }
-         });
+  submit(tenant, std::move(entries), [promise](const std::exception_ptr& failure, Receipts given) {
+    if (failure) {
+      promise->set_exception(failure);
+    } else {
+      promise->set_value(std::move(given));
+    }
+  });
   return receipts.get();
 }
 

@@ -7,23 +7,35 @@
 
 #include <busway/receipt.h>
 
-#include "service/core.h"
+#include "service/common/counters.h"
+#include "service/log/tenant_logs.h"
 
-// The rules for what enters a log.
 namespace busway::service {
 
+/// Whether the channel is durable, either in the catalog or by the tenant's own schema.
 bool is_durable_for(const Tenant& tenant, std::string_view type);
 
-/// Checks the event against the tenant's schemas, and marks it durable where it is. On other
-/// channels, the entry's ID is the event's unique_id(). Throws Error.
-NewEntry make_entry(Core& core, const Tenant& tenant, const Event& event, unsigned marks,
-                    Millis now);
-
 using Receipts = std::vector<Receipt>;
-/// Does not block. `done` gets a failure, or a receipt for each entry.
-void submit(Core& core, const Tenant& tenant, std::vector<NewEntry> entries,
-            std::function<void(const std::exception_ptr&, Receipts)> done);
-/// The same, waiting. Throws Error.
-Receipts submit_and_wait(Core& core, const Tenant& tenant, std::vector<NewEntry> entries);
+
+/// Checks events and appends them to their tenant's log. Every event enters a log through here,
+/// whether it comes over HTTP, from Service::ingest or from the bus. Thread-safe.
+class EventIntake {
+ public:
+  EventIntake(TenantLogs& logs, Counters& counters) : logs_(logs), counters_(counters) {}
+
+  /// Checks the event against the tenant's schemas, and flags it as durable if its channel is. On
+  /// other channels, the entry's ID is the event's unique_id(). Throws Error.
+  NewEntry make_entry(const Tenant& tenant, const Event& event, unsigned flags, Millis now);
+
+  /// Appends without blocking. `done` gets either a failure or a receipt for each entry.
+  void submit(const Tenant& tenant, std::vector<NewEntry> entries,
+              std::function<void(const std::exception_ptr&, Receipts)> done);
+  /// Appends, and waits for the receipts. Throws Error.
+  Receipts submit_and_wait(const Tenant& tenant, std::vector<NewEntry> entries);
+
+ private:
+  TenantLogs& logs_;
+  Counters& counters_;
+};
 
 }  // namespace busway::service

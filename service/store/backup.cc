@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "service/common.h"
+#include "service/common/errors.h"
 #include "service/store/database.h"
 
 namespace busway::service {
@@ -41,7 +41,7 @@ void copy_key_files(const fs::path& data_folder, const fs::path& backup_folder) 
 void copy_database(sqlite::Connection& source, const std::string& target) {
   // SQLite would take a relative name that begins with "file:" for a URI.
   const std::string draft = fs::absolute(target + ".partial");
-  // It has the events, so it must be private before it is filled.
+  // The copy will contain events, so it is made private before it is filled.
   std::ofstream(draft).close();
   fs::permissions(draft, fs::perms::owner_read | fs::perms::owner_write);
   source.change("VACUUM INTO ?", draft);

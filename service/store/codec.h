@@ -3,28 +3,17 @@
 #include <string>
 #include <string_view>
 
-#include "service/common.h"
-#include "service/records.pb.h"
+#include "base/stored_record.h"
+#include "service/common/errors.h"
+#include "service/store/records.pb.h"
 
 namespace busway::service {
-
-inline constexpr std::uint32_t stored_format = 1;
-
-template <class Message>
-std::string encode(Message message) {
-  message.set_format(stored_format);
-  return message.SerializeAsString();
-}
 
 /// Throws Error on a format that this version does not know.
 template <class Message>
 Message decode(const std::string& bytes) {
-  Message message;
-  if (!message.ParseFromString(bytes) || message.format() != stored_format) {
-    fail(ErrorCode::unavailable, "a stored {} has format {}, and this version reads only {}",
-         message.GetTypeName(), message.format(), stored_format);
-  }
-  return message;
+  return parse_record<Message>(bytes, ErrorCode::unavailable,
+                               [] { return "a stored " + Message().GetTypeName(); });
 }
 
 /// For a record that may not exist yet.

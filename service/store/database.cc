@@ -5,7 +5,10 @@
 #include <filesystem>
 #include <system_error>
 
-#include "service/common.h"
+#include "base/thread.h"
+#include "service/common/errors.h"
+#include "service/common/logging.h"
+#include "service/common/unix_time.h"
 #include "service/store/sqlite_sizes.h"
 
 namespace busway::service {
@@ -14,7 +17,7 @@ namespace {
 constexpr std::uint64_t database_format = 2;
 constexpr int wal_pages_per_checkpoint = 8000;
 constexpr std::uint64_t free_pages_kept = 4 * mebibyte / sqlite::page_bytes;
-/// More than the largest event.
+/// A trial write is larger than the largest event.
 constexpr std::uint64_t trial_write_bytes = 2 * mebibyte;
 
 constexpr const char* pragmas = R"(
@@ -25,6 +28,7 @@ constexpr const char* pragmas = R"(
   PRAGMA journal_size_limit = 37748736;
 )";
 
+// The tables of format 1. `letters` holds the delivery records, and `shelf` is their DeliveryState.
 constexpr const char* tables = R"(
   CREATE TABLE records(
     revision INTEGER PRIMARY KEY AUTOINCREMENT, space TEXT NOT NULL, key TEXT NOT NULL,
@@ -43,7 +47,7 @@ constexpr const char* tables = R"(
   CREATE INDEX letters_by_event ON letters(log, seq);
 )";
 
-// A row's overhead is the disk space that it was counted as taking beyond its data. Rows of format
+// `overhead` is the disk space beyond its data that a row counts toward its limit. Rows from format
 // 1 keep 0, so the upgrade pushes no log over its limit.
 constexpr const char* changes_of_format_2 = R"(
   ALTER TABLE entries ADD COLUMN overhead INTEGER DEFAULT 0;
@@ -91,7 +95,7 @@ sqlite::Connection open_for_writing(const std::string& file, const Logger& logge
     fail(ErrorCode::conflict, "{} has format {}, and this version reads only up to {}",
          printable(file), format, database_format);
   }
-  // The write-ahead log takes this mode from it.
+  // The write-ahead log inherits these permissions from the database file.
   std::error_code not_ours;
   std::filesystem::permissions(
       file, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write, not_ours);
@@ -117,14 +121,15 @@ Database::Database(const std::string& folder, Logger logger)
   writer_.count_wal_pages_in(wal_pages_);
   // A node that starts on a full disk serves reads, and must not say that it is ready.
   try_writing();
-  maintenance_ = std::jthread([this](const std::stop_token& stop) { maintain(stop); });
+  maintenance_ =
+      start_thread("busway-sqlite", [this](const std::stop_token& stop) { maintain(stop); });
 }
 
 void Database::write(const std::function<void(sqlite::Connection&)>& work) {
   Write own{work};
-  std::unique_lock lock(queue_mutex_);
+  MutexLock lock(queue_mutex_);
   waiting_.push_back(&own);
-  committed_.wait(lock, [&] { return own.done || !committing_; });
+  committed_.wait(lock, [&]() REQUIRES(queue_mutex_) { return own.done || !committing_; });
   if (!own.done) {
     committing_ = true;
     const std::vector<Write*> writes = std::exchange(waiting_, {});
@@ -139,9 +144,9 @@ void Database::write(const std::function<void(sqlite::Connection&)>& work) {
 }
 
 void Database::commit(const std::vector<Write*>& writes) {
-  const std::scoped_lock lock(writer_mutex_);
+  const MutexLock lock(writer_mutex_);
   try {
-    writer_.transaction([&] {
+    writer_.transaction([&]() REQUIRES(writer_mutex_) {
       for (const Write* write : writes) write->work(writer_);
     });
   } catch (...) {
@@ -152,18 +157,19 @@ void Database::commit(const std::vector<Write*>& writes) {
 }
 
 bool Database::checkpoint(int mode) {
-  // Reads go on while most is copied. They pause for the rest, or a steady flow of them would keep
-  // the write-ahead log from starting over, and it would grow without limit.
+  // Reads continue while most pages are copied, and are blocked only for the rest. Otherwise a
+  // steady flow of reads would keep the write-ahead log from restarting, and it would grow without
+  // limit.
   if (!writer_.try_checkpoint(SQLITE_CHECKPOINT_PASSIVE)) return false;
-  const std::scoped_lock lock(reader_mutex_);
+  const MutexLock lock(reader_mutex_);
   if (!writer_.try_checkpoint(mode)) return false;
   wal_pages_ = 0;
   return true;
 }
 
-void Database::scrub() {
-  const std::scoped_lock lock(writer_mutex_);
-  must_scrub_ = !checkpoint(SQLITE_CHECKPOINT_TRUNCATE);
+void Database::truncate_wal() {
+  const MutexLock lock(writer_mutex_);
+  must_truncate_wal_ = !checkpoint(SQLITE_CHECKPOINT_TRUNCATE);
 }
 
 void Database::maintain(const std::stop_token& stop) {
@@ -174,13 +180,13 @@ void Database::maintain(const std::stop_token& stop) {
     } catch (const std::exception& error) {
       report(logger_, LogLevel::warning, "free space was not returned: {}", error.what());
     }
-    if (must_scrub_) scrub();
+    if (must_truncate_wal_) truncate_wal();
   }
 }
 
 void Database::try_writing() {
-  // An empty write-ahead log may be all the room that it needs.
-  scrub();
+  // On a full disk, emptying the write-ahead log may free enough space.
+  truncate_wal();
   try {
     write([](sqlite::Connection& sql) {
       sql.change("INSERT INTO records(space, key, value) VALUES('trial', '', zeroblob(?))",
@@ -209,7 +215,7 @@ void Database::return_free_pages(const std::stop_token& stop) {
   while (has_too_many(0) && !stop.stop_requested())
     write([](sqlite::Connection& sql) { sql.run_script("PRAGMA incremental_vacuum(256)"); });
   // The file gets shorter only at a checkpoint.
-  scrub();
+  truncate_wal();
 }
 
 }  // namespace busway::service

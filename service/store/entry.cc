@@ -1,6 +1,6 @@
 #include "service/store/entry.h"
 
-#include "bus/event/event_wire.h"
+#include "bus/encoding/encode.h"
 
 namespace busway::service {
 namespace {
@@ -8,11 +8,11 @@ namespace {
 constexpr char entry_format = 1;
 constexpr std::size_t head_bytes = 2 + sizeof(Millis);
 
-std::string encode_entry(const Event& event, unsigned marks, Millis logged) {
+std::string encode_entry(const Event& event, unsigned flags, Millis logged) {
   std::string bytes;
   bytes.reserve(head_bytes + event.protobuf().size());
   bytes += entry_format;
-  bytes += static_cast<char>(marks);
+  bytes += static_cast<char>(flags);
   bytes.append(reinterpret_cast<const char*>(&logged), sizeof logged);
   bytes += event.protobuf();
   return bytes;
@@ -23,16 +23,16 @@ Event event_in(std::string_view bytes) {
     fail(ErrorCode::unavailable,
          "the log has an entry of another format than 1, the only one that this version reads");
   }
-  return EventWire::view(bytes.substr(head_bytes));
+  return view_event(bytes.substr(head_bytes));
 }
 
 }  // namespace
 
-Entry::Entry(const Event& event, unsigned marks, Millis logged)
-    : Entry(0, encode_entry(event, marks, logged)) {}
+Entry::Entry(const Event& event, unsigned flags, Millis logged)
+    : Entry(0, encode_entry(event, flags, logged)) {}
 
-Entry::Entry(std::uint64_t place, std::string bytes)
-    : seq(place), bytes_(std::move(bytes)), event_(event_in(bytes_)) {}
+Entry::Entry(std::uint64_t stored_seq, std::string bytes)
+    : seq(stored_seq), bytes_(std::move(bytes)), event_(event_in(bytes_)) {}
 
 Millis Entry::logged() const { return load<Millis>(&bytes_[2]); }
 

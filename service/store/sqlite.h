@@ -16,7 +16,7 @@ struct Blob {
   std::string_view bytes;
 };
 
-/// One run of a statement. What was bound must outlive it.
+/// One execution of a statement. The bound values must outlive it.
 class Rows {
  public:
   explicit Rows(sqlite3_stmt* statement) : statement_(statement, sqlite3_reset) {}
@@ -28,7 +28,7 @@ class Rows {
     sqlite3_bind_int64(statement_.get(), index, static_cast<std::int64_t>(number));
   }
 
-  /// Moves to the next row, at first to the first.
+  /// Moves to the next row, or to the first on the first call. Returns false after the last.
   bool next();
   [[nodiscard]] std::uint64_t number(int column) const;
   [[nodiscard]] std::string bytes(int column) const;
@@ -44,7 +44,7 @@ class Connection {
   /// Borrows a connection.
   explicit Connection(sqlite3* database) : database_(database, [](sqlite3*) { return 0; }) {}
 
-  /// `sql` is a literal: its statement is kept for the next call.
+  /// `sql` must be a literal, because its prepared statement is cached under its address.
   template <class... Values>
   Rows query(const char* sql, const Values&... values) {
     Rows rows(prepared(sql));

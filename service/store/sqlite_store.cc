@@ -12,12 +12,12 @@ using Sql = sqlite::Connection;
 
 constexpr unsigned seq_bits = 40;
 
-// Limits count disk space, so each row is stored with what it takes beyond its data.
+// Limits count disk space, so each row records how much space it takes beyond its data.
 std::uint64_t overhead_of_entry(std::uint64_t size, std::uint64_t id_size) {
   return sqlite::row_bytes(size + id_size) + sqlite::index_bytes(id_size) - size;
 }
 
-std::uint64_t overhead_of_letter(std::uint64_t size, std::uint64_t name_size) {
+std::uint64_t overhead_of_record(std::uint64_t size, std::uint64_t name_size) {
   return sqlite::row_bytes(size + name_size) + sqlite::index_bytes(name_size) +
          sqlite::index_bytes(0) - size;
 }
@@ -52,7 +52,7 @@ auto page_of(Rows rows, PageSize size, Make make) {
   return items;
 }
 
-DeliveryRecord letter_in(const Rows& rows, std::string data) {
+DeliveryRecord record_in(const Rows& rows, std::string data) {
   return {static_cast<DeliveryState>(rows.number(1)), rows.number(2), std::move(data),
           rows.number(3)};
 }
@@ -66,11 +66,11 @@ class SqliteRecords final : public KeyValueStore {
     return database_.read([&](Sql& sql) { return find(sql, key); });
   }
 
-  std::vector<Record> changed_since(std::uint64_t revision, const std::string& group) override {
+  std::vector<Record> changed_since(std::uint64_t revision, const std::string& prefix) override {
     return database_.read([&](Sql& sql) {
       // The + keeps SQLite from choosing the index of keys over the order of revisions.
       Rows rows =
-          group.empty()
+          prefix.empty()
               ? sql.query(
                     "SELECT key, revision, value FROM records WHERE revision > ? AND +space = ? "
                     "ORDER BY revision",
@@ -78,7 +78,7 @@ class SqliteRecords final : public KeyValueStore {
               : sql.query(
                     "SELECT key, revision, value FROM records WHERE +revision > ?1 AND space = ?2 "
                     "AND key > ?3 || '.' AND key < ?3 || '/' ORDER BY +revision",
-                    revision, space_, group);
+                    revision, space_, prefix);
       std::vector<Record> records;
       while (rows.next()) records.push_back({rows.bytes(0), rows.number(1), rows.bytes(2)});
       return records;
@@ -131,9 +131,9 @@ class SqliteTenant final : public TenantStore {
       const Log log = require(sql);
       return page_of(
           sql.query("SELECT data, place FROM entries WHERE place BETWEEN ? AND ? ORDER BY place",
-                    log.place(from), log.place(log.last)),
+                    log.row_id(from), log.row_id(log.last)),
           size, [&](const Rows& rows, std::string data) -> EntryPtr {
-            return std::make_shared<Entry>(rows.number(1) - log.place(0), std::move(data));
+            return std::make_shared<Entry>(rows.number(1) - log.row_id(0), std::move(data));
           });
     });
     if (!entries.empty() && entries.front()->seq != from) entries.clear();
@@ -149,12 +149,12 @@ class SqliteTenant final : public TenantStore {
       write([&](Sql& sql, Log& log) {
         last = last_key_of_deletion(sql.query(
             "SELECT place, length(data) FROM entries WHERE place >= ? AND place < ? ORDER BY place",
-            log.place(0), log.place(before)));
+            log.row_id(0), log.row_id(before)));
         if (!last) return;
         Rows gone = sql.query(
             "DELETE FROM entries WHERE place BETWEEN ? AND ? "
             "RETURNING durable, length(data) + overhead",
-            log.place(0), *last);
+            log.row_id(0), *last);
         for (; gone.next(); ++log.first) {
           log.durable_events -= gone.number(0);
           log.bytes -= gone.number(1);
@@ -167,11 +167,11 @@ class SqliteTenant final : public TenantStore {
   void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
                          std::span<const std::uint64_t> removed) override {
     write([&](Sql& sql, Log& log) {
-      for (const DeliveryRecord& letter : added) {
-        const std::uint64_t overhead = overhead_of_letter(letter.data.size(), subscription.size());
+      for (const DeliveryRecord& record : added) {
+        const std::uint64_t overhead = overhead_of_record(record.data.size(), subscription.size());
         sql.change("INSERT INTO letters VALUES(NULL, ?, ?, ?, ?, ?, ?)", log.number, subscription,
-                   static_cast<int>(letter.state), letter.seq, Blob{letter.data}, overhead);
-        log.delivery_bytes += letter.data.size() + overhead;
+                   static_cast<int>(record.state), record.seq, Blob{record.data}, overhead);
+        log.delivery_bytes += record.data.size() + overhead;
       }
       for (const std::uint64_t position : removed) {
         Rows gone = sql.query(
@@ -193,7 +193,7 @@ class SqliteTenant final : public TenantStore {
                 "subscription = ? AND shelf = ? AND position > ? AND seq = ? ORDER BY position";
       return page_of(sql.query(text, require(sql).number, query.subscription,
                                static_cast<int>(query.state), query.after, query.seq),
-                     size, letter_in);
+                     size, record_in);
     });
   }
 
@@ -203,7 +203,7 @@ class SqliteTenant final : public TenantStore {
       for (const std::uint64_t position : positions) {
         Rows rows = sql.query("SELECT data, shelf, seq, position FROM letters WHERE position = ?",
                               position);
-        if (rows.next()) found.push_back(letter_in(rows, rows.bytes(0)));
+        if (rows.next()) found.push_back(record_in(rows, rows.bytes(0)));
       }
       return found;
     });
@@ -224,7 +224,7 @@ class SqliteTenant final : public TenantStore {
   struct Log : LogStats {
     std::uint64_t number = 0;
 
-    [[nodiscard]] std::uint64_t place(std::uint64_t seq) const {
+    [[nodiscard]] std::uint64_t row_id(std::uint64_t seq) const {
       return (number << seq_bits) + seq;
     }
   };
@@ -249,7 +249,8 @@ class SqliteTenant final : public TenantStore {
     return *log;
   }
 
-  // A missing tenant must not fail those who share the commit.
+  // A missing tenant throws only after the commit, so that it does not fail the other writers in
+  // the same transaction.
   void write(const std::function<void(Sql&, Log&)>& work) {
     std::optional<Log> log;
     database_.write([&](Sql& sql) {
@@ -269,7 +270,7 @@ class SqliteTenant final : public TenantStore {
     const int durable = entry.has(Entry::durable) ? 1 : 0;
     const std::uint64_t overhead = overhead_of_entry(entry.bytes().size(), id.bytes.size());
     if (sql.change("INSERT OR IGNORE INTO entries VALUES(?, ?, ?, ?, ?, ?)",
-                   log.place(log.last + 1), log.number, id, durable, Blob{entry.bytes()},
+                   log.row_id(log.last + 1), log.number, id, durable, Blob{entry.bytes()},
                    overhead) == 1) {
       log.durable_events += durable;
       log.bytes += entry.bytes().size() + overhead;
@@ -279,7 +280,7 @@ class SqliteTenant final : public TenantStore {
         sql.query("SELECT place, data FROM entries WHERE log = ? AND id = ?", log.number, id);
     if (!rows.next())
       fail(ErrorCode::unavailable, "the database is damaged: its log runs past its end");
-    const std::uint64_t seq = rows.number(0) - log.place(0);
+    const std::uint64_t seq = rows.number(0) - log.row_id(0);
     return compare_with_earlier(Entry(seq, rows.bytes(1)), entry);
   }
 
@@ -311,21 +312,21 @@ class SqliteStore final : public Store {
 
   void erase_tenant(const std::string& tenant) override {
     const std::uint64_t log = number_of(tenant);
-    // A little at a time, so that other tenants' writes get their turns.
+    // Deleting in small transactions lets other tenants write in between.
     for (bool more = log != 0; more;) {
       database_.write([&](Sql& sql) {
-        more = erase_some_entries(sql, log) || erase_some_letters(sql, log);
+        more = erase_some_entries(sql, log) || erase_some_records(sql, log);
         if (!more) sql.change("DELETE FROM logs WHERE log = ?", log);
       });
     }
-    database_.scrub();
+    database_.truncate_wal();
   }
 
   void on_append(std::function<void(const std::string&, std::uint64_t)> /*listener*/) override {}
   void close() override {}
 
  private:
-  // Each returns false when nothing was left.
+  // Each of these returns false if there was nothing left to erase.
   static bool erase_some_entries(Sql& sql, std::uint64_t log) {
     const auto last = last_key_of_deletion(sql.query(
         "SELECT place, length(data) FROM entries WHERE place >= ? AND place < ? ORDER BY place",
@@ -334,7 +335,7 @@ class SqliteStore final : public Store {
                               *last) > 0;
   }
 
-  static bool erase_some_letters(Sql& sql, std::uint64_t log) {
+  static bool erase_some_records(Sql& sql, std::uint64_t log) {
     const auto last = last_key_of_deletion(
         sql.query("SELECT seq, length(data) FROM letters WHERE log = ? ORDER BY seq", log));
     return last && sql.change("DELETE FROM letters WHERE log = ? AND seq <= ?", log, *last) > 0;

@@ -14,14 +14,15 @@
 
 #include "service/store/entry.h"
 
-// All that the service asks of SQLite or JetStream. Every call is thread-safe, blocks until what it
-// wrote would survive kill -9, and throws Error. After an Error, a write may or may not be stored.
+// The storage interface, which is implemented on SQLite and on JetStream. Every call is
+// thread-safe, blocks until what it wrote would survive kill -9, and throws Error. After an Error,
+// a write may or may not be stored.
 namespace busway::service {
 
 struct Record {
-  /// Tokens of letters, digits and _, separated by dots. The first is the record's group.
+  /// Tokens of letters, digits and _, separated by dots.
   std::string key;
-  /// Rises with each write to any key.
+  /// Increases with each write to any key.
   std::uint64_t revision = 0;
   std::string value{};
 };
@@ -31,14 +32,14 @@ class KeyValueStore {
  public:
   virtual ~KeyValueStore() = default;
 
-  /// With revision 0 when there is none.
+  /// Returns a record with revision 0 if the key does not exist.
   virtual Record get(const std::string& key) = 0;
-  /// The present value of each key that was written after the revision, in the order of writing.
-  /// An empty group means all.
-  virtual std::vector<Record> changed_since(std::uint64_t revision, const std::string& group) = 0;
-  /// Stores only over the record's revision, and returns the new one.
+  /// The current value of each key that was written after the revision, in the order of writing. If
+  /// `prefix` is not empty, it is the first token of the keys that are returned.
+  virtual std::vector<Record> changed_since(std::uint64_t revision, const std::string& prefix) = 0;
+  /// Writes only if the key is still at the record's revision, and returns the new revision.
   virtual std::optional<std::uint64_t> compare_and_set(const Record& record) = 0;
-  /// Removes that revision without a trace, so `since` will not tell of it.
+  /// Removes that revision without a tombstone, so `changed_since` does not report the removal.
   virtual void purge(const Record& record) = 0;
 };
 
@@ -48,6 +49,7 @@ struct AppendResult {
   Receipt::Status status = Receipt::Status::stored;
 };
 
+/// The range and the size of a log, and its limits.
 struct LogStats {
   /// `first` is `last` + 1 while the log is empty.
   std::uint64_t first = 1;
@@ -55,15 +57,16 @@ struct LogStats {
   std::uint64_t durable_events = 0;
   std::uint64_t bytes = 0;
   std::uint64_t delivery_bytes = 0;
-  /// What was asked for, or less where the store has less room.
+  /// The limits in bytes on the log and on the delivery records. They are lower than configured if
+  /// the store has less capacity.
   std::uint64_t limit = 0;
   std::uint64_t delivery_limit = 0;
-  /// What an entry adds to `bytes` besides its own.
+  /// What each entry adds to `bytes` besides its own size.
   std::uint64_t entry_overhead = 0;
-  /// Estimates what it adds beyond that, in a store where this depends on the entry's size.
+  /// Estimates any further overhead, in a store where that depends on the entry's size.
   std::uint64_t (*overhead_by_size)(std::uint64_t size) = nullptr;
 
-  /// About how much an entry or a letter of this size counts toward its limit.
+  /// About how much an entry or a delivery record of this size counts toward its limit.
   [[nodiscard]] std::uint64_t stored_size(std::uint64_t size) const {
     return size + entry_overhead + (overhead_by_size == nullptr ? 0 : overhead_by_size(size));
   }
@@ -72,17 +75,18 @@ struct LogStats {
 enum class DeliveryState : std::uint8_t { queued, dead, denied };
 inline constexpr std::array all_delivery_states{DeliveryState::queued, DeliveryState::dead,
                                                 DeliveryState::denied};
-/// Letters on each shelf, by subscription.
+/// The number of delivery records in each state, by subscription.
 using DeliveryRecordCounts =
     std::map<std::string, std::array<std::uint64_t, all_delivery_states.size()>>;
 
-/// A delivery that has left the log's order.
+/// A webhook delivery that is stored apart from the log, because it is waiting for a retry, is dead
+/// or was denied.
 struct DeliveryRecord {
   DeliveryState state = DeliveryState::queued;
   std::uint64_t seq = 0;
-  /// A stored::Letter.
+  /// An encoded stored::DeliveryRecord.
   std::string data{};
-  /// Given by the store. Later letters have higher ones.
+  /// Assigned by the store. Later records have higher positions.
   std::uint64_t position = 0;
 };
 
@@ -90,38 +94,39 @@ struct DeliveryRecordQuery {
   std::string subscription;
   DeliveryState state = DeliveryState::queued;
   std::uint64_t after = 0;
-  /// Only those of this event, unless it is 0.
+  /// If this is not 0, only the records of the event with this Seq are returned.
   std::uint64_t seq = 0;
 };
 
-/// A read stops once it has reached either. So it can be short without being the last.
+/// A read stops as soon as it reaches either limit, so a short page need not be the last.
 struct PageSize {
   std::size_t items = 1000;
   std::size_t bytes = 2 * mebibyte;
 };
 
-/// One tenant's log and letters.
+/// One tenant's event log and delivery records.
 class TenantStore {
  public:
   virtual ~TenantStore() = default;
 
-  /// Numbers each entry whose ID is new. While its entry is kept, an ID is known for two minutes at
-  /// least, and for good if that is durable.
+  /// Assigns a Seq to each entry whose ID is new. While an entry is in the log, a repeat of its ID
+  /// is detected for at least two minutes, or for ever if the entry is durable.
   virtual std::vector<AppendResult> append(std::span<const NewEntry> entries) = 0;
-  /// Entries in a row from `from`, which the log has reached. Empty when that is no longer kept.
+  /// Reads consecutive entries from `from`, which must not be past the end of the log. Returns none
+  /// if that entry was trimmed.
   virtual std::vector<EntryPtr> read(std::uint64_t from, PageSize size) = 0;
   virtual LogStats stats() = 0;
   /// Discards the entries before this Seq.
   virtual void trim(std::uint64_t before) = 0;
 
-  /// Adds, and only then removes.
+  /// Adds records, and only then removes those at the positions in `removed`.
   virtual void update_deliveries(const std::string& subscription,
                                  std::span<const DeliveryRecord> added,
                                  std::span<const std::uint64_t> removed) = 0;
   /// Lowest position first.
   virtual std::vector<DeliveryRecord> deliveries(const DeliveryRecordQuery& query,
                                                  PageSize size) = 0;
-  /// Those of them that are there.
+  /// Skips the positions that have no record.
   virtual std::vector<DeliveryRecord> deliveries_at(std::span<const std::uint64_t> positions) = 0;
   virtual DeliveryRecordCounts count_deliveries() = 0;
 };
@@ -135,22 +140,23 @@ class Store {
   /// False while a store that can still be read is known to fail writes, as on a full disk. It does
   /// not block.
   [[nodiscard]] virtual bool is_writable() const { return true; }
-  /// What every node keeps a copy of.
+  /// The configuration, which every node caches.
   virtual KeyValueStore& config() = 0;
-  /// What changes too often for that.
+  /// The progress of jobs, which changes too often to be cached.
   virtual KeyValueStore& progress() = 0;
 
-  /// Makes room for a log of `limit` bytes, and half as much of letters. Idempotent.
+  /// Creates storage for a log of `limit` bytes, and half as much for delivery records. Idempotent.
   virtual void create_tenant(const std::string& tenant, std::uint64_t limit) = 0;
   /// Does not block. The store must outlive the result.
   virtual std::unique_ptr<TenantStore> open_tenant(const std::string& tenant,
                                                    std::uint64_t limit) = 0;
   virtual void erase_tenant(const std::string& tenant) = 0;
 
-  /// Hears, as a rule, when another node has appended to a log. Set it once, before other calls.
+  /// The listener is called when another node has appended to a log, but a notification can be
+  /// lost. Set it once, before any log is opened.
   virtual void on_append(
       std::function<void(const std::string& tenant, std::uint64_t last)> listener) = 0;
-  /// Makes calls give up, and ends the listener.
+  /// Makes running and later calls give up, and stops the listener.
   virtual void close() = 0;
 };
 

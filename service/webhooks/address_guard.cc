@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "service/common.h"
+#include "service/common/errors.h"
 
 namespace busway::service {
 namespace {
@@ -35,7 +35,7 @@ class Url {
   std::unique_ptr<CURLU, void (*)(CURLU*)> url_{curl_url(), curl_url_cleanup};
 };
 
-// Empty for a name that only DNS can tell.
+// The addresses that are known without DNS. Empty for an ordinary host name.
 std::vector<IpAddress> evident_addresses(std::string_view host) {
   if (host.ends_with('.')) host.remove_suffix(1);
   if (host == "localhost" || host.ends_with(".localhost"))

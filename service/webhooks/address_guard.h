@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "service/webhooks/ip_address.h"
+#include "service/common/ip_address.h"
 
 namespace busway::service {
 
@@ -16,14 +16,15 @@ class AddressGuard {
   /// Empty when the address may be dialled. Otherwise it says which flag would allow it.
   [[nodiscard]] std::string objection_to(const IpAddress& address, bool with_tls) const;
 
-  /// Throws Error on what can be told from the URL alone. Returns its host and port.
+  /// Throws Error if the URL alone shows that the endpoint is not allowed. Returns its host and
+  /// port.
   [[nodiscard]] std::string check_endpoint(const std::string& url) const;
 
  private:
   std::vector<IpRange> allowed_;
 };
 
-/// The host and port of an endpoint that was once accepted.
+/// The host and port of an endpoint that `check_endpoint` has accepted.
 std::string host_of(const std::string& url);
 
 }  // namespace busway::service

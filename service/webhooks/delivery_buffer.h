@@ -4,55 +4,51 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "service/core.h"
+#include "base/mutex.h"
+#include "service/common/counters.h"
+#include "service/config/config_cache.h"
+#include "service/webhooks/delivery_record.h"
 #include "service/webhooks/sender.h"
 
 namespace busway::service {
 
-/// A delivery in memory.
-struct PendingDelivery {
-  EntryPtr entry;
-  stored::Delivery state{};
-  /// The position of its letter. 0 when it comes straight from the log.
-  std::uint64_t letter = 0;
-  /// Where it goes now that it is finished. Empty when it was delivered.
-  std::optional<DeliveryState> next_state{};
-  bool needs_new_connection = false;
-};
-
-/// Where a subscription's deliveries pass between its courier, which may block on the store, and
-/// the sender, which may not. Each is judged and signed only as it leaves. Thread-safe.
-class DeliveryBuffer final : public PostSource,
+/// Passes one subscription's deliveries between its delivery worker, which may block on the store,
+/// and the sender, which must not. Each delivery is authorized and signed just before it is sent.
+/// Thread-safe.
+class DeliveryBuffer final : public RequestSource,
                              public std::enable_shared_from_this<DeliveryBuffer> {
  public:
-  class Keeper {
+  class Owner {
    public:
-    virtual ~Keeper() = default;
+    virtual ~Owner() = default;
     /// Whether attempts may begin.
     [[nodiscard]] virtual bool may_send() const = 0;
-    /// There is something to collect or to refill, at the latest by then.
-    virtual void attend_by(Deadline time) = 0;
+    /// Asks for a step by that time, to collect results or to refill the buffer.
+    virtual void wake_by(Deadline time) = 0;
   };
 
   /// First attempts and retries take turns.
-  enum class Side : std::uint8_t { fresh, again };
+  enum class QueueKind : std::uint8_t { first_attempts, retries };
 
-  DeliveryBuffer(Core& core, std::string tenant_id, std::string subscription,
-                 std::weak_ptr<Keeper> keeper)
-      : core_(core),
+  DeliveryBuffer(const ConfigCache& config, Counters& counters,
+                 std::span<const std::chrono::milliseconds> retry_ladder, std::string tenant_id,
+                 std::string subscription, std::weak_ptr<Owner> owner)
+      : config_(config),
+        counters_(counters),
+        retry_ladder_(retry_ladder),
         tenant_id_(std::move(tenant_id)),
         subscription_(std::move(subscription)),
-        keeper_(std::move(keeper)) {}
+        owner_(std::move(owner)) {}
 
-  /// How much to add. It grows with the pace of the endpoint, and is nothing while there is enough.
-  PageSize room(Side side);
-  /// `more` says that the keeper wants to hear when it runs low.
-  void add(Side side, std::vector<PendingDelivery> pending_deliveries, bool more);
+  /// How much may be added now. The capacity grows while the endpoint answers quickly. Nothing may
+  /// be added while the queue is more than half full.
+  PageSize space(QueueKind kind);
+  /// If `more` is set, the owner is woken when the queue runs low.
+  void add(QueueKind kind, std::vector<PendingDelivery> pending_deliveries, bool more);
   /// Takes back the first attempts that are before the Seq.
   std::vector<PendingDelivery> take_back_before(std::uint64_t seq);
   std::vector<PendingDelivery> take_finished();
@@ -60,40 +56,44 @@ class DeliveryBuffer final : public PostSource,
   [[nodiscard]] std::size_t in_flight() const;
   [[nodiscard]] bool has_waiting() const;
 
-  std::optional<Post> next_post(Restraint restraint) override;
+  std::optional<WebhookRequest> next_request(Throttle throttle) override;
 
  private:
-  static constexpr std::size_t least_capacity = 32;
+  static constexpr std::size_t min_capacity = 32;
 
-  struct Line {
+  struct Queue {
     std::deque<PendingDelivery> pending_deliveries;
     std::size_t bytes = 0;
-    std::size_t capacity = least_capacity;
-    bool tell_when_low = false;
+    std::size_t capacity = min_capacity;
+    bool wake_when_low = false;
 
     [[nodiscard]] bool is_low() const;
   };
 
-  Line& line(Side side) { return lines_.at(static_cast<std::size_t>(side)); }
+  Queue& queue_of(QueueKind kind) REQUIRES(mutex_) {
+    return queues_.at(static_cast<std::size_t>(kind));
+  }
   std::optional<PendingDelivery> pop(std::size_t window);
-  void conclude(PendingDelivery pending, const Outcome& outcome);
+  void record_attempt(PendingDelivery pending, const AttemptResult& outcome);
   void retry_on_new_connection(PendingDelivery pending);
-  void finish(PendingDelivery pending, std::optional<DeliveryState> shelf,
+  void finish(PendingDelivery pending, std::optional<DeliveryState> next_state,
               const std::string& error);
 
-  Core& core_;
+  const ConfigCache& config_;
+  Counters& counters_;
+  const std::span<const std::chrono::milliseconds> retry_ladder_;
   const std::string tenant_id_;
   const std::string subscription_;
-  const std::weak_ptr<Keeper> keeper_;
+  const std::weak_ptr<Owner> owner_;
 
-  /// By its last attempt.
+  /// Whether the endpoint's last attempt took more than a second.
   std::atomic<bool> is_slow_ = true;
 
-  mutable std::mutex mutex_;
-  std::array<Line, 2> lines_;
-  std::size_t turn_ = 0;
-  std::size_t in_flight_ = 0;
-  std::vector<PendingDelivery> finished_;
+  mutable Mutex mutex_;
+  std::array<Queue, 2> queues_ GUARDED_BY(mutex_);
+  std::size_t turn_ GUARDED_BY(mutex_) = 0;
+  std::size_t in_flight_ GUARDED_BY(mutex_) = 0;
+  std::vector<PendingDelivery> finished_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway::service

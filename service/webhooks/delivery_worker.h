@@ -1,13 +1,16 @@
 #pragma once
 
+#include "service/common/counters.h"
 #include "service/jobs/job.h"
 #include "service/webhooks/sender.h"
 
 namespace busway::service {
 
-/// The job that delivers to one subscription. It reads the log in order. A success only moves its
-/// progress on; any other outcome is stored as a letter first.
-std::shared_ptr<Job> make_delivery_worker(const JobContext& place, const Tenant& tenant,
-                                          const std::string& subscription, Sender& sender);
+/// The job that delivers to one subscription. It reads the log in order. A success only advances
+/// its progress. Any other result is stored as a delivery record before the progress advances.
+std::shared_ptr<Job> make_delivery_worker(const JobContext& context, const Tenant& tenant,
+                                          const std::string& subscription, Sender& sender,
+                                          Counters& counters,
+                                          std::span<const std::chrono::milliseconds> retry_ladder);
 
 }  // namespace busway::service

@@ -2,22 +2,22 @@
 
 namespace busway::service {
 
-void RetryQueue::look() {
-  if (Clock::now() < next_look_) return;
+void RetryQueue::poll_store(Deadline now) {
+  if (now < next_poll_) return;
   const std::vector<DeliveryRecord> page = store_.deliveries(query_, {});
-  for (const DeliveryRecord& letter : page) {
-    waiting_.push({decode<stored::DeliveryRecord>(letter.data).delivery().next_attempt(),
-                   letter.position, letter.data.size()});
-    query_.after = letter.position;
+  for (const DeliveryRecord& record : page) {
+    waiting_.push({decode<stored::DeliveryRecord>(record.data).delivery().next_attempt(),
+                   record.position, record.data.size()});
+    query_.after = record.position;
   }
-  // Whoever queues letters says so afterwards, unless it dies first.
-  if (page.empty()) next_look_ = deadline_after(1min);
+  // A node that queues records announces them afterwards. This poll covers one that died in
+  // between.
+  if (page.empty()) next_poll_ = now + 1min;
 }
 
-std::vector<PendingDelivery> RetryQueue::take_due(PageSize size) {
+std::vector<PendingDelivery> RetryQueue::take_due(PageSize size, Millis now) {
   std::vector<Waiting> due;
   std::vector<std::uint64_t> positions;
-  const Millis now = now_millis();
   for (std::size_t bytes = 0; !waiting_.empty() && waiting_.top().due <= now &&
                               due.size() < size.items && bytes < size.bytes;
        waiting_.pop()) {
@@ -27,11 +27,11 @@ std::vector<PendingDelivery> RetryQueue::take_due(PageSize size) {
   std::vector<PendingDelivery> pending_deliveries;
   if (due.empty()) return pending_deliveries;
   try {
-    for (const DeliveryRecord& letter : store_.deliveries_at(positions)) {
-      auto content = decode<stored::DeliveryRecord>(letter.data);
+    for (const DeliveryRecord& record : store_.deliveries_at(positions)) {
+      auto content = decode<stored::DeliveryRecord>(record.data);
       pending_deliveries.push_back(
-          {std::make_shared<Entry>(letter.seq, std::move(*content.mutable_entry())),
-           content.delivery(), letter.position});
+          {std::make_shared<Entry>(record.seq, std::move(*content.mutable_entry())),
+           content.delivery(), record.position});
     }
   } catch (const Error&) {
     for (const Waiting& again : due) waiting_.push(again);
@@ -40,8 +40,9 @@ std::vector<PendingDelivery> RetryQueue::take_due(PageSize size) {
   return pending_deliveries;
 }
 
-Deadline RetryQueue::next_due() const {
-  return waiting_.empty() ? Deadline::max() : deadline_of(waiting_.top().due);
+std::optional<Millis> RetryQueue::next_due() const {
+  if (waiting_.empty()) return {};
+  return waiting_.top().due;
 }
 
 }  // namespace busway::service

@@ -5,26 +5,28 @@
 #include <string>
 #include <vector>
 
-#include "service/webhooks/delivery_buffer.h"
+#include "service/webhooks/delivery_record.h"
 
 namespace busway::service {
 
-/// When each of a subscription's queued letters is due. It holds 24 bytes of each, and the letters
-/// stay in the store. One thread at a time may use it. Calls that reach the store throw Error.
+/// Orders a subscription's queued delivery records by the time of their next attempt. It keeps 24
+/// bytes for each, and the records stay in the store. One thread at a time may use it. Calls that
+/// reach the store throw Error.
 class RetryQueue {
  public:
   RetryQueue(TenantStore& store, std::string subscription)
       : store_(store), query_{std::move(subscription)} {}
 
-  /// Says that the store has letters which it may not know.
-  void suspect_more() { next_look_ = {}; }
-  /// Learns of a page of those, when it is time to.
-  void look();
-  /// Those that are due, soonest first.
-  std::vector<PendingDelivery> take_due(PageSize size);
+  /// Makes the next `poll_store` look for new records.
+  void expect_new_records() { next_poll_ = {}; }
+  /// Reads one page of new records, if a poll is due.
+  void poll_store(Deadline now);
+  /// Takes the retries that are due, earliest first.
+  std::vector<PendingDelivery> take_due(PageSize size, Millis now);
 
-  [[nodiscard]] Deadline next_look() const { return next_look_; }
-  [[nodiscard]] Deadline next_due() const;
+  [[nodiscard]] Deadline next_poll() const { return next_poll_; }
+  /// When the earliest retry is due. Empty if none is queued.
+  [[nodiscard]] std::optional<Millis> next_due() const;
 
  private:
   struct Waiting {
@@ -37,7 +39,7 @@ class RetryQueue {
 
   TenantStore& store_;
   DeliveryRecordQuery query_;
-  Deadline next_look_;
+  Deadline next_poll_;
   std::priority_queue<Waiting, std::deque<Waiting>, std::greater<>> waiting_;
 };
 

@@ -7,23 +7,24 @@
 
 #include <csignal>
 #include <future>
-#include <mutex>
 #include <thread>
 #include <unordered_map>
 
-#include "service/common.h"
+#include "base/thread.h"
+#include "service/common/errors.h"
+#include "service/common/unix_time.h"
 #include "service/webhooks/transfer.h"
 
 namespace busway::service {
 namespace {
 
-// Past either, each source keeps to one attempt: libcurl's cost for each grows with its
-// connections. Slow sources do so from half as many, so that hanging endpoints leave room for the
-// rest.
-constexpr std::size_t crowd_of_attempts = 1024;
-constexpr std::size_t crowd_of_bytes = 64 * mebibyte;
-// A loop that finds more attempts finished at once is behind, and leaves the rest's places to the
-// other.
+// Beyond either limit, each source may have only one attempt in flight, because libcurl's cost per
+// attempt grows with its connections. Slow sources are throttled from half of the limit, so that
+// hanging endpoints leave capacity for the rest.
+constexpr std::size_t max_attempts_in_flight = 1024;
+constexpr std::size_t max_bytes_in_flight = 64 * mebibyte;
+// A loop that finds more finished attempts than this at once is falling behind. It hands the
+// sources of the rest to the other loop.
 constexpr int attempts_per_round = 8;
 
 class Descriptor {
@@ -41,54 +42,56 @@ class Descriptor {
   int number_;
 };
 
-// No more than this part of the files that the process may open.
+// A number of sockets that is at most 1/divisor of the process's limit on open files.
 std::size_t sockets_to_spare(std::size_t divisor) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
-  return std::min<std::size_t>(crowd_of_attempts, files.rlim_cur / divisor);
+  return std::min<std::size_t>(max_attempts_in_flight, files.rlim_cur / divisor);
 }
 
-class OnePost final : public PostSource {
+class SingleRequest final : public RequestSource {
  public:
-  explicit OnePost(Post post) : post_(std::move(post)) {
+  explicit SingleRequest(WebhookRequest request) : request_(std::move(request)) {
     // It is not retried, so it must not fail on an idle connection that the receiver is closing.
-    post_->needs_new_connection = true;
-    post_->done = [this](const Outcome& result) { outcome.set_value(result); };
+    request_->needs_new_connection = true;
+    request_->done = [this](const AttemptResult& result) { outcome.set_value(result); };
   }
 
-  std::optional<Post> next_post(Restraint /*restraint*/) override {
-    return std::exchange(post_, {});
+  std::optional<WebhookRequest> next_request(Throttle /*throttle*/) override {
+    return std::exchange(request_, {});
   }
 
-  std::promise<Outcome> outcome;
+  std::promise<AttemptResult> outcome;
 
  private:
-  std::optional<Post> post_;
+  std::optional<WebhookRequest> request_;
 };
 
 }  // namespace
 
-struct Sender::Commons {
-  Commons(const ServiceOptions& options, const AddressGuard& guard) : settings(options, guard) {}
+struct Sender::SharedState {
+  SharedState(const ServiceOptions& options, const AddressGuard& guard)
+      : settings(options, guard) {}
 
-  [[nodiscard]] Restraint restraint() const {
-    if (attempts >= crowd || bytes >= crowd_of_bytes) return Restraint::all;
-    const bool is_half_full = attempts >= crowd / 2 || bytes >= crowd_of_bytes / 2;
-    return is_half_full ? Restraint::slow_ones : Restraint::none;
+  [[nodiscard]] Throttle throttle() const {
+    if (attempts >= attempt_limit || bytes >= max_bytes_in_flight) return Throttle::all;
+    const bool is_half_full = attempts >= attempt_limit / 2 || bytes >= max_bytes_in_flight / 2;
+    return is_half_full ? Throttle::slow_sources : Throttle::none;
   }
 
   const TransferSettings settings;
-  const std::size_t crowd = sockets_to_spare(4);
-  // Under way.
+  const std::size_t attempt_limit = sockets_to_spare(4);
+  // The attempts in flight, and the size of their bodies.
   std::atomic<std::size_t> attempts = 0;
   std::atomic<std::size_t> bytes = 0;
 };
 
-// libcurl's socket interface, whose cost does not grow with the attempts that are only waiting.
+// An event loop on libcurl's socket interface, whose cost does not grow with the attempts that are
+// only waiting.
 class Sender::Loop {
  public:
-  explicit Loop(Commons& commons) : commons_(commons) {
-    watch(bell_.get(), CURL_POLL_IN);
+  explicit Loop(SharedState& shared) : shared_(shared) {
+    watch(wakeup_.get(), CURL_POLL_IN);
     CURLM* multi = multi_.get();
     curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(sockets_to_spare(8)));
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, this);
@@ -105,27 +108,27 @@ class Sender::Loop {
               millis < 0 ? Deadline::max() : deadline_after(std::chrono::milliseconds(millis));
           return 0;
         });
-    thread_ = std::jthread([this] { run(); });
+    thread_ = start_thread("busway-send", [this] { run(); });
   }
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
   ~Loop() { stop(); }
 
-  void offer(std::shared_ptr<PostSource> source) {
-    const std::scoped_lock lock(mutex_);
+  void offer(std::shared_ptr<RequestSource> source) {
+    const MutexLock lock(mutex_);
     if (stopped_) return;
     offered_.push_back(std::move(source));
-    if (offered_.size() == 1) eventfd_write(bell_.get(), 1);
+    if (offered_.size() == 1) eventfd_write(wakeup_.get(), 1);
   }
 
-  /// Before the first offer.
+  /// Call this before the first offer.
   void share_work_with(Loop& other) { other_ = &other; }
 
   void stop() {
     {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       stopped_ = true;
-      eventfd_write(bell_.get(), 1);
+      eventfd_write(wakeup_.get(), 1);
     }
     thread_ = {};
   }
@@ -133,7 +136,7 @@ class Sender::Loop {
  private:
   struct Attempt {
     std::unique_ptr<Transfer> transfer;
-    std::shared_ptr<PostSource> source;
+    std::shared_ptr<RequestSource> source;
     std::size_t bytes;
   };
 
@@ -155,8 +158,8 @@ class Sender::Loop {
                                  static_cast<int>(std::max(wait, 0ms).count()));
     int running = 0;
     for (const epoll_event& event : events.first(std::max(ready, 0))) {
-      if (event.data.fd == bell_.get()) {
-        if (!answer_bell()) return false;
+      if (event.data.fd == wakeup_.get()) {
+        if (!take_offers()) return false;
         continue;
       }
       const int what = ((event.events & (EPOLLIN | EPOLLHUP)) != 0 ? CURL_CSELECT_IN : 0) |
@@ -173,29 +176,29 @@ class Sender::Loop {
     return true;
   }
 
-  bool answer_bell() {
-    eventfd_t rings = 0;
-    eventfd_read(bell_.get(), &rings);
-    std::unique_lock lock(mutex_);
+  bool take_offers() {
+    eventfd_t wakeups = 0;
+    eventfd_read(wakeup_.get(), &wakeups);
+    MutexLock lock(mutex_);
     const auto sources = std::exchange(offered_, {});
     if (stopped_) return false;
     lock.unlock();
     for (const auto& source : sources) {
-      while (draw_from(source)) {
+      while (start_attempt(source)) {
       }
     }
     return true;
   }
 
-  bool draw_from(const std::shared_ptr<PostSource>& source) {
-    std::optional<Post> post = source->next_post(commons_.restraint());
-    if (!post) return false;
-    if (spare_.empty()) spare_.push_back(std::make_unique<Transfer>(commons_.settings));
-    Attempt attempt{std::move(spare_.back()), source, post->body.size()};
+  bool start_attempt(const std::shared_ptr<RequestSource>& source) {
+    std::optional<WebhookRequest> request = source->next_request(shared_.throttle());
+    if (!request) return false;
+    if (spare_.empty()) spare_.push_back(std::make_unique<Transfer>(shared_.settings));
+    Attempt attempt{std::move(spare_.back()), source, request->body.size()};
     spare_.pop_back();
-    ++commons_.attempts;
-    commons_.bytes += attempt.bytes;
-    attempt.transfer->load(*std::move(post));
+    ++shared_.attempts;
+    shared_.bytes += attempt.bytes;
+    attempt.transfer->load(*std::move(request));
     CURL* handle = attempt.transfer->handle();
     attempts_.emplace(handle, std::move(attempt));
     curl_multi_add_handle(multi_.get(), handle);
@@ -209,14 +212,14 @@ class Sender::Loop {
       const CURLcode result = message->data.result;
       Attempt attempt = std::move(attempts_.extract(message->easy_handle).mapped());
       curl_multi_remove_handle(multi_.get(), attempt.transfer->handle());
-      --commons_.attempts;
-      commons_.bytes -= attempt.bytes;
+      --shared_.attempts;
+      shared_.bytes -= attempt.bytes;
       attempt.transfer->finish(result);
-      if (spare_.size() < commons_.crowd / 16) spare_.push_back(std::move(attempt.transfer));
+      if (spare_.size() < shared_.attempt_limit / 16) spare_.push_back(std::move(attempt.transfer));
       if (++count > attempts_per_round) {
         other_->offer(std::move(attempt.source));
       } else {
-        draw_from(attempt.source);
+        start_attempt(attempt.source);
       }
     }
   }
@@ -233,45 +236,45 @@ class Sender::Loop {
       epoll_ctl(poller_.get(), EPOLL_CTL_MOD, socket, &event);
   }
 
-  Commons& commons_;
+  SharedState& shared_;
   const Descriptor poller_{epoll_create1(EPOLL_CLOEXEC)};
-  const Descriptor bell_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  const Descriptor wakeup_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   Deadline timer_ = Deadline::max();
   const std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
   std::unordered_map<CURL*, Attempt> attempts_;
   Loop* other_ = nullptr;
   std::vector<std::unique_ptr<Transfer>> spare_;
 
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<PostSource>> offered_;
-  bool stopped_ = false;
+  Mutex mutex_;
+  std::vector<std::shared_ptr<RequestSource>> offered_ GUARDED_BY(mutex_);
+  bool stopped_ GUARDED_BY(mutex_) = false;
   std::jthread thread_;
 };
 
 Sender::Sender(const ServiceOptions& options, const AddressGuard& guard) {
   curl_global_init(CURL_GLOBAL_DEFAULT);
-  commons_ = std::make_unique<Commons>(options, guard);
-  for (auto& loop : loops_) loop = std::make_unique<Loop>(*commons_);
+  shared_ = std::make_unique<SharedState>(options, guard);
+  for (auto& loop : loops_) loop = std::make_unique<Loop>(*shared_);
   loops_[0]->share_work_with(*loops_[1]);
   loops_[1]->share_work_with(*loops_[0]);
 }
 
 Sender::~Sender() { stop(); }
 
-void Sender::offer(std::shared_ptr<PostSource> source) { loops_[0]->offer(std::move(source)); }
+void Sender::offer(std::shared_ptr<RequestSource> source) { loops_[0]->offer(std::move(source)); }
 
-Outcome Sender::send_one(Post post, const std::string& tenant) {
-  std::unique_lock lock(mutex_);
-  // Each holds a thread that other requests need.
+AttemptResult Sender::send_one(WebhookRequest request, const std::string& tenant) {
+  MutexLock lock(mutex_);
+  // Each caller blocks a thread that other API requests need.
   if (waiting_.size() >= 16 || waiting_.count(tenant) >= 4)
     throw Refusal(429, ErrorCode::full, "too many tests are under way");
-  const std::shared_ptr<void> leave(nullptr, [&, place = waiting_.insert(tenant)](void*) {
-    lock.lock();
-    waiting_.erase(place);
+  const std::shared_ptr<void> leave(nullptr, [&, entry = waiting_.insert(tenant)](void*) {
+    const MutexLock leaving(mutex_);
+    waiting_.erase(entry);
   });
   lock.unlock();
-  auto source = std::make_shared<OnePost>(std::move(post));
-  std::future<Outcome> outcome = source->outcome.get_future();
+  auto source = std::make_shared<SingleRequest>(std::move(request));
+  std::future<AttemptResult> outcome = source->outcome.get_future();
   offer(std::move(source));
   try {
     return outcome.get();

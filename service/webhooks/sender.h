@@ -4,7 +4,6 @@
 #include <chrono>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,14 +11,15 @@
 
 #include <busway/service.h>
 
+#include "base/mutex.h"
 #include "service/webhooks/address_guard.h"
 
 namespace busway::service {
 
-struct Outcome {
-  /// 0 when there was no answer.
+struct AttemptResult {
+  /// The HTTP status, or 0 if there was no response.
   int status = 0;
-  /// Why there was none.
+  /// Why the attempt failed.
   std::string error{};
   /// The address guard refused every address.
   bool blocked = false;
@@ -32,31 +32,31 @@ struct Outcome {
   [[nodiscard]] bool succeeded() const { return status >= 200 && status < 300; }
 };
 
-struct Post {
+struct WebhookRequest {
   std::string url;
   /// Each is "name: value".
   std::vector<std::string> headers{};
   std::string body{};
   bool needs_new_connection = false;
-  /// Called on one of the sender's threads, unless that is stopped first.
-  std::function<void(const Outcome&)> done{};
+  /// Called on one of the sender's threads, unless the sender is stopped first.
+  std::function<void(const AttemptResult&)> done{};
 };
 
-/// Which sources should keep to one post at a time, because the node has so many under way.
-enum class Restraint : std::uint8_t { none, slow_ones, all };
+/// Which sources may have only one request in flight, because the node has so many.
+enum class Throttle : std::uint8_t { none, slow_sources, all };
 
-/// Makes each post at the moment that it can be sent.
-class PostSource {
+/// Makes each request at the moment when it can be sent.
+class RequestSource {
  public:
-  virtual ~PostSource() = default;
-  /// Called on the sender's threads: after an offer until it gives none, and after each of its
-  /// posts is done. It must not block or throw.
-  virtual std::optional<Post> next_post(Restraint restraint) = 0;
+  virtual ~RequestSource() = default;
+  /// Called on the sender's threads: after an offer until it returns nothing, and after each of its
+  /// requests is done. It must not block or throw.
+  virtual std::optional<WebhookRequest> next_request(Throttle throttle) = 0;
 };
 
-/// Sends all of a node's webhooks, over connections that it keeps: on one thread, and on a second
-/// when that falls behind. It follows no redirect, and dials only what the guard allows.
-/// Thread-safe.
+/// Sends all of a node's webhooks, and reuses connections. It uses one thread, and a second when
+/// the first falls behind. It follows no redirect, and connects only to addresses that the guard
+/// allows. Thread-safe.
 class Sender {
  public:
   static constexpr std::chrono::seconds attempt_timeout{10};
@@ -67,21 +67,22 @@ class Sender {
   Sender& operator=(const Sender&) = delete;
   ~Sender();
 
-  /// Says that the source may have posts.
-  void offer(std::shared_ptr<PostSource> source);
-  /// Sends one post, and waits. Throws Error after `stop`, and when too many are waiting already.
-  Outcome send_one(Post post, const std::string& tenant);
+  /// Tells the sender that the source may have requests.
+  void offer(std::shared_ptr<RequestSource> source);
+  /// Sends one request, and waits for the result. Throws Error after `stop`, and if too many
+  /// callers are waiting already.
+  AttemptResult send_one(WebhookRequest request, const std::string& tenant);
   /// Abandons the attempts under way, and drops every source.
   void stop();
 
  private:
-  struct Commons;
+  struct SharedState;
   class Loop;
-  std::unique_ptr<Commons> commons_;
+  std::unique_ptr<SharedState> shared_;
   std::array<std::unique_ptr<Loop>, 2> loops_;
-  std::mutex mutex_;
+  Mutex mutex_;
   /// The tenant of each `send_one` under way.
-  std::multiset<std::string> waiting_;
+  std::multiset<std::string> waiting_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway::service

@@ -2,7 +2,8 @@
 
 #include <openssl/ssl.h>
 
-#include "service/common.h"
+#include "service/common/errors.h"
+#include "service/common/unix_time.h"
 
 namespace busway::service {
 namespace {
@@ -48,7 +49,7 @@ Transfer::Transfer(const TransferSettings& settings) : settings_(settings) {
   set(CURLOPT_QUICK_EXIT, 1L);
   set(CURLOPT_USERAGENT, "Busway/" BUSWAY_VERSION);
   set(CURLOPT_ERRORBUFFER, error_.data());
-  // Set, even to nothing, these two override the environment's.
+  // Setting these two, even to an empty text, overrides the environment's proxy variables.
   set(CURLOPT_PROXY, settings.proxy.c_str());
   set(CURLOPT_NOPROXY, "");
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -86,36 +87,39 @@ Transfer::Transfer(const TransferSettings& settings) : settings_(settings) {
       });
 }
 
-void Transfer::load(Post post) {
-  post_ = std::move(post);
+void Transfer::load(WebhookRequest request) {
+  request_ = std::move(request);
   outcome_ = {};
   reply_bytes_ = 0;
   dialled_ = false;
+  guard_refused_ = false;
   request_started_ = false;
   error_[0] = '\0';
-  // Without a value, this takes away libcurl's own.
-  post_.headers.emplace_back("Expect:");
-  header_list_.resize(post_.headers.size());
+  // An empty value removes the Expect header that libcurl would add.
+  request_.headers.emplace_back("Expect:");
+  header_list_.resize(request_.headers.size());
   for (std::size_t i = 0; i < header_list_.size(); ++i) {
-    header_list_[i] = {post_.headers[i].data(),
+    header_list_[i] = {request_.headers[i].data(),
                        i + 1 < header_list_.size() ? &header_list_[i + 1] : nullptr};
   }
-  curl_easy_setopt(handle(), CURLOPT_URL, post_.url.c_str());
-  curl_easy_setopt(handle(), CURLOPT_FRESH_CONNECT, post_.needs_new_connection ? 1L : 0L);
+  curl_easy_setopt(handle(), CURLOPT_URL, request_.url.c_str());
+  curl_easy_setopt(handle(), CURLOPT_FRESH_CONNECT, request_.needs_new_connection ? 1L : 0L);
   curl_easy_setopt(handle(), CURLOPT_HTTPHEADER, header_list_.data());
-  curl_easy_setopt(handle(), CURLOPT_POSTFIELDSIZE, static_cast<long>(post_.body.size()));
-  curl_easy_setopt(handle(), CURLOPT_POSTFIELDS, post_.body.data());
+  curl_easy_setopt(handle(), CURLOPT_POSTFIELDSIZE, static_cast<long>(request_.body.size()));
+  curl_easy_setopt(handle(), CURLOPT_POSTFIELDS, request_.body.data());
 }
 
-// libcurl calls this for each address that it is about to dial, so no second look-up can differ.
+// libcurl calls this with each address that it is about to connect to. So the guard checks the real
+// address, and DNS rebinding cannot get past it.
 curl_socket_t Transfer::open_socket(const curl_sockaddr& address) {
   const std::optional<IpAddress> ip = IpAddress::of(address.addr);
   // A connection that is dialled after the request has started would be for a resend.
   if (!ip || request_started_) return CURL_SOCKET_BAD;
-  const bool with_tls = equal_ignoring_case(std::string_view(post_.url).substr(0, 6), "https:");
+  const bool with_tls = equal_ignoring_case(std::string_view(request_.url).substr(0, 6), "https:");
   if (std::string objection = settings_.guard.objection_to(*ip, with_tls);
       !objection.empty() && settings_.proxy.empty()) {
     outcome_.error = std::move(objection);
+    guard_refused_ = true;
     return CURL_SOCKET_BAD;
   }
   dialled_ = true;
@@ -137,7 +141,7 @@ void Transfer::finish(CURLcode result) {
   outcome_.took = std::chrono::microseconds(micros);
   // The status decides, however the rest of the reply ends.
   outcome_.status = status >= 200 ? static_cast<int>(status) : 0;
-  outcome_.blocked = outcome_.status == 0 && !dialled_ && !outcome_.error.empty();
+  outcome_.blocked = outcome_.status == 0 && !dialled_ && guard_refused_;
   outcome_.reused_connection_closed =
       request_started_ && !dialled_ && reply_bytes_ == 0 && result != CURLE_OPERATION_TIMEDOUT;
   if (outcome_.reused_connection_closed) {
@@ -147,7 +151,7 @@ void Transfer::finish(CURLcode result) {
   } else if (!outcome_.blocked) {
     outcome_.error = printable(error_[0] == '\0' ? curl_easy_strerror(result) : error_.data());
   }
-  std::exchange(post_, {}).done(outcome_);
+  std::exchange(request_, {}).done(outcome_);
 }
 
 }  // namespace busway::service

@@ -18,7 +18,7 @@ struct TransferSettings {
 
   const AddressGuard& guard;
   const std::string proxy;
-  /// libcurl would read and parse the system's certificates again for each connection.
+  /// The trusted certificates are loaded once. libcurl would parse them again for each connection.
   const std::unique_ptr<X509_STORE, void (*)(X509_STORE*)> authorities;
 };
 
@@ -30,24 +30,25 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
 
   [[nodiscard]] CURL* handle() const { return handle_.get(); }
-  void load(Post post);
-  /// Tells the post's owner, and lets go of it.
+  void load(WebhookRequest request);
+  /// Calls the request's `done`, and releases the request.
   void finish(CURLcode result);
 
  private:
   curl_socket_t open_socket(const curl_sockaddr& address);
   void read_header(std::string_view line);
-  /// False once the reply has had its share.
+  /// Returns false once the response has exceeded its size limit.
   bool accept_bytes(std::size_t size);
 
   const TransferSettings& settings_;
   const std::unique_ptr<CURL, void (*)(CURL*)> handle_{curl_easy_init(), curl_easy_cleanup};
   std::array<char, CURL_ERROR_SIZE> error_{};
-  Post post_;
+  WebhookRequest request_;
   std::vector<curl_slist> header_list_;
-  Outcome outcome_;
+  AttemptResult outcome_;
   std::size_t reply_bytes_ = 0;
   bool dialled_ = false;
+  bool guard_refused_ = false;
   bool request_started_ = false;
 };
 

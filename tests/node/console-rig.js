@@ -1,4 +1,5 @@
-// What the console's test stands on: a browser, a receiver, and a cable to the service.
+// The fixtures of the console's tests: a browser, a webhook receiver, and a TCP proxy to the
+// service.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
@@ -31,7 +32,10 @@ export async function startReceiver() {
   return Object.assign(receiver, { url: await listen(server) });
 }
 
-/** Passes bytes to and from the service, except between cut() and mend(), which can name another. */
+/**
+ * A TCP proxy to the service. cut() disconnects it, and mend() reconnects it, to another service if
+ * one is given.
+ */
 export async function startCable(service) {
   const sockets = new Set();
   let isCut = false;

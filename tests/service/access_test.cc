@@ -13,23 +13,25 @@ struct Row {
   std::string route;
   Rank least;
   std::string body{};
-  /// What stands for the route's {names}, and its query.
+  /// The path with the route's {names} filled in, and its query.
   std::string path = route;
   /// Whether the path or the body names one of the tenant's objects.
   bool is_owned = path != route;
 };
 
-// Written out by hand, from the contract. What deletes comes last.
+// This list is written from the contract, and not generated from the routes. Routes that delete
+// come last.
 std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
-  const std::string hook = user.subscribe(receiver);
+  const std::string subscription = user.subscribe(receiver);
   user.publish(envelopes(0, 3));
-  const json::array letters = user.await("dead-letters", 3);
+  const json::array dead = user.await("dead-letters", 3);
   const std::string policy = text(user.post("policies", {{"source", "none"}}, 201).at("id"));
   const std::string key = text(user.post("/v1/keys", {{"role", "viewer"}}, 201).at("id"));
   for (const int version : {1, 2}) user.post("schemas", {{"type", "s"}, {"version", version}}, 201);
   const std::string m = module_path;
-  const std::string one = m + "/subscriptions/" + hook;
-  const std::string chosen = fmt::format(R"({{"subscription":"{}","status":"denied"}})", hook);
+  const std::string one = m + "/subscriptions/" + subscription;
+  const std::string chosen =
+      fmt::format(R"({{"subscription":"{}","status":"denied"}})", subscription);
   return {
       {"GET", "/healthz", anyone},
       {"GET", "/readyz", anyone},
@@ -56,10 +58,10 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
       {"POST", m + "/subscriptions/{id}/rotate-secret", editor, "", one + "/rotate-secret"},
       {"POST", m + "/subscriptions/{id}/replay", admin, R"({"from_seq":9})", one + "/replay"},
       {"POST", m + "/subscriptions/{id}/test", editor, "", one + "/test"},
-      {"GET", m + "/deliveries", viewer, "", m + "/deliveries?subscription=" + hook},
-      {"GET", m + "/dead-letters", viewer, "", m + "/dead-letters?subscription=" + hook},
+      {"GET", m + "/deliveries", viewer, "", m + "/deliveries?subscription=" + subscription},
+      {"GET", m + "/dead-letters", viewer, "", m + "/dead-letters?subscription=" + subscription},
       {"POST", m + "/deliveries/{id}/redeliver", admin, "",
-       m + "/deliveries/" + text(letters[0].at("id")) + "/redeliver"},
+       m + "/deliveries/" + text(dead[0].at("id")) + "/redeliver"},
       {"POST", m + "/dead-letters/redrive", admin, chosen, m + "/dead-letters/redrive", true},
       {"POST", m + "/dead-letters/purge", admin, chosen, m + "/dead-letters/purge", true},
       {"POST", m + "/schemas", editor, R"({"type":"t"})"},
@@ -73,8 +75,8 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
       {"DELETE", m + "/schemas/{type}/{version}", admin, "", m + "/schemas/s/1"},
       {"DELETE", m + "/schemas/{type}", admin, "", m + "/schemas/s"},
       {"DELETE", m + "/dead-letters/{id}", admin, "",
-       m + "/dead-letters/" + text(letters[1].at("id"))},
-      {"DELETE", m + "/dead-letters", admin, "", m + "/dead-letters?subscription=" + hook},
+       m + "/dead-letters/" + text(dead[1].at("id"))},
+      {"DELETE", m + "/dead-letters", admin, "", m + "/dead-letters?subscription=" + subscription},
       {"DELETE", m + "/subscriptions/{id}", admin, "", one},
       {"DELETE", "/v1/keys/{id}", admin, "", "/v1/keys/" + key},
   };
@@ -172,7 +174,7 @@ SERVICE_TEST("nobody grants, edits, replays or publishes above their own rights"
   CHECK(own.logged() == Strings{"a", "b"});
 }
 
-SERVICE_TEST("role and policies are judged on every read and before every attempt") {
+SERVICE_TEST("role and policies are checked on every read and before every attempt") {
   const Site site(mode, {"--retry-ladder", "1500ms"});
   const User reader = site.admin.with_role("viewer");
   Receiver receiver(500);

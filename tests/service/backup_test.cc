@@ -36,7 +36,7 @@ void restore(Site& site, const std::string& folder) {
   site.nodes[0].start();
 }
 
-TEST_CASE("single node: a backup made under load restores the log and what was still owed") {
+TEST_CASE("single node: a backup made under load restores the log and the backlog") {
   Site site(Mode::single_node);
   const Receiver receiver;
   const std::string id = site.admin.subscribe(receiver, {{"enabled", false}});
@@ -84,7 +84,7 @@ TEST_CASE("single node: a backup has the node's key files, is private, and overw
               {"no busway.db", "NATS"});
 }
 
-TEST_CASE("single node: a backup that runs out of room fails, and leaves nothing behind") {
+TEST_CASE("single node: a backup that runs out of space fails, and leaves nothing behind") {
   const Site site(Mode::single_node);
   site.admin.publish(envelopes(0, 100, "test.event", 10'000));
   const std::string folder = site.scratch.path("backup");

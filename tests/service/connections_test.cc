@@ -1,4 +1,4 @@
-// What connections may hold: memory over all of them, and places for event streams.
+// The limits on connections: their total memory, and the number of event streams.
 
 #include <future>
 
@@ -82,7 +82,7 @@ TEST_CASE("single node: unfinished requests with many headers take bounded memor
   check_fits_in_512_mebibytes(site);
 }
 
-TEST_CASE("single node: one key cannot keep all the places for event streams") {
+TEST_CASE("single node: one key cannot keep all the slots for event streams") {
   const Site site(Mode::single_node, {"--max-connections", "8"});
   const User greedy = site.admin.with_role("viewer");
   std::deque<rig::Socket> streams;

@@ -16,7 +16,8 @@ service::sqlite::Connection open_database(const Site& site) {
   return {site.store() + "/busway.db", SQLITE_OPEN_READWRITE};
 }
 
-TEST_CASE("single node: the sizes of the log and the letters are those that they take on disk") {
+TEST_CASE(
+    "single node: the sizes of the log and the delivery records are those that they take on disk") {
   // Just over half a page is the worst case for large events, and indexes are for small ones.
   for (const std::size_t payload : {0, 500, 2000, 6100}) {
     CAPTURE(payload);
@@ -36,7 +37,7 @@ TEST_CASE("single node: the sizes of the log and the letters are those that they
   }
 }
 
-TEST_CASE("single node: a log that turns over keeps within the documented disk space") {
+TEST_CASE("single node: a log at its limit keeps within the documented disk space") {
   const Site site(Mode::single_node, {"--log-size", "16MiB"});
   std::uint64_t peak = 0;
   for (int i = 0; i < 20'000; i += 500) {

@@ -98,8 +98,8 @@ SERVICE_TEST(
   host.bus->wait_idle();
   CHECK(host.logged() == Strings{"0", "2"});
   std::string reasons;
-  for (const DeadLetter& letter : host.bus->dead_letters())
-    reasons += fmt::format("{} {}\n", letter.event->id(), letter.reason);
+  for (const DeadLetter& dead_letter : host.bus->dead_letters())
+    reasons += fmt::format("{} {}\n", dead_letter.event->id(), dead_letter.reason);
   CHECK(lines_of(reasons).size() == 3);
   check_mentions(reasons, {"3 order.strict: Payload must be JSON", "4 there is no tenant",
                            "0 another event has its ID"});

@@ -216,7 +216,7 @@ SERVICE_TEST("slow and idle clients cannot starve others") {
     socket.write(std::array<std::string, 3>{"", "GET /v1/sta", upload}.at(i % 3));
     if (i % 20 == 0) site.admin.publish(envelope(i));
   }
-  // These take all the room for bodies, and never finish.
+  // These requests take all the memory for bodies, and never finish.
   for (int i = 0; i < 5; ++i)
     idlers.emplace_back(rig::Socket::connect(site.nodes[0].port))
         .write(upload + std::string(30 * mebibyte, ' '));

@@ -12,7 +12,7 @@ using service::IpAddress;
 
 std::string by_name(std::string url) { return url.replace(url.find("127.0.0.1"), 9, "localhost"); }
 
-TEST_CASE("the guard judges an address, and any IPv4 address inside it") {
+TEST_CASE("the guard checks an address, and any IPv4 address inside it") {
   for (const char* address : {"0.0.0.0",
                               "10.1.2.3",
                               "100.64.0.1",
@@ -83,7 +83,7 @@ TEST_CASE(
   CHECK(guard.check_endpoint("https://Example.com/a?b") == "example.com:443");
 }
 
-SERVICE_TEST("the guard judges the address that is dialled, at each connection") {
+SERVICE_TEST("the guard checks the address that is dialled, at each connection") {
   Site site(mode, {}, 1);
   const Receiver receiver;
   const std::string id = site.admin.subscribe(receiver, {{"endpoint", by_name(receiver.url())}});

@@ -9,7 +9,9 @@ std::uint64_t log_figure(const User& user, const char* name) {
   return number(user.get("/v1/status").at("log").at(name));
 }
 
-SERVICE_TEST("an event that ages out while owed becomes a dead letter, and reads report the gap") {
+SERVICE_TEST(
+    "an event that ages out before it is delivered becomes a dead letter, and reads report the "
+    "gap") {
   const Site site(mode, {"--retention", "1s"});
   const Receiver receiver;
   const std::string id = site.admin.subscribe(

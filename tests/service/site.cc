@@ -136,7 +136,8 @@ bool is_stored_in(const std::string& folder, std::string_view part) {
             return file.is_regular_file() && contains(rig::read_file(file.path()), part);
           });
     } catch (const std::filesystem::filesystem_error& error) {
-      // The server removed a folder under the walk, and only a whole walk can say no.
+      // The server removed a folder during the walk. Only a complete walk shows that the text is
+      // absent.
       if (error.code() != std::errc::no_such_file_or_directory) throw;
     }
   }

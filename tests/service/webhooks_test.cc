@@ -18,7 +18,7 @@ bool is_signed_with(const std::string& key, const Receiver::Arrival& arrival) {
   }
 }
 
-// Has Node judge each arrival, and returns its verdicts.
+// Has Node verify each request that arrived, and returns its results.
 Strings verdicts_of(const std::string& script, const std::string& key,
                     const std::vector<Receiver::Arrival>& arrivals) {
   json::array requests;
@@ -178,19 +178,20 @@ SERVICE_TEST("the status decides between a retry and a dead letter, and no redir
                                               {404, 1}, {410, 1}, {408, 3}, {425, 3}, {429, 3},
                                               {500, 3}, {503, 3}, {599, 3}};
   for (const auto& [status, count] : attempts) site.admin.publish(envelope(status));
-  for (const json::value& letter :
+  for (const json::value& dead_letter :
        site.admin.await("dead-letters?subscription=" + id, attempts.size() - 2)) {
-    CHECK(letter.at("status") == "dead");
-    CHECK(letter.at("next_attempt_at").is_null());
-    CHECK(number(letter.at("attempts")) ==
-          attempts.at(static_cast<int>(number(letter.at("last_status")))));
+    CHECK(dead_letter.at("status") == "dead");
+    CHECK(dead_letter.at("next_attempt_at").is_null());
+    CHECK(number(dead_letter.at("attempts")) ==
+          attempts.at(static_cast<int>(number(dead_letter.at("last_status")))));
   }
   for (const auto& [status, count] : attempts)
     CHECK(std::ranges::count(receiver.events(), std::to_string(status)) == count);
   CHECK(elsewhere.count() == 0);
 }
 
-SERVICE_TEST("a retry waits its rung, is signed afresh, and holds back no later event") {
+SERVICE_TEST(
+    "a retry waits for its step of the ladder, is signed afresh, and holds back no later event") {
   const Site site(mode, {"--retry-ladder", "1500ms,1h"});
   Receiver receiver;
   receiver.behave([](const http::Request& request) {
@@ -246,18 +247,18 @@ SERVICE_TEST("dead letters are listed by the page, and redelivered, redriven or 
   Receiver receiver(400);
   const std::string id = site.admin.subscribe(receiver);
   site.admin.publish(envelopes(0, 40));
-  const json::array letters = site.admin.await("dead-letters", 40);
+  const json::array dead = site.admin.await("dead-letters", 40);
   std::set<std::string> paged;
   for (json::value page = site.admin.get("dead-letters?limit=7");;
        page = site.admin.get("dead-letters?limit=7&cursor=" + text(page.at("cursor")))) {
-    for (const json::value& letter : page.at("items").as_array())
-      CHECK(paged.insert(text(letter.at("id"))).second);
+    for (const json::value& dead_letter : page.at("items").as_array())
+      CHECK(paged.insert(text(dead_letter.at("id"))).second);
     if (page.at("has_more") == false) break;
   }
   CHECK(paged.size() == 40);
 
   receiver.answer(500);
-  const std::string one = text(letters.at(20).at("id"));
+  const std::string one = text(dead.at(20).at("id"));
   CHECK(site.admin.post("deliveries/" + one + "/redeliver").at("status") == "queued");
   REQUIRE(receiver.reaches(43));
   CHECK(site.admin.await("dead-letters", 40).back().at("attempts") == 3);
@@ -277,7 +278,7 @@ SERVICE_TEST("dead letters are listed by the page, and redelivered, redriven or 
   check_refused(site.admin.call("POST", "deliveries/" + id + "-41-0/redeliver"), 404);
 }
 
-SERVICE_TEST("a replay keeps each event's ID under a new delivery's") {
+SERVICE_TEST("a replay keeps each event's ID under a new delivery ID") {
   const Site site(mode);
   site.admin.publish(envelopes(0, 2));
   const Receiver receiver;
@@ -299,7 +300,8 @@ SERVICE_TEST("a replay keeps each event's ID under a new delivery's") {
 }
 
 SERVICE_TEST(
-    "a pause holds ladders and backlog, narrowing recalls nothing, and rotation reaches retries") {
+    "a pause keeps retries and backlog, a narrower filter drops neither, and retries use a new "
+    "secret") {
   const Site site(mode, {"--retry-ladder", "2s"});
   Receiver receiver(500);
   const Receiver witness;
@@ -359,7 +361,8 @@ SERVICE_TEST("headers are never shown, and stay when the endpoint's path changes
                 {"event_types"});
 }
 
-SERVICE_TEST("a hanging endpoint with 100,000 owed delays no other, and costs little memory") {
+SERVICE_TEST(
+    "a hanging endpoint with a backlog of 100,000 delays no other, and costs little memory") {
   const Site site(mode);
   Receiver hanging;
   hanging.hang();
@@ -401,9 +404,9 @@ SERVICE_TEST("an attempt reads a bounded part of the reply, and a closed port is
           .post("subscriptions", {{"endpoint", fmt::format("http://127.0.0.1:{}/", port)}}, 201)
           .at("id"));
   site.admin.publish(envelope(0));
-  const json::value letter = site.admin.await("dead-letters", 1).at(0);
-  CHECK(letter.at("attempts") == 3);
-  CHECK(letter.at("last_status") == 0);
+  const json::value dead_letter = site.admin.await("dead-letters", 1).at(0);
+  CHECK(dead_letter.at("attempts") == 3);
+  CHECK(dead_letter.at("last_status") == 0);
 
   const rig::Socket listener = rig::Socket::listen(port);
   site.admin.publish(envelope(1));

@@ -16,22 +16,24 @@ namespace busway {
 
 /// docs/service.md explains each of these under its flag.
 struct ServiceOptions {
-  /// The state is kept in SQLite under this folder, for one node...
+  /// For a single node: the folder in which the state is kept, in SQLite.
   std::string data{};
-  /// ...or in JetStream at this address, for any number. Give exactly one of the two.
+  /// For any number of nodes: the address of the JetStream that keeps the state. Give exactly one
+  /// of `data` and `nats`.
   std::string nats{};
   /// Its credentials, replicas and connect_timeout apply to `nats`.
   JetStreamOptions jetstream{};
   /// For state that is kept in another NATS account than the bus.
   std::optional<Credentials> state_credentials{};
 
-  /// With `data`, a missing one of these is made and saved in that folder. Any admin key works.
+  /// Any of these keys is accepted as the admin key. With `data`, a missing admin key or master key
+  /// is generated and saved in that folder.
   std::vector<std::string> admin_keys{};
-  /// Each is 32 bytes in base64. The first seals, and any may open.
+  /// Each is 32 bytes in base64. Secrets are encrypted with the first, and decrypted with any.
   std::vector<std::string> master_keys{};
 
-  /// host:port, where port 0 is any, and :port is every IPv4 and IPv6 address. Empty serves no
-  /// HTTP.
+  /// host:port. Port 0 picks a free port, and :port listens on every IPv4 and IPv6 address. If this
+  /// is empty, no HTTP is served.
   std::string listen = "127.0.0.1:8080";
   /// Serves the metrics and the probes, without a key or TLS.
   std::string metrics_listen{};
@@ -39,7 +41,8 @@ struct ServiceOptions {
   std::string tls_key_file{};
   std::size_t max_connections = 4096;
 
-  /// Address ranges that endpoints may be in besides the public ones, over plain HTTP too.
+  /// Address ranges that endpoints may be in besides the public ones. Plain HTTP is allowed to
+  /// these.
   std::vector<std::string> allowed_endpoints{};
   std::string endpoint_ca_file{};
   std::string proxy{};
@@ -52,8 +55,8 @@ struct ServiceOptions {
   std::vector<std::string> capture{};
   std::chrono::milliseconds retention = std::chrono::days(7);
   std::uint64_t max_durable_events = 2'000'000;
-  /// The limit on the log of the tenant `default`, and on each other's. A tenant's dead letters and
-  /// waiting retries may take half as much again.
+  /// The size limits on the log of the tenant `default`, and on the log of each other tenant. A
+  /// tenant's dead letters and waiting retries may take half as much again.
   std::uint64_t log_bytes = 2048 * mebibyte;
   std::uint64_t tenant_log_bytes = 256 * mebibyte;
   std::size_t max_tenants = 1000;
@@ -63,22 +66,24 @@ struct ServiceOptions {
 
 /// One node of the service, on a bus that must outlive it. Thread-safe.
 ///
-/// It starts by passing on to the bus what the log still owes it. An in-process bus keeps nothing
-/// for later subscribers, so subscribe first.
+/// At its start, it publishes on the bus the logged events that have not been relayed yet. An
+/// in-process bus keeps nothing for later subscribers, so subscribe first.
 class Service {
  public:
   /// Returns once it is serving. Throws Error.
   Service(Bus& bus, ServiceOptions options);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
-  /// Answers the requests in hand and finishes the attempts under way, within about 15 seconds.
+  /// Answers the requests that it has accepted and finishes the webhook attempts in flight, within
+  /// about 15 seconds.
   ~Service();
 
-  /// As Intake says, with the rights of the tenant's owner. When it returns, the events survive
-  /// kill -9, and will reach every matching webhook and, unless durable, the bus.
+  /// Stores events as Intake describes, with the rights of the tenant's owner. When it returns, the
+  /// events survive kill -9. They will reach every matching webhook and, unless they are durable,
+  /// the bus.
   std::vector<Receipt> ingest(std::span<const Event> events);
   Receipt ingest(const Event& event) { return ingest({&event, 1}).front(); }
-  /// `ingest`, for an OutboxRelay.
+  /// Wraps `ingest` for use by an OutboxRelay.
   [[nodiscard]] Intake intake() {
     return [this](std::span<const Event> events) { return ingest(events); };
   }

@@ -1,0 +1,11 @@
+# Writes OUTPUT, which defines an array of EmbeddedFile, from the comma-separated FILES.
+string(REPLACE "," ";" files "${FILES}")
+set(items "")
+foreach(file IN LISTS files)
+  file(READ "${file}" bytes HEX)
+  string(LENGTH "${bytes}" digits)
+  math(EXPR size "${digits} / 2")
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND items "{\"${file}\", {\"${bytes}\", ${size}}},\n")
+endforeach()
+file(WRITE "${OUTPUT}" "static constexpr EmbeddedFile files[] = {\n${items}};\n")

@@ -1,0 +1,20 @@
+#include "service/webhooks/delivery_record.h"
+
+namespace busway::service {
+
+void describe_event(stored::Delivery& delivery, const Entry& entry) {
+  delivery.set_seq(entry.seq);
+  delivery.set_event_id(std::string(entry.event().id()));
+  delivery.set_event_type(std::string(entry.event().type()));
+}
+
+DeliveryRecord make_delivery_record(DeliveryState state, stored::Delivery delivery,
+                                    const Entry& entry) {
+  describe_event(delivery, entry);
+  stored::DeliveryRecord record;
+  *record.mutable_delivery() = std::move(delivery);
+  record.set_entry(std::string(entry.bytes()));
+  return {state, entry.seq, encode_record(std::move(record))};
+}
+
+}  // namespace busway::service

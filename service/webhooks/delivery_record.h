@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "service/store/codec.h"
+#include "service/store/store.h"
+
+namespace busway::service {
+
+/// A delivery while it is in memory: waiting to be sent, in flight, or just finished.
+struct PendingDelivery {
+  EntryPtr entry;
+  stored::Delivery delivery{};
+  /// The position of its delivery record, or 0 if it was read straight from the log.
+  std::uint64_t record_position = 0;
+  /// The state in which to store it now that it is finished. Empty if it was delivered.
+  std::optional<DeliveryState> next_state{};
+  bool needs_new_connection = false;
+};
+
+/// Copies the event's Seq, ID and type into the delivery.
+void describe_event(stored::Delivery& delivery, const Entry& entry);
+/// A record has a copy of its event, so that it outlives the event's entry in the log.
+DeliveryRecord make_delivery_record(DeliveryState state, stored::Delivery delivery,
+                                    const Entry& entry);
+
+}  // namespace busway::service

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "service/config/config_snapshot.h"
+#include "service/webhooks/sender.h"
+
+// Builds and signs the HTTP request of a webhook.
+namespace busway::service {
+
+/// Identifies a delivery. It stays the same across retries, and differs for each replay.
+struct DeliveryId {
+  static std::optional<DeliveryId> parse(std::string_view text);
+  [[nodiscard]] std::string to_string() const;
+
+  std::string subscription;
+  std::uint64_t seq;
+  std::uint32_t replay;
+};
+
+/// Builds the request for one attempt, signed with the current time. `secrets.signing` must be set.
+/// Throws Error.
+WebhookRequest make_signed_request(const Webhook& webhook, const Secrets& secrets,
+                                   const Entry& entry, std::uint32_t replay);
+
+/// Whether a subscription may set the header.
+bool is_settable_header(std::string_view name);
+
+}  // namespace busway::service
