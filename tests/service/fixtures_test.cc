@@ -7,6 +7,7 @@
 
 #include "bindings/nats/namespace/frame.h"
 #include "bindings/nats/namespace/record_codec.h"
+#include "service/store/sqlite.h"
 #include "tests/common/plain_client.h"
 #include "tests/service/site.h"
 
@@ -81,13 +82,26 @@ struct StoredSite {
              {"--retention", "365000d", "--proxy", proxy.url().substr(0, proxy.url().rfind('/'))},
              1) {}
 
-  void start_on_folder(char format = 1) {
+  void start_on_folder(const std::string& folder) {
     site.nodes[0].kill();
     std::filesystem::remove_all(site.store());
-    std::filesystem::copy(fixtures + "data", site.store());
-    constexpr int last_byte_of_user_version = 63;
-    std::fstream(site.store() + "/busway.db").seekp(last_byte_of_user_version).put(format);
+    std::filesystem::copy(fixtures + folder, site.store());
     site.nodes[0].start();
+  }
+
+  [[nodiscard]] service::sqlite::Connection database() const {
+    return {site.store() + "/busway.db", SQLITE_OPEN_READWRITE};
+  }
+
+  /// Checks that the database is in format 2, and that its totals match its rows.
+  void check_database() const {
+    service::sqlite::Connection sql = database();
+    CHECK(sql.number("PRAGMA user_version") == 2);
+    CHECK(sql.number("SELECT integrity_check = 'ok' FROM pragma_integrity_check") == 1);
+    CHECK(sql.number("SELECT sum(bytes) FROM logs") ==
+          sql.number("SELECT sum(length(data) + overhead) FROM entries"));
+    CHECK(sql.number("SELECT sum(letter_bytes) FROM logs") ==
+          sql.number("SELECT sum(length(data) + overhead) FROM letters"));
   }
 
   void start_on_streams(const Dump& dump) {
@@ -176,17 +190,18 @@ TEST_CASE("fixture: the bus's records are read, and refused in another format") 
   CHECK(open_record<records::DeadLetter>(dump.data_of("dead.shipping")).unreadable() == "not JSON");
 }
 
-TEST_CASE("fixture: a bus opens its streams, and gives a name what it is owed in order") {
+TEST_CASE("fixture: a bus opens its streams, and gives a consumer group its backlog in order") {
   World world(Binding::jetstream);
   Dump("bus.jsonl").load_into(world.server());
   Record seen;
   const auto bus = world.open();
-  const std::vector<DeadLetter> letters = bus->dead_letters();
-  REQUIRE(letters.size() == 3);
-  CHECK(letters[2].event->id() == "refund");
-  CHECK(letters[2].first_failure < Time::parse("2025-01-01T00:00:00Z"));
+  const std::vector<DeadLetter> dead = bus->dead_letters();
+  REQUIRE(dead.size() == 3);
+  CHECK(dead[2].event->id() == "refund");
+  CHECK(dead[2].first_failure < Time::parse("2025-01-01T00:00:00Z"));
   CHECK(bus->dead_letters({.subscriber = "shipping é"}).at(0).unreadable == "not JSON");
-  // The stream is newer than the name's marks, so it is owed everything; a new name would not be.
+  // The stream is newer than the group's recorded start, so its backlog is the whole stream. A new
+  // group would start at the end.
   const auto subscription = bus->subscribe({.name = "billing",
                                             .channels = {"order.>", "cost.sampled"},
                                             .start = Start::Now{},
@@ -196,15 +211,41 @@ TEST_CASE("fixture: a bus opens its streams, and gives a name what it is owed in
   CHECK(seen.entries() == Strings{"lone", "first", "second", "third"});
 }
 
-TEST_CASE("fixture: a single node goes on from its folder, and refuses another format") {
+TEST_CASE("fixture: a single node upgrades a database of format 1, and goes on from it") {
   StoredSite stored(Mode::single_node);
-  stored.start_on_folder();
+  stored.start_on_folder("data");
   const User acme{stored.site,
                   "bwk_8fca85265dfa7430_18cd0c87e288c092981c_"
                   "35c4814eecd6d5bd89a8253c2a7b6fe14f6a2ab29a44f2c4"};
+  // Old rows count no overhead, so the upgrade does not make the log larger.
+  const json::value log = acme.get("/v1/status").at("log");
+  CHECK(number(log.at("bytes")) == 520);
+  CHECK(number(log.at("letter_bytes")) == 301);
+  stored.check_database();
+
+  // The second start must not upgrade it again.
+  stored.site.crash_and_restart();
   check_stored_rules(stored.site, acme);
   check_stored_deliveries(stored.proxy, acme);
-  check_mentions(thrown_by<std::runtime_error>([&] { stored.start_on_folder(99); }).what(),
+  CHECK(stored.site.nodes[0].stop() == 0);
+  stored.check_database();
+  CHECK(stored.database().number("SELECT count(*) FROM entries WHERE overhead > 0") == 1);
+}
+
+TEST_CASE("fixture: a single node goes on from a database of format 2, and refuses a newer one") {
+  StoredSite stored(Mode::single_node);
+  stored.start_on_folder("data-format-2");
+  const User acme{stored.site,
+                  "bwk_c528f03dcb934fb2_18ccf31e1d269d0739ff_"
+                  "3c9e9719bef17850e78ab539eb2c9ded4748c376abc304bb"};
+  CHECK(stored.database().number("SELECT count(*) FROM entries WHERE overhead > 0") == 7);
+  check_stored_rules(stored.site, acme);
+  check_stored_deliveries(stored.proxy, acme);
+  CHECK(stored.site.nodes[0].stop() == 0);
+  stored.check_database();
+
+  stored.database().run_script("PRAGMA user_version = 99");
+  check_mentions(thrown_by<std::runtime_error>([&] { stored.site.nodes[0].start(); }).what(),
                  {"format 99"});
 }
 
@@ -219,7 +260,7 @@ TEST_CASE("fixture: a node goes on from the service's streams") {
 }
 
 TEST_CASE(
-    "fixture: a stream, record, entry or letter of the service is refused in another format") {
+    "fixture: a stream, record, entry or delivery of the service is refused in another format") {
   StoredSite stored(Mode::nats);
   const auto check_does_not_start = [&](const Dump& dump) {
     check_mentions(thrown_by<std::runtime_error>([&] { stored.start_on_streams(dump); }).what(),
