@@ -13,7 +13,7 @@ busway_program(busway_bench "${go_baselines}"
   busway_runs.cc cases.cc chart.cc harness.cc load.cc main.cc meter.cc natsc_runs.cc program_runs.cc
   report.cc routing_runs.cc servers.cc service_baselines.cc service_cases.cc service_http.cc
   service_runs.cc target_cases.cc width_cases.cc zeromq_runs.cc)
-target_link_libraries(busway_bench PRIVATE busway_service_rig Boost::json CLI11::CLI11 PkgConfig::nats
+target_link_libraries(busway_bench PRIVATE busway_service_rig CLI11::CLI11 PkgConfig::nats
   PkgConfig::re2 PkgConfig::zeromq)
 add_dependencies(busway_bench busway_cli)
 set_target_properties(busway_bench PROPERTIES OUTPUT_NAME busway-bench)

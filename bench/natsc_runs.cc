@@ -11,7 +11,8 @@
 
 #include "base/uuid.h"
 #include "bench/runs.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
+#include "bus/encoding/encode.h"
 
 namespace busway::bench {
 namespace {
@@ -186,11 +187,11 @@ Sample run_natsc(const std::string& address, const Load& load) {
   in_parallel(load.subscribers + load.publishers, [&](int i) {
     if (i < load.subscribers) {
       clients.subscribers[i].consume(
-          [&](std::string_view data) { traffic.checker(i).take(EventWire::view(data)); });
+          [&](std::string_view data) { traffic.checker(i).take(EventAccess::view(data)); });
       return;
     }
     traffic.produce(i - load.subscribers, [&](const Envelope& envelope, const Payload& payload) {
-      const Event event = EventWire::encode(envelope, payload, Destination::bus);
+      const Event event = encode_event(envelope, payload, Destination::bus);
       clients.publisher.publish(event.type(), event.id(), event.protobuf());
     });
     clients.publisher.flush();

@@ -4,7 +4,8 @@
 
 #include "bench/own_namespace.h"
 #include "bench/runs.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
+#include "bus/encoding/encode.h"
 
 namespace busway::bench {
 namespace {
@@ -40,7 +41,7 @@ Sample run_natsgo(const std::string& address, const Load& load) {
   cycle.events = std::min<std::int64_t>(load.events, 4096);
   std::string messages;
   Traffic(cycle).produce(0, [&](const Envelope& envelope, const Payload& payload) {
-    const Event event = EventWire::encode(envelope, payload, Destination::bus);
+    const Event event = encode_event(envelope, payload, Destination::bus);
     messages += fmt::format("{} {}\n{}", event.type(), event.protobuf().size(), event.protobuf());
   });
   const rig::Scratch scratch;

@@ -4,7 +4,8 @@
 #include <zmq.h>
 
 #include "bench/runs.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
+#include "bus/encoding/encode.h"
 
 namespace busway::bench {
 namespace {
@@ -64,7 +65,7 @@ void consume(const Socket& socket, Checker& checker) {
   zmq_msg_init(&message);
   while (checker.missing() > 0) {
     const std::size_t size = require(zmq_msg_recv(&message, socket.get(), 0));
-    checker.take(EventWire::view({static_cast<const char*>(zmq_msg_data(&message)), size}));
+    checker.take(EventAccess::view({static_cast<const char*>(zmq_msg_data(&message)), size}));
   }
   zmq_msg_close(&message);
 }
@@ -93,7 +94,7 @@ Sample run_zeromq(Sockets sockets, const Load& load) {
     }
     const int publisher = i - load.subscribers;
     traffic.produce(publisher, [&](const Envelope& envelope, const Payload& payload) {
-      const Event event = EventWire::encode(envelope, payload, Destination::bus);
+      const Event event = encode_event(envelope, payload, Destination::bus);
       for (const Socket& socket : publishers[publisher]) {
         require(zmq_send(socket.get(), event.protobuf().data(), event.protobuf().size(), 0));
       }

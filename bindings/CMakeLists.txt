@@ -1,5 +1,19 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-busway_library(busway ${sources})
+# The two implementations of the bus. Each part may use only those that are declared before it.
+busway_library(busway)
 busway_protobuf(busway "${PROJECT_SOURCE_DIR}" bindings/nats/namespace/records.proto)
 target_link_libraries(busway PUBLIC busway_bus PRIVATE busway_jetstream)
 add_library(busway::busway ALIAS busway)
+
+busway_part(inproc IN busway USES bus/delivery EXPORTS inproc_binding.h)
+
+busway_part(nats/namespace IN busway USES bus/delivery jetstream EXPORTS *.h)
+busway_part(nats/publish IN busway USES bindings/nats/namespace EXPORTS *.h)
+busway_part(nats/groups IN busway USES bindings/nats/namespace EXPORTS *.h)
+busway_part(nats/retention IN busway USES bindings/nats/groups bindings/nats/publish EXPORTS *.h)
+busway_part(nats/consume IN busway USES bindings/nats/retention EXPORTS *.h)
+busway_part(nats IN busway USES bindings/nats/consume EXPORTS nats_binding.h)
+
+busway_part(open IN busway USES bindings/inproc bindings/nats)
+
+# The service and the command line say `USES bindings`, which shows them only how to read an address.
+busway_facade(USES bus jetstream EXPORTS nats/namespace/address.h)

@@ -26,17 +26,17 @@ set_source_files_properties(catalog/asyncapi.cc PROPERTIES
   COMPILE_DEFINITIONS BUSWAY_VERSION="${PROJECT_VERSION}")
 target_include_directories(busway_bus PUBLIC "$<BUILD_INTERFACE:${generated}/include>")
 target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf
-  PRIVATE Boost::json PkgConfig::re2 simdjson::simdjson)
+  PRIVATE PkgConfig::re2 simdjson::simdjson)
 target_include_directories(busway_bus SYSTEM PRIVATE "${BUSWAY_VALIJSON_INCLUDE_DIR}")
 target_compile_definitions(busway_bus PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 
 # Each part may use those above it.
 busway_part(event IN busway_bus USES base EXPORTS *.h)
 busway_part(catalog IN busway_bus USES bus/event
-  EXPORTS channel_name.h documents.h payload_codec.h relayed_event.h)
+  EXPORTS channel_name.h documents.h payload_codec.h)
 busway_part(encoding IN busway_bus USES bus/catalog
   EXPORTS encode.h event_clock.h json_envelope.h logged_event.h unique_id.h)
-busway_part(cloudevents IN busway_bus USES bus/encoding EXPORTS codec.h reader.h writer.h)
+busway_part(cloudevents IN busway_bus USES bus/encoding EXPORTS codec.h)
 busway_part(schema IN busway_bus USES bus/encoding)
 busway_part(delivery IN busway_bus USES bus/cloudevents bus/schema EXPORTS *.h)
 busway_part(routing IN busway_bus USES bus/delivery)

@@ -1,10 +1,10 @@
 busway_program(busway_cli)
-target_link_libraries(busway_cli PRIVATE busway_service Boost::json CLI11::CLI11)
+target_link_libraries(busway_cli PRIVATE busway_service CLI11::CLI11)
 target_compile_definitions(busway_cli PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
 set_target_properties(busway_cli PROPERTIES OUTPUT_NAME busway)
 
 # Input, output, and the bus or service that a command is aimed at.
-busway_part(common IN busway_cli USES base bindings/nats/namespace bus client EXPORTS *.h)
+busway_part(common IN busway_cli USES base bindings bus client EXPORTS *.h)
 # What pub, sub, dlq and status need, implemented once over a bus and once over a service.
 busway_part(backends IN busway_cli USES cli/common EXPORTS *.h)
 # One file for each command. It makes the calls and prints the result.

@@ -22,10 +22,9 @@ set(CPACK_DEBIAN_PROGRAM_PACKAGE_CONTROL_EXTRA
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libbusway-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
-  "Headers, static libraries, .proto files and the CMake package.")
+  "Headers, static libraries, .proto files, and the CMake and pkg-config files.")
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
-  libboost-json${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR}-dev libfmt-dev libnats-dev
-  libprotobuf-dev libre2-dev libsimdjson-dev libssl-dev pkgconf)
+  libfmt-dev libnats-dev libprotobuf-dev libre2-dev libsimdjson-dev libssl-dev pkgconf)
 # Only busway::service needs these.
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS
   "libcurl4-openssl-dev, libsqlite3-dev, prometheus-cpp-dev")

@@ -4,6 +4,9 @@ function(busway_settings target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_include_directories(${target} SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
+  target_include_directories(${target} SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
+  target_compile_options(${target} PRIVATE
+    "SHELL:-include \"${PROJECT_SOURCE_DIR}/cmake/private_boost.h\"")
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor
     -Woverloaded-virtual $<$<BOOL:${BUSWAY_WERROR}>:-Werror>)
   # Pairing two small loads into one vector load stalls on the stores just before them.
@@ -11,11 +14,11 @@ function(busway_settings target)
   # Most of a build goes to headers, so sources are compiled a dozen at a time.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
   if(CMAKE_BUILD_TYPE STREQUAL "Lint")
-    # Headers cost clang-tidy still more, so it gets each target whole.
+    # Headers cost clang-tidy even more, so it gets each target as one unit.
     set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # It takes an included .cc file for a header.
+    # In a unity build, GCC warns about each included .cc file as if it were a header.
     target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
@@ -23,19 +26,35 @@ function(busway_settings target)
     target_compile_options(${target} PRIVATE -Wno-restrict)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-    # It suspects every function that takes a temporary and returns a reference to something else.
+    # GCC 13 warns about every function that takes a temporary and returns any reference.
     target_compile_options(${target} PRIVATE -Wno-dangling-reference)
   endif()
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
 endfunction()
 
+# The library is static, unless BUILD_SHARED_LIBS is set.
 function(busway_library target)
-  add_library(${target} STATIC ${ARGN})
+  add_library(${target} ${ARGN})
+  # Until version 1.0, each minor version may break the ABI.
+  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} DEFINE_SYMBOL "")
   busway_settings(${target})
+  if(BUILD_SHARED_LIBS)
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL busway_share_private_links ${target})")
+  endif()
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/include")
     target_include_directories(${target} PUBLIC
       "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
   endif()
+endfunction()
+
+# A static library passes its private dependencies on to whatever links it, and a shared one does
+# not. The program and the tests include private headers and so need them. This passes them on in
+# the build tree only.
+function(busway_share_private_links target)
+  get_property(links TARGET ${target} PROPERTY LINK_LIBRARIES)
+  list(TRANSFORM links REPLACE "(.+)" "$<BUILD_INTERFACE:$<LINK_ONLY:\\1>>")
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${links})
 endfunction()
 
 function(busway_program target)

@@ -6,7 +6,7 @@ boost=$(if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then echo 1.81; 
 
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
-  "libboost-json$boost-dev" libcli11-dev libfmt-dev libnats-dev libprotobuf-dev
+  libcli11-dev libfmt-dev libnats-dev libprotobuf-dev
   protobuf-compiler libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
   "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev prometheus-cpp-dev
 )

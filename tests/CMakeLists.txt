@@ -55,15 +55,15 @@ busway_include_test("a part can include what its dependencies export" base/text.
 busway_include_test("a part cannot include a part that it does not use" bus/event/identity.h
   "${not_found}")
 
-busway_tests(unit unit busway_reference_proto rapidcheck Boost::json)
+busway_tests(unit unit busway_reference_proto rapidcheck)
 # Tests start in this order, and the longest are here.
-busway_tests(jetstream concurrent Boost::json)
+busway_tests(jetstream concurrent)
 busway_tests(conformance concurrent)
 add_dependencies(jetstream_tests busway_test_member)
 add_custom_target(sanitized_tests DEPENDS conformance_tests jetstream_tests)
 
 if(BUSWAY_PROGRAM)
-  busway_tests(cli program Boost::json)
+  busway_tests(cli program)
   add_dependencies(cli_tests busway_cli busway_example_billing)
   busway_tests(service program busway_service_rig)
   add_dependencies(service_tests busway_example_shop)

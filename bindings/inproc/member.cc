@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bus/delivery/log.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
 
 namespace busway::inproc {
 namespace {
@@ -37,14 +37,14 @@ void Member::Work::begin() {
   std::size_t count = 0;
   for (const Segment& segment : segments) count += segment.events;
   // The events of the last run are overwritten, which is cheaper than making new ones.
-  while (batch.events.size() < count) batch.events.push_back(EventWire::blank());
+  while (batch.events.size() < count) batch.events.push_back(EventAccess::blank());
   batch.events.erase(batch.events.begin() + static_cast<std::ptrdiff_t>(count), batch.events.end());
   Event* event = batch.events.data();
   for (const Segment& segment : segments) {
     Segment unread{.block = {}, .begin = segment.begin, .events = segment.events};
     const Event& first = *event;
-    EventWire::point_at(unread.pop(), *event++);
-    while (unread.events > 0) EventWire::point_like(first, unread.pop(), *event++);
+    EventAccess::point_at(unread.pop(), *event++);
+    while (unread.events > 0) EventAccess::point_like(first, unread.pop(), *event++);
   }
   batch.begin();
   begun = true;

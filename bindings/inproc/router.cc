@@ -8,7 +8,7 @@
 #include "base/pattern.h"
 #include "bindings/inproc/member.h"
 #include "bus/delivery/wait_graph.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
 
 namespace busway::inproc {
 namespace {
@@ -330,7 +330,7 @@ std::vector<Event> Router::leave(Member& member, MemberQueue& lane) {
     std::vector<std::pair<MemberQueue*, Segment>> passed_on;
     while (!lane.queue.empty()) {
       const Segment segment = lane.queue.take(1);
-      const Event event = EventWire::view(Segment(segment).pop());
+      const Event event = EventAccess::view(Segment(segment).pop());
       const QueueChoice route = lanes_for(name, event.type());
       if (route.empty()) {
         orphans.push_back(event);

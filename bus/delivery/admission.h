@@ -5,7 +5,7 @@
 #include <busway/options.h>
 #include <busway/schemas.h>
 
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 
 // Who may publish on a bus, and what.
 namespace busway {

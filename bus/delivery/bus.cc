@@ -1,15 +1,16 @@
 #include <busway/bus.h>
 
 #include "base/mutex.h"
-#include "bus/catalog/relayed_event.h"
+#include "bus/encoding/logged_event.h"
+#include "bus/event/event_access.h"
 #include "bus/delivery/admission.h"
 #include "bus/delivery/binding.h"
 #include "bus/delivery/dead_letter_queue.h"
 #include "bus/delivery/log.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
-#include "bus/event/channel_name.h"
-#include "bus/event/event_wire.h"
+#include "bus/catalog/channel_name.h"
+#include "bus/encoding/encode.h"
 
 namespace busway {
 namespace {
@@ -48,7 +49,7 @@ class BoundBus final : public Bus {
 
   [[gnu::flatten]] void publish(const Envelope& envelope, const Payload& payload,
                                 const std::stop_token& stop) override {
-    const Event& event = EventWire::encode(envelope, payload, Destination::bus);
+    const Event& event = encode_event(envelope, payload, Destination::bus);
     admit({&event, 1}, Confirm::now, stop);
   }
   void publish(std::span<const Event> events, const std::stop_token& stop) override {
@@ -56,7 +57,7 @@ class BoundBus final : public Bus {
   }
   [[gnu::flatten]] void publish_async(const Envelope& envelope, const Payload& payload,
                                       const std::stop_token& stop) override {
-    const Event& event = EventWire::encode(envelope, payload, Destination::bus);
+    const Event& event = encode_event(envelope, payload, Destination::bus);
     admit({&event, 1}, Confirm::at_flush, stop);
   }
   void publish_async(std::span<const Event> events, const std::stop_token& stop) override {

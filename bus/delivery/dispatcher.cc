@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
-#include "bus/event/event_wire.h"
+#include "bus/event/event_access.h"
 
 namespace busway {
 namespace {
@@ -155,7 +155,7 @@ bool Dispatcher::run_together(Batch& batch, const Indices& indices) {
   }
   std::vector<Event> gathered;
   gathered.reserve(indices.size());
-  for (const std::uint32_t i : indices) gathered.push_back(EventWire::borrow(batch.events[i]));
+  for (const std::uint32_t i : indices) gathered.push_back(EventAccess::borrow(batch.events[i]));
   return runner_.try_together(gathered);
 }
 

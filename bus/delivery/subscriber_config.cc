@@ -5,7 +5,7 @@
 
 #include "base/pattern.h"
 #include "base/uuid.h"
-#include "bus/event/channel_name.h"
+#include "bus/catalog/channel_name.h"
 
 namespace busway {
 namespace {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Uses Busway as another project would: installed from the build in $1, and by FetchContent.
+# Uses Busway as another project would: installed from the build in $1, by FetchContent, and as
+# shared libraries.
 set -euo pipefail
 build=$(realpath "$1")
 cd "$(dirname "$0")/../.."
@@ -13,6 +14,7 @@ cp examples/billing.cc "$work/shop"
 
 # As on a machine that has only what the bus needs.
 bus_only=(-DCMAKE_DISABLE_FIND_PACKAGE_{CURL,SQLite3,prometheus-cpp,CLI11,doctest,rapidcheck}"=ON")
+no_boost=-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON
 
 fail() {
   echo "FAILED: $*" >&2
@@ -34,21 +36,49 @@ check_example() {
   [[ $("$1") == "$expected" ]] || fail "$1 in process"
   with_nats_server "$1" >"$work/printed"
   [[ $(<"$work/printed") == "$expected" ]] || fail "$1 on JetStream"
-  if grep -E 'curl|sqlite|prometheus' <<<"$(ldd "$1")"; then fail "$1 links the service's needs"; fi
+  if grep -E 'boost|curl|sqlite|prometheus' <<<"$(ldd "$1")"; then fail "$1 links too much"; fi
 }
+
+# check_embedded PROGRAM
+check_embedded() {
+  [[ $("$1" "$1.data" 2>/dev/null) == 1 ]] || fail "$1 does not run the service"
+}
+
+# check_pkg_config PREFIX: links the objects that `service_component` compiled, to save time.
+check_pkg_config() (
+  PKG_CONFIG_PATH=$(dirname "$(find "$1" -name busway.pc)")
+  export PKG_CONFIG_PATH LD_LIBRARY_PATH=$PKG_CONFIG_PATH/..
+  objects=$work/embedding/CMakeFiles
+  read -ra flags <<<"$(pkg-config --cflags busway)"
+  quietly c++ -std=c++20 -M "$work/shop/billing.cc" "${flags[@]}"
+  read -ra flags <<<"$(pkg-config --libs busway)"
+  quietly c++ "$objects/billing.dir/billing.cc.o" -o "$1-billing" "${flags[@]}"
+  check_example "$1-billing"
+  read -ra flags <<<"$(pkg-config --libs busway-service)"
+  quietly c++ "$objects/embedded.dir/embedded.cc.o" -o "$1-embedded" "${flags[@]}"
+  check_embedded "$1-embedded"
+)
 
 installed() {
   quietly cmake --install "$build" --prefix "$work/first-prefix"
   mv "$work/first-prefix" "$work/prefix"
   [[ $("$work/prefix/bin/busway" --version) =~ ^busway\ [0-9.]+$ ]] || fail "busway --version"
   protoc -I"$work/prefix/include" -o /dev/null busway/catalog.proto busway/wire.proto
-  build_shop installed -DCMAKE_PREFIX_PATH="$work/prefix" "${bus_only[@]}"
+  build_shop installed -DCMAKE_PREFIX_PATH="$work/prefix" "${bus_only[@]}" "$no_boost"
+  # Boost's own symbol names would clash with those of another version in the user's program.
+  if find "$work/prefix" -name '*.a' -exec nm {} + | grep -E ' _ZN?K?5boost'; then
+    fail "the libraries have symbols in Boost's namespace"
+  fi
   check_example "$work/installed/billing"
 }
 
 service_component() {
-  build_shop embedding -DCMAKE_PREFIX_PATH="$work/prefix" -DCOMPONENTS=service
-  [[ $("$work/embedding/embedded" "$work/data" 2>/dev/null) == 1 ]] || fail "busway::service"
+  build_shop embedding -DCMAKE_PREFIX_PATH="$work/prefix" -DCOMPONENTS=service "$no_boost"
+  check_embedded "$work/embedding/embedded"
+}
+
+pkg_config_files() {
+  check_pkg_config "$work/prefix"
 }
 
 debian_packages() {
@@ -107,14 +137,32 @@ fetched() {
   git init --quiet --bare --initial-branch main "$work/busway.git"
   "${git[@]}" --work-tree . add --all
   "${git[@]}" --work-tree . commit --quiet --no-gpg-sign --message Snapshot
-  build_shop fetched -DREPOSITORY="file://$work/busway.git" "${bus_only[@]}"
+  build_shop fetched -DREPOSITORY="file://$work/busway.git" "${bus_only[@]}" \
+    -DCMAKE_POSITION_INDEPENDENT_CODE=ON
   check_example "$work/fetched/billing"
   for folder in bench cli client http service examples tests; do
     [[ ! -e $work/fetched/_deps/busway-build/$folder ]] || fail "FetchContent builds $folder/"
   done
 }
 
-for check in installed service_component debian_packages unit_and_backup fetched; do
+# This continues the build of `fetched`, whose objects are position-independent and so are reused.
+shared_libraries() {
+  local prefix=$work/shared
+  build_shop fetched -U 'CMAKE_DISABLE_FIND_PACKAGE_*' -DBUILD_SHARED_LIBS=ON -DBUSWAY_INSTALL=ON \
+    -DBUSWAY_PROGRAM=ON
+  quietly cmake --install "$work/fetched" --prefix "$work/first-prefix"
+  mv "$work/first-prefix" "$prefix"
+  rm -r "$work/fetched"
+  [[ $(ldd "$prefix/bin/busway") == *"$prefix/"*libbusway_service.so* ]] || fail "not shared"
+  quietly with_nats_server "$prefix/bin/busway" demo --nats
+  build_shop shared-shop -DCMAKE_PREFIX_PATH="$prefix" -DCOMPONENTS=service "$no_boost"
+  check_example "$work/shared-shop/billing"
+  check_embedded "$work/shared-shop/embedded"
+  check_pkg_config "$prefix"
+}
+
+for check in installed service_component pkg_config_files debian_packages unit_and_backup fetched \
+  shared_libraries; do
   SECONDS=0
   "$check"
   echo "passed in $SECONDS s: $check"

@@ -6,7 +6,7 @@ target_compile_definitions(busway_rig PRIVATE
 
 if(BUSWAY_PROGRAM)
   busway_library(busway_service_rig deployment.cc receiver.cc)
-  target_link_libraries(busway_service_rig PUBLIC busway_rig busway_service Boost::json)
+  target_link_libraries(busway_service_rig PUBLIC busway_rig busway_service)
   target_compile_definitions(busway_service_rig PRIVATE
     BUSWAY_PROGRAM_FILE="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/busway")
   add_dependencies(busway_service_rig busway_cli)

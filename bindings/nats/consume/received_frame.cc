@@ -2,10 +2,11 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "bus/cloudevents/reader.h"
+#include "bus/cloudevents/codec.h"
+#include "bus/encoding/json_envelope.h"
 #include "bus/delivery/admission.h"
-#include "bus/event/channel_name.h"
-#include "bus/event/event_wire.h"
+#include "bus/catalog/channel_name.h"
+#include "bus/event/event_access.h"
 
 namespace busway::nats {
 namespace {
@@ -14,7 +15,7 @@ Event read_plain(const jetstream::Delivered& delivered, const BusOptions& option
   // Every subscriber, on every delivery, must see the same ID and time.
   const jetstream::MessageId& stamp = delivered.stamp;
   const std::string id = fmt::format("nats-{}-{}", stamp.time.to_string(), stamp.sequence);
-  const Reading reading{[&](Envelope& envelope) {
+  const ReadOptions reading{[&](Envelope& envelope) {
     if (envelope.id.empty()) envelope.id = id;
     if (!envelope.time.is_set()) envelope.time = stamp.time;
   }};
@@ -24,7 +25,7 @@ Event read_plain(const jetstream::Delivered& delivered, const BusOptions& option
                           ? read_binary(headers, data, cloudevents::Protocol::nats, reading)
                           : cloudevents::read_either(without_byte_order_mark(data), reading);
   check_for_bus(event, options);
-  return EventWire::own(event);
+  return Event(event);
 }
 
 }  // namespace

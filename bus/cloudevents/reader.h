@@ -1,5 +1,0 @@
-#pragma once
-
-// Forwards to the headers that have replaced this one.
-#include "bus/cloudevents/codec.h"
-#include "bus/event/event_json.h"
