@@ -1,6 +1,9 @@
 busway_program(busway_example_billing billing.cc)
 target_link_libraries(busway_example_billing PRIVATE busway::busway)
 
+busway_program(busway_example_reminder reminder.cc)
+target_link_libraries(busway_example_reminder PRIVATE busway::busway)
+
 if(TARGET busway::service)
   busway_program(busway_example_shop shop.cc)
   target_link_libraries(busway_example_shop PRIVATE busway::service)

@@ -14,7 +14,8 @@ namespace busway::jetstream {
 /// time may use it.
 class Inbox {
  public:
-  explicit Inbox(Connection& connection) : connection_(connection) {}
+  explicit Inbox(Connection& connection, std::string prefix = new_inbox_subject() + '.')
+      : connection_(connection), prefix_(std::move(prefix)) {}
   Inbox(const Inbox&) = delete;
   Inbox& operator=(const Inbox&) = delete;
   ~Inbox() { close(); }
@@ -38,7 +39,7 @@ class Inbox {
 
  private:
   Connection& connection_;
-  const std::string prefix_ = new_inbox_subject() + '.';
+  const std::string prefix_;
   std::shared_ptr<Link> link_;
   __natsSubscription* subscription_ = nullptr;
 };

@@ -1,6 +1,7 @@
 #include "bindings/inproc/inproc_binding.h"
 
 #include "bindings/inproc/member.h"
+#include "bindings/inproc/memory_schedule.h"
 #include "bindings/inproc/router.h"
 
 namespace busway::inproc {
@@ -9,7 +10,7 @@ namespace {
 class InprocBinding final : public Binding {
  public:
   explicit InprocBinding(const std::shared_ptr<const BusOptions>& options)
-      : router_(std::make_shared<Router>(options)) {}
+      : router_(std::make_shared<Router>(options)), schedule_(*router_, *options) {}
 
   // The subscribers' queues are the buffer, so an event is published as soon as it is accepted.
   void flush(const std::stop_token& /*stop*/) override {}
@@ -25,6 +26,14 @@ class InprocBinding final : public Binding {
     }
   }
 
+  void send_with_callback(const Event& event, const PublishCallback& done,
+                          const std::stop_token& stop) override {
+    router_->publish(event, stop);
+    done(std::nullopt);
+  }
+
+  EventSchedule& schedule() override { return schedule_; }
+
   std::shared_ptr<Subscriber> attach(SubscriberConfig config) override {
     const auto member = std::make_shared<Member>(std::move(config), router_);
     member->attach();
@@ -33,23 +42,29 @@ class InprocBinding final : public Binding {
 
   bool wait_sent(Deadline /*deadline*/) override { return true; }
 
-  void stop_routing() override { router_->admit(Admission::nobody); }
+  void stop_routing() override { admit(Admission::nobody); }
 
   std::uint64_t disconnect() override {
     state_ = ConnectionState::closed;
-    return 0;
+    return schedule_.count();
   }
 
-  void refuse_others() override { router_->admit(Admission::own_handlers); }
+  void refuse_others() override { admit(Admission::own_handlers); }
 
   DeadLetterQueue& dead_letter_queue() override { return router_->dead_letter_queue(); }
 
-  void resend(const DeadLetter& letter) override {
-    if (letter.event) router_->redrive(*letter.event, letter.subscriber);
+  void resend(const DeadLetter& dead_letter) override {
+    if (dead_letter.event) router_->redrive(*dead_letter.event, dead_letter.subscriber);
   }
 
  private:
+  void admit(Admission admission) {
+    schedule_.admit(admission);
+    router_->admit(admission);
+  }
+
   const std::shared_ptr<Router> router_;
+  MemorySchedule schedule_;
   std::atomic<ConnectionState> state_ = ConnectionState::connected;
 };
 

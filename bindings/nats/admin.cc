@@ -7,6 +7,7 @@
 #include "bindings/nats/namespace/history_setting.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
 #include "bindings/nats/retention/trimming.h"
+#include "bindings/nats/scheduling/stored_schedule.h"
 #include "jetstream/stream_search.h"
 
 namespace busway {
@@ -44,7 +45,8 @@ struct Admin::State {
     return channels;
   }
 
-  /// With a channel, only what the name would no longer be owed without it.
+  /// Counts a group's backlog. With a channel, it counts only the events that dropping the channel
+  /// would discard.
   std::uint64_t count(std::string_view name, std::string_view channel, std::uint64_t through) {
     const jetstream::Api api =
         client.api(std::chrono::hours(1)).with_timeout_per_call(nats::api_timeout);
@@ -75,9 +77,10 @@ std::vector<StreamStatus> Admin::streams() {
   std::vector<StreamStatus> streams;
   if (!state_->client.api().find_stream(state_->client.layout().events_stream)) return streams;
   for (const std::string& name : state_->client.layout().streams()) {
-    const jetstream::StreamInfo info = state_->client.api().stream(name);
-    streams.push_back({name, info.bytes, info.max_bytes.value_or(0), info.messages, info.first,
-                       info.last, info.replicas});
+    const auto info = state_->client.api().find_stream(name);
+    if (!info) continue;
+    streams.push_back({name, info->bytes, info->max_bytes.value_or(0), info->messages, info->first,
+                       info->last, info->replicas});
   }
   return streams;
 }
@@ -118,6 +121,8 @@ std::uint64_t Admin::dead_letter_count() {
   if (!client.api().find_stream(client.layout().dead_stream)) return 0;
   return nats::StoredDeadLetters(client).count();
 }
+
+std::uint64_t Admin::scheduled_count() { return nats::count_scheduled(state_->client); }
 
 std::vector<std::string> Admin::channels_of(std::string_view name) {
   nats::NamespaceClient& client = state_->client;
@@ -182,9 +187,14 @@ std::uint64_t Admin::skip_backlog(std::string_view name) {
 
 void Admin::resize(std::uint64_t bytes, Stream which) {
   const nats::Layout& layout = state_->client.layout();
-  const std::string& stream = which == Stream::events ? layout.events_stream : layout.dead_stream;
+  const std::string stream = std::array{layout.events_stream, layout.dead_stream,
+                                        layout.scheduled_stream, layout.parked_stream}
+                                 .at(static_cast<std::size_t>(which));
   const jetstream::Api api = state_->client.api();
-  const jetstream::StreamInfo info = api.stream(stream);
+  const std::optional<jetstream::StreamInfo> found = api.find_stream(stream);
+  if (!found)
+    fail(ErrorCode::not_found, "the stream {} does not exist until it is first used", stream);
+  const jetstream::StreamInfo& info = *found;
   // The server meets a smaller limit by discarding the oldest, and publishers may add meanwhile.
   const std::uint64_t least =
       std::max<std::uint64_t>(mebibyte, bytes < info.max_bytes.value_or(bytes + 1)

@@ -27,17 +27,27 @@ class NatsBinding final : public Binding {
     session_->publisher.send(events, confirm == Confirm::now, stop);
   }
 
+  void send_with_callback(const Event& event, const PublishCallback& done,
+                          const std::stop_token& stop) override {
+    session_->publisher.send_with_callback(event, done, stop);
+  }
+
+  EventSchedule& schedule() override { return session_->schedule; }
+
   std::shared_ptr<Subscriber> attach(SubscriberConfig config) override {
     const auto member = std::make_shared<Member>(std::move(config), session_);
     session_->enter(member);
     return member;
   }
 
-  void refuse_others() override { session_->publisher.refuse_others(); }
+  void refuse_others() override {
+    session_->schedule.refuse_others();
+    session_->publisher.refuse_others();
+  }
 
   bool wait_sent(Deadline deadline) override { return session_->publisher.wait_sent({deadline}); }
 
-  // What a last handler publishes is stored, and waits for the names that it is owed to.
+  // What a last handler publishes is stored, and waits there for its consumer groups.
   void stop_routing() override {}
 
   std::uint64_t disconnect() override {
@@ -47,39 +57,40 @@ class NatsBinding final : public Binding {
 
   DeadLetterQueue& dead_letter_queue() override { return session_->dead_letter_queue; }
 
-  void resend(const DeadLetter& letter) override {
-    const std::string consumer = escape_group_name(letter.subscriber);
-    require_taker(letter, consumer);
-    jetstream::Outgoing message{letter.original_subject};
+  void resend(const DeadLetter& dead_letter) override {
+    const std::string consumer = escape_group_name(dead_letter.subscriber);
+    require_recipient(dead_letter, consumer);
+    jetstream::Outgoing message{dead_letter.original_subject};
     FrameWriter frame("");
-    if (letter.event) {
-      frame.add(*letter.event, 0);
+    if (dead_letter.event) {
+      frame.add(*dead_letter.event, 0);
       message.data = frame.bytes();
       message.headers = frame.headers();
     } else {
-      message.data = letter.unreadable;
+      message.data = dead_letter.unreadable;
       message.headers = jetstream::take_headers(message.data);
       std::erase_if(message.headers, [](const auto& header) {
         return header.first.starts_with("Nats-") || header.first == recipient_header;
       });
     }
     message.headers.emplace_back(recipient_header, consumer);
-    // The same for two who redrive one letter at once, and new when it has failed again.
-    message.headers.emplace_back(
-        "Nats-Msg-Id", fmt::format("redrive.{}.{}", letter.id, unix_nanos(letter.last_failure)));
+    // The ID is the same when two callers redrive one dead letter at once, and new when the event
+    // has failed again.
+    message.headers.emplace_back("Nats-Msg-Id", fmt::format("redrive.{}.{}", dead_letter.id,
+                                                            unix_nanos(dead_letter.last_failure)));
     session_->publisher.send_raw(message);
   }
 
-  void require_taker(const DeadLetter& letter, const std::string& consumer) {
+  void require_recipient(const DeadLetter& dead_letter, const std::string& consumer) {
     NamespaceClient& client = session_->client;
-    const std::string channel = client.layout().channel_of(letter.original_subject);
-    const auto name = ConsumerGroups(client, client.api()).find(consumer);
-    const bool is_taken = name ? owes(*name, channel)
-                               : letter.subscriber.starts_with(unnamed_prefix) &&
-                                     session_->peers.anyone_runs(consumer);
+    const std::string channel = client.layout().channel_of(dead_letter.original_subject);
+    const auto group = ConsumerGroups(client, client.api()).find(consumer);
+    const bool is_taken = group ? owes(*group, channel)
+                                : dead_letter.subscriber.starts_with(unnamed_prefix) &&
+                                      session_->peers.anyone_runs(consumer);
     if (!is_taken) {
       fail(ErrorCode::not_found, "no subscriber {} takes {} now, so its dead letter stays",
-           quote(letter.subscriber), printable(channel));
+           quote(dead_letter.subscriber), printable(channel));
     }
   }
 

@@ -8,6 +8,7 @@
 #include <busway/bus.h>
 
 #include "bus/delivery/dead_letter_queue.h"
+#include "bus/delivery/event_schedule.h"
 #include "bus/delivery/subscriber.h"
 
 namespace busway {
@@ -27,24 +28,32 @@ class Binding {
   /// Publishes events that have passed every check. Throws PublishError.
   virtual void send(std::span<const Event> events, Confirm confirm,
                     const std::stop_token& stop) = 0;
+  /// As `send`, but the outcome goes to `done` instead of `flush`. It either throws Error or calls
+  /// `done` once, from any thread and perhaps with locks held, so `done` must not block.
+  virtual void send_with_callback(const Event& event, const PublishCallback& done,
+                                  const std::stop_token& stop) = 0;
   /// As Bus::flush.
   virtual void flush(const std::stop_token& stop) = 0;
-  /// Waits until what was given to `send` is published or has failed. False at the deadline.
+  /// Waits until what was given to `send` is published or has failed. Returns false at the
+  /// deadline.
   virtual bool wait_sent(Deadline deadline) = 0;
 
   /// Adds a member to its consumer group. The caller starts its thread.
   virtual std::shared_ptr<Subscriber> attach(SubscriberConfig config) = 0;
 
+  virtual EventSchedule& schedule() = 0;
+
   virtual DeadLetterQueue& dead_letter_queue() = 0;
-  /// Gives the letter's event to the letter's consumer group alone. Throws `not_found` when that
+  /// Gives the dead letter's event to its consumer group alone. Throws `not_found` when that
   /// group does not take the channel.
-  virtual void resend(const DeadLetter& letter) = 0;
+  virtual void resend(const DeadLetter& dead_letter) = 0;
 
   [[nodiscard]] virtual ConnectionState state() const = 0;
 
   // A bus that closes calls these three in this order.
 
-  /// From now on, `send` fails with `closed` unless one of this bus's handlers calls it.
+  /// From now on, publishing and scheduling fail with `closed` unless one of this bus's handlers is
+  /// the caller, and this bus releases no more scheduled events.
   virtual void refuse_others() = 0;
   /// Subscribers are about to end. A binding that stores nothing must accept nothing from here on.
   virtual void stop_routing() = 0;

@@ -7,6 +7,7 @@
 #include "bus/delivery/binding.h"
 #include "bus/delivery/dead_letter_queue.h"
 #include "bus/delivery/log.h"
+#include "bus/delivery/publish_callbacks.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
 #include "bus/catalog/channel_name.h"
@@ -24,17 +25,18 @@ std::string describe(const std::vector<PublishFailure>& failures) {
                      events > 1 ? fmt::format(" and {} more", events - 1) : "");
 }
 
-// Letters that arrive meanwhile are left out, or a redrive that fails again would never end.
+// Dead letters that arrive meanwhile are left out, or a redrive that fails again would never end.
 template <class Function>
-std::size_t for_each_letter(DeadLetterStore& store, const DeadLetterQuery& query, Function visit) {
+std::size_t for_each_dead_letter(DeadLetterStore& store, const DeadLetterQuery& query,
+                                 Function visit) {
   const std::uint64_t last = query.id ? *query.id : store.last_id();
   std::uint64_t after = std::max(query.after, query.id && last > 0 ? last - 1 : 0);
   std::size_t count = 0;
   while (after < last && count != query.limit) {
-    std::optional<DeadLetter> letter = store.next(after, query.subscriber);
-    if (!letter || letter->id > last) break;
-    after = letter->id;
-    if (visit(std::move(*letter))) ++count;
+    std::optional<DeadLetter> dead_letter = store.next(after, query.subscriber);
+    if (!dead_letter || dead_letter->id > last) break;
+    after = dead_letter->id;
+    if (visit(std::move(*dead_letter))) ++count;
   }
   return count;
 }
@@ -42,7 +44,7 @@ std::size_t for_each_letter(DeadLetterStore& store, const DeadLetterQuery& query
 class BoundBus final : public Bus {
  public:
   BoundBus(std::unique_ptr<Binding> binding, std::shared_ptr<const BusOptions> options)
-      : options_(std::move(options)), binding_(std::move(binding)) {}
+      : options_(std::move(options)), binding_(std::move(binding)), callbacks_(options_) {}
   BoundBus(const BoundBus&) = delete;
   BoundBus& operator=(const BoundBus&) = delete;
   ~BoundBus() override;
@@ -63,7 +65,18 @@ class BoundBus final : public Bus {
   void publish_async(std::span<const Event> events, const std::stop_token& stop) override {
     admit(events, Confirm::at_flush, stop);
   }
-  void flush(const std::stop_token& stop) override { binding_->flush(stop); }
+  void publish_async(const Event& event, PublishCallback callback,
+                     const std::stop_token& stop) override;
+  void flush(const std::stop_token& stop) override;
+
+  void publish_at(Time time, std::span<const Event> events, const std::stop_token& stop) override;
+  void publish_after(std::chrono::milliseconds delay, std::span<const Event> events,
+                     const std::stop_token& stop) override;
+  bool cancel_scheduled(std::string_view id, std::string_view tenant) override {
+    if (!in_handler_of(*options_)) require_open();
+    return binding_->schedule().cancel(id, tenant.empty() ? "default" : tenant);
+  }
+  std::uint64_t scheduled_count() override { return binding_->schedule().count(); }
 
   Subscription subscribe(SubscribeOptions options, std::vector<Handler> handlers) override;
   void wait_idle(std::chrono::milliseconds timeout) override;
@@ -73,10 +86,10 @@ class BoundBus final : public Bus {
     dead_letter_queue().listen(std::move(listener));
   }
   std::uint64_t dead_letter_count() override { return dead_letter_queue().store().count(); }
-  void add_dead_letter(DeadLetter letter, std::optional<std::chrono::milliseconds> timeout,
+  void add_dead_letter(DeadLetter dead_letter, std::optional<std::chrono::milliseconds> timeout,
                        const std::stop_token& stop) override {
-    if (letter.subscriber.empty()) refuse("a dead letter must name its subscriber");
-    dead_letter_queue().add(std::move(letter),
+    if (dead_letter.subscriber.empty()) refuse("a dead letter must name its subscriber");
+    dead_letter_queue().add(std::move(dead_letter),
                             {deadline_after(timeout.value_or(options_->publish_timeout)), stop});
   }
   std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query) override;
@@ -89,6 +102,7 @@ class BoundBus final : public Bus {
   using Confirm = Binding::Confirm;
 
   void admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop);
+  void schedule(std::span<const Event> events, const DueTime& due, const std::stop_token& stop);
   void require_open() const;
   [[nodiscard]] std::vector<std::shared_ptr<Subscriber>> subscribers();
   bool drain(Deadline deadline, bool with_other_buses);
@@ -96,6 +110,7 @@ class BoundBus final : public Bus {
 
   const std::shared_ptr<const BusOptions> options_;
   const std::unique_ptr<Binding> binding_;
+  PublishCallbacks callbacks_;
   std::atomic<bool> closing_ = false;
   std::atomic<std::uint64_t> publishes_by_handlers_ = 0;
   Mutex mutex_;
@@ -114,6 +129,56 @@ void BoundBus::admit(std::span<const Event> events, Confirm confirm, const std::
   const auto count = [](std::atomic<std::uint64_t>* counter) { ++*counter; };
   const std::unique_ptr<std::atomic<std::uint64_t>, decltype(count)> guard(&publishes_by_handlers_);
   binding_->send(events, confirm, stop);
+}
+
+void BoundBus::publish_async(const Event& event, PublishCallback callback,
+                             const std::stop_token& stop) {
+  if (!callback) refuse("the callback of publish_async is empty");
+  check_for_bus(event, *options_);
+  const PublishCallback done = callbacks_.defer(std::move(callback));
+  try {
+    callbacks_.wait_for_capacity(stop);
+    binding_->send_with_callback(event, done, stop);
+  } catch (const Error& error) {
+    done(error);
+  }
+  if (current_subscriber() != nullptr) ++publishes_by_handlers_;
+}
+
+void BoundBus::flush(const std::stop_token& stop) {
+  const CallContext context{deadline_after(std::chrono::milliseconds::max()), stop};
+  try {
+    binding_->flush(stop);
+  } catch (const PublishError&) {
+    callbacks_.wait_until_run(context);
+    throw;
+  }
+  if (!callbacks_.wait_until_run(context)) {
+    fail(ErrorCode::cancelled, "the flush was cancelled before every callback had returned");
+  }
+}
+
+void BoundBus::publish_at(Time time, std::span<const Event> events, const std::stop_token& stop) {
+  if (!time.is_set()) refuse("the time of a scheduled event is not set");
+  if (time > Time(std::chrono::system_clock::now() + max_schedule_delay)) {
+    refuse("an event can be scheduled at most {} days ahead, and {} is later",
+           max_schedule_delay.count(), time.to_string());
+  }
+  schedule(events, std::max(time, Time(0, 0)).to_chrono(), stop);
+}
+
+void BoundBus::publish_after(std::chrono::milliseconds delay, std::span<const Event> events,
+                             const std::stop_token& stop) {
+  if (delay.count() < 0 || delay > max_schedule_delay) {
+    refuse("the delay of a scheduled event must be from 0 to {} days", max_schedule_delay.count());
+  }
+  schedule(events, std::chrono::nanoseconds(delay), stop);
+}
+
+void BoundBus::schedule(std::span<const Event> events, const DueTime& due,
+                        const std::stop_token& stop) {
+  for (const Event& event : events) check_for_bus(event, *options_);
+  binding_->schedule().add(events, due, stop);
 }
 
 Subscription BoundBus::subscribe(SubscribeOptions options, std::vector<Handler> handlers) {
@@ -162,7 +227,7 @@ Unfinished BoundBus::close(std::optional<std::chrono::milliseconds> timeout) {
   const Deadline deadline = deadline_after(timeout.value_or(options_->close_timeout));
   // Whoever is closing already may be waiting for this very handler.
   if (closing_.exchange(true) && in_handler_of(*options_)) return {};
-  const MutexLock lock(close_mutex_);
+  MutexLock lock(close_mutex_);
   if (closed_) return *closed_;
   binding_->refuse_others();
   drain(deadline, /*with_other_buses=*/false);
@@ -175,6 +240,9 @@ Unfinished BoundBus::close(std::optional<std::chrono::milliseconds> timeout) {
   binding_->wait_sent(deadline);
   left.unpublished = binding_->disconnect();
   closed_ = left;
+  // A callback may call `close` too.
+  lock.unlock();
+  callbacks_.wait_until_run({deadline});
   return left;
 }
 
@@ -186,15 +254,16 @@ BoundBus::~BoundBus() {
         left.unhandled, left.unpublished);
   }
   for (const auto& subscriber : subscribers()) subscriber->join();
+  callbacks_.finish();
 }
 
 std::vector<DeadLetter> BoundBus::dead_letters(const DeadLetterQuery& query) {
-  std::vector<DeadLetter> letters;
-  for_each_letter(dead_letter_queue().store(), query, [&](DeadLetter letter) {
-    letters.push_back(std::move(letter));
+  std::vector<DeadLetter> found;
+  for_each_dead_letter(dead_letter_queue().store(), query, [&](DeadLetter dead_letter) {
+    found.push_back(std::move(dead_letter));
     return true;
   });
-  return letters;
+  return found;
 }
 
 std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
@@ -202,12 +271,12 @@ std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
   std::optional<Error> first_refusal;
   std::size_t refused = 0;
   const std::size_t redriven =
-      for_each_letter(dead_letter_queue().store(), query, [&](const DeadLetter& letter) {
+      for_each_dead_letter(dead_letter_queue().store(), query, [&](const DeadLetter& dead_letter) {
         try {
-          if (letter.subscriber == relay_name && letter.event) {
-            Bus::publish(as_relayed(*letter.event));
+          if (dead_letter.subscriber == relay_name && dead_letter.event) {
+            Bus::publish(as_relayed(*dead_letter.event));
           } else {
-            binding_->resend(letter);
+            binding_->resend(dead_letter);
           }
         } catch (const Error& error) {
           if (error.code() != ErrorCode::not_found && !is_refusal_of_event(error)) throw;
@@ -215,7 +284,7 @@ std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
           return false;
         }
         ++publishes_by_handlers_;
-        dead_letter_queue().store().remove(letter);
+        dead_letter_queue().store().remove(dead_letter);
         return true;
       });
   if (first_refusal) {
@@ -226,9 +295,10 @@ std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
 }
 
 std::size_t BoundBus::purge_dead_letters(const DeadLetterQuery& query) {
-  return for_each_letter(dead_letter_queue().store(), query, [&](const DeadLetter& letter) {
-    return dead_letter_queue().store().remove(letter);
-  });
+  return for_each_dead_letter(dead_letter_queue().store(), query,
+                              [&](const DeadLetter& dead_letter) {
+                                return dead_letter_queue().store().remove(dead_letter);
+                              });
 }
 
 void BoundBus::require_open() const {

@@ -23,6 +23,7 @@ struct StreamStatus {
   int replicas;
 };
 
+/// The state of one consumer group.
 struct NameStatus {
   std::string name;
   /// A durable consumer that some other NATS client made.
@@ -41,36 +42,40 @@ struct NameStatus {
 /// Looks at and changes what a namespace keeps in JetStream. Thread-safe. Every call throws Error.
 class Admin {
  public:
-  enum class Stream : std::uint8_t { events, dead_letters };
+  enum class Stream : std::uint8_t { events, dead_letters, scheduled, parked };
 
   /// Takes a `nats://` or `tls://` address, as `open` does. It creates no namespace: one that
-  /// no bus has opened has no streams and no names.
+  /// no bus has opened has no streams and no consumer groups.
   explicit Admin(std::string_view address, BusOptions options = {});
   Admin(const Admin&) = delete;
   Admin& operator=(const Admin&) = delete;
   ~Admin();
 
-  /// Those of events, of dead letters and of state, in that order.
+  /// The streams of events, dead letters and state, in that order, and then those of scheduled
+  /// events and of parked keys once they have been used.
   [[nodiscard]] std::vector<StreamStatus> streams();
   [[nodiscard]] std::vector<NameStatus> names();
   [[nodiscard]] std::uint64_t dead_letter_count();
+  /// How many scheduled events are waiting.
+  [[nodiscard]] std::uint64_t scheduled_count();
 
-  /// The channels and patterns that a name is owed. Empty when the name does not exist.
+  /// The channels and patterns that a consumer group receives. Empty when the group does not exist.
   [[nodiscard]] std::vector<std::string> channels_of(std::string_view name);
-  /// Whether any member of the name is connected now. It can take a third of a second.
+  /// Whether any member of the group is connected now. It can take a third of a second.
   [[nodiscard]] bool is_running(std::string_view name);
 
-  /// How long the namespace keeps events that no name is owed. Empty when age is no limit.
+  /// How long the namespace keeps events that are in no group's backlog. Empty when age is no
+  /// limit.
   [[nodiscard]] std::optional<std::chrono::milliseconds> history();
   /// Connected buses trim what is older within about a minute.
   void set_history(std::optional<std::chrono::milliseconds> history);
 
-  /// A name's backlog; with a channel, the part that dropping the channel would discard.
+  /// Counts a group's backlog, or with a channel the part that dropping the channel would discard.
   [[nodiscard]] std::uint64_t owed(std::string_view name, std::string_view channel = {});
 
-  // Each of these returns how many events the name will now never get.
+  // Each of these returns how many events the group will now never get.
 
-  /// Refuses while a member is running. The name's dead letters stay.
+  /// Refuses while a member is running. The group's dead letters stay.
   std::uint64_t delete_name(std::string_view name);
   /// Takes a channel or pattern exactly as members listed it. A member that lists it and joins
   /// later brings it back.
@@ -80,8 +85,8 @@ class Admin {
   /// Refuses a size so small that the server might discard something.
   void resize(std::uint64_t bytes, Stream which = Stream::events);
 
-  /// Deletes the three streams, with every event, name and dead letter. A bus that is still
-  /// connected creates them again, empty.
+  /// Deletes the streams, with every event, consumer group, dead letter and scheduled event. A bus
+  /// that is still connected creates them again, empty.
   void erase_namespace();
 
  private:

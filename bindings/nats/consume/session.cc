@@ -21,6 +21,7 @@ Session::Session(Address address, const std::shared_ptr<const BusOptions>& optio
                            }
                            return found;
                          }}),
+      schedule(client, publisher),
       ticker_(start_thread("busway-timer", [this](const std::stop_token& stop) { tick(stop); })) {
   maintainer.start(publisher);
 }
@@ -30,22 +31,23 @@ Session::~Session() { maintainer.stop(); }
 void Session::tick(const std::stop_token& stop) {
   while (sleep_until(Clock::now() + 100ms, stop)) {
     publisher.tick();
+    schedule.tick();
     for (const auto& member : members()) member->tick();
   }
 }
 
 std::vector<std::shared_ptr<Member>> Session::members() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return members_;
 }
 
 void Session::enter(const std::shared_ptr<Member>& member) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   members_.push_back(member);
 }
 
 void Session::exit(const Member& member) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   std::erase_if(members_, [&](const auto& known) { return known.get() == &member; });
   const bool was_last = closed_ && members_.empty();
   lock.unlock();
@@ -58,9 +60,10 @@ void Session::end() {
 }
 
 std::uint64_t Session::close() {
+  schedule.close();
   const std::uint64_t unpublished = publisher.close();
   maintainer.stop();
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   closed_ = true;
   const bool is_last = members_.empty();
   lock.unlock();

@@ -1,22 +1,23 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "bindings/nats/groups/peer_discovery.h"
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
 #include "bindings/nats/publish/publisher.h"
 #include "bindings/nats/retention/stream_maintainer.h"
+#include "bindings/nats/scheduling/stored_schedule.h"
 
 namespace busway::nats {
 
 class Member;
 
-/// What a bus and its members share. The connection closes when the bus has, and the last member
-/// has handed back what it held.
+/// What a bus and its members share. The connection closes once the bus has closed and the last
+/// member has handed back its frames.
 class Session {
  public:
   Session(Address address, const std::shared_ptr<const BusOptions>& options);
@@ -30,6 +31,7 @@ class Session {
   DeadLetterQueue dead_letter_queue;
   StreamMaintainer maintainer;
   Publisher publisher;
+  StoredSchedule schedule;
 
   void enter(const std::shared_ptr<Member>& member);
   void exit(const Member& member);
@@ -41,10 +43,10 @@ class Session {
   void end();
   void tick(const std::stop_token& stop);
 
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<Member>> members_;
-  bool closed_ = false;
-  /// One timer for the publisher's deadlines and for every member's held frames.
+  Mutex mutex_;
+  std::vector<std::shared_ptr<Member>> members_ GUARDED_BY(mutex_);
+  bool closed_ GUARDED_BY(mutex_) = false;
+  /// One timer for the publisher's deadlines, the schedule, and every member's held frames.
   std::jthread ticker_;
 };
 

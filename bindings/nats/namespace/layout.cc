@@ -23,6 +23,8 @@ Layout::Layout(const std::string& space)
       events_stream(space + "_events"),
       dead_stream(space + "_dead"),
       state_stream(space + "_state"),
+      scheduled_stream(space + "_scheduled"),
+      parked_stream(space + "_parked"),
       events_prefix_(space + ".events.") {}
 
 std::string Layout::event_subject(std::string_view channel) const {

@@ -6,7 +6,8 @@
 
 namespace busway::nats {
 
-/// A subscriber's name as a consumer's name and as one token of a subject, and back.
+/// Converts a consumer group's name to a form that is valid as a consumer's name and as one token
+/// of a subject, and back.
 std::string escape_group_name(std::string_view name);
 std::string unescape_group_name(std::string_view escaped);
 
@@ -19,25 +20,31 @@ class Layout {
   const std::string events_stream;
   const std::string dead_stream;
   const std::string state_stream;
+  /// These two are optional: they are created on first use.
+  const std::string scheduled_stream;
+  const std::string parked_stream;
 
-  [[nodiscard]] std::array<std::string, 3> streams() const {
-    return {events_stream, dead_stream, state_stream};
+  /// Every stream that the namespace can have.
+  [[nodiscard]] std::array<std::string, 5> streams() const {
+    return {events_stream, dead_stream, state_stream, scheduled_stream, parked_stream};
   }
 
   [[nodiscard]] std::string event_subject(std::string_view channel) const;
   [[nodiscard]] std::string event_filter(std::string_view pattern) const;
-  /// The channel or pattern that one of those two stands for.
+  /// The channel or pattern that a subject or a filter stands for.
   [[nodiscard]] std::string channel_of(std::string_view subject) const;
 
   [[nodiscard]] std::string dead_subject(std::string_view consumer) const;
-  /// For the rest of a dead letter that is too large for one message.
+  /// The subject for the rest of a dead letter that is too large for one message.
   [[nodiscard]] std::string dead_part_subject(std::string_view consumer) const {
     return dead_subject(consumer) + ".part";
   }
-  /// `kind` is name, position or lease.
+  /// `kind` is "name" for a consumer group, "position" for a checkpoint, or "lease".
   [[nodiscard]] std::string state_subject(std::string_view kind, std::string_view key) const;
-  /// Not stored: members of a name talk here.
+  /// The members of a consumer group talk on these subjects, which no stream stores.
   [[nodiscard]] std::string members_prefix() const { return name_space + ".members."; }
+  /// Buses tell each other on these subjects that events are scheduled. No stream stores them.
+  [[nodiscard]] std::string notices_prefix() const { return name_space + ".notices."; }
 
  private:
   const std::string events_prefix_;

@@ -3,7 +3,6 @@
 #include "base/fail.h"
 #include "bindings/nats/namespace/history_setting.h"
 #include "bus/delivery/log.h"
-#include "jetstream/provision.h"
 
 namespace busway::nats {
 namespace {
@@ -11,7 +10,7 @@ namespace {
 constexpr std::uint64_t default_stream_bytes = 4096 * mebibyte;
 constexpr int members_per_connection = 16;
 constexpr std::uint64_t state_bytes = 8 * mebibyte;
-constexpr std::uint64_t least_default_dead_bytes = 4 * mebibyte;
+constexpr std::uint64_t least_derived_stream_bytes = 4 * mebibyte;
 
 std::shared_ptr<const BusOptions> checked(std::shared_ptr<const BusOptions> options) {
   const JetStreamOptions& settings = options->jetstream;
@@ -42,13 +41,14 @@ NamespaceClient::NamespaceClient(Address address, std::shared_ptr<const BusOptio
       connect_options_(std::move(address.connect)),
       connection_(connect_options_, deadline, [this](bool connected, const std::string& detail) {
         log(*options_, connected ? LogLevel::info : LogLevel::warning, "{}", detail);
-        tell(connected ? ConnectionState::connected : ConnectionState::reconnecting);
+        report_state(connected ? ConnectionState::connected : ConnectionState::reconnecting);
       }) {
   // A server that is up may still be electing a leader.
-  const jetstream::Api patient(connection_, {std::max(deadline, deadline_after(api_timeout / 2))});
-  patient.require_jetstream();
-  if (when_new == WhenNew::leave && !patient.find_stream(layout_.events_stream)) return;
-  const jetstream::StreamInfo events = ensure_streams(patient);
+  const jetstream::Api startup_api(connection_,
+                                   {std::max(deadline, deadline_after(api_timeout / 2))});
+  startup_api.require_jetstream();
+  if (when_new == WhenNew::leave && !startup_api.find_stream(layout_.events_stream)) return;
+  const jetstream::StreamInfo events = ensure_streams(startup_api);
   opened_ = true;
   const JetStreamOptions& settings = options_->jetstream;
   if ((settings.stream_bytes && settings.stream_bytes != events.max_bytes) ||
@@ -65,48 +65,66 @@ NamespaceClient::NamespaceClient(Address address, std::shared_ptr<const BusOptio
   }
 }
 
+// The request needs only its size, replicas and metadata. The rest follows from the kind.
+jetstream::StreamInfo NamespaceClient::ensure_stream(const jetstream::Api& api,
+                                                     std::string_view kind,
+                                                     jetstream::StreamRequest request) const {
+  jetstream::StreamConfig& config = request.config;
+  config.name = fmt::format("{}_{}", layout_.name_space, kind);
+  config.subjects = fmt::format("{}.{}.>", layout_.name_space, kind);
+  config.description = fmt::format("Busway {}, format 1", kind);
+  config.newest_only = kind == "state";
+  return jetstream::ensure_stream(api, request, [&](std::uint64_t bytes) {
+    if (request.existed) {
+      log(*options_, LogLevel::error,
+          "the stream {} was gone, with all that it held; made it again", config.name);
+    }
+    if (bytes < config.max_bytes && request.size_setting.empty()) {
+      log(*options_, LogLevel::warning,
+          "the server has little room, so the stream {} holds {} KiB and not {}", config.name,
+          bytes / 1024, config.max_bytes / 1024);
+    }
+  });
+}
+
 jetstream::StreamInfo NamespaceClient::ensure_streams(const jetstream::Api& api) const {
   const JetStreamOptions& settings = options_->jetstream;
-  const auto ensure = [&](const std::string& name, std::string_view kind,
-                          std::optional<std::uint64_t> chosen_bytes, std::uint64_t default_bytes,
-                          std::string_view setting) {
-    std::map<std::string, std::string> metadata;
-    if (kind == "events") metadata[history_key] = std::to_string(settings.history.count());
-    return jetstream::ensure_stream(
-        api,
-        {{.name = name,
-          .subjects = fmt::format("{}.{}.>", layout_.name_space, kind),
-          .description = fmt::format("Busway {}, format 1", kind),
-          .max_bytes = chosen_bytes.value_or(default_bytes),
-          .replicas = settings.replicas.value_or(3),
-          .newest_only = kind == "state",
-          .metadata = metadata},
-         chosen_bytes ? setting : "",
-         settings.replicas.has_value(),
-         opened_},
-        [&](std::uint64_t bytes) {
-          if (opened_) {
-            log(*options_, LogLevel::error,
-                "the stream {} was gone, with all that it held; made it again", name);
-          }
-          if (bytes < default_bytes && !chosen_bytes) {
-            log(*options_, LogLevel::warning,
-                "the server has little room, so the stream {} holds {} KiB and not {}", name,
-                bytes / 1024, default_bytes / 1024);
-          }
-        });
+  const auto ensure = [&](std::string_view kind, std::optional<std::uint64_t> chosen_bytes,
+                          std::uint64_t default_bytes, std::string_view setting) {
+    jetstream::StreamRequest request{.config = {},
+                                     .size_setting = chosen_bytes ? setting : "",
+                                     .replicas_chosen = settings.replicas.has_value(),
+                                     .existed = opened_};
+    request.config.max_bytes = chosen_bytes.value_or(default_bytes);
+    request.config.replicas = settings.replicas.value_or(3);
+    if (kind == "events") {
+      request.config.metadata[history_key] = std::to_string(settings.history.count());
+    }
+    return ensure_stream(api, kind, std::move(request));
   };
-  ensure(layout_.state_stream, "state", {}, state_bytes, "");
-  jetstream::StreamInfo events = ensure(layout_.events_stream, "events", settings.stream_bytes,
-                                        default_stream_bytes, "stream_bytes");
-  ensure(layout_.dead_stream, "dead", options_->dead_letter_bytes,
-         std::max(events.max_bytes.value_or(default_stream_bytes) / 8, least_default_dead_bytes),
+  ensure("state", {}, state_bytes, "");
+  jetstream::StreamInfo events =
+      ensure("events", settings.stream_bytes, default_stream_bytes, "stream_bytes");
+  ensure("dead", options_->dead_letter_bytes,
+         std::max(events.max_bytes.value_or(default_stream_bytes) / 8, least_derived_stream_bytes),
          "dead_letter_bytes");
   return events;
 }
 
+jetstream::StreamInfo NamespaceClient::ensure_optional_stream(const jetstream::Api& api,
+                                                              std::string_view kind,
+                                                              std::uint64_t size_divisor) const {
+  std::optional<jetstream::StreamInfo> events = api.find_stream(layout_.events_stream);
+  if (!events) events = ensure_streams(api);
+  jetstream::StreamRequest request{.config = {}, .replicas_chosen = true};
+  request.config.max_bytes = std::max(
+      events->max_bytes.value_or(default_stream_bytes) / size_divisor, least_derived_stream_bytes);
+  request.config.replicas = events->replicas;
+  return ensure_stream(api, kind, std::move(request));
+}
+
 jetstream::Connection& NamespaceClient::borrow_connection() {
-  const std::scoped_lock lock(borrowing_mutex_);
+  const MutexLock lock(borrowing_mutex_);
   auto entry = std::ranges::find_if(
       borrowers_, [](const auto& used) { return used.second < members_per_connection; });
   if (entry == borrowers_.end()) {
@@ -119,7 +137,7 @@ jetstream::Connection& NamespaceClient::borrow_connection() {
 }
 
 void NamespaceClient::give_back(jetstream::Connection& connection) {
-  const std::scoped_lock lock(borrowing_mutex_);
+  const MutexLock lock(borrowing_mutex_);
   --borrowers_[&connection];
 }
 
@@ -127,13 +145,13 @@ void NamespaceClient::close() {
   if (connection_.closed()) return;
   connection_.close();
   {
-    const std::scoped_lock lock(borrowing_mutex_);
+    const MutexLock lock(borrowing_mutex_);
     for (jetstream::Connection& connection : more_connections_) connection.close();
   }
-  tell(ConnectionState::closed);
+  report_state(ConnectionState::closed);
 }
 
-void NamespaceClient::tell(ConnectionState state) const {
+void NamespaceClient::report_state(ConnectionState state) const {
   try {
     if (options_->jetstream.on_state_change) options_->jetstream.on_state_change(state);
   } catch (...) {

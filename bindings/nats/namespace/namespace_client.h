@@ -4,14 +4,15 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 
 #include <busway/options.h>
 
+#include "base/mutex.h"
 #include "bindings/nats/namespace/address.h"
 #include "bindings/nats/namespace/layout.h"
 #include "jetstream/api.h"
+#include "jetstream/provision.h"
 #include "jetstream/records.h"
 
 namespace busway::nats {
@@ -19,13 +20,13 @@ namespace busway::nats {
 /// How long a call to the server may take. A failover takes up to about ten seconds.
 inline constexpr std::chrono::seconds api_timeout{30};
 
-/// One namespace on one NATS system: the connection, and the three streams. Thread-safe.
+/// One namespace on one NATS system: the connection, and the streams. Thread-safe.
 class NamespaceClient {
  public:
   enum class WhenNew : std::uint8_t { create, leave };
 
-  /// Connects, and creates the streams that are missing, unless it is to leave a new namespace.
-  /// Throws Error.
+  /// Connects, and creates the streams that are missing. With `WhenNew::leave`, it creates nothing
+  /// in a namespace that does not exist yet. Throws Error.
   NamespaceClient(Address address, const std::shared_ptr<const BusOptions>& options,
                   WhenNew when_new = WhenNew::create);
 
@@ -41,8 +42,13 @@ class NamespaceClient {
     return {api, layout_.state_stream};
   }
 
-  /// Creates the streams that are missing, and returns the one of events.
+  /// Creates those of the required streams that are missing, and returns the stream of events.
   jetstream::StreamInfo ensure_streams(const jetstream::Api& api) const;
+  /// Creates the stream `<namespace>_<kind>` for the subjects `<namespace>.<kind>.>` if it is
+  /// missing. It gets the event stream's replicas, and that stream's size divided by
+  /// `size_divisor`, halved until the server has space for it. Throws Error.
+  jetstream::StreamInfo ensure_optional_stream(const jetstream::Api& api, std::string_view kind,
+                                               std::uint64_t size_divisor) const;
 
   /// A connection for one member to pull on, until it is given back. The server drops a connection
   /// that falls 64 MiB behind, which the pulls of many members would make it. Throws Error.
@@ -54,16 +60,18 @@ class NamespaceClient {
  private:
   NamespaceClient(Address address, std::shared_ptr<const BusOptions> options, WhenNew when_new,
                   Deadline deadline);
-  void tell(ConnectionState state) const;
+  jetstream::StreamInfo ensure_stream(const jetstream::Api& api, std::string_view kind,
+                                      jetstream::StreamRequest request) const;
+  void report_state(ConnectionState state) const;
 
   const std::shared_ptr<const BusOptions> options_;
   const Layout layout_;
   bool opened_ = false;
   const jetstream::ConnectOptions connect_options_;
   jetstream::Connection connection_;
-  std::mutex borrowing_mutex_;
-  std::deque<jetstream::Connection> more_connections_;
-  std::map<jetstream::Connection*, int> borrowers_{{&connection_, 0}};
+  Mutex borrowing_mutex_;
+  std::deque<jetstream::Connection> more_connections_ GUARDED_BY(borrowing_mutex_);
+  std::map<jetstream::Connection*, int> borrowers_ GUARDED_BY(borrowing_mutex_){{&connection_, 0}};
 };
 
 }  // namespace busway::nats

@@ -81,6 +81,17 @@ bool OutgoingFrameSet::record_result(std::size_t frame, const jetstream::Publish
   return done();
 }
 
+void OutgoingFrameSet::tell_callbacks() const {
+  for (const auto& callback : callbacks_) {
+    const auto failed = std::ranges::find_if(failed_, [&](const auto& frame) {
+      return std::ranges::binary_search(frames_[frame.first].positions(), callback.first);
+    });
+    callback.second(failed == failed_.end()
+                        ? std::nullopt
+                        : std::optional(Error(failed->second.code, failed->second.reason)));
+  }
+}
+
 void OutgoingFrameSet::collect_failures(std::span<const Run> runs,
                                         std::vector<PublishFailure>& failures) const {
   struct FailedEvent {

@@ -41,6 +41,8 @@ class OutgoingFrameSet {
   bool add(const Event& event, const FrameSetLimits& limits);
   /// Records that the event just added came from `publish_async` on this thread.
   void mark_async(std::thread::id thread);
+  /// Gives the event just added a callback for its outcome.
+  void add_callback(const PublishCallback& done) { callbacks_.emplace_back(events_ - 1, done); }
   /// Links the frames to each other. No event may be added afterwards.
   void finish(std::string_view publisher);
 
@@ -48,6 +50,8 @@ class OutgoingFrameSet {
   bool record_result(std::size_t frame, const jetstream::PublishResult& result);
   [[nodiscard]] bool done() const { return results_ == frames_.size(); }
   [[nodiscard]] bool has_failed() const { return !failed_.empty(); }
+  /// Call it once, when every frame has an outcome.
+  void tell_callbacks() const;
   /// Appends the failures among these events.
   void collect_failures(std::span<const Run> runs, std::vector<PublishFailure>& failures) const;
 
@@ -73,6 +77,8 @@ class OutgoingFrameSet {
   std::size_t channel_bytes_ = 0;
   std::size_t link_bytes_ = 0;
   std::vector<Run> async_runs_;
+  /// Each with the index of its event.
+  std::vector<std::pair<std::uint32_t, PublishCallback>> callbacks_;
   std::vector<std::pair<std::size_t, jetstream::PublishResult>> failed_;
   std::size_t results_ = 0;
   std::uint32_t events_ = 0;

@@ -25,6 +25,17 @@ void wait_for_signal(std::condition_variable& signal, MutexLock& lock, const Cal
                               : context.deadline);
 }
 
+std::size_t largest_event(std::size_t max_payload) {
+  return max_payload - std::min(message_overhead_bytes, max_payload / 2);
+}
+
+void check_event_size(const Event& event, std::size_t max_payload) {
+  if (event.protobuf().size() > largest_event(max_payload)) {
+    fail(ErrorCode::too_large, "the event is too large for the server's max_payload of {} bytes",
+         max_payload);
+  }
+}
+
 }  // namespace
 
 Publisher::Publisher(NamespaceClient& client, Callbacks callbacks)
@@ -38,13 +49,8 @@ Publisher::Publisher(NamespaceClient& client, Callbacks callbacks)
 
 void Publisher::send(std::span<const Event> events, bool confirm, const std::stop_token& stop) {
   const std::size_t max_payload = client_.connection().max_payload();
-  const std::size_t largest = max_payload - std::min(message_overhead_bytes, max_payload / 2);
-  for (const Event& event : events) {
-    if (event.protobuf().size() > largest) {
-      fail(ErrorCode::too_large, "the event is too large for the server's max_payload of {} bytes",
-           max_payload);
-    }
-  }
+  const std::size_t largest = largest_event(max_payload);
+  for (const Event& event : events) check_event_size(event, max_payload);
   std::vector<AwaitedEvents> awaited;
   std::optional<PublishFailure> refusal;
   MutexLock lock(mutex_);
@@ -76,6 +82,22 @@ void Publisher::send(std::span<const Event> events, bool confirm, const std::sto
   std::vector<PublishFailure> failures = await(lock, awaited, events, stop);
   if (refusal) failures.push_back(*std::move(refusal));
   if (!failures.empty()) throw PublishError(std::move(failures));
+}
+
+void Publisher::send_with_callback(const Event& event, const PublishCallback& done,
+                                   const std::stop_token& stop) {
+  const std::size_t max_payload = client_.connection().max_payload();
+  const std::size_t largest = largest_event(max_payload);
+  check_event_size(event, max_payload);
+  MutexLock lock(mutex_);
+  if (!has_capacity(event.protobuf().size()))
+    wait_for_capacity(lock, event.protobuf().size(), stop);
+  append(event, largest, max_payload - largest)->add_callback(done);
+  send_ready();
+}
+
+void Publisher::check_size(const Event& event) const {
+  check_event_size(event, client_.connection().max_payload());
 }
 
 bool Publisher::fits_buffer(std::size_t bytes) const {
@@ -238,6 +260,7 @@ void Publisher::record_result(OutgoingFrameSet& frame_set, std::size_t frame,
                               const jetstream::PublishResult& result) {
   last_sequence_ = std::max(last_sequence_, result.sequence);
   if (!frame_set.record_result(frame, result)) return;
+  frame_set.tell_callbacks();
   buffered_bytes_ -= frame_set.bytes();
   capacity_.settle(frame_set.stored_bytes());
   if (capacity_.wants_update()) callbacks_.request_capacity_update();

@@ -34,6 +34,11 @@ class Publisher {
 
   /// Throws PublishError.
   void send(std::span<const Event> events, bool confirm, const std::stop_token& stop);
+  /// As Binding::send_with_callback.
+  void send_with_callback(const Event& event, const PublishCallback& done,
+                          const std::stop_token& stop);
+  /// Throws Error if the event is too large for the server.
+  void check_size(const Event& event) const;
   void flush(const std::stop_token& stop);
   /// Waits until every event accepted so far is stored or has failed. Returns false on a timeout or
   /// a stop request.
