@@ -7,10 +7,13 @@
 
 #include <busway/busway.h>
 
+#include "bus/catalog/channel_name.h"
 #include "bus/cloudevents/codec.h"
 #include "bus/encoding/encode.h"
 #include "bus/encoding/json_envelope.h"
 #include "bus/event/json_text.h"
+#include "cli/common/output.h"
+#include "cli/common/usage_error.h"
 
 namespace busway::cli {
 namespace {
@@ -20,7 +23,7 @@ void apply_defaults(const EventDefaults& defaults, Envelope& envelope) {
   if (envelope.source.empty()) envelope.source = defaults.source;
 }
 
-class BusPublisher final : public Publisher {
+class BusPublisher : public Publisher {
  public:
   BusPublisher(const Target& target, EventDefaults defaults)
       : defaults_(std::move(defaults)), bus_(open(target.bus_address(), target.bus_options())) {}
@@ -34,7 +37,7 @@ class BusPublisher final : public Publisher {
 
   void publish(const Event& event, const InputLocation& /*location*/) override {
     bus_->publish_async(event);
-    ++counts_.stored;
+    count_accepted(1);
   }
 
   std::optional<std::string> finish() override {
@@ -42,16 +45,22 @@ class BusPublisher final : public Publisher {
       bus_->flush();
       return {};
     } catch (const PublishError& error) {
-      for (const PublishFailure& failure : error.failures()) {
-        counts_.stored -= failure.events.size();
-        if (failure.code == ErrorCode::outcome_unknown)
-          counts_.unconfirmed += failure.events.size();
-      }
+      count_failures(error);
       return error.what();
     }
   }
 
   [[nodiscard]] client::PublishCounts counts() const override { return counts_; }
+
+ protected:
+  [[nodiscard]] Bus& bus() const { return *bus_; }
+  void count_accepted(std::size_t events) { counts_.stored += events; }
+  void count_failures(const PublishError& error) {
+    for (const PublishFailure& failure : error.failures()) {
+      counts_.stored -= failure.events.size();
+      if (failure.code == ErrorCode::outcome_unknown) counts_.unconfirmed += failure.events.size();
+    }
+  }
 
  private:
   const EventDefaults defaults_;
@@ -59,6 +68,73 @@ class BusPublisher final : public Publisher {
       [this](Envelope& envelope) { apply_defaults(defaults_, envelope); }};
   const std::unique_ptr<Bus> bus_;
   client::PublishCounts counts_;
+};
+
+class SchedulingPublisher final : public BusPublisher {
+ public:
+  SchedulingPublisher(const Target& target, EventDefaults defaults, const Due& due)
+      : BusPublisher(target, std::move(defaults)), due_(due) {
+    // The bus checks the due time even without events, so a wrong one is refused before any input.
+    check_usage([&] { schedule({}); });
+  }
+
+  void publish(const Event& event, const InputLocation& /*location*/) override {
+    refuse_if_durable(event.type());
+    queued_bytes_ += queued_.emplace_back(event).protobuf().size();
+    if (queued_bytes_ >= mebibyte) store_queued();
+  }
+
+  void before_waiting() override { store_queued(); }
+
+  std::optional<std::string> finish() override {
+    try {
+      store_queued();
+      return {};
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+ private:
+  void schedule(std::span<const Event> events) const {
+    if (const Time* time = std::get_if<Time>(&due_)) {
+      bus().publish_at(*time, events);
+    } else {
+      bus().publish_after(std::get<std::chrono::milliseconds>(due_), events);
+    }
+  }
+
+  void store_queued() {
+    const std::vector<Event> events = std::exchange(queued_, {});
+    queued_bytes_ = 0;
+    try {
+      schedule(events);
+    } catch (const PublishError& error) {
+      report_stored(events, error.failures());
+      count_failures(error);
+      throw;
+    }
+    report_stored(events, {});
+  }
+
+  // An event whose outcome is unknown is printed too, because it may need to be cancelled.
+  void report_stored(std::span<const Event> events, std::span<const PublishFailure> failures) {
+    count_accepted(events.size());
+    std::set<std::string_view> refused;
+    for (const PublishFailure& failure : failures) {
+      if (failure.code == ErrorCode::outcome_unknown) continue;
+      for (const Event& event : failure.events) refused.insert(event.protobuf());
+    }
+    std::string ids;
+    for (const Event& event : events) {
+      if (!refused.contains(event.protobuf())) ids.append(event.id()).push_back('\n');
+    }
+    write_out(ids);
+  }
+
+  const Due due_;
+  std::vector<Event> queued_;
+  std::size_t queued_bytes_ = 0;
 };
 
 // Removes a member from a JSON envelope. The search cannot match inside an earlier string, because
@@ -153,6 +229,13 @@ class ServicePublisher final : public Publisher {
 std::unique_ptr<Publisher> open_publisher(const Target& target, const EventDefaults& defaults) {
   if (target.is_service()) return std::make_unique<ServicePublisher>(target, defaults);
   return std::make_unique<BusPublisher>(target, defaults);
+}
+
+std::unique_ptr<Publisher> open_scheduling_publisher(const Target& target,
+                                                     const EventDefaults& defaults,
+                                                     const Due& due) {
+  if (target.is_service()) throw UsageError("--at and --after need --nats");
+  return std::make_unique<SchedulingPublisher>(target, defaults, due);
 }
 
 }  // namespace busway::cli

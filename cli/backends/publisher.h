@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include <busway/event.h>
 
@@ -39,5 +41,12 @@ class Publisher {
 };
 
 std::unique_ptr<Publisher> open_publisher(const Target& target, const EventDefaults& defaults);
+
+/// The time at which events are due, or their delay.
+using Due = std::variant<Time, std::chrono::milliseconds>;
+
+/// Schedules events on a bus, and prints the ID of each once it is stored.
+std::unique_ptr<Publisher> open_scheduling_publisher(const Target& target,
+                                                     const EventDefaults& defaults, const Due& due);
 
 }  // namespace busway::cli

@@ -14,6 +14,7 @@ StatusReport read_bus_status(const Target& target) {
   const auto history = admin.history();
   client::BusStatus bus{admin.streams(), admin.names(), admin.dead_letter_count()};
   boost::json::object json = client::to_json(bus);
+  json["scheduled"] = scheduled_count(bus);
   json["history_ms"] = history ? boost::json::value(history->count()) : nullptr;
   return {.json = boost::json::serialize(json),
           .bus = std::move(bus),
@@ -31,6 +32,12 @@ StatusReport read_service_status(const Target& target) {
 }
 
 }  // namespace
+
+std::uint64_t scheduled_count(const client::BusStatus& bus) {
+  const auto stream = std::ranges::find_if(
+      bus.streams, [](const StreamStatus& any) { return any.name.ends_with("_scheduled"); });
+  return stream == bus.streams.end() ? 0 : stream->messages;
+}
 
 StatusReport read_status(const Target& target) {
   return target.is_service() ? read_service_status(target) : read_bus_status(target);

@@ -23,4 +23,7 @@ struct StatusReport {
 
 StatusReport read_status(const Target& target);
 
+/// How many scheduled events wait on the bus.
+std::uint64_t scheduled_count(const client::BusStatus& bus);
+
 }  // namespace busway::cli

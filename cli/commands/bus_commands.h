@@ -19,8 +19,17 @@ void demo(const Target& target);
 struct PubArguments {
   std::vector<std::string> files;
   EventDefaults defaults;
+  /// Either of these schedules the events.
+  std::optional<std::string> at;
+  std::optional<std::string> after;
 };
 void pub(const Target& target, const PubArguments& arguments);
+
+struct CancelArguments {
+  std::vector<std::string> ids;
+  std::string tenant;
+};
+void cancel(const Target& target, const CancelArguments& arguments, const OutputOptions& output);
 
 struct SubArguments {
   std::vector<std::string> channels;
@@ -37,6 +46,7 @@ void sub(const Target& target, const SubArguments& arguments);
 struct StatusArguments {
   std::optional<std::uint64_t> resize;
   std::optional<std::uint64_t> resize_dead;
+  std::optional<std::uint64_t> resize_scheduled;
   /// A duration, or "unlimited".
   std::string history;
 };

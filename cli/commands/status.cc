@@ -12,7 +12,9 @@ namespace busway::cli {
 namespace {
 
 void change_retention(const Target& target, const StatusArguments& arguments) {
-  if (!arguments.resize && !arguments.resize_dead && arguments.history.empty()) return;
+  if (!arguments.resize && !arguments.resize_dead && !arguments.resize_scheduled &&
+      arguments.history.empty())
+    return;
   if (target.is_service()) {
     throw UsageError(arguments.history.empty() ? "resizing a stream needs --nats"
                                                : "--history needs --nats");
@@ -20,6 +22,8 @@ void change_retention(const Target& target, const StatusArguments& arguments) {
   Admin admin(target.bus_address(), target.bus_options());
   if (arguments.resize) admin.resize(*arguments.resize);
   if (arguments.resize_dead) admin.resize(*arguments.resize_dead, Admin::Stream::dead_letters);
+  if (arguments.resize_scheduled)
+    admin.resize(*arguments.resize_scheduled, Admin::Stream::scheduled);
   if (!arguments.history.empty()) {
     admin.set_history(arguments.history == "unlimited"
                           ? std::nullopt
@@ -72,6 +76,9 @@ void print_bus(const StatusReport& report) {
   write_out(report.history.empty() ? "\n" : fmt::format("\nHistory: {}\n\n", report.history));
   print_groups(report.bus.groups);
   write_out(fmt::format("\n{} on the bus\n", counted(report.bus.dead_letters, "dead letter")));
+  if (const std::uint64_t scheduled = scheduled_count(report.bus); scheduled > 0) {
+    write_out(fmt::format("{} waiting\n", counted(scheduled, "scheduled event")));
+  }
 }
 
 }  // namespace

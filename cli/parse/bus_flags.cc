@@ -18,6 +18,7 @@ class BusFlags {
                          "Show Busway at work: in process, or on JetStream with --nats")
         .callback([this] { demo(target_); });
     add_pub(app);
+    add_cancel(app);
     add_sub(app);
     add_status(app);
     add_subscribers(app);
@@ -35,6 +36,12 @@ class BusFlags {
                        "Read bare payloads, and publish them on this channel");
     command.add_option("--tenant", pub_.defaults.tenant, "The tenant of events that have none");
     command.add_option("--source", pub_.defaults.source, "The source of events that have none");
+    auto* at =
+        command.add_option("--at", pub_.at, "Schedule them for this time, as 2030-01-31T09:00:00Z")
+            ->type_name("TIME");
+    command.add_option("--after", pub_.after, "Schedule them with this delay, as 90s or 7d")
+        ->type_name("DURATION")
+        ->excludes(at);
     command
         .add_option("--timeout", target_.timeout_seconds,
                     "How long to wait for space or a confirmation")
@@ -58,6 +65,13 @@ class BusFlags {
       }
       pub(target_, pub_);
     });
+  }
+
+  void add_cancel(CLI::App& app) {
+    CLI::App& command = shared_.add_report(app, "cancel", "Cancel scheduled events");
+    command.add_option("ID", cancel_.ids, "As pub printed them")->required();
+    command.add_option("--tenant", cancel_.tenant, "The tenant of the events");
+    command.callback([this] { cancel(target_, cancel_, output_); });
   }
 
   void add_sub(CLI::App& app) {
@@ -90,6 +104,11 @@ class BusFlags {
     command
         .add_option("--resize-dead", status_.resize_dead,
                     "A new size for the stream of dead letters")
+        ->type_name("SIZE")
+        ->transform(size_value());
+    command
+        .add_option("--resize-scheduled", status_.resize_scheduled,
+                    "A new size for the stream of scheduled events")
         ->type_name("SIZE")
         ->transform(size_value());
     command
@@ -172,6 +191,7 @@ class BusFlags {
   Target& target_ = shared_.target;
   OutputOptions& output_ = shared_.output;
   PubArguments pub_;
+  CancelArguments cancel_;
   SubArguments sub_;
   StatusArguments status_;
   DlqArguments dlq_;
