@@ -11,11 +11,11 @@
 namespace busway::bench {
 
 struct Settings {
-  /// A server of the user's. When empty, the cases start their own.
+  /// The address of a server that the user runs. When it is empty, the cases start their own.
   std::string nats;
   /// Multiplies the number of events.
   double scale = 1;
-  /// A shape of the user's, which replaces the usual cases.
+  /// A load given on the command line, which replaces the usual cases.
   std::optional<Load> custom;
 
   /// The user's server, or one of the benchmark's own with default settings.

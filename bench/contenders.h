@@ -3,7 +3,7 @@
 #include "bench/cases.h"
 #include "bench/runs.h"
 
-// The sides that several lists of cases use.
+// Busway and the baselines, as several lists of cases use them.
 namespace busway::bench {
 
 inline const Address in_process = [] { return "inproc://"; };

@@ -25,7 +25,7 @@ struct Case {
   Run busway;
   /// Busway is compared with the best of them.
   std::vector<Contender> baselines;
-  /// The least ratio that the project accepts for the first figure.
+  /// The lowest ratio that the project accepts for the first figure.
   std::optional<double> target{};
   /// What each of a sample's figures adds to the name of its row.
   std::vector<std::string> suffixes{""};
@@ -52,7 +52,7 @@ struct Row {
   std::optional<double> target;
 };
 
-/// Runs Busway and the baselines by turns, changing who goes first. It shows its progress.
+/// Runs Busway and the baselines alternately, varying which goes first. Prints its progress.
 std::vector<Row> measure(const Case& benchmark, int pairs);
 
 }  // namespace busway::bench

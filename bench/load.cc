@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 std::string channel_name(int channel) { return fmt::format("bench.c{:05}", channel); }
 
-// The spare counts keep two subscribers' off one cache line.
+// The counts are padded so that two subscribers never share a cache line.
 Checker::Checker(const Load& load) : load_(load), next_(load.publishers + 8) {
   if (load.rate > 0) arrivals_.reserve(load.total());
 }

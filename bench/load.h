@@ -74,7 +74,7 @@ class alignas(64) Checker {
 
   [[nodiscard]] std::int64_t missing() const { return load_.total() - seen_; }
   void require_all_in_order() const;
-  /// When each event came. Kept only for a load with a rate.
+  /// When each event arrived. Kept only for a load with a rate.
   [[nodiscard]] const std::vector<Clock::time_point>& arrivals() const { return arrivals_; }
 
  private:
@@ -103,7 +103,7 @@ class Traffic {
 
   [[nodiscard]] Checker& checker(int subscriber) { return checkers_[subscriber]; }
 
-  /// Starts the clock. Call it when everybody is connected.
+  /// Starts the clock. Call it when every client is connected.
   void start();
 
   /// Builds one publisher's events afresh, and calls `publish(envelope, payload)` with each.

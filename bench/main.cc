@@ -67,7 +67,7 @@ Rows measure_all(const Arguments& arguments, Cases cases) {
   return rows;
 }
 
-// In the order of the cases, whatever order they were saved in.
+// Sorts the rows in the order of the cases.
 Rows saved_rows_of(const Cases& cases, const std::string& file) {
   const Rows saved = load_rows(file);
   Rows rows;

@@ -25,7 +25,7 @@ std::chrono::nanoseconds cpu_time() {
 }  // namespace
 
 Meter::Meter() {
-  // What earlier runs have freed must not count: this gives it back, and resets the peak.
+  // Return the memory that earlier runs freed, and reset the peak, so that it is not counted.
   malloc_trim(0);
   std::ofstream("/proc/self/clear_refs") << 5;
   cpu_at_start_ = cpu_time();
@@ -42,7 +42,7 @@ void Meter::await(std::initializer_list<rig::Process*> processes) {
         try {
           peaks[process->id()] = rig::usage_of(process->id()).peak_bytes;
         } catch (const std::runtime_error&) {
-          // It has just ended, and the last reading stands.
+          // The process has just ended, so keep the last reading.
           continue;
         }
       } else if (process->wait() != 0) {

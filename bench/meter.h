@@ -15,7 +15,7 @@ struct Sample {
   Sample(double figure) : figures{figure} {}  // NOLINT(*-explicit-*)
 
   std::vector<double> figures;
-  /// Of the publishers and subscribers, and not of a server. Both are 0 when not measured.
+  /// These cover the publishers and subscribers, but no server. Both are 0 when not measured.
   double cpu_nanos_per_event = 0;
   double peak_bytes = 0;
 };

@@ -11,8 +11,8 @@
 
 #include "base/uuid.h"
 #include "bench/runs.h"
-#include "bus/event/event_access.h"
 #include "bus/encoding/encode.h"
+#include "bus/event/event_access.h"
 
 namespace busway::bench {
 namespace {
@@ -95,7 +95,7 @@ class Client {
                                               durable.c_str(), nullptr, &binding, nullptr));
   }
 
-  /// Any thread.
+  /// May be called from any thread.
   void publish(std::string_view channel, std::string_view id, std::string_view data) {
     thread_local std::string subject;
     thread_local std::string message_id;
@@ -151,7 +151,7 @@ class Client {
     natsMsgList pulled_{};
   };
 
-  // Large messages are held to 8 MiB at a time, or the server would drop the client as too slow.
+  // Large messages are limited to 8 MiB at a time, or the server would drop the client as too slow.
   [[nodiscard]] std::int64_t at_most(std::size_t messages) const {
     return static_cast<std::int64_t>(std::min(messages, 8 * mebibyte / load_.payload_bytes));
   }

@@ -9,7 +9,7 @@
 
 namespace busway::bench {
 
-/// Calls `run` with the address of a bus that nobody else uses, and erases what it leaves.
+/// Calls `run` with the address of a new namespace, and erases that namespace afterwards.
 template <class Function>
 Sample in_own_namespace(const std::string& address, Function run) {
   if (address == "inproc://") return run(address);

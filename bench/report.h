@@ -21,7 +21,7 @@ std::string as_chart(const Rows& rows);
 
 /// Empty when there is no such file.
 Rows load_rows(const std::string& file);
-/// Adds the rows to those in the file, in place of any with the same names.
+/// Adds the rows to those in the file, replacing any with the same names.
 void save_rows(const std::string& file, const Rows& rows);
 
 /// Fills in a Markdown page. What lies between `<!-- table PATTERN -->` and `<!-- end -->` becomes

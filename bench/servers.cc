@@ -35,7 +35,7 @@ class Servers {
     }
   }
 
-  // Every client of a cluster is given the same server, and the stream's leader is any.
+  // Every client of a cluster is given the same server, which may not be the stream's leader.
   [[nodiscard]] std::string address() { return (cluster_ ? (*cluster_)[0] : *server_).address(); }
 
  private:

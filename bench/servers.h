@@ -11,7 +11,7 @@ namespace busway::bench {
 using Address = std::function<std::string()>;
 
 struct Deployment {
-  /// The 10 of 2.10: the oldest of Debian's servers that will do.
+  /// The server's minor version. The default, 2.10, is the oldest that Busway supports.
   int minor_version = 10;
   bool three_replicas = false;
   bool sync_always = false;

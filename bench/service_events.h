@@ -8,7 +8,7 @@
 
 namespace busway::bench {
 
-/// Of the tenant `default`, with UUIDv7s for IDs unless they are to be random.
+/// Events of the tenant `default`. Their IDs are UUIDv7s, unless random ones are asked for.
 std::vector<Event> events_for(const Posting& posting);
 
 }  // namespace busway::bench

@@ -9,7 +9,7 @@
 
 #include "tests/support/sockets.h"
 
-// Both ends of HTTP on loopback, as lean as can be, so that they take little from what is measured.
+// A minimal HTTP client and server on loopback, which take little CPU from the measured service.
 namespace busway::bench {
 
 /// A whole request. Each of `headers` ends in CRLF.
@@ -29,7 +29,7 @@ class CountingReceiver {
 
   [[nodiscard]] std::string url() const { return "http://127.0.0.1:" + std::to_string(port); }
   [[nodiscard]] std::int64_t count() const { return count_; }
-  /// Throws when they do not come.
+  /// Throws if the deliveries do not arrive in time.
   void await(std::int64_t deliveries) const;
 
   const std::uint16_t port = rig::free_port();

@@ -1,4 +1,4 @@
-// The cases that the project holds to a target, and their close relatives.
+// The cases that have a speed target, and their close variants.
 
 #include <fmt/format.h>
 
@@ -116,7 +116,7 @@ void add_jetstream_cases(const Settings& settings, Cases& cases) {
                    {natsc_on(address, paced, "nats.c, SetSendAsap")},
                    0.8,
                    percentiles});
-  // A user's server is as it is.
+  // The settings of a user's own server cannot be varied.
   if (settings.nats.empty()) add_deployments(settings, cases);
 }
 

@@ -1,5 +1,5 @@
-// The ends of what a user can ask of the bus, each against the nearest floor, and a user's own
-// shape.
+// Extreme loads, each compared with the closest baseline, and the load that the user gives on the
+// command line.
 
 #include <fmt/format.h>
 

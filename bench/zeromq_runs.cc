@@ -1,11 +1,11 @@
-// The ZeroMQ baseline: inproc sockets that lose nothing, a socket and a thread for each party, an
+// The ZeroMQ baseline: inproc sockets that lose nothing, a socket and a thread for each client, an
 // event a message, and queues as long as Busway's. It borrows Busway's encoder.
 
 #include <zmq.h>
 
 #include "bench/runs.h"
-#include "bus/event/event_access.h"
 #include "bus/encoding/encode.h"
+#include "bus/event/event_access.h"
 
 namespace busway::bench {
 namespace {

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// CostSample has the fields of the catalog's. Those that the benchmark leaves empty sit behind one
+// CostSample has the catalog's fields. Those that the benchmark leaves empty sit behind one
 // pointer, which keeps the struct cheap to copy.
 type CostSample struct {
 	ProviderRef, ModelRef                   string
@@ -79,7 +79,7 @@ func (e *Envelope) stamp(ids *idSequence, channel string, payloadIsValid bool) {
 	}
 }
 
-// build fills in sample `number` of a publisher, and says whether it keeps the rules that apply.
+// build fills in sample `number` of a publisher, and reports whether it is valid.
 func (c *CostSample) build(publisher, number int64) bool {
 	*c = CostSample{ProviderRef: "north", ModelRef: "large-4", InputTokens: number,
 		OutputTokens: publisher, CostMicroUSD: number * 3, OccurredAt: sampleTime}
@@ -98,7 +98,7 @@ type checker struct {
 	seen, wrong int64
 }
 
-// newChecker pads the counts, to keep two subscribers' off one cache line.
+// newChecker pads the counts, so that two subscribers never share a cache line.
 func newChecker(publishers int) *checker { return &checker{next: make([]int64, publishers+8)} }
 
 func (c *checker) take(e *Event) {

@@ -45,7 +45,7 @@ type MixedEvent struct {
 	Payload any
 }
 
-// channelOf is the same sequence as Busway is given.
+// channelOf gives the same sequence of channels as in Busway's run.
 func channelOf(number int64) uint32 {
 	mixed := uint64(number+1) * 0x9E3779B97F4A7C15
 	mixed = (mixed ^ mixed>>31) * 0xBF58476D1CE4E5B9
@@ -91,7 +91,7 @@ func (m *mixer) build(e *MixedEvent, number int64) {
 	e.stamp(&m.ids, liveChannels[channel], valid)
 }
 
-// payload also says whether it keeps the catalog's rules.
+// payload also reports whether the payload is valid.
 func (m *mixer) payload(channel uint32, number int64) (any, bool) {
 	text := func() string { return strconv.FormatInt(number, 10) }
 	switch channel {
@@ -142,7 +142,7 @@ func (m *mixer) payload(channel uint32, number int64) (any, bool) {
 	return p, areRequiredTexts(p.WorkflowRef, p.RunRef, p.StepRef, p.Label)
 }
 
-// number is the one that the payload carries, or -1.
+// number returns the event number that the payload carries, or -1.
 func (e *MixedEvent) number() int64 {
 	var text string
 	switch p := e.Payload.(type) {

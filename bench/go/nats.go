@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 }
 
 // readMessages reads events that Busway has encoded: each is a line "channel size", then its bytes.
-// They are sent round and round, so nats.go is spared building, encoding and decoding.
+// They are sent repeatedly, so the nats.go baseline does no building, encoding or decoding.
 func readMessages(stream string) (messages []nats.Msg) {
 	input := bufio.NewReader(os.Stdin)
 	for {

@@ -1,5 +1,5 @@
 // A subscriber in a process of its own, for tests that kill it. It prints each handled ID.
-// Arguments: ADDRESS NAME MILLISECONDS_PER_EVENT ACK_WAIT_MS [exclusive]
+// Arguments: ADDRESS GROUP MILLISECONDS_PER_EVENT ACK_WAIT_MS [exclusive]
 // An event whose subject is "poison" kills the process.
 
 #include <unistd.h>

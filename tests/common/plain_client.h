@@ -6,7 +6,7 @@
 
 namespace busway::test {
 
-/// A NATS client that is not a bus, for looking at the server and for meddling with it.
+/// A NATS client that is not a bus, for inspecting and changing the server's state.
 class PlainClient {
  public:
   explicit PlainClient(const std::string& host_and_port)

@@ -13,7 +13,7 @@
 
 namespace busway::test {
 
-/// Strings from any thread, in order, with nothing removed: a duplicate shows.
+/// Records strings from any thread, in order and including duplicates.
 class Record {
  public:
   void add(std::string_view entry);
@@ -37,7 +37,7 @@ class Gate {
  public:
   void pass(const Delivery& delivery);
   void open();
-  /// Waits until this many calls have come to it.
+  /// Waits until this many calls have reached the gate.
   [[nodiscard]] bool reached(int calls = 1) const;
   /// A handler that passes the gate and then records the ID.
   [[nodiscard]] Handler before(Record& record);
@@ -58,7 +58,7 @@ Strings sorted(Strings strings);
 
 enum class Binding : std::uint8_t { inproc, jetstream };
 
-/// Where a test's buses are.
+/// Opens a test's buses, in process or on a NATS server of its own.
 class World {
  public:
   explicit World(Binding binding, rig::ServerSettings settings = {});
@@ -93,5 +93,5 @@ class World {
   }                                        \
   static void function(World& world)
 
-/// One test on both bindings. It cannot tell which it is on.
+/// Declares a test that runs once on each binding.
 #define CONFORMANCE(name) BUSWAY_CONFORMANCE(DOCTEST_ANONYMOUS(conformance_), name)

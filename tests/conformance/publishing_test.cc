@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "base/thread.h"
 #include "tests/common/shop.pb.h"
 #include "tests/common/world.h"
 #include "tests/support/sample_events.h"
@@ -90,7 +91,7 @@ CONFORMANCE("twenty threads publish at once and each keeps its order across chan
   {
     std::vector<std::jthread> publishers(threads);
     for (int t = 0; t < threads; ++t) {
-      publishers[t] = std::jthread([&, t] {
+      publishers[t] = start_thread("test-publisher", [&, t] {
         for (int i = 0; i < each; ++i) {
           const Event event =
               numbered(t * each + i, "c" + std::to_string(rig::channel_of_sample(i)));
@@ -141,7 +142,7 @@ CONFORMANCE("no event overtakes one whose publish has returned on another thread
       turn.notify_all();
     }
   };
-  std::jthread odd(play, 1);
+  std::jthread odd = start_thread("test-publisher", [&] { play(1); });
   play(0);
   odd.join();
   bus->wait_idle();
@@ -192,7 +193,7 @@ CONFORMANCE("a blocked publisher goes on when there is room and loses nothing") 
   Record seen;
   const auto subscription =
       bus->subscribe({.name = "slow", .queue_bytes = World::cramped_queue}, gate.before(seen));
-  std::jthread publisher([&] {
+  std::jthread publisher = start_thread("test-publisher", [&] {
     for (int i = 0; i < 500; ++i) bus->publish_async(numbered(i, "test.event", event_bytes));
     bus->flush();
   });
@@ -213,7 +214,7 @@ CONFORMANCE("a stop token frees a blocked publisher which learns what was not pu
   events.reserve(300);
   for (int i = 0; i < 300; ++i) events.push_back(numbered(i, "test.event", event_bytes));
   std::stop_source stop;
-  const std::jthread canceller([&] {
+  const std::jthread canceller = start_thread("test-canceller", [&] {
     std::ignore = eventually([&] { return subscription.stats().publishers_blocked > 200ms; });
     stop.request_stop();
   });

@@ -73,7 +73,7 @@ CONFORMANCE("a handler may close the bus") {
   CHECK(bus->state() == ConnectionState::closed);
 }
 
-CONFORMANCE("a handler may close the bus while its name has another member") {
+CONFORMANCE("a handler may close the bus while its group has another member") {
   const auto bus = world.open({.close_timeout = 2min});
   Record closed;
   std::latch published(1);
@@ -138,7 +138,7 @@ CONFORMANCE("a handler that waits for idle is refused at once") {
   CHECK(seen.has("cannot wait"));
 }
 
-CONFORMANCE("a handler that fills its own queue draws on a reserve and then fails at once") {
+CONFORMANCE("a handler that fills its own queue uses the reserved space and then fails at once") {
   const auto bus = world.open_cramped({.publish_timeout = 2min});
   Record seen;
   std::atomic<int> published = 0;

@@ -72,7 +72,7 @@ CONFORMANCE("cancelling removes every waiting copy of one tenant's event") {
   CHECK(bus->close().empty());
 }
 
-CONFORMANCE("an event that is cancelled near its time arrives exactly when that was too late") {
+CONFORMANCE("an event that is cancelled near its time arrives only if the cancellation failed") {
   const auto bus = world.open();
   Record seen;
   const auto subscription = bus->subscribe({}, seen.ids());

@@ -2,6 +2,7 @@
 #include <set>
 #include <thread>
 
+#include "base/thread.h"
 #include "tests/common/shop.pb.h"
 #include "tests/common/world.h"
 #include "tests/support/sample_events.h"
@@ -33,7 +34,7 @@ CONFORMANCE("channels and patterns choose events and overlapping ones deliver on
   for (std::size_t i = 0; i < cases.size(); ++i) CHECK(seen[i].entries() == cases[i].second);
 }
 
-CONFORMANCE("a subscription that makes no sense is refused") {
+CONFORMANCE("a subscription with invalid options is refused") {
   const auto bus = world.open();
   Record seen;
   const auto refusal = [&](const SubscribeOptions& options) {
@@ -53,7 +54,7 @@ CONFORMANCE("a subscription that makes no sense is refused") {
       {"same channel"});
 }
 
-CONFORMANCE("a subscriber can be held to one tenant and members must agree") {
+CONFORMANCE("a subscriber can be limited to one tenant and members must agree") {
   const auto bus = world.open();
   Record acme;
   Record fallback;
@@ -72,7 +73,7 @@ CONFORMANCE("a subscriber can be held to one tenant and members must agree") {
   CHECK(fallback.entries() == Strings{"for "});
 }
 
-CONFORMANCE("several typed handlers work under one name in one order") {
+CONFORMANCE("several typed handlers share one subscriber and one order") {
   const auto bus = world.open();
   Record seen;
   const auto subscription = bus->subscribe(
@@ -159,7 +160,7 @@ CONFORMANCE("a stuck subscriber holds back neither other subscribers nor other c
   CHECK(stuck_seen.entries() == ids_of(0, 100));
 }
 
-CONFORMANCE("fifty members share a name's events and another name gets them all") {
+CONFORMANCE("fifty members share a group's events and another group gets them all") {
   const auto bus = world.open({.jetstream = {.events_per_frame = 10}});
   Record shared;
   Record whole;
@@ -182,7 +183,7 @@ CONFORMANCE("fifty members share a name's events and another name gets them all"
   CHECK(std::set(used.begin(), used.end()).size() > 10);
 }
 
-CONFORMANCE("a stuck member does not hoard") {
+CONFORMANCE("a stuck member leaves the other events to the rest of its group") {
   const auto bus = world.open({.jetstream = {.events_per_frame = 1}});
   Gate gate;
   Record seen;
@@ -215,7 +216,7 @@ CONFORMANCE("twenty channels are subscribed to and used at once") {
   {
     std::vector<std::jthread> users(seen.size());
     for (std::size_t i = 0; i < seen.size(); ++i) {
-      users[i] = std::jthread([&, i] {
+      users[i] = start_thread("test-subscriber", [&, i] {
         const std::string channel = "topic." + std::to_string(i);
         const auto subscription = bus->subscribe({.channels = {channel}}, seen[i].ids());
         bus->publish(numbered_range(0, 100, channel));

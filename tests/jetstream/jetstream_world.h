@@ -14,7 +14,7 @@ struct JetStreamWorld : World {
   explicit JetStreamWorld(rig::ServerSettings settings = {})
       : World(Binding::jetstream, std::move(settings)) {}
 
-  /// What a new run of the name gets.
+  /// The events that the consumer group receives when it is started again.
   Strings run(const SubscribeOptions& options, BusOptions bus_options = {}) {
     Record seen;
     const auto bus = open(std::move(bus_options));

@@ -4,7 +4,7 @@
 namespace busway::test {
 namespace {
 
-// Stores the first of a group's two frames, as a publisher that then stalled would have.
+// Stores the first of a frame set's two frames, as a publisher that then stalled would have.
 void store_half_a_group(PlainClient& plain, int number, std::uint64_t group) {
   nats::FrameWriter frame("a");
   frame.add(numbered(number, "a"), 0);

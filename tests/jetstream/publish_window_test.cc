@@ -9,7 +9,7 @@
 namespace busway::test {
 namespace {
 
-/// A window that has sent one message. The test sets its clock, and answers in the stream's place.
+/// A window that has sent one message. The test sets its clock, and plays the server.
 struct WindowWorld {
   static constexpr std::string_view stream_full = R"({"error":{"err_code":10077}})";
   static constexpr std::string_view no_leader = R"({"error":{"err_code":10008}})";
@@ -52,7 +52,7 @@ struct WindowWorld {
   jetstream::Connection connection{
       {{server.host_and_port()}}, deadline_after(10s), [](bool, const std::string&) {}};
   jetstream::Inbox stream{connection};
-  /// It starts in the past, so that any ping from now on shows an answer to be overdue.
+  /// It starts in the past, so any later ping shows that an answer is overdue.
   std::atomic<Clock::time_point> now = Clock::now() - 1h;
   std::atomic<int> problems = 0;
   std::promise<jetstream::PublishResult> done;

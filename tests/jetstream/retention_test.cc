@@ -18,7 +18,8 @@ const BusOptions impatient{.publish_timeout = 2s};
 
 }  // namespace
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a stream of 64 MiB carries 1 GiB beside an idle narrow name") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a stream of 64 MiB carries 1 GiB while a group on another channel is idle") {
   const auto bus = open({.jetstream = {.stream_bytes = 64 * mebibyte}});
   run({.name = "narrow", .channels = {"rare"}});
   Record seen;
@@ -32,7 +33,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a stream of 64 MiB carries 1 GiB beside an id
   CHECK(run({.name = "narrow", .channels = {"rare"}}) == Strings{"-1"});
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "an absent name keeps every confirmed event and is named early") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a stopped group loses no confirmed event and is reported early") {
   const auto bus = open_cramped(impatient);
   run({.name = "absent"});
   const int count = fill(*bus, 100, "\"absent\"");
@@ -45,7 +47,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an absent name keeps every confirmed event an
   bus->publish(numbered(0, "a", 500'000));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "one old event owed to a narrow name is not trimmed") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "an old event that one group has not acknowledged is not trimmed") {
   const auto bus = open_cramped(impatient);
   run({.name = "narrow", .channels = {"rare", "other.*"}});
   bus->publish(numbered(0, "a"));
@@ -65,7 +68,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a plain client's durable consumer holds back 
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "a name whose consumer was deleted behind its back is still owed") {
+                  "a group keeps its backlog when another client deletes its consumer") {
   const auto bus = open_cramped(impatient);
   run({.name = "n"});
   plain.api().delete_consumer(events_stream, "n");
@@ -73,7 +76,7 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   CHECK(run({.name = "n"}) == ids_of(0, count));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed but for what a name is owed") {
+TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed except for a group's backlog") {
   const auto publisher = open();
   for (int i = 0; i < 6; ++i) publisher->publish(numbered(i));
   run({.name = "n", .stop_after = 4});
@@ -84,7 +87,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed but for what 
   REQUIRE(eventually([&] { return plain.api().stream(events_stream).first == 5; }));
   CHECK(run({.name = "n"}) == ids_of(4, 6));
   CHECK(eventually([&] { return plain.api().stream(events_stream).messages == 0; }));
-  // One past the end would also take an event that was being stored.
+  // A purge up to sequence 7 could also remove an event that was being stored.
   CHECK(eventually([&] { return purges.has(R"({"seq":6})"); }));
   CHECK_FALSE(purges.has(R"({"seq":7})"));
 }

@@ -64,7 +64,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "idle buses release an event once after its pu
   Record seen;
   const auto subscription = second->subscribe({}, seen.ids());
   open()->publish_after(500ms, numbered_range(0, 100));
-  // That is sooner than a bus would look without a notice.
+  // This is sooner than the next poll, so only a notification can cause it.
   REQUIRE(seen.reaches(100, 10s));
   CHECK(eventually([&] { return first->scheduled_count() == 0; }));
   second->wait_idle();

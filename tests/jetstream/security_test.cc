@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <nats/version.h>
 
+#include "base/thread.h"
 #include "tests/common/certificates.h"
 #include "tests/jetstream/jetstream_world.h"
 
@@ -35,7 +36,7 @@ std::string tls_address(std::string_view host, const rig::NatsServer& server) {
 
 }  // namespace
 
-TEST_CASE("a token or a password lets a bus in and a wrong one is named without being shown") {
+TEST_CASE("a token or a password lets a bus in and the error for a wrong one does not show it") {
   const rig::NatsServer by_token({.lines = "authorization { token: s3cret }"});
   check_works(by_token.address(), {.token = "s3cret"});
   check_works("nats://s3cret@" + by_token.host_and_port(), {});
@@ -132,7 +133,8 @@ TEST_CASE("a server that stalls the TLS handshake does not hang open") {
   const std::uint16_t port = rig::free_port();
   const rig::Socket listener = rig::Socket::listen(port);
   std::string message;
-  std::jthread opener([&] { message = refusal("tls://localhost:" + std::to_string(port), {}); });
+  std::jthread opener = start_thread(
+      "test-opener", [&] { message = refusal("tls://localhost:" + std::to_string(port), {}); });
   // The first connection only reads the greeting.
   const std::string greeting = R"(INFO {"version":"2.11.0","tls_required":true})"
                                "\r\n";

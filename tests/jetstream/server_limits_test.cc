@@ -1,8 +1,9 @@
-// NATS as operators configure it: each setting works, or is refused by its name.
+// NATS as operators configure it: each setting works, or the error names it.
 
 #include <boost/json.hpp>
 #include <fmt/format.h>
 
+#include "base/thread.h"
 #include "tests/jetstream/jetstream_world.h"
 #include "tests/support/leaf_node.h"
 
@@ -51,8 +52,9 @@ TEST_CASE("a server older than 2.10.27 is refused at once") {
   for (const char* version : {"2.9.10", "2.10.4", "2.10.26"}) {
     const std::uint16_t port = rig::free_port();
     const rig::Socket listener = rig::Socket::listen(port);
-    const std::jthread server(
-        [&] { listener.accept().write(fmt::format("INFO {{\"version\":\"{}\"}}\r\n", version)); });
+    const std::jthread server = start_thread("test-old-server", [&] {
+      listener.accept().write(fmt::format("INFO {{\"version\":\"{}\"}}\r\n", version));
+    });
     check_mentions(
         refusal_of([&] { std::ignore = open(fmt::format("nats://127.0.0.1:{}", port)); }),
         {version, "upgrade it to 2.10.27"});
@@ -81,7 +83,7 @@ TEST_CASE("the bus works within the limits of an account") {
   }
 }
 
-TEST_CASE("a limit that leaves the bus no room is named") {
+TEST_CASE("the error names a limit that is too low for the bus") {
   check_mentions(refusal_by({.lines = account_with("jetstream { max_streams: 2 }")}),
                  {"maximum number of streams"});
   check_mentions(refusal_by({.lines = account_with("jetstream { max_consumers: 1 }")}),
@@ -90,7 +92,7 @@ TEST_CASE("a limit that leaves the bus no room is named") {
   check_mentions(refusal_by({.lines = "max_control_line: 64"}), {"maximum control line"});
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a stream without a limit of its own takes a 1,001st name") {
+TEST_CASE_FIXTURE(JetStreamWorld, "a stream without a limit of its own takes a 1,001st group") {
   const auto bus = open();
   boost::json::value config =
       boost::json::parse(plain.ask("$JS.API.STREAM.INFO." + events_stream)).at("config");
@@ -114,7 +116,7 @@ TEST_CASE("the bus works through a leaf node, with events of the largest size") 
   CHECK_FALSE(servers.link_has_broken());
 }
 
-TEST_CASE("a slow link carries each event once, and is not taken for dead") {
+TEST_CASE("a slow link carries each event once, and is not treated as dead") {
   const rig::NatsServer server;
   rig::Proxy proxy(server.port());
   Record log;

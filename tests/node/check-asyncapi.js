@@ -1,4 +1,4 @@
-// Parses an AsyncAPI document, and holds the envelopes on standard input to its schemas.
+// Parses an AsyncAPI document, and checks the envelopes on standard input against its schemas.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";

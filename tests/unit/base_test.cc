@@ -3,6 +3,7 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "base/uuid.h"
 #include "bindings/nats/groups/consumer_groups.h"
 #include "bindings/nats/namespace/address.h"
@@ -74,7 +75,7 @@ TEST_CASE("IDs are UUIDv7 and differ within a millisecond and between threads") 
   };
   make();
   CHECK(std::ranges::is_sorted(ids));
-  std::jthread(make).join();
+  start_thread("test-make-ids", make).join();
   CHECK(std::set(ids.begin(), ids.end()).size() == ids.size());
   CHECK(std::ranges::all_of(ids, [](const std::string& id) {
     return id.size() == 36 && id.starts_with("0197a2b4-6e1d-7") &&
@@ -86,10 +87,10 @@ TEST_CASE("IDs are UUIDv7 and differ within a millisecond and between threads") 
 TEST_CASE("the text checks are right for every byte value at every offset") {
   int wrong = 0;
   for (std::size_t size = 1; size < 70; ++size) {
-    for (std::size_t place = 0; place < size; ++place) {
+    for (std::size_t position = 0; position < size; ++position) {
       for (int byte = 0; byte < 256; ++byte) {
         std::string text(size, 'a');
-        text[place] = static_cast<char>(byte);
+        text[position] = static_cast<char>(byte);
         std::string copy(size, '\0');
         copy_bytes(text, copy.data());
         std::string json;

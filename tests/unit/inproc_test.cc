@@ -75,7 +75,8 @@ TEST_CASE("in process a long run of events stops exactly at the smallest queue's
   CHECK(large.entries() == ids_of(0, 100));
 }
 
-TEST_CASE("in process runs for different audiences keep their order for a subscriber of both") {
+TEST_CASE(
+    "in process events for different sets of subscribers stay in order for one that is in both") {
   const auto bus = open("inproc://");
   Record all;
   Record only_a;

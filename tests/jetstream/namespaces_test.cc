@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "base/thread.h"
 #include "tests/jetstream/jetstream_world.h"
 
 namespace busway::test {
@@ -15,7 +16,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a channel is a subject with what NATS forbids
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "names that NATS could not tell apart are different subscribers") {
+                  "group names that NATS could not tell apart are different groups") {
   open()->publish(numbered(0));
   for (const char* name : {"a.b", "a_b", "a b", "a~2Eb", "a%b", "a/b\\", "A.B", "*", ">", "名"}) {
     CHECK(run({.name = name}) == Strings{"0"});
@@ -40,14 +41,15 @@ TEST_CASE_FIXTURE(JetStreamWorld, "two namespaces share nothing") {
   CHECK(staging->dead_letters()[0].original_subject == "staging.events.test.event");
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "many that start at once make one set of streams and one name") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "buses that start at once create one set of streams and one group") {
   Record seen;
   std::vector<std::unique_ptr<Bus>> buses(8);
   std::vector<Subscription> members(buses.size());
   {
     std::vector<std::jthread> starters(buses.size());
     for (std::size_t i = 0; i < buses.size(); ++i) {
-      starters[i] = std::jthread([&, i] {
+      starters[i] = start_thread("test-opener", [&, i] {
         buses[i] = open();
         members[i] = buses[i]->subscribe({.name = "n", .channels = {"c" + std::to_string(i % 4)}},
                                          seen.ids());
@@ -82,7 +84,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a stream of another format or that discards i
   check_mentions(refusal_of([&] { std::ignore = open(); }), {"discard: old"});
 }
 
-TEST_CASE("on a small server the default size gives way and a chosen size is named") {
+TEST_CASE("on a small server the default size shrinks and a chosen size is refused") {
   JetStreamWorld world({.jetstream_lines = "max_file_store: 100MB"});
   const Error error =
       thrown_by([&] { std::ignore = world.open({.jetstream = {.stream_bytes = 200 * mebibyte}}); });
@@ -97,7 +99,7 @@ TEST_CASE("on a small server the default size gives way and a chosen size is nam
                  {"replicas"});
 }
 
-TEST_CASE("an account's own limits on consumers and on a stream's size are kept to") {
+TEST_CASE("an account's own limits on consumers and on a stream's size are respected") {
   JetStreamWorld world({.lines = R"(
     accounts { A { users: [{user: a, password: a}]
                    jetstream { max_consumers: 20, disk_max_stream_bytes: 100MB } } }
@@ -107,7 +109,7 @@ TEST_CASE("an account's own limits on consumers and on a stream's size are kept 
   CHECK(world.run({.name = "n"}) == ids_of(0, 1));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a deletion that the server forbids is not taken for done") {
+TEST_CASE_FIXTURE(JetStreamWorld, "a deletion that the server forbids is reported as an error") {
   plain.ask("$JS.API.STREAM.CREATE.kept", R"({"name":"kept","deny_delete":true})");
   plain.ask("$JS.API.STREAM.CREATE.open", R"({"name":"open"})");
   for (const char* subject : {"kept", "open", "open"}) plain.store({subject, "text"});

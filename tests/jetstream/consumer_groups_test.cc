@@ -1,11 +1,13 @@
 #include <thread>
 
+#include "base/thread.h"
 #include "tests/jetstream/jetstream_world.h"
 #include "tests/support/sample_events.h"
 
 namespace busway::test {
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a name starts from the oldest and resumes where it stopped") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a group starts from the oldest event and resumes where it stopped") {
   const auto publisher = open();
   publisher->publish(numbered_range(0, 5));
   CHECK(run({.name = "n"}) == ids_of(0, 5));
@@ -35,7 +37,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "an unnamed subscriber leaves nothing behind")
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "clean stops inside frames and groups repeat nothing and keep order") {
+                  "clean stops inside frames and frame sets repeat nothing and keep order") {
   const auto publisher = open({.jetstream = {.events_per_frame = 20}});
   for (int i = 0; i < 5000; ++i) {
     publisher->publish_async(numbered(i, "c" + std::to_string(rig::channel_of_sample(i))));
@@ -48,11 +50,11 @@ TEST_CASE_FIXTURE(JetStreamWorld,
     CHECK(Admin(address()).owed("n") == 5000 - next);
   }
   CHECK(run({.name = "n"}).empty());
-  // Only the name's own record is left.
+  // Only the group's own record is left.
   CHECK(plain.api().stream("busway_state").messages == 1);
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "order holds when history is trimmed while a name is stopped") {
+TEST_CASE_FIXTURE(JetStreamWorld, "order holds when history is trimmed while a group is stopped") {
   const BusOptions options{.jetstream = {.ack_wait = 2s}};
   const auto publisher = open();
   for (int i = 0; i < 200; ++i) publisher->publish(numbered(i));
@@ -63,7 +65,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "order holds when history is trimmed while a n
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "order holds when a name is widened by a channel of waiting groups") {
+                  "order holds when a group adds a channel that is in its unread frame sets") {
   const auto publisher = open();
   run({.name = "n", .channels = {"a"}});
   for (int i = 0; i < 10; i += 2) {
@@ -77,7 +79,7 @@ TEST_CASE_FIXTURE(JetStreamWorld,
 TEST_CASE_FIXTURE(JetStreamWorld, "clean stops under a live flow repeat nothing and keep order") {
   Record seen;
   const auto publisher = open();
-  const std::jthread flow([&] {
+  const std::jthread flow = start_thread("test-publisher", [&] {
     for (int i = 0; i < 4000; ++i) publisher->publish(numbered(i, i % 2 == 0 ? "a" : "b"));
   });
   const auto bus = open();
@@ -88,7 +90,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "clean stops under a live flow repeat nothing 
   CHECK(seen.entries() == ids_of(0, 4000));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a name gets only its channels and the filter says so") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a group gets only its channels and its consumer filters on them") {
   const auto publisher = open();
   for (int i = 0; i < 4; ++i) publisher->publish(numbered(i, i % 2 == 0 ? "a" : "b"));
   CHECK(run({.name = "a", .channels = {"a"}}) == Strings{"0", "2"});
@@ -97,7 +100,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a name gets only its channels and the filter 
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "joining widens a name from that moment on and keeps its backlog") {
+                  "a new member adds channels from that moment on and the backlog is kept") {
   const auto publisher = open();
   publisher->publish(numbered_range(0, 10, "a"));
   CHECK(run({.name = "n", .channels = {"a"}, .stop_after = 4}) == ids_of(0, 4));
@@ -169,7 +172,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "events wait for a member that lists them and 
   CHECK(seen.sorted() == ids_of(0, 5));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts what was owed and keeps the rest") {
+TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts its backlog and keeps the rest") {
   run({.name = "n", .channels = {"a", "b.*"}});
   const auto publisher = open();
   publisher->publish(numbered_range(0, 7, "a"));
@@ -184,7 +187,8 @@ TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts what was owed and k
   CHECK(run({.name = "n", .channels = {"a"}}) == ids_of(0, 7));
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts what a later pattern is not owed") {
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "dropping a channel counts the events that a later pattern does not cover") {
   run({.name = "n", .channels = {"order.paid"}});
   const auto publisher = open();
   publisher->publish(numbered_range(0, 7, "order.paid"));
@@ -207,7 +211,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "dropping a channel counts it behind a long ba
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "a name that took everything can be narrowed as its letters say") {
+                  "a group on all channels can be narrowed as its dead letters advise") {
   run({.name = "n"});
   const auto bus = open({.jetstream = {.unclaimed_timeout = 1s}});
   bus->publish(numbered(0, "b"));
@@ -239,7 +243,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "dropping a handed-back channel repeats nothin
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "a backlog can be skipped and a name deleted but only on purpose") {
+                  "a backlog can be skipped and a group deleted but only on purpose") {
   const auto bus = open();
   bus->publish(numbered_range(0, 10));
   run({.name = "n", .stop_after = 3});
@@ -261,7 +265,7 @@ TEST_CASE_FIXTURE(JetStreamWorld,
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "dead letters outlive the process and redrive to an absent name") {
+                  "dead letters outlive the process and redrive to a stopped group") {
   {
     const auto bus = open();
     const auto subscription =
@@ -274,7 +278,7 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   CHECK(distinct(run({.name = "n"})) == Strings{"0"});
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a name's record of an unknown format is refused") {
+TEST_CASE_FIXTURE(JetStreamWorld, "a group's record of an unknown format is refused") {
   std::ignore = open();
   plain.store({"busway.state.name.n", "\x08\x02"});
   check_mentions(refusal_of([&] { run({.name = "n"}); }), {"format 2"});

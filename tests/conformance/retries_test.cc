@@ -51,7 +51,7 @@ CONFORMANCE("by default an event gets six attempts with doubling waits while lat
   CHECK(!world.log.has("no luck"));
 }
 
-CONFORMANCE("attempts can be endless and without backoff") {
+CONFORMANCE("attempts can be unlimited and without backoff") {
   const auto bus = world.open();
   Record seen;
   const auto subscription = bus->subscribe({.retry = {.max_attempts = 0, .backoff = 0ms}},
@@ -111,7 +111,7 @@ CONFORMANCE("a redrive reaches only the subscriber that failed and can fail agai
   CHECK(bus->dead_letters().size() == 2);
 }
 
-CONFORMANCE("dead letters can be paged and purged and stay when nobody would take them") {
+CONFORMANCE("dead letters can be paged and purged and a redrive without a subscriber keeps them") {
   const auto bus = world.open();
   auto subscription = bus->subscribe({}, [](const Event&) { throw Reject("no"); });
   bus->publish(numbered_range(0, 10));
@@ -144,7 +144,7 @@ CONFORMANCE("the largest event can become a dead letter and be redriven") {
   CHECK(seen.entries() == Strings{"0"});
 }
 
-CONFORMANCE("when the dead letters are full the subscriber stops at the event and says so") {
+CONFORMANCE("when the dead-letter queue is full the subscriber stops at the event and logs it") {
   const auto bus = world.open({.dead_letter_bytes = mebibyte});
   Record seen;
   const auto subscription = bus->subscribe({.name = "picky"}, [&](const Event& event) {

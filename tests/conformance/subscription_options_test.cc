@@ -103,7 +103,7 @@ CONFORMANCE("workers that are stopped midway lose and repeat nothing") {
   CHECK(seen.sorted() == ids_of(0, 40));
 }
 
-CONFORMANCE("one member of an exclusive name works and a standby takes over in order") {
+CONFORMANCE("one member of an exclusive group works and a standby takes over in order") {
   const auto bus = world.open();
   Gate gate;
   Record first;
@@ -160,7 +160,7 @@ CONFORMANCE("repeats are dropped by natural key") {
   CHECK(seen.entries() == Strings{"first", "other tenant", "other dimension"});
 }
 
-CONFORMANCE("a redriven event is not taken for a repeat") {
+CONFORMANCE("a redriven event is not dropped as a repeat") {
   const auto bus = world.open();
   Record seen;
   const auto subscription =
@@ -175,7 +175,7 @@ CONFORMANCE("a redriven event is not taken for a repeat") {
   CHECK(subscription.stats().handled == 1);
 }
 
-CONFORMANCE("a subscriber that drops holds nobody back and counts what it drops") {
+CONFORMANCE("a subscriber that drops events blocks no publisher and counts them") {
   const auto bus = world.open();
   Gate gate;
   Record seen;

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/thread.h"
 #include "tests/jetstream/jetstream_world.h"
 
 namespace busway::test {
@@ -33,7 +34,7 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   Record seen;
   const auto subscription = bus->subscribe({.name = "n"}, seen.ids());
   std::atomic<int> published = 0;
-  std::jthread publisher([&](const std::stop_token& stop) {
+  std::jthread publisher = start_thread("test-publisher", [&](const std::stop_token& stop) {
     for (; !stop.stop_requested() && published < 500'000; published += 10) {
       bus->publish(numbered_range(published, published + 10, published % 20 == 0 ? "a" : "b"));
     }
@@ -57,12 +58,12 @@ TEST_CASE_FIXTURE(JetStreamWorld,
 TEST_CASE_FIXTURE(JetStreamWorld, "a program may start before its server") {
   server().kill();
   Strings seen;
-  std::jthread program([&] {
+  std::jthread program = start_thread("test-opener", [&] {
     open()->publish(numbered(0));
     seen = run({.name = "n"});
   });
   {
-    // Its first tries meet a port that answers and hangs up.
+    // The first connection attempts reach a port that accepts and then closes.
     const rig::Socket listener = rig::Socket::listen(server().port());
     for (int tries = 0; tries < 6; ++tries) listener.accept().write("-ERR 'Not yet'\r\n");
   }
@@ -71,7 +72,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "a program may start before its server") {
   CHECK(seen == Strings{"0"});
 }
 
-TEST_CASE_FIXTURE(JetStreamWorld, "a frozen server is noticed and left behind") {
+TEST_CASE_FIXTURE(JetStreamWorld, "the bus detects a frozen server and reconnects") {
   const auto bus = open();
   server().signal(SIGSTOP);
   CHECK(eventually([&] { return bus->state() == ConnectionState::reconnecting; }, 15s));
@@ -121,7 +122,7 @@ TEST_CASE_FIXTURE(JetStreamWorld, "one thread's flush does not hide a failure fr
   const auto bus = open({.publish_timeout = 200ms});
   server().kill();
   bus->publish_async(numbered(0));
-  std::jthread([&] {
+  start_thread("test-publisher", [&] {
     CHECK(failed_ids(thrown_by<PublishError>([&] { bus->flush(); })) == Strings{"0"});
   }).join();
   CHECK(failed_ids(thrown_by<PublishError>([&] { bus->flush(); })) == Strings{"0"});
@@ -199,7 +200,7 @@ bool has_every_replica(PlainClient& plain, const std::string& route) {
   return contains(info, R"("current":true)") && !contains(info, R"("current":false)");
 }
 
-// About one start in thirty, a killed 2.10 server stays out of its streams' groups.
+// About one start in thirty, a killed 2.10 server does not rejoin its streams' Raft groups.
 bool rejoin(rig::NatsServer& server) {
   for (int starts = 0; starts < 5; ++starts) {
     server.kill();
@@ -244,7 +245,7 @@ TEST_CASE("a cluster gets three replicas and survives new leaders and a lost ser
   for (std::size_t server = 0; server < 3; ++server) {
     cluster[server].kill();
     check_flow();
-    // Until it is back, another kill would be the loss of two.
+    // Wait until it has rejoined, or the next kill would lose the quorum.
     REQUIRE(rejoin(cluster[server]));
   }
 }

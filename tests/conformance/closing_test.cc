@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "base/thread.h"
 #include "tests/common/world.h"
 
 namespace busway::test {
@@ -27,7 +28,7 @@ CONFORMANCE("wait_idle returns while others keep publishing") {
   std::atomic<int> handled = 0;
   std::atomic<int> published = 0;
   const auto subscription = bus->subscribe({}, [&](const Event&) { ++handled; });
-  const std::jthread publisher([&](const std::stop_token& stop) {
+  const std::jthread publisher = start_thread("test-publisher", [&](const std::stop_token& stop) {
     for (; !stop.stop_requested() && published < 2'000'000; ++published) bus->publish(numbered(0));
   });
   REQUIRE(eventually([&] { return published > 100; }));
@@ -97,7 +98,7 @@ CONFORMANCE("at its deadline closing fires the stop token and reports what is le
   CHECK(subscription.stats().dead == 0);
 }
 
-CONFORMANCE("what an unsubscribed name left can still be had") {
+CONFORMANCE("the events that a group left unfinished can still be received") {
   const auto bus = world.open();
   Gate gate;
   Record seen;
@@ -124,16 +125,16 @@ CONFORMANCE("a handler that ignores the stop token delays only the destructor") 
   REQUIRE(gate.reached());
   CHECK(subscription->unsubscribe(50ms).unhandled == 1);
   CHECK(!returned);
-  const std::jthread opener([&] { gate.open(); });
+  const std::jthread opener = start_thread("test-opener", [&] { gate.open(); });
   subscription.reset();
   CHECK(returned);
 }
 
-CONFORMANCE("members that come and go lose and repeat nothing") {
+CONFORMANCE("members that join and leave lose and repeat nothing") {
   const auto bus = world.open();
   Record seen;
   auto member = bus->subscribe({.name = "relay"}, seen.ids());
-  const std::jthread publisher([&] {
+  const std::jthread publisher = start_thread("test-publisher", [&] {
     for (int first = 0; first < 5000; first += 10) {
       bus->publish(numbered_range(first, first + 10, first % 20 == 0 ? "a" : "b"));
     }
@@ -178,7 +179,7 @@ CONFORMANCE("ten threads subscribe and close at once") {
   {
     std::vector<std::jthread> users(10);
     for (std::jthread& user : users) {
-      user = std::jthread([&] {
+      user = start_thread("test-subscriber", [&] {
         try {
           while (accepted < 30) {
             const auto subscription = bus->subscribe({.name = "brief"}, [](const Event&) {});
