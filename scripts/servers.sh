@@ -41,7 +41,8 @@ need_nats_server() {
 with_nats_server() (
   store=$(mktemp -d)
   "$NATS_SERVER" -js -sd "$store" -a 127.0.0.1 -p -1 -l "$store/log" &
-  trap 'kill $! && wait $!; rm -r "$store"' EXIT
+  # nats-server 2.10 exits with status 1 on SIGTERM, and with 0 on SIGINT.
+  trap 'kill -INT $! && wait $!; rm -r "$store"' EXIT
   until grep -qs 'Server is ready' "$store/log"; do
     kill -0 $!
     sleep 0.05
