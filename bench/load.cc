@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <sys/prctl.h>
 
-#include <future>
 #include <stdexcept>
 
 namespace busway::bench {
@@ -62,10 +61,10 @@ Sample Traffic::finish() const {
 }
 
 void in_parallel(int count, const std::function<void(int)>& work) {
-  std::vector<std::future<void>> threads;
-  threads.reserve(count);
-  for (int i = 0; i < count; ++i) threads.push_back(std::async(std::launch::async, work, i));
-  for (auto& thread : threads) thread.get();
+  std::vector<BackgroundTask> tasks;
+  tasks.reserve(count);
+  for (int i = 0; i < count; ++i) tasks.emplace_back("bench-client", [&work, i] { work(i); });
+  for (BackgroundTask& task : tasks) task.wait();
 }
 
 void require_valid_run(bool holds, const std::string& otherwise) {

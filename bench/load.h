@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <future>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 
 #include "base/bytes.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "bench/meter.h"
 #include "tests/support/sample_events.h"
 
@@ -155,6 +157,23 @@ class Traffic {
   std::deque<Checker> checkers_;
   Meter meter_;
   Clock::time_point started_;
+};
+
+/// Runs a function on a named thread. The destructor waits for it.
+class BackgroundTask {
+ public:
+  BackgroundTask(ThreadName name, std::function<void()> work) {
+    std::packaged_task<void()> task(std::move(work));
+    result_ = task.get_future();
+    thread_ = start_thread(name, std::move(task));
+  }
+
+  /// Throws what the function threw.
+  void wait() { result_.get(); }
+
+ private:
+  std::future<void> result_;
+  std::jthread thread_;
 };
 
 /// Runs `work(i)` for each of `count` on a thread of its own, and waits. Throws what one threw.

@@ -3,13 +3,12 @@
 // it has SetSendAsap and a push consumer. It borrows Busway's encoder, which is faster than
 // generated Protocol Buffers code, so that only the transport is compared.
 
-#include <nats/nats.h>
-
 #include <deque>
 #include <fstream>
 #include <span>
 
 #include "base/uuid.h"
+#include "bench/natsc.h"
 #include "bench/runs.h"
 #include "bus/encoding/encode.h"
 #include "bus/event/event_access.h"
@@ -18,13 +17,6 @@ namespace busway::bench {
 namespace {
 
 constexpr std::int64_t timeout_ms = 60'000;
-
-void require(natsStatus status) {
-  if (status == NATS_OK) return;
-  const char* detail = nats_GetLastError(nullptr);
-  throw std::runtime_error(std::string("nats.c: ") +
-                           (detail != nullptr ? detail : natsStatus_GetText(status)));
-}
 
 std::string_view data_of(natsMsg* message) {
   return {natsMsg_GetData(message), static_cast<std::size_t>(natsMsg_GetDataLength(message))};
@@ -56,23 +48,7 @@ class Client {
     natsConnection_Destroy(connection_);
   }
 
-  // The settings of Busway's own stream.
-  void create_stream() {
-    const char* subjects = filter_.c_str();
-    jsStreamConfig config;
-    jsStreamConfig_Init(&config);
-    config.Name = stream_.c_str();
-    config.Subjects = &subjects;
-    config.SubjectsLen = 1;
-    config.Storage = js_FileStorage;
-    config.Discard = js_DiscardNew;
-    config.MaxBytes = std::int64_t{4} << 30;
-    config.Replicas = 3;
-    if (js_AddStream(nullptr, context_, &config, nullptr, nullptr) == NATS_OK) return;
-    config.Replicas = 1;
-    require(js_AddStream(nullptr, context_, &config, nullptr, nullptr));
-  }
-
+  void create_stream() { add_stream(context_, stream_, filter_); }
   void delete_stream() { require(js_DeleteStream(context_, stream_.c_str(), nullptr, nullptr)); }
 
   void subscribe(const std::string& durable) {

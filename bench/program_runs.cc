@@ -4,8 +4,8 @@
 
 #include "bench/own_namespace.h"
 #include "bench/runs.h"
-#include "bus/event/event_access.h"
 #include "bus/encoding/encode.h"
+#include "bus/event/event_access.h"
 
 namespace busway::bench {
 namespace {

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
-#include <nats/nats.h>
 
 #include <busway/webhook.h>
 
 #include "base/uuid.h"
 #include "bench/load.h"
+#include "bench/natsc.h"
 #include "bench/service_events.h"
 #include "bench/service_http.h"
 #include "service/store/sqlite.h"
@@ -28,10 +28,6 @@ Sample run_sqlite(const Posting& posting) {
 }
 
 Sample run_natsc_once_each(const std::string& nats, const Posting& posting) {
-  const auto require = [](natsStatus status) {
-    if (status != NATS_OK)
-      throw std::runtime_error(std::string("nats.c: ") + natsStatus_GetText(status));
-  };
   const std::vector<Event> events = events_for(posting);
   natsConnection* connection = nullptr;
   require(natsConnection_ConnectTo(&connection, nats.substr(0, nats.size() - 1).c_str()));
@@ -45,18 +41,7 @@ Sample run_natsc_once_each(const std::string& nats, const Posting& posting) {
   require(natsConnection_JetStream(&context, connection, &settings));
   const std::unique_ptr<jsCtx, void (*)(jsCtx*)> own_context(context, jsCtx_Destroy);
   const std::string stream = "natsc-" + random_token();
-  const std::string filter = stream + ".>";
-  const char* subjects = filter.c_str();
-  jsStreamConfig config;
-  jsStreamConfig_Init(&config);
-  config.Name = stream.c_str();
-  config.Subjects = &subjects;
-  config.SubjectsLen = 1;
-  config.Replicas = 3;
-  if (js_AddStream(nullptr, context, &config, nullptr, nullptr) != NATS_OK) {
-    config.Replicas = 1;
-    require(js_AddStream(nullptr, context, &config, nullptr, nullptr));
-  }
+  add_stream(context, stream, stream + ".>");
   jsPubOptions once;
   jsPubOptions_Init(&once);
   once.ExpectNoMessage = true;

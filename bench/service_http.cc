@@ -6,6 +6,7 @@
 #include <list>
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "tests/support/waiting.h"
 
 namespace busway::bench {
@@ -82,7 +83,8 @@ std::int64_t post_all(std::uint16_t port, const std::vector<std::string>& reques
 }
 
 CountingReceiver::CountingReceiver()
-    : thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+    : thread_(
+          start_thread("bench-receiver", [this](const std::stop_token& stop) { serve(stop); })) {}
 
 void CountingReceiver::serve(const std::stop_token& stop) {
   std::list<Peer> peers;

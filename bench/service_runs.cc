@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <future>
 #include <iostream>
 
 #include <busway/busway.h>
 #include <busway/cloudevents.h>
 
 #include "base/uuid.h"
+#include "bench/load.h"
 #include "bench/service_events.h"
 #include "bench/service_http.h"
 #include "bindings/nats/namespace/address.h"
@@ -167,14 +167,14 @@ Sample run_webhooks(const std::string& nats, std::int64_t events, int subscripti
   if (is_backlog) service.post(requests, posting);
   service.begin();
   // On NATS the call to resume returns only after a wait, during which the webhooks flow.
-  auto resumption = std::async(std::launch::async, [&] {
+  BackgroundTask resumption("bench-resume", [&] {
     if (is_backlog) service.call("PATCH", last, {{"enabled", true}});
   });
   if (as_replay) service.call("POST", last + "/replay", {{"from_seq", 1}});
   if (subscriptions > 1) service.post(requests, posting);
   receiver.await(events * subscriptions);
   Sample sample = service.finish(events * subscriptions);
-  resumption.get();
+  resumption.wait();
   return sample;
 }
 
