@@ -1,8 +1,7 @@
 #include <busway/bus.h>
 
 #include "base/mutex.h"
-#include "bus/encoding/logged_event.h"
-#include "bus/event/event_access.h"
+#include "bus/catalog/channel_name.h"
 #include "bus/delivery/admission.h"
 #include "bus/delivery/binding.h"
 #include "bus/delivery/dead_letter_queue.h"
@@ -10,8 +9,9 @@
 #include "bus/delivery/publish_callbacks.h"
 #include "bus/delivery/subscriber.h"
 #include "bus/delivery/wait_graph.h"
-#include "bus/catalog/channel_name.h"
 #include "bus/encoding/encode.h"
+#include "bus/encoding/logged_event.h"
+#include "bus/event/event_access.h"
 
 namespace busway {
 namespace {

@@ -1,5 +1,7 @@
 // Runs the manual's C++ samples. The first test checks that these copies match the pages.
 
+#include <iostream>
+
 #include <busway/broker.h>
 #include <busway/cloudevents.h>
 #include <busway/schemas.h>
@@ -93,6 +95,16 @@ TEST_CASE("the manual's samples publish and subscribe") {
     CHECK(seen.has(entry));
   CHECK(std::ranges::count(seen.entries(), "cost") == 3);
   CHECK(bus->dead_letters({.subscriber = "payments"}).size() == 2);
+}
+
+TEST_CASE("the manual's sample schedules and cancels an event") {
+  const auto bus = busway::open("inproc://");
+  const busway::Event reminder({.id = "unpaid-17", .type = "order.unpaid", .subject = "order-17"});
+  bus->publish_after(std::chrono::days(3), reminder);
+
+  // Later, in any process of the namespace:
+  if (bus->cancel_scheduled("unpaid-17")) std::cout << "No reminder will be sent.\n";
+  CHECK(bus->scheduled_count() == 0);
 }
 
 TEST_CASE("the manual's samples validate, route and convert events") {

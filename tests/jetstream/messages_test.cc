@@ -5,12 +5,12 @@ namespace busway::test {
 namespace {
 
 // Stores the first of a frame set's two frames, as a publisher that then stalled would have.
-void store_half_a_group(PlainClient& plain, int number, std::uint64_t group) {
+void store_half_a_frame_set(PlainClient& plain, int number, std::uint64_t frame_set) {
   nats::FrameWriter frame("a");
   frame.add(numbered(number, "a"), 0);
   std::string links;
   nats::FrameWriter("b").link_to(links);
-  frame.join_group("stalled", group, links);
+  frame.join_group("stalled", frame_set, links);
   plain.store({"busway.events.a", frame.bytes(), frame.headers()});
 }
 
@@ -38,12 +38,12 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   Record narrow;
   const auto both = bus->subscribe({.name = "both"}, seen.ids());
   const auto one = bus->subscribe({.name = "one", .channels = {"a"}}, narrow.ids());
-  store_half_a_group(plain, 1, 1);
+  store_half_a_frame_set(plain, 1, 1);
   bus->publish(numbered(0, "b"));
   REQUIRE(narrow.reaches(1));
   REQUIRE(seen.reaches(1));
   CHECK(seen.entries() == Strings{"0"});
-  store_half_a_group(plain, 2, 2);
+  store_half_a_frame_set(plain, 2, 2);
   bus->wait_idle();
   CHECK(seen.entries() == ids_of(0, 3));
 }
