@@ -84,7 +84,6 @@ class EventQueue {
   }
 
   void push(Segment segment, Clock::time_point since);
-  void push_front(Segment segment) { sealed_.push_front(std::move(segment)); }
 
   /// Removes up to `max_events` from the front of a queue that is not empty.
   Segment take(std::size_t max_events);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <list>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -11,68 +10,64 @@
 
 namespace busway::inproc {
 
-/// Moves events from a lane to its handlers, a run at a time.
+/// A member of an in-process consumer group. While it is the group's leader, it moves events from
+/// the group's queue to the dispatcher.
 class Member final : public Subscriber {
  public:
   Member(SubscriberConfig config, std::shared_ptr<Router> router);
 
-  /// Joins its name. Throws Error when it disagrees with the members there.
+  /// Joins its group. Throws Error when it disagrees with the members there.
   void attach();
 
   bool wait_caught_up(Deadline deadline, bool with_other_buses) override;
   void wake() override;
 
-  /// As `wake`, for a caller that has held the hub's lock since the reason arose.
+  /// As `wake`, for a caller that has held the router's lock since the reason arose.
   void notify() { wake_.notify_one(); }
-  /// Needs the hub's lock. False when it is awake or chosen already.
+  // These need the router's lock.
+  /// False when it is awake or chosen already.
   bool choose_to_wake() { return asleep_ && !std::exchange(chosen_to_wake_, true); }
-  void count_dropped() { dispatcher().count_dropped(1); }
+  [[nodiscard]] bool is_leaving() const { return leaving_; }
 
  private:
-  struct Work {
-    /// Fills the batch from the segments.
-    void begin();
-
-    std::vector<Segment> segments;
-    Batch batch;
-    /// False while the batch is being filled, outside the lock.
-    std::atomic<bool> begun = false;
-  };
-
-  void run() override;
+  void feed() override;
   void leave() override;
   void finish_accepted(Deadline deadline) override;
   std::uint64_t unfinished() override;
   void report(SubscriberStats& stats) override;
 
-  // These need the hub's lock, and a lane.
-  [[nodiscard]] bool is_standby() const;
-  [[nodiscard]] std::size_t room_for_work();
-  bool should_let_queue_fill(std::size_t room);
-  void let_queue_fill(Router::Lock& lock);
-  Work& take_work(std::size_t max_events);
-  void sleep(Router::Lock& lock);
-  void retire_finished_work();
-  void retire(std::list<Work>::iterator work);
-  [[nodiscard]] std::size_t unsettled_in_hand() const;
-  [[nodiscard]] Clock::time_point oldest_of_name() const;
+  /// Takes no further event, and returns those that it has not started.
+  void pause();
+  /// Removes what the last member leaves unhandled from the group, oldest first.
+  std::vector<Event> take_unhandled();
+  void keep_as_dead_letters(std::vector<Event> unhandled);
 
-  void keep_as_dead_letters(std::vector<Event> orphans);
+  // These need the router's lock.
+  bool should_let_queue_fill(std::size_t wanted);
+  void let_queue_fill(Router::Lock& lock);
+  TakenEvents& take_events(std::size_t max_events);
+  void sleep(Router::Lock& lock, Deadline deadline, bool until_event);
+  void release_settled_events();
 
   const std::shared_ptr<Router> router_;
+  std::shared_ptr<ConsumerGroup> group_;
+  /// Only `feed` uses these.
+  bool is_crowded_ = false;
+  bool paused_ = false;
+
+  // The router's lock guards these.
   std::condition_variable_any wake_;
-  /// Null once the member has left.
-  MemberQueue* lane_ = nullptr;
+  bool woken_ = false;
   bool asleep_ = false;
   bool chosen_to_wake_ = false;
   bool leaving_ = false;
-  bool left_for_good_ = false;
-  std::list<Work> in_hand_;
-  std::list<Work> spare_;
-  std::size_t events_in_hand_ = 0;
+  /// Set when it is no longer in the group, to the number of events that it left unhandled.
+  std::optional<std::uint64_t> left_unhandled_;
+  bool has_left_ = false;
   std::size_t taken_since_pause_ = 0;
   std::chrono::nanoseconds pause_{};
-  std::uint64_t orphaned_ = 0;
+  /// Set once the dispatcher knows it as the leader.
+  std::atomic<bool> leads_ = false;
 };
 
 }  // namespace busway::inproc

@@ -16,9 +16,9 @@ void MemoryDeadLetters::add(DeadLetter& letter, std::string_view /*token*/,
                             const std::stop_token& /*stop*/) {
   if (letter.event) letter.original_subject = letter.event->type();
   const std::uint64_t size = size_of(letter);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   // The limit can be passed by one letter, if that letter alone is larger than the limit.
-  const auto has_room = [&] { return bytes_ + (size > max_bytes_ ? 0 : size) <= max_bytes_; };
+  const auto has_room = [&]() REQUIRES(mutex_) { return bytes_ + (size > max_bytes_ ? 0 : size) <= max_bytes_; };
   while (evict_oldest_ && !has_room()) erase(letters_.begin());
   if (!has_room()) {
     fail(ErrorCode::full,
@@ -32,7 +32,7 @@ void MemoryDeadLetters::add(DeadLetter& letter, std::string_view /*token*/,
 
 std::optional<DeadLetter> MemoryDeadLetters::next(std::uint64_t after,
                                                   std::string_view subscriber) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto entry = letters_.upper_bound(after); entry != letters_.end(); ++entry) {
     if (subscriber.empty() || entry->second.subscriber == subscriber) return entry->second;
   }
@@ -40,17 +40,17 @@ std::optional<DeadLetter> MemoryDeadLetters::next(std::uint64_t after,
 }
 
 std::uint64_t MemoryDeadLetters::last_id() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return last_id_;
 }
 
 std::uint64_t MemoryDeadLetters::count() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return letters_.size();
 }
 
 bool MemoryDeadLetters::remove(const DeadLetter& letter) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto entry = letters_.find(letter.id);
   if (entry == letters_.end()) return false;
   erase(entry);

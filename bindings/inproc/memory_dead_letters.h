@@ -1,12 +1,13 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "bus/delivery/dead_letter_store.h"
+#include "base/mutex.h"
 
 namespace busway {
 
+/// The dead letters of an in-process bus.
 class MemoryDeadLetters final : public DeadLetterStore {
  public:
   MemoryDeadLetters(std::uint64_t max_bytes, bool evict_oldest)
@@ -20,14 +21,14 @@ class MemoryDeadLetters final : public DeadLetterStore {
 
  private:
   using Letters = std::map<std::uint64_t, DeadLetter>;
-  void erase(Letters::iterator letter);
+  void erase(Letters::iterator letter) REQUIRES(mutex_);
 
   const std::uint64_t max_bytes_;
   const bool evict_oldest_;
-  std::mutex mutex_;
-  Letters letters_;
-  std::uint64_t bytes_ = 0;
-  std::uint64_t last_id_ = 0;
+  Mutex mutex_;
+  Letters letters_ GUARDED_BY(mutex_);
+  std::uint64_t bytes_ GUARDED_BY(mutex_) = 0;
+  std::uint64_t last_id_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace busway

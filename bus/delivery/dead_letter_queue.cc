@@ -43,12 +43,12 @@ void DeadLetterQueue::add_without_logging(DeadLetter letter) {
 
 void DeadLetterQueue::listen(Listener listener) {
   auto shared = listener ? std::make_shared<const Listener>(std::move(listener)) : nullptr;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   listener_.swap(shared);
 }
 
 void DeadLetterQueue::tell_listener(const DeadLetter& letter) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::shared_ptr<const Listener> listener = listener_;
   lock.unlock();
   try {

@@ -9,10 +9,11 @@
 
 #include "base/clock.h"
 #include "bus/delivery/dead_letter_store.h"
+#include "base/mutex.h"
 
 namespace busway {
 
-/// The one way in to a bus's dead letters: stores a letter, logs it, and tells the program.
+/// Every dead letter of a bus is added here. It stores the letter, logs it, and tells the program.
 /// Thread-safe.
 class DeadLetterQueue {
  public:
@@ -22,7 +23,7 @@ class DeadLetterQueue {
       : store_(store), options_(std::move(options)) {}
 
   /// Waits while the store cannot take the letter, and tells `on_stall` why. Throws that Error when
-  /// its patience is spent.
+  /// the deadline has passed or the stop token fires.
   void add(DeadLetter letter, const CallContext& context,
            const std::function<void(const std::string&)>& on_stall = {});
 
@@ -39,8 +40,8 @@ class DeadLetterQueue {
 
   DeadLetterStore& store_;
   const std::shared_ptr<const BusOptions> options_;
-  std::mutex mutex_;
-  std::shared_ptr<const Listener> listener_;
+  Mutex mutex_;
+  std::shared_ptr<const Listener> listener_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway

@@ -1,177 +1,509 @@
 #include "bus/delivery/dispatcher.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "base/clock.h"
-#include "bus/delivery/subscriber.h"
-#include "bus/delivery/wait_graph.h"
+#include "base/pattern.h"
+#include "bus/delivery/failure.h"
+#include "bus/delivery/log.h"
 #include "bus/event/event_access.h"
 
 namespace busway {
 namespace {
 
-constexpr std::size_t events_for_a_batch_handler = 1024;
-// Enough that a run of one key does not leave the other workers idle.
-constexpr std::size_t events_per_worker = 16;
+using namespace std::chrono_literals;
 
-void add(std::atomic<std::uint64_t>& own_counter, std::uint64_t amount) {
-  own_counter.store(own_counter.load(std::memory_order_relaxed) + amount,
-                    std::memory_order_release);
+// About how much work the dispatcher holds for each worker, and how much is in one assignment.
+constexpr auto work_held = 50ms;
+constexpr auto work_per_assignment = 5ms;
+constexpr std::size_t most_events_per_assignment = 1024;
+constexpr std::size_t most_bytes_per_assignment = std::size_t{512} * 1024;
+// An event becomes a dead letter when this many members have died while they had it. After the
+// first, it is assigned alone.
+constexpr std::uint8_t most_strikes = 3;
+// The epoch is the high part of a fencing token, and the low part counts members that were lost.
+constexpr unsigned epoch_shift = 20;
+
+void give_up_on(QueuedEvent& event, std::string reason) {
+  if (!event.history) event.history = std::make_unique<FailureHistory>();
+  event.history->error = std::move(reason);
+  event.history->give_up = true;
+}
+
+std::shared_ptr<Assignment> make_assignment(const std::vector<QueuedEvent*>& events,
+                                            std::vector<std::uint32_t> keys) {
+  auto assignment = std::make_shared<Assignment>();
+  assignment->own_batch.events.reserve(events.size());
+  for (QueuedEvent* event : events) {
+    if (event->strikes >= most_strikes) {
+      give_up_on(*event, "the process died each time that it handled this");
+    }
+    if (event->history) assignment->histories[assignment->last] = *event->history;
+    assignment->own_batch.events.push_back(EventAccess::borrow(*event->event()));
+    ++assignment->last;
+  }
+  assignment->own_batch.begin();
+  assignment->keys = std::move(keys);
+  return assignment;
 }
 
 }  // namespace
 
-Dispatcher::Dispatcher(Subscriber& owner, DeadLetterQueue& dead_letter_queue, bool detach)
-    : owner_(owner),
-      config_(owner.config()),
-      has_workers_(detach || config_.options.workers > 1),
-      runner_(config_, dead_letter_queue, stop_.get_token()),
-      allowance_(config_.options.stop_after.value_or(std::numeric_limits<std::uint64_t>::max())),
-      handled_(config_.options.workers),
-      workers_(has_workers_ ? config_.options.workers : 0) {
-  if (config_.options.repeats != Repeats::deliver) {
-    repeats_.emplace(config_.options.repeats, config_.options.repeat_window);
-  }
-  if (allowance_ == 0) halt();
+std::size_t Dispatcher::Member::events_for(std::chrono::nanoseconds time) const {
+  if (profile.is_asynchronous) return 1;
+  const std::size_t events = time_per_event == 0ns ? 1 : time / time_per_event;
+  return std::max(events, profile.takes_batches ? most_events_per_assignment : 1);
 }
 
-void Dispatcher::dispatch(Batch& batch, std::size_t first, std::size_t last) {
-  open_job(batch);
-  select(batch, first, std::min(last, batch.events.size()));
-  if (has_workers_) {
-    spread(batch);
-  } else {
-    run_job(batch, selected_, handled_[0].value);
-  }
-  close_job(batch);
+// A quick member in another process gets a second assignment to hide the round trip.
+bool Dispatcher::Member::has_capacity() const {
+  const bool prefetches = profile.is_remote && !profile.is_asynchronous && time_per_event > 0ns &&
+                          time_per_event < work_per_assignment;
+  return !paused && open.size() < profile.concurrency * (prefetches ? 2 : 1);
 }
 
-void Dispatcher::select(Batch& batch, std::size_t first, std::size_t last) {
-  const std::string_view tenant = config_.options.tenant;
-  const std::uint64_t allowance = allowance_;
-  if (tenant.empty() && !repeats_ && batch.is_untouched() &&
-      last - first <= std::min<std::uint64_t>(allowance, batch.room)) {
-    selected_.resize(last - first);
-    std::iota(selected_.begin(), selected_.end(), static_cast<std::uint32_t>(first));
-    allowance_ -= selected_.size();
+Dispatcher::Dispatcher(Settings settings)
+    : settings_(std::move(settings)),
+      fencing_token_(settings_.epoch << epoch_shift),
+      parking_(queues_, settings_.store,
+               {[this](const Event& event) REQUIRES(mutex_) {
+                  std::string error;
+                  return std::string(key_of(event, error));
+                },
+                [this](QueuedEvent& event) REQUIRES(mutex_) { release_from_batch(event); }}) {
+  queues_.unclaimed_timeout = settings_.unclaimed_timeout;
+}
+
+// A new leader may have another key function, so the queues are made again.
+void Dispatcher::set_leader(Subscriber* leader) {
+  const MutexLock lock(mutex_);
+  leader_ = leader;
+  if (leader == nullptr) return;
+  parking_.budget = leader->config().options.parked_bytes;
+  const std::vector<QueuedEvent*> events = queues_.dissolve();
+  for (QueuedEvent* event : events) {
+    std::string error;
+    queues_.relink(key_of(*event->event(), error), *event);
+    event->queue->assigned += event->is_taken ? 1 : 0;
+    if (!error.empty() && !event->is_taken) give_up_on(*event, error);
+  }
+  for (const QueuedEvent* event : events) queues_.review(*event->queue, Clock::now());
+  on_members_changed();
+}
+
+void Dispatcher::restore_parked(bool after_crash) {
+  const MutexLock lock(mutex_);
+  last_order_ = parking_.restore(after_crash);
+}
+
+void Dispatcher::set_ordered(bool ordered) {
+  const MutexLock lock(mutex_);
+  settings_.ordered = ordered;
+}
+
+void Dispatcher::add_member(Executor& executor, MemberProfile profile) {
+  const MutexLock lock(mutex_);
+  members_.push_back({&executor, std::move(profile)});
+  on_members_changed();
+}
+
+void Dispatcher::pause_member(const Executor& executor) {
+  const MutexLock lock(mutex_);
+  const auto member = std::ranges::find(members_, &executor, &Member::executor);
+  if (member == members_.end() || std::exchange(member->paused, true)) return;
+  assign(Clock::now());
+}
+
+void Dispatcher::remove_member(const Executor& executor, bool has_died) {
+  const MutexLock lock(mutex_);
+  const auto member = std::ranges::find(members_, &executor, &Member::executor);
+  if (member == members_.end()) return;
+  const auto now = Clock::now();
+  const bool takes_more_than_others = std::ranges::any_of(members_, [&](const Member& other) {
+    return other.profile.channels != member->profile.channels;
+  });
+  if (takes_more_than_others) queue_ranges(now);
+  if (!member->open.empty()) ++fencing_token_;
+  for (const OpenAssignment& open : member->open) {
+    for (QueuedEvent* event : open.events) event->strikes += has_died ? 1 : 0;
+    take_back(*member, open, now);
+  }
+  members_.erase(member);
+  on_members_changed();
+}
+
+void Dispatcher::on_members_changed() {
+  std::vector<std::vector<std::string>> channels;
+  channels.reserve(members_.size());
+  for (const Member& member : members_) channels.push_back(member.profile.channels);
+  queues_.set_members(std::move(channels), Clock::now());
+  assign(Clock::now());
+  if (leader_ != nullptr) leader_->wake();
+}
+
+void Dispatcher::stop() {
+  const MutexLock lock(mutex_);
+  stopped_ = true;
+}
+
+bool Dispatcher::has_open_assignments(const Executor* executor) const {
+  const MutexLock lock(mutex_);
+  return std::ranges::any_of(members_, [&](const Member& member) {
+    return (executor == nullptr || member.executor == executor) && !member.open.empty();
+  });
+}
+
+bool Dispatcher::anyone_takes(std::string_view channel) const {
+  const MutexLock lock(mutex_);
+  return std::ranges::any_of(
+      members_, [&](const Member& member) { return matches_any(member.profile.channels, channel); });
+}
+
+void Dispatcher::add(Batch& batch, std::size_t first, std::size_t last) {
+  if (first == last) return;
+  const MutexLock lock(mutex_);
+  batch.references.fetch_add(1, std::memory_order_relaxed);
+  ranges_.push_back({&batch, first, last});
+  open_events_ += last - first;
+  assign(Clock::now());
+}
+
+bool Dispatcher::wants_sequential() const {
+  if (members_.empty()) return is_sequential_;
+  const MemberProfile& profile = members_[0].profile;
+  return members_.size() == 1 && members_[0].executor == &leader_->workers() &&
+         profile.concurrency == 1 && !profile.is_asynchronous && !leader_->config().options.key &&
+         parking_.event_count() == 0;
+}
+
+std::string_view Dispatcher::key_of(const Event& event, std::string& error) {
+  if (!settings_.ordered && members_.size() > 1) return {};
+  const SubscriberConfig& config = leader_->config();
+  if (!config.options.key) return event.subject();
+  try {
+    return key_buffer_ = config.options.key(event);
+  } catch (...) {
+    // The leader's key function need not know a channel that only other members list.
+    if (!matches_any(config.channels, event.type())) return event.subject();
+    error = "the key function threw: " + current_failure().reason;
+    return {};
+  }
+}
+
+QueuedEvent& Dispatcher::queue_event(Batch& batch, std::size_t index) {
+  const Event& event = batch.events[index];
+  std::string error;
+  QueuedEvent& queued = queues_.append(key_of(event, error),
+                                       {.order = ++last_order_,
+                                        .batch = &batch,
+                                        .index = static_cast<std::uint32_t>(index),
+                                        .bytes = static_cast<std::uint32_t>(event.protobuf().size()),
+                                        .channel = queues_.audiences.id_of(event.type())});
+  if (!error.empty()) give_up_on(queued, std::move(error));
+  batch.references.store(batch.references.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  ++open_events_;
+  return queued;
+}
+
+void Dispatcher::queue_ranges(Deadline now) {
+  if (leader_ == nullptr) return;
+  // The sequential mode has at most one assignment, which is the start of the first range. It keeps
+  // the keys of its events until it has been returned.
+  OpenAssignment* running = nullptr;
+  if (std::exchange(is_sequential_, false) && !members_.empty() && !members_[0].open.empty()) {
+    running = &members_[0].open.front();
+    running->assignment->recalled = true;
+  }
+  for (; !ranges_.empty(); ranges_.pop_front(), running = nullptr) {
+    const auto [batch, first, last] = ranges_.front();
+    open_events_ -= last - first;
+    for (std::size_t i = first; i < last; ++i) {
+      const bool is_running = running != nullptr && i < running->assignment->last;
+      if (!is_running && batch->is_settled(i)) continue;
+      QueuedEvent& event = queue_event(*batch, i);
+      if (range_retry_ && range_retry_->index == i) {
+        event.history = std::make_unique<FailureHistory>(std::move(range_retry_->history));
+        event.due = range_retry_->due;
+      }
+      if (is_running) {
+        event.is_taken = true;
+        ++event.queue->assigned;
+        ++assigned_events_;
+        running->events.push_back(&event);
+      }
+      queues_.review(*event.queue, now);
+    }
+    range_retry_.reset();
+    if (batch->references.fetch_sub(1, std::memory_order_release) == 1) leader_has_work_ = true;
+  }
+}
+
+// On the way back to the sequential mode, new ranges wait until the queues of keys are empty.
+void Dispatcher::assign(Deadline now) {
+  if (leader_ == nullptr || stopped_) return;
+  const bool is_wanted = wants_sequential();
+  queues_.may_park = !is_wanted;
+  if (!is_wanted) queue_ranges(now);
+  is_sequential_ = is_wanted && queues_.empty();
+  if (is_sequential_ != leader_->is_sequential()) {
+    leader_->set_sequential(is_sequential_);
+  }
+  if (members_.empty()) return;
+  if (is_sequential_) {
+    assign_range(members_[0], now);
     return;
   }
-  selected_.clear();
-  for (std::size_t i = first; i < last && selected_.size() < allowance; ++i) {
-    if (batch.is_settled(i)) continue;
-    if (!tenant.empty() && batch.events[i].tenant() != tenant) {
-      batch.settle(i);
-    } else if (selected_.size() >= batch.room || (repeats_ && !repeats_->admit(batch.events[i]))) {
-      count_dropped(1);
-      batch.settle(i);
-    } else {
-      selected_.push_back(static_cast<std::uint32_t>(i));
+  // One assignment for each member in turn, until none has both capacity and work.
+  for (std::size_t idle = 0; idle < members_.size();) {
+    turn_ = (turn_ + 1) % members_.size();
+    idle = members_[turn_].has_capacity() && assign_keys(turn_, now) ? 0 : idle + 1;
+  }
+}
+
+void Dispatcher::assign_range(Member& member, Deadline now) {
+  if (ranges_.empty() || !member.has_capacity() || (range_retry_ && range_retry_->due > now)) return;
+  const Range& range = ranges_.front();
+  auto assignment = std::make_shared<Assignment>();
+  assignment->batch = range.batch;
+  assignment->first = range.first;
+  assignment->last = range.first + std::min(range.last - range.first, member.events_for(work_held));
+  if (range_retry_) {
+    assignment->histories[range_retry_->index] = range_retry_->history;
+    assignment->last = std::max(assignment->last, range_retry_->index + 1);
+  }
+  start(member, {std::move(assignment)});
+}
+
+bool Dispatcher::assign_keys(std::size_t member_index, Deadline now) {
+  Member& member = members_[member_index];
+  std::size_t workers = 0;
+  for (const Member& any : members_) workers += any.paused ? 0 : any.profile.concurrency;
+  const std::size_t fair_share = (open_events_ + parking_.event_count() - assigned_events_) / workers + 1;
+  const std::size_t limit =
+      std::min({member.events_for(work_per_assignment), fair_share, most_events_per_assignment});
+  // A member gets one suspect at a time, so that its death tells which event is to blame.
+  const bool has_suspect = std::ranges::any_of(member.open, &OpenAssignment::has_suspect);
+  OpenAssignment open;
+  std::vector<std::uint32_t> keys;
+  std::vector<KeyQueue*> passed_over;
+  for (std::size_t bytes = 0; open.events.size() < limit && bytes < most_bytes_per_assignment &&
+                              !open.has_suspect && passed_over.size() < most_events_per_assignment;) {
+    KeyQueue* queue = queues_.take_ready(member_index);
+    if (queue == nullptr) break;
+    if (queue->head->strikes > 0 && (has_suspect || !open.events.empty())) {
+      passed_over.push_back(queue);
+      if (has_suspect) continue;
+      break;
+    }
+    const auto key = static_cast<std::uint32_t>(keys.size());
+    for (QueuedEvent* event = queue->head;
+         event != nullptr && open.events.size() < limit && bytes < most_bytes_per_assignment && !open.has_suspect;
+         event = event->next) {
+      if (event != queue->head && (event->is_taken || event->event() == nullptr || event->strikes > 0 ||
+                                   event->due > now || !queues_.member_takes(member_index, *event))) {
+        break;
+      }
+      event->is_taken = true;
+      ++queue->assigned;
+      bytes += event->bytes;
+      open.has_suspect = event->strikes > 0;
+      open.events.push_back(event);
+      keys.push_back(key);
     }
   }
-  allowance_ -= selected_.size();
+  for (KeyQueue* queue : passed_over) queues_.review(*queue, now);
+  if (open.events.empty()) return false;
+  open.assignment = make_assignment(open.events, std::move(keys));
+  assigned_events_ += open.events.size();
+  start(member, std::move(open));
+  return true;
 }
 
-void Dispatcher::spread(Batch& batch) {
-  std::vector<Indices> shares(workers_.size());
-  for (const std::uint32_t index : selected_) {
-    const std::size_t worker = worker_for(batch.events[index]);
-    shares[worker].push_back(index);
-    workers_[worker].queued.fetch_add(1, std::memory_order_relaxed);
-  }
-  for (std::size_t i = 0; i < shares.size(); ++i) {
-    if (shares[i].empty()) continue;
-    open_job(batch);
-    workers_[i].worker.add([this, &batch, &queued = workers_[i].queued,
-                            &handled = handled_[i].value, share = std::move(shares[i])] {
-      set_current_subscriber(&owner_);
-      run_job(batch, share, handled);
-      queued -= share.size();
-      close_job(batch);
-      owner_.wake();
-    });
-  }
+void Dispatcher::start(Member& member, OpenAssignment open) {
+  const std::shared_ptr<Assignment> assignment = open.assignment;
+  assignment->fencing_token = fencing_token_;
+  assignment->permit = settings_.permit;
+  assignment->on_done = [this, executor = member.executor](Assignment& done) { on_done(executor, done); };
+  member.open.push_back(std::move(open));
+  member.executor->start(assignment);
 }
 
-std::size_t Dispatcher::worker_for(const Event& event) {
-  if (workers_.size() == 1) return 0;
-  std::string key;
-  try {
-    key = config_.options.key ? config_.options.key(event) : std::string(event.subject());
-  } catch (...) {
-    // Events whose key cannot be had still reach a handler, and keep their order among themselves.
-    runner_.set_last_error("the key function threw");
-    return 0;
-  }
-  if (!key.empty()) return std::hash<std::string>()(key) % workers_.size();
-  const auto least_busy = std::ranges::min_element(
-      workers_, {}, [](const Worker& worker) { return worker.queued.load(); });
-  return static_cast<std::size_t>(least_busy - workers_.begin());
+void Dispatcher::on_done(const Executor* executor, Assignment& assignment) {
+  const MutexLock lock(mutex_);
+  const auto member = std::ranges::find(members_, executor, &Member::executor);
+  if (member == members_.end()) return;
+  const auto open = std::ranges::find_if(
+      member->open, [&](const OpenAssignment& any) { return any.assignment.get() == &assignment; });
+  if (open == member->open.end()) return;
+  const auto now = Clock::now();
+  take_back(*member, *open, now);
+  member->open.erase(open);
+  assign(now);
+  wake_leader();
 }
 
-void Dispatcher::open_job(Batch& batch) {
-  ++open_jobs_;
-  ++batch.open_jobs_;
-}
-
-void Dispatcher::close_job(Batch& batch) {
-  --batch.open_jobs_;
-  if (--open_jobs_ == 0 && allowance_ == 0) halt();
-}
-
-void Dispatcher::run_job(Batch& batch, const Indices& indices,
-                         std::atomic<std::uint64_t>& handled) {
-  if (indices.empty()) return;
-  const auto start = Clock::now();
-  const auto may_start = [&] { return !halted() && !batch.abandoned(); };
-  if (config_.handlers[0].many && indices.size() > 1 && may_start() &&
-      run_together(batch, indices)) {
-    add(handled, indices.size());
-    for (const std::uint32_t index : indices) batch.settle(index);
-  } else {
-    for (const std::uint32_t index : indices) {
-      const Event& event = batch.events[index];
-      const auto outcome = may_start() ? runner_.run(batch, event) : HandlerRunner::Outcome::left;
-      if (outcome == HandlerRunner::Outcome::handled) {
-        add(handled, 1);
-      } else if (repeats_) {
-        repeats_->forget(event);
-      }
-      if (outcome == HandlerRunner::Outcome::left) {
-        ++allowance_;
-      } else {
-        batch.settle(index);
-      }
-    }
-  }
+void Dispatcher::take_back(Member& member, const OpenAssignment& open, Deadline now) {
+  Assignment& assignment = *open.assignment;
   // A slow-down counts at once, and a speed-up by steps.
-  const std::int64_t nanos = (Clock::now() - start).count() / std::ssize(indices) + 1;
-  nanos_per_event_.store(std::max(nanos, nanos_per_event_ / 4), std::memory_order_relaxed);
-}
-
-bool Dispatcher::run_together(Batch& batch, const Indices& indices) {
-  if (indices.back() - indices.front() + 1 == indices.size()) {
-    return runner_.try_together(std::span(batch.events).subspan(indices.front(), indices.size()));
+  if (assignment.time_per_event > 0ns) {
+    member.time_per_event = std::max(assignment.time_per_event, member.time_per_event / 4);
   }
-  std::vector<Event> gathered;
-  gathered.reserve(indices.size());
-  for (const std::uint32_t i : indices) gathered.push_back(EventAccess::borrow(batch.events[i]));
-  return runner_.try_together(gathered);
+  if (open.events.empty()) {
+    take_back_range(assignment);
+    return;
+  }
+  for (auto& [index, retry] : assignment.retries) {
+    QueuedEvent& event = *open.events[index - assignment.first];
+    parking_.note_failure(retry.history.error);
+    // An operator may have given up on it meanwhile.
+    if (event.history && event.history->give_up) continue;
+    event.history = std::make_unique<FailureHistory>(std::move(retry.history));
+    event.due = deadline_after(retry.wait);
+    event.strikes = 0;
+    event.queue->head_changed = true;
+    leader_has_work_ = true;
+  }
+  assigned_events_ -= open.events.size();
+  for (std::size_t i = 0; i < open.events.size(); ++i) {
+    QueuedEvent& event = *open.events[i];
+    KeyQueue& queue = *event.queue;
+    event.is_taken = false;
+    if (assignment.batch->is_settled(assignment.first + i)) {
+      if (event.parked_id != 0) parking_.forget(event);
+      if (event.batch != nullptr) release_from_batch(event);
+      queues_.remove(event);
+    }
+    --queue.assigned;
+    queues_.review(queue, now);
+  }
 }
 
-std::size_t Dispatcher::prefetch_target(std::chrono::nanoseconds horizon) const {
-  const std::int64_t nanos = nanos_per_event_.load(std::memory_order_relaxed);
-  const auto workers = static_cast<std::size_t>(config_.options.workers);
-  std::size_t events = nanos == 0 ? 1 : static_cast<std::size_t>(horizon.count() / nanos);
-  if (config_.handlers[0].many) events = std::max(events, events_for_a_batch_handler);
-  if (workers > 1) events = std::max(events, events_per_worker) * workers;
-  return std::clamp<std::size_t>(events, 1, config_.options.queue_events);
+void Dispatcher::take_back_range(Assignment& assignment) {
+  Range& range = ranges_.front();
+  const std::size_t before = range.first;
+  while (range.first < range.last && range.batch->is_settled(range.first)) ++range.first;
+  open_events_ -= range.first - before;
+  if (range_retry_ && range_retry_->index < range.first) range_retry_.reset();
+  for (auto& [index, retry] : assignment.retries) {
+    range_retry_ = {index, std::move(retry.history), deadline_after(retry.wait)};
+    leader_has_work_ = true;
+  }
+  if (range.first < range.last) return;
+  range.batch->references.fetch_sub(1, std::memory_order_release);
+  ranges_.pop_front();
+  leader_has_work_ = true;
 }
 
-void Dispatcher::report(SubscriberStats& stats) const {
-  for (const Counter& counter : handled_) stats.handled += counter.value;
-  stats.dropped = dropped_;
-  runner_.report(stats);
+void Dispatcher::release_from_batch(QueuedEvent& event) {
+  Batch& batch = *std::exchange(event.batch, nullptr);
+  batch.settle(event.index);
+  --open_events_;
+  const std::size_t references = batch.references.load(std::memory_order_relaxed) - 1;
+  batch.references.store(references, std::memory_order_release);
+  if (references == 0) leader_has_work_ = true;
+}
+
+void Dispatcher::wake_leader() {
+  if (leader_ == nullptr || leader_->worker_feeds()) return;
+  const bool needs_events = leader_is_sated_ && wanted_events() > 0;
+  if (needs_events) leader_is_sated_ = false;
+  const bool needs_store = parking_.has_work() && Clock::now() >= parking_resumes_at_;
+  if (std::exchange(leader_has_work_, false) || needs_events || needs_store) leader_->wake();
+}
+
+std::size_t Dispatcher::wanted_events() const {
+  std::size_t target = 0;
+  for (const Member& member : members_) {
+    if (member.paused || stopped_) continue;
+    target += member.events_for(work_held) * member.profile.concurrency;
+    // An idle worker has found every key taken or waiting, so the dispatcher must look further.
+    if (!is_sequential_ && ranges_.empty() && member.has_capacity()) target += open_events_ + 1;
+  }
+  target = std::min(target, leader_->config().options.queue_events);
+  return target - std::min(target, open_events_);
+}
+
+Dispatcher::Demand Dispatcher::tend(bool is_crowded) {
+  const MutexLock lock(mutex_);
+  if (leader_ == nullptr) return {};
+  next_tend_ = Deadline::max();
+  if (range_retry_ || !is_sequential_ || parking_.has_work()) tend_keys(is_crowded);
+  leader_has_work_ = false;
+  const std::size_t wanted = wanted_events();
+  leader_is_sated_ = wanted == 0;
+  return {wanted, open_events_, next_tend_};
+}
+
+void Dispatcher::tend_keys(bool is_crowded) {
+  queues_.release_due(Clock::now());
+  if (queues_.may_park && is_crowded) queues_.park_all_waiting();
+  if (parking_.has_work() && Clock::now() >= parking_resumes_at_) {
+    assign(Clock::now());
+    try {
+      parking_.exchange(mutex_);
+      parking_error_.clear();
+    } catch (const Error& error) {
+      parking_resumes_at_ = deadline_after(500ms);
+      if (!leader_->halted() && std::exchange(parking_error_, error.what()) != error.what()) {
+        log(*leader_->config().bus, LogLevel::warning,
+            "consumer group {} cannot use its parked events for now: {}", quote(leader_->config().name),
+            error.what());
+      }
+    }
+  }
+  const auto now = Clock::now();
+  next_tend_ = queues_.release_due(now);
+  assign(now);
+  if (range_retry_ && range_retry_->due > now) next_tend_ = std::min(next_tend_, range_retry_->due);
+  if (parking_.has_work()) next_tend_ = std::min(next_tend_, std::max(now, parking_resumes_at_));
+}
+
+void Dispatcher::flush_parking() {
+  const MutexLock lock(mutex_);
+  queues_.to_load.clear();
+  if (parking_.has_work()) parking_.exchange(mutex_);
+}
+
+ParkingSummary Dispatcher::parking_summary() const {
+  const MutexLock lock(mutex_);
+  return parking_.summary();
+}
+
+std::vector<ParkedKey> Dispatcher::parked_keys() const {
+  const MutexLock lock(mutex_);
+  return parking_.list();
+}
+
+std::uint64_t Dispatcher::act_on_parked_key(std::string_view key, ParkedKeyAction action) {
+  const MutexLock lock(mutex_);
+  std::uint64_t events = 0;
+  for (KeyQueue* queue : queues_.parked) {
+    if (queue->key != key) continue;
+    events += queue->parked;
+    for (QueuedEvent* event = queue->head;
+         action == ParkedKeyAction::dead_letter && event != queue->first_unparked; event = event->next) {
+      give_up_on(*event, operator_reason(event->history ? event->history->error : ""));
+    }
+    queues_.retry_now(*queue, Clock::now());
+  }
+  assign(Clock::now());
+  if (leader_ != nullptr) leader_->wake();
+  return events;
+}
+
+std::vector<Event> Dispatcher::take_parked_copies() {
+  const MutexLock lock(mutex_);
+  std::vector<Event> copies;
+  for (QueuedEvent* event : queues_.dissolve()) {
+    if (event->copy) copies.push_back(std::move(*event->copy));
+    queues_.relink({}, *event);
+  }
+  return copies;
+}
+
+std::string operator_reason(std::string_view last_error) {
+  return last_error.empty()
+             ? "an operator gave up on the parked key"
+             : fmt::format("an operator gave up on the parked key; it last failed with: {}", last_error);
 }
 
 }  // namespace busway

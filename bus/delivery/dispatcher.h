@@ -1,87 +1,168 @@
 #pragma once
 
-#include <atomic>
-#include <chrono>
-#include <cstdint>
 #include <deque>
-#include <limits>
+#include <list>
+#include <memory>
 #include <optional>
-#include <span>
-#include <stop_token>
+#include <string>
 #include <vector>
 
-#include "base/thread_pool.h"
-#include "bus/delivery/batch.h"
-#include "bus/delivery/handler_runner.h"
-#include "bus/delivery/repeat_window.h"
+#include "base/mutex.h"
+#include "bus/delivery/key_queues.h"
+#include "bus/delivery/parking.h"
+#include "bus/delivery/subscriber.h"
 
 namespace busway {
 
-class Subscriber;
+/// What an operator can do with a parked key.
+enum class ParkedKeyAction : std::uint8_t { retry_now, dead_letter };
+/// The reason in the dead letters that an operator makes of a parked key.
+std::string operator_reason(std::string_view last_error);
 
-/// Takes batches from a binding, picks the events that the handlers should see, and runs them: on
-/// the caller's thread, or on workers by key. One thread dispatches; any may ask or halt.
+/// Decides which member of a consumer group handles which event, and when. Thread-safe.
+///
+/// A lone member with one worker and no `key` gets every event in order, and later events wait behind
+/// a retry. That is the *sequential* mode, which looks at no key. In any other case, each key's events
+/// are queued, and a key is with one worker at a time, so a key that waits holds back no other.
 class Dispatcher {
  public:
-  /// With `detach`, handlers run on a worker even when there is only one.
-  Dispatcher(Subscriber& owner, DeadLetterQueue& dead_letter_queue, bool detach);
+  struct Settings {
+    bool ordered = true;
+    std::chrono::milliseconds unclaimed_timeout{};
+    /// Null where parked events need not outlive the process.
+    ParkingStore* store = nullptr;
+    /// The leader's own permit, which its assignments carry.
+    std::shared_ptr<const Permit> permit{};
+    /// Higher than that of every earlier dispatcher of the group.
+    std::uint64_t epoch = 0;
+  };
 
-  /// Runs the unsettled events in [first, last). With workers it returns at once, and the owner is
-  /// woken when the batch is no longer running.
-  void dispatch(Batch& batch, std::size_t first = 0,
-                std::size_t last = std::numeric_limits<std::size_t>::max());
+  explicit Dispatcher(Settings settings);
 
-  /// How many events to have in hand, to keep busy for `horizon` without hoarding.
-  [[nodiscard]] std::size_t prefetch_target(std::chrono::nanoseconds horizon) const;
+  /// The leader is the member that feeds the dispatcher. Its options give the key and the limits.
+  /// Null while there is none.
+  void set_leader(Subscriber* leader);
+  /// Queues what an earlier dispatcher parked. Call it before `add`. Throws Error.
+  void restore_parked(bool after_crash);
+  void set_ordered(bool ordered);
 
-  /// Starts no further event, and fires the handlers' stop token.
-  void halt() { stop_.request_stop(); }
-  [[nodiscard]] bool halted() const { return stop_.stop_requested(); }
-  [[nodiscard]] std::stop_token stop_token() const { return stop_.get_token(); }
+  void add_member(Executor& executor, MemberProfile profile);
+  /// Gives the member no further assignment.
+  void pause_member(const Executor& executor);
+  /// Takes back the assignments that the member still has. `has_died` counts a strike against their
+  /// events.
+  void remove_member(const Executor& executor, bool has_died);
+  /// Gives no member a further assignment.
+  void stop();
+  [[nodiscard]] bool has_open_assignments(const Executor* executor = nullptr) const;
+  [[nodiscard]] bool anyone_takes(std::string_view channel) const;
 
-  [[nodiscard]] bool has_workers() const { return has_workers_; }
-  /// Whether a handler may be running.
-  [[nodiscard]] bool busy() const { return open_jobs_ > 0; }
-  /// Waits for the workers and ends them.
-  void finish() { workers_.clear(); }
+  // The leader's `feed` makes these calls.
 
-  [[nodiscard]] HandlerRunner& runner() { return runner_; }
-  void count_dropped(std::uint64_t events) { dropped_ += events; }
-  void report(SubscriberStats& stats) const;
+  /// Takes the unsettled events in [first, last) of the batch. They follow all that it has.
+  void add(Batch& batch, std::size_t first, std::size_t last);
+  struct Demand {
+    /// How many more events it wants now.
+    std::size_t events = 0;
+    /// How many it has that are not parked.
+    std::size_t open = 0;
+    /// When `tend` must be called again.
+    Deadline next_tend = Deadline::max();
+  };
+  /// Starts the retries that are due, and uses the parking store. `is_crowded` says that the
+  /// binding holds over half of what it may, so that even keys with short waits are parked.
+  Demand tend(bool is_crowded);
+  /// Brings the parking store up to date before the leader leaves. Throws Error.
+  void flush_parking();
+
+  [[nodiscard]] ParkingSummary parking_summary() const;
+  [[nodiscard]] std::uint64_t parked_events() const { return parking_.event_count(); }
+  [[nodiscard]] std::vector<ParkedKey> parked_keys() const;
+  /// Returns how many parked events the key has.
+  std::uint64_t act_on_parked_key(std::string_view key, ParkedKeyAction action);
+  /// When the group has ended: returns the parked events that are in memory, oldest first.
+  std::vector<Event> take_parked_copies();
 
  private:
-  using Indices = std::vector<std::uint32_t>;
-  struct Worker {
-    std::atomic<std::size_t> queued = 0;
-    ThreadPool worker{1, "busway-worker"};
+  struct OpenAssignment {
+    std::shared_ptr<Assignment> assignment;
+    /// One for each event of the assignment. Empty in the sequential mode.
+    std::vector<QueuedEvent*> events{};
+    bool has_suspect = false;
+  };
+  struct Member {
+    Executor* executor;
+    MemberProfile profile;
+    bool paused = false;
+    /// 0 until it has handled an event.
+    std::chrono::nanoseconds time_per_event{};
+    std::list<OpenAssignment> open{};
+
+    /// How many events keep one of its workers busy for this long.
+    [[nodiscard]] std::size_t events_for(std::chrono::nanoseconds time) const;
+    [[nodiscard]] bool has_capacity() const;
+  };
+  /// Events of the sequential mode, which are in no key's queue.
+  struct Range {
+    Batch* batch;
+    std::size_t first;
+    std::size_t last;
+  };
+  struct PendingRetry {
+    std::size_t index;
+    FailureHistory history;
+    Deadline due;
   };
 
-  void select(Batch& batch, std::size_t first, std::size_t last);
-  void spread(Batch& batch);
-  std::size_t worker_for(const Event& event);
-  void open_job(Batch& batch);
-  void run_job(Batch& batch, const Indices& indices, std::atomic<std::uint64_t>& handled);
-  bool run_together(Batch& batch, const Indices& indices);
-  void close_job(Batch& batch);
+  void on_members_changed() REQUIRES(mutex_);
+  [[nodiscard]] bool wants_sequential() const REQUIRES(mutex_);
+  /// Moves every range into the queues of its keys.
+  void queue_ranges(Deadline now) REQUIRES(mutex_);
+  QueuedEvent& queue_event(Batch& batch, std::size_t index) REQUIRES(mutex_);
+  /// Empty when the key function threw, which `error` then says.
+  std::string_view key_of(const Event& event, std::string& error) REQUIRES(mutex_);
 
-  Subscriber& owner_;
-  const SubscriberConfig& config_;
-  const bool has_workers_;
-  std::stop_source stop_;
-  HandlerRunner runner_;
-  std::optional<RepeatWindow> repeats_;
-  Indices selected_;
-  std::atomic<std::uint64_t> allowance_;
-  std::atomic<int> open_jobs_ = 0;
-  std::atomic<std::int64_t> nanos_per_event_ = 0;
-  std::atomic<std::uint64_t> dropped_ = 0;
+  void assign(Deadline now) REQUIRES(mutex_);
+  void assign_range(Member& member, Deadline now) REQUIRES(mutex_);
+  bool assign_keys(std::size_t member_index, Deadline now) REQUIRES(mutex_);
+  void start(Member& member, OpenAssignment open) REQUIRES(mutex_);
+  void on_done(const Executor* executor, Assignment& assignment);
+  void take_back(Member& member, const OpenAssignment& open, Deadline now) REQUIRES(mutex_);
+  void take_back_range(Assignment& assignment) REQUIRES(mutex_);
+  void release_from_batch(QueuedEvent& event) REQUIRES(mutex_);
+  [[nodiscard]] std::size_t wanted_events() const REQUIRES(mutex_);
+  void tend_keys(bool is_crowded) REQUIRES(mutex_);
+  void wake_leader() REQUIRES(mutex_);
 
-  // One counter a thread, so that counting an event needs no locked instruction.
-  struct alignas(64) Counter {
-    std::atomic<std::uint64_t> value = 0;
-  };
-  std::vector<Counter> handled_;
-  std::deque<Worker> workers_;
+  mutable Mutex mutex_;
+  Settings settings_ GUARDED_BY(mutex_);
+  Subscriber* leader_ GUARDED_BY(mutex_) = nullptr;
+  std::vector<Member> members_ GUARDED_BY(mutex_);
+  /// The member that is offered work first.
+  std::size_t turn_ GUARDED_BY(mutex_) = 0;
+  bool stopped_ GUARDED_BY(mutex_) = false;
+  bool is_sequential_ GUARDED_BY(mutex_) = false;
+  std::uint64_t fencing_token_ GUARDED_BY(mutex_);
+
+  std::deque<Range> ranges_ GUARDED_BY(mutex_);
+  /// Of an event of the first range.
+  std::optional<PendingRetry> range_retry_ GUARDED_BY(mutex_);
+  KeyQueues queues_ GUARDED_BY(mutex_);
+  std::string key_buffer_ GUARDED_BY(mutex_);
+  std::uint64_t last_order_ GUARDED_BY(mutex_) = 0;
+
+  /// Events that are still in batches.
+  std::size_t open_events_ GUARDED_BY(mutex_) = 0;
+  std::size_t assigned_events_ GUARDED_BY(mutex_) = 0;
+  /// What the leader was last told, and whether it has had reason to wake since.
+  Deadline next_tend_ GUARDED_BY(mutex_) = Deadline::max();
+  bool leader_is_sated_ GUARDED_BY(mutex_) = false;
+  bool leader_has_work_ GUARDED_BY(mutex_) = false;
+  /// After a failure of the parking store, it is left alone until this time.
+  Deadline parking_resumes_at_ GUARDED_BY(mutex_);
+  std::string parking_error_ GUARDED_BY(mutex_);
+  /// Every call but `event_count` needs the lock.
+  Parking parking_;
 };
 
 }  // namespace busway

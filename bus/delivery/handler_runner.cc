@@ -1,16 +1,43 @@
 #include "bus/delivery/handler_runner.h"
 
+#include <ctime>
 #include <limits>
+#include <unordered_set>
 
-#include "base/clock.h"
 #include "base/pattern.h"
-#include "bus/delivery/failure.h"
+#include "bus/event/event_access.h"
 
 namespace busway {
+namespace {
+
+using namespace std::chrono_literals;
+
+// An assignment that turns out to be slow goes back after this long, so that others can share it.
+constexpr auto longest_assignment = 50ms;
+// The most by which `coarse_now` is behind.
+constexpr auto coarse_clock_lag = 10ms;
+
+// The steady clock as of the last timer tick. It is cheap enough to read before every event.
+Clock::time_point coarse_now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  return Clock::time_point(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
+}
+
+void count(HandlerRunner::HandledCount& handled, std::uint64_t events) {
+  handled.value.store(handled.value.load(std::memory_order_relaxed) + events,
+                      std::memory_order_release);
+}
+
+}  // namespace
 
 HandlerRunner::HandlerRunner(const SubscriberConfig& config, DeadLetterQueue& dead_letter_queue,
                              std::stop_token stop)
-    : config_(config), dead_letter_queue_(dead_letter_queue), first_attempt_{1, std::move(stop)} {}
+    : config_(config), dead_letter_queue_(dead_letter_queue), stop_(std::move(stop)) {
+  if (config.options.repeats != Repeats::deliver) {
+    repeats_.emplace(config.options.repeats, config.options.repeat_window);
+  }
+}
 
 const Handler& HandlerRunner::handler_for(const Event& event) const {
   const std::vector<std::string>& general = config_.options.channels;
@@ -25,52 +52,169 @@ const Handler& HandlerRunner::handler_for(const Event& event) const {
   throw Reject("no handler takes this channel");
 }
 
-bool HandlerRunner::try_together(std::span<const Event> events) {
-  try {
-    config_.handlers[0].many(events, first_attempt_);
-    return true;
-  } catch (...) {
-    const Failure failure = current_failure();
-    set_last_error(failure.reason);
-    if (failure.delay) sleep_until(deadline_after(*failure.delay), first_attempt_.stop);
-    return false;
-  }
+// The handler's own thread checks the permit, because after a freeze no other is sure to run first.
+[[gnu::always_inline]] inline bool HandlerRunner::may_start(const Assignment& assignment) const {
+  if (stop_.stop_requested() || assignment.recalled.load(std::memory_order_relaxed)) return false;
+  const Permit* permit = assignment.permit.get();
+  return permit == nullptr ||
+         (!permit->revoked && coarse_now() + coarse_clock_lag < permit->valid_until.load()) ||
+         wait_for_permit(assignment);
 }
 
-HandlerRunner::Outcome HandlerRunner::recover(const Batch& batch, const Event& event) {
-  const RetryPolicy& policy = config_.options.retry;
-  const Time first_failure = Time::now();
-  Delivery delivery = first_attempt_;
-  for (Failure failure = current_failure();;) {
-    set_last_error(failure.reason);
-    if (delivery.stop.stop_requested() && !failure.is_final) return Outcome::left;
-    if (failure.is_last(delivery.attempt, policy)) {
-      const bool stored = dead_letter({.event = event,
-                                       .reason = failure.reason,
-                                       .attempts = delivery.attempt,
-                                       .first_failure = first_failure});
-      return stored ? Outcome::dead : Outcome::left;
-    }
-    const auto wait = failure.wait_after(delivery.attempt, policy);
-    if (!sleep_until(deadline_after(wait), delivery.stop) || batch.abandoned()) {
-      return Outcome::left;
-    }
-    if (delivery.attempt < std::numeric_limits<int>::max()) ++delivery.attempt;
-    ++retried_;
-    try {
-      call(event, delivery);
-      return Outcome::handled;
-    } catch (...) {
-      failure = current_failure();
+bool HandlerRunner::wait_for_permit(const Assignment& assignment) const {
+  while (!assignment.permit->is_valid()) {
+    if (assignment.permit->revoked || assignment.recalled || !sleep_until(deadline_after(5ms), stop_)) {
+      return false;
     }
   }
+  return true;
+}
+
+[[gnu::always_inline]] inline bool HandlerRunner::run_one(Assignment& assignment, std::size_t index,
+                                                          Delivery& delivery, HandledCount& handled,
+                                                          std::optional<OpenCall>& open) {
+  const Event& event = assignment.batch->events[index];
+  delivery.attempt = 1;
+  if (!assignment.histories.empty() && assignment.histories.contains(index)) {
+    const FailureHistory& history = assignment.histories[index];
+    if (history.give_up) return give_up(assignment, index, history);
+    delivery.attempt = std::min(history.attempts, std::numeric_limits<int>::max() - 1) + 1;
+    retried_ += history.attempts > 0 ? 1 : 0;
+  }
+  if (repeats_ && drops_repeat(assignment, index)) return true;
+  try {
+    const Handler& handler = config_.handlers.size() == 1 ? config_.handlers[0] : handler_for(event);
+    if (handler.one) {
+      handler.one(event, delivery);
+    } else if (handler.many) {
+      handler.many({&event, 1}, delivery);
+    } else {
+      open = OpenCall{std::make_shared<Completion::State>(event, delivery), {}};
+      handler.asynchronous(open->state->event, Completion(open->state));
+      return false;
+    }
+  } catch (...) {
+    if (!open) return conclude(assignment, index, current_failure(), handled);
+    open->thrown = current_failure();
+    return false;
+  }
+  count(handled, 1);
+  assignment.batch->settle(index);
+  return true;
+}
+
+std::optional<HandlerRunner::OpenCall> HandlerRunner::run(Assignment& assignment, std::size_t limit,
+                                                          HandledCount& handled) {
+  std::optional<OpenCall> open;
+  const auto start = Clock::now();
+  const bool is_keyed = !assignment.keys.empty();
+  if (config_.handlers[0].many && run_together(assignment, limit, handled)) return open;
+  Delivery delivery{1, stop_, assignment.fencing_token};
+  std::unordered_set<std::uint32_t> waiting_keys;
+  std::size_t started = 0;
+  for (std::size_t i = assignment.first; i < assignment.last && started < limit; ++i) {
+    if (assignment.batch->is_settled(i)) continue;
+    if (!waiting_keys.empty() && waiting_keys.contains(assignment.keys[i])) continue;
+    if (!may_start(assignment)) break;
+    if (is_keyed && started > 0 && coarse_now() > start + longest_assignment) break;
+    ++started;
+    if (run_one(assignment, i, delivery, handled, open)) continue;
+    if (!is_keyed) break;
+    waiting_keys.insert(assignment.keys[i]);
+  }
+  if (started > 0) assignment.time_per_event = (Clock::now() - start) / started + 1ns;
+  return open;
+}
+
+bool HandlerRunner::run_together(Assignment& assignment, std::size_t limit, HandledCount& handled) {
+  Batch& batch = *assignment.batch;
+  if (!assignment.histories.empty() || assignment.last - assignment.first < 2 ||
+      !may_start(assignment)) {
+    return false;
+  }
+  std::vector<std::size_t> chosen;
+  chosen.reserve(assignment.last - assignment.first);
+  for (std::size_t i = assignment.first; i < assignment.last && chosen.size() < limit; ++i) {
+    if (!batch.is_settled(i) && !(repeats_ && drops_repeat(assignment, i))) chosen.push_back(i);
+  }
+  if (chosen.empty()) return true;
+  std::span<const Event> events = std::span(batch.events).subspan(chosen.front(), chosen.size());
+  std::vector<Event> gathered;
+  if (chosen.back() - chosen.front() + 1 != chosen.size()) {
+    for (const std::size_t i : chosen) gathered.push_back(EventAccess::borrow(batch.events[i]));
+    events = gathered;
+  }
+  const auto start = Clock::now();
+  try {
+    config_.handlers[0].many(events, Delivery{1, stop_, assignment.fencing_token});
+  } catch (...) {
+    const Failure failure = current_failure();
+    if (chosen.size() == 1) {
+      conclude(assignment, chosen[0], failure, handled);
+      return true;
+    }
+    set_last_error(failure.reason);
+    for (const Event& event : events) {
+      if (repeats_) repeats_->forget(event);
+    }
+    if (!failure.delay) return false;
+    // The first event of each key carries the wait, and the others wait behind it.
+    std::unordered_set<std::uint32_t> keys;
+    for (const std::size_t i : chosen) {
+      if (!keys.insert(assignment.keys.empty() ? 0 : assignment.keys[i]).second) continue;
+      assignment.retries[i] = {{.error = failure.reason}, *failure.delay};
+    }
+    return true;
+  }
+  assignment.time_per_event = (Clock::now() - start) / chosen.size() + 1ns;
+  count(handled, chosen.size());
+  for (const std::size_t i : chosen) batch.settle(i);
+  return true;
+}
+
+bool HandlerRunner::drops_repeat(Assignment& assignment, std::size_t index) {
+  if (repeats_->admit(assignment.batch->events[index])) return false;
+  count_dropped(1);
+  assignment.batch->settle(index);
+  return true;
+}
+
+bool HandlerRunner::conclude(Assignment& assignment, std::size_t index,
+                             const Completion::State::Outcome& failure, HandledCount& handled) {
+  if (!failure) {
+    count(handled, 1);
+    assignment.batch->settle(index);
+    return true;
+  }
+  if (repeats_) repeats_->forget(assignment.batch->events[index]);
+  set_last_error(failure->reason);
+  // A handler that gives up because the subscriber is ending has not failed.
+  if (stop_.stop_requested() && !failure->is_final) return false;
+  const auto earlier = assignment.histories.find(index);
+  FailureHistory history = earlier == assignment.histories.end() ? FailureHistory() : earlier->second;
+  if (history.attempts == 0) history.first_failure = Time::now();
+  if (history.attempts < std::numeric_limits<int>::max()) ++history.attempts;
+  history.error = failure->reason;
+  const RetryPolicy& policy = config_.options.retry;
+  if (failure->is_last(history.attempts, policy)) return give_up(assignment, index, history);
+  assignment.retries[index] = {history, failure->wait_after(history.attempts, policy)};
+  return false;
+}
+
+bool HandlerRunner::give_up(Assignment& assignment, std::size_t index, const FailureHistory& history) {
+  const bool is_stored = dead_letter({.event = assignment.batch->events[index],
+                                      .reason = history.error,
+                                      .attempts = history.attempts,
+                                      .first_failure = history.first_failure});
+  if (is_stored) assignment.batch->settle(index);
+  return is_stored;
 }
 
 bool HandlerRunner::dead_letter(DeadLetter letter) {
   letter.subscriber = config_.name;
   const std::string reason = letter.reason;
   try {
-    dead_letter_queue_.add(std::move(letter), {Deadline::max(), first_attempt_.stop},
+    dead_letter_queue_.add(std::move(letter), {Deadline::max(), stop_},
                            [&](const std::string& stall) { set_last_error(stall); });
   } catch (const Error&) {
     return false;
@@ -81,14 +225,15 @@ bool HandlerRunner::dead_letter(DeadLetter letter) {
 }
 
 void HandlerRunner::set_last_error(std::string message) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   last_error_ = std::move(message);
 }
 
 void HandlerRunner::report(SubscriberStats& stats) const {
   stats.retried = retried_;
   stats.dead = dead_;
-  const std::scoped_lock lock(mutex_);
+  stats.dropped = dropped_;
+  const MutexLock lock(mutex_);
   stats.last_error = last_error_;
 }
 

@@ -2,72 +2,80 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
-#include <span>
+#include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
 #include <busway/subscription.h>
 
-#include "bus/delivery/batch.h"
+#include "base/mutex.h"
+#include "bus/delivery/assignment.h"
+#include "bus/delivery/completion_state.h"
 #include "bus/delivery/dead_letter_queue.h"
+#include "bus/delivery/repeat_window.h"
 #include "bus/delivery/subscriber_config.h"
 
 namespace busway {
 
-/// Calls a subscriber's handlers, and decides what a failure leads to: another attempt, or a dead
-/// letter. Thread-safe.
+/// Calls one member's handlers for the events of an assignment, and decides what each failure leads
+/// to: a retry, or a dead letter. Thread-safe.
 class HandlerRunner {
  public:
-  enum class Outcome : std::uint8_t { handled, dead, left };
+  /// One for each worker, so that counting an event needs no locked instruction.
+  struct alignas(64) HandledCount {
+    std::atomic<std::uint64_t> value = 0;
+  };
 
   HandlerRunner(const SubscriberConfig& config, DeadLetterQueue& dead_letter_queue,
                 std::stop_token stop);
 
-  /// Sees one event through. It is `left` only when the token fires or the batch is abandoned.
-  Outcome run(const Batch& batch, const Event& event) {
-    try {
-      call(event, first_attempt_);
-      return Outcome::handled;
-    } catch (...) {
-      return recover(batch, event);
-    }
-  }
+  /// An asynchronous handler has returned, or has thrown, and its outcome is still to be passed to
+  /// `conclude`.
+  struct OpenCall {
+    std::shared_ptr<Completion::State> state;
+    Completion::State::Outcome thrown;
+  };
 
-  /// One try of a batch handler. A failure uses up no event's attempts.
-  bool try_together(std::span<const Event> events);
+  /// Starts at most `limit` of the events.
+  std::optional<OpenCall> run(Assignment& assignment, std::size_t limit, HandledCount& handled);
+  /// Records the outcome of an attempt. False when the event is not settled.
+  bool conclude(Assignment& assignment, std::size_t index, const Completion::State::Outcome& failure,
+                HandledCount& handled);
 
-  /// Stores a dead letter, waiting for as long as the store cannot take it. False when the token
-  /// fired first.
+  /// Stores a dead letter, and waits for as long as the store cannot take it. False when the stop
+  /// token fired first.
   bool dead_letter(DeadLetter letter);
 
+  void count_dropped(std::uint64_t events) { dropped_ += events; }
+  [[nodiscard]] std::uint64_t dropped() const { return dropped_; }
   void set_last_error(std::string message);
-  /// Fills in `retried`, `dead` and `last_error`.
+  /// Fills in `retried`, `dead`, `dropped` and `last_error`.
   void report(SubscriberStats& stats) const;
 
  private:
-  void call(const Event& event, const Delivery& delivery) const {
-    const Handler& handler =
-        config_.handlers.size() == 1 ? config_.handlers[0] : handler_for(event);
-    if (handler.one) {
-      handler.one(event, delivery);
-    } else {
-      handler.many({&event, 1}, delivery);
-    }
-  }
-
   [[nodiscard]] const Handler& handler_for(const Event& event) const;
-  /// Call while the first attempt's exception is being handled.
-  Outcome recover(const Batch& batch, const Event& event);
+  [[nodiscard]] bool may_start(const Assignment& assignment) const;
+  [[nodiscard]] bool wait_for_permit(const Assignment& assignment) const;
+  /// False when the batch handler threw. That uses up no event's attempts.
+  bool run_together(Assignment& assignment, std::size_t limit, HandledCount& handled);
+  /// One attempt, or the dead letter that was ordered. False when the event is not settled.
+  bool run_one(Assignment& assignment, std::size_t index, Delivery& delivery, HandledCount& handled, std::optional<OpenCall>& open);
+  /// Whether the event is dropped as a repeat, in which case it is settled.
+  bool drops_repeat(Assignment& assignment, std::size_t index);
+  /// Settles the event as a dead letter. False when the stop token fired first.
+  bool give_up(Assignment& assignment, std::size_t index, const FailureHistory& history);
 
   const SubscriberConfig& config_;
   DeadLetterQueue& dead_letter_queue_;
-  const Delivery first_attempt_;
+  const std::stop_token stop_;
+  std::optional<RepeatWindow> repeats_;
   std::atomic<std::uint64_t> retried_ = 0;
   std::atomic<std::uint64_t> dead_ = 0;
-  mutable std::mutex mutex_;
-  std::string last_error_;
+  std::atomic<std::uint64_t> dropped_ = 0;
+  mutable Mutex mutex_;
+  std::string last_error_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway

@@ -6,7 +6,7 @@ namespace busway {
 
 bool RepeatWindow::admit(const Event& event) {
   std::string key = key_of(event);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (index_.contains(key)) return false;
   if (index_.size() == size_) {
     index_.erase(oldest_first_.front());
@@ -19,7 +19,7 @@ bool RepeatWindow::admit(const Event& event) {
 
 void RepeatWindow::forget(const Event& event) {
   const std::string key = key_of(event);
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto entry = index_.extract(key)) oldest_first_.erase(entry.mapped());
 }
 

@@ -9,6 +9,7 @@
 
 #include <busway/event.h>
 #include <busway/options.h>
+#include "base/mutex.h"
 
 namespace busway {
 
@@ -27,9 +28,9 @@ class RepeatWindow {
 
   const Repeats kind_;
   const std::size_t size_;
-  std::mutex mutex_;
-  std::list<std::string> oldest_first_;
-  std::unordered_map<std::string_view, std::list<std::string>::iterator> index_;
+  Mutex mutex_;
+  std::list<std::string> oldest_first_ GUARDED_BY(mutex_);
+  std::unordered_map<std::string_view, std::list<std::string>::iterator> index_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway

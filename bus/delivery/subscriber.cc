@@ -8,11 +8,10 @@ namespace busway {
 
 using namespace std::chrono_literals;
 
-Subscriber::Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue,
-                       bool queues_itself)
+Subscriber::Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue, bool drops_in_feed)
     : config_(std::move(config)),
-      dispatcher_(*this, dead_letter_queue,
-                  !queues_itself && config_.options.when_full == WhenFull::drop) {}
+      drops_(drops_in_feed && config_.options.when_full == WhenFull::drop),
+      workers_(config_, dead_letter_queue, [this] { set_current_subscriber(this); }) {}
 
 Subscriber::~Subscriber() {
   // The thread holds a reference, so it is at its last step, and may be the one that is here.
@@ -20,33 +19,82 @@ Subscriber::~Subscriber() {
 }
 
 void Subscriber::start() {
+  const MemberProfile profile = config_.profile();
+  const bool is_always_sequential = !config_.named() && !drops_ && !config_.options.key &&
+                                    profile.concurrency == 1 && !profile.is_asynchronous;
   try {
-    const std::scoped_lock starting(mutex_);
+    const MutexLock starting(mutex_);
+    if (!is_always_sequential) {
+      feeder_ = start_thread("busway-feeder", [this](const std::stop_token& stop) { run_feeder(stop); });
+    }
     thread_ = start_thread("busway-sub", [this, self = shared_from_this()] {
       set_current_subscriber(this);
-      run();
+      work();
       end();
     });
   } catch (const Error&) {
-    dispatcher_.halt();
+    workers_.halt();
     end();
     throw;
   }
 }
 
+void Subscriber::set_sequential(bool sequential) {
+  is_sequential_ = sequential;
+  {
+    const MutexLock lock(mutex_);
+    if (worker_feeds_.exchange(sequential && !drops_) == (sequential && !drops_)) return;
+    changed_.notify_all();
+  }
+  workers_.interrupt();
+  wake();
+}
+
+void Subscriber::work() {
+  while (!halted()) {
+    if (!worker_feeds_) {
+      workers_.run_next(Deadline::max());
+    } else if (std::unique_lock feeding(feed_mutex_, std::try_to_lock); feeding) {
+      feed();
+      feeding.unlock();
+      workers_.run_next({});
+    } else {
+      // The feeder is just finishing its last round.
+      workers_.run_next(deadline_after(1ms));
+    }
+  }
+}
+
+// It goes on after the halt, until this member's handlers have returned, so that the other members
+// of the group are served meanwhile.
+void Subscriber::run_feeder(const std::stop_token& stop) {
+  set_current_subscriber(this);
+  while (!stop.stop_requested() && !feeding_ended_) {
+    if (MutexLock lock(mutex_); !changed_.wait(lock, stop, [&] { return !worker_feeds_; })) return;
+    const std::scoped_lock feeding(feed_mutex_);
+    feed();
+  }
+}
+
 void Subscriber::end() {
-  dispatcher_.finish();
+  Deadline unset = Deadline::max();
+  give_up_at_.compare_exchange_strong(unset, deadline_after(config_.bus->close_timeout));
+  wake();
+  workers_.finish(give_up_at_);
+  feeding_ended_ = true;
+  wake();
+  feeder_ = {};
   leave();
   // What the handlers captured goes now, even if it includes this subscription.
   config_.handlers.clear();
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ended_ = true;
-  ended_signal_.notify_all();
+  changed_.notify_all();
 }
 
 std::uint64_t Subscriber::unsubscribe(Deadline deadline) {
   if (const DeclaredWait waiting({this});
-      !waiting.deadlocks() && !dispatcher_.halted() && !shares_group_with_caller()) {
+      !waiting.deadlocks() && !halted() && !shares_group_with_caller()) {
     finish_accepted(deadline);
   }
   halt();
@@ -54,30 +102,31 @@ std::uint64_t Subscriber::unsubscribe(Deadline deadline) {
 }
 
 void Subscriber::halt() {
-  dispatcher_.halt();
+  workers_.halt();
   if (!ended_) wake();
 }
 
 std::uint64_t Subscriber::await_end(Deadline deadline) {
+  give_up_at_ = deadline;
   if (const DeclaredWait waiting({this}); !waiting.deadlocks()) {
-    // A stuck handler is given up on at the deadline. Handing back events is worth a little more.
-    std::unique_lock lock(mutex_);
+    // A stuck handler is given up on at the deadline. Returning events to the group may take a little longer.
+    MutexLock lock(mutex_);
     const auto has_ended = [&] { return ended(); };
-    if (!ended_signal_.wait_until(lock, std::max(deadline, Clock::now() + 100ms), has_ended) &&
-        !dispatcher_.busy()) {
-      ended_signal_.wait_for(lock, 5s, has_ended);
+    if (!changed_.wait_until(lock, std::max(deadline, Clock::now() + 100ms), has_ended) &&
+        !workers_.is_busy()) {
+      changed_.wait_for(lock, 5s, has_ended);
     }
   }
   const std::uint64_t left = unfinished();
-  const bool own_event_is_among_them = current_subscriber() == this && dispatcher_.busy();
+  const bool own_event_is_among_them = current_subscriber() == this && workers_.is_busy();
   return own_event_is_among_them && left > 0 ? left - 1 : left;
 }
 
 void Subscriber::join() {
   const DeclaredWait waiting({this});
   if (waiting.deadlocks()) return;
-  std::unique_lock lock(mutex_);
-  ended_signal_.wait(lock, [&] { return ended(); });
+  MutexLock lock(mutex_);
+  changed_.wait(lock, [&] { return ended(); });
   if (thread_.joinable()) thread_.join();
 }
 
@@ -88,7 +137,7 @@ bool Subscriber::shares_group_with_caller() const {
 SubscriberStats Subscriber::stats() {
   SubscriberStats stats;
   report(stats);
-  dispatcher_.report(stats);
+  workers_.report(stats);
   stats.publishers_blocked = std::chrono::nanoseconds(blocked_nanos_);
   return stats;
 }

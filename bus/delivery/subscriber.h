@@ -4,80 +4,106 @@
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include <busway/subscription.h>
 
 #include "base/clock.h"
-#include "bus/delivery/dispatcher.h"
+#include "base/mutex.h"
 #include "bus/delivery/subscriber_config.h"
+#include "bus/delivery/worker_pool.h"
 
 namespace busway {
 
-/// One member of a name: its thread, and its life from subscribing to the end. A binding supplies
-/// the part that moves events to the dispatcher and settles them.
+/// One member of a consumer group: its threads, and its life from subscribing to the end. A binding
+/// supplies `feed`, which moves events into the group's dispatcher and acknowledges them.
+///
+/// While a member handles its group's events alone and in order, its one worker also calls `feed`,
+/// so an event never waits for a second thread to wake. Otherwise a feeder thread calls it.
 class Subscriber : public std::enable_shared_from_this<Subscriber> {
  public:
   Subscriber(const Subscriber&) = delete;
   Subscriber& operator=(const Subscriber&) = delete;
   virtual ~Subscriber();
 
-  /// Throws Error when the thread cannot be started. The subscriber has then ended.
+  /// Throws Error when a thread cannot be started. The subscriber has then ended.
   void start();
 
-  /// Finishes what was accepted until the deadline, and then ends. Returns how many events are
-  /// left.
+  /// Finishes what was accepted until the deadline, and then ends. Returns how many events are left.
   std::uint64_t unsubscribe(Deadline deadline);
   /// Starts no further event.
   void halt();
-  /// After `halt`: gives the subscriber time to hand back what it holds, and returns how much.
+  /// After `halt`: gives the subscriber time to return its unfinished events, and counts them.
   std::uint64_t await_end(Deadline deadline);
-  /// After `halt`: waits for the thread, unless that thread is waiting for this one.
+  /// After `halt`: waits for the threads, unless they are waiting for this one.
   void join();
 
-  [[nodiscard]] bool halted() const { return dispatcher_.halted(); }
+  [[nodiscard]] bool halted() const { return workers_.halted(); }
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] const SubscriberConfig& config() const { return config_; }
-  /// Then the name cannot catch up before the calling handler has returned.
+  /// True when the calling handler belongs to the same group, which then cannot catch up before
+  /// that handler has returned.
   [[nodiscard]] bool shares_group_with_caller() const;
   [[nodiscard]] SubscriberStats stats();
   void count_blocked(std::chrono::nanoseconds time) { blocked_nanos_ += time.count(); }
+  [[nodiscard]] WorkerPool& workers() { return workers_; }
 
-  /// Waits until the name has settled what this bus has accepted so far, or `with_other_buses`,
-  /// all that is stored. False when the deadline came first.
+  /// Waits until the group has settled what this bus has accepted so far. `with_other_buses` also
+  /// waits for what others have stored, and for parked events. False at the deadline.
   virtual bool wait_caught_up(Deadline deadline, bool with_other_buses) = 0;
-  /// Makes `run` look at its state again.
+  /// Makes a `feed` that is waiting return.
   virtual void wake() = 0;
 
- protected:
-  /// `queues_itself` is false when the queue is filled by `run`, which must then go on while
-  /// handlers are busy in order to drop anything.
-  Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue, bool queues_itself);
+  /// The dispatcher says whether this member handles every event alone and in order.
+  void set_sequential(bool sequential);
+  [[nodiscard]] bool is_sequential() const { return is_sequential_; }
+  [[nodiscard]] bool worker_feeds() const { return worker_feeds_ && !halted(); }
+  /// Whether `feed` must return without waiting, because its thread has other work.
+  [[nodiscard]] bool must_not_wait() const {
+    return feeding_ended_ || (worker_feeds_ && (workers_.has_queued() || halted()));
+  }
 
-  [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
+ protected:
+  /// `drops_in_feed` says that `feed` is where a full queue drops events, so it must go on while a
+  /// handler runs.
+  Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue, bool drops_in_feed);
+
+  /// When a subscriber that has halted stops waiting for unfinished work.
+  [[nodiscard]] Deadline give_up_at() const { return give_up_at_; }
 
  private:
-  void end();
-
-  /// The thread's work: feeds the dispatcher until that halts.
-  virtual void run() = 0;
-  /// Then, when no handler runs any more: settles or hands back what is in hand.
+  /// One round of moving events. It may wait until `wake`. One thread at a time calls it.
+  virtual void feed() = 0;
+  /// The last step, when no handler runs any more: settles or returns every event that it holds.
   virtual void leave() = 0;
   /// The first step of unsubscribing, before the halt.
   virtual void finish_accepted(Deadline deadline) = 0;
-  /// Accepted events that no handler has finished: those so far, or after `leave`, for good.
+  /// Accepted events that no handler has finished. After `leave`, the number is final.
   virtual std::uint64_t unfinished() = 0;
   /// Fills in what only the binding knows.
   virtual void report(SubscriberStats& stats) = 0;
 
+  void work();
+  void run_feeder(const std::stop_token& stop);
+  void end();
+
   SubscriberConfig config_;
-  Dispatcher dispatcher_;
+  const bool drops_;
   std::atomic<std::int64_t> blocked_nanos_ = 0;
-  std::mutex mutex_;
-  std::condition_variable ended_signal_;
+  std::atomic<Deadline> give_up_at_ = Deadline::max();
+
+  /// Held by the thread that is in `feed`.
+  std::mutex feed_mutex_;
+  std::atomic<bool> is_sequential_ = false;
+  std::atomic<bool> worker_feeds_ = false;
+  std::atomic<bool> feeding_ended_ = false;
+
+  Mutex mutex_;
+  std::condition_variable_any changed_;
   std::atomic<bool> ended_ = false;
-  std::jthread thread_;
+  WorkerPool workers_;
+  std::jthread feeder_;
+  std::jthread thread_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway

@@ -23,6 +23,7 @@ void check_options(const SubscribeOptions& options) {
   if (options.workers < 1 || options.workers > max_workers) {
     refuse("workers must be from 1 to {}", max_workers);
   }
+  if (options.max_open == 0) refuse("max_open must be at least 1");
   if (options.exclusive && options.name.empty()) refuse("an exclusive subscriber needs a name");
   if (options.repeats != Repeats::deliver && options.repeat_window == 0) {
     refuse("repeat_window must be at least 1");
@@ -34,7 +35,7 @@ std::vector<std::string> listed_channels(const SubscribeOptions& options,
   if (handlers.empty()) refuse("a subscriber needs a handler");
   std::set<std::string> own;
   for (const Handler& handler : handlers) {
-    if (!handler.one && !handler.many) refuse("a handler has no function");
+    if (!handler.one && !handler.many && !handler.asynchronous) refuse("a handler has no function");
     if (handler.many && handlers.size() > 1) refuse("a batch handler must be the only one");
     if (!own.insert(handler.channel).second) {
       refuse("two handlers are for the same channel, {}", quote(handler.channel));
@@ -78,16 +79,25 @@ SubscriberConfig SubscriberConfig::make(SubscribeOptions options, std::vector<Ha
           std::move(channels)};
 }
 
+MemberProfile SubscriberConfig::profile() const {
+  const bool is_asynchronous =
+      std::ranges::any_of(handlers, [](const Handler& any) { return bool(any.asynchronous); });
+  return {.channels = channels,
+          .concurrency = is_asynchronous ? options.max_open : static_cast<std::size_t>(options.workers),
+          .takes_batches = bool(handlers[0].many),
+          .is_asynchronous = is_asynchronous};
+}
+
 void check_members_agree(const SubscriberConfig& joining, std::string_view tenant, bool exclusive) {
   const auto describe = [](std::string_view held_to) {
     return held_to.empty() ? "every tenant" : "the tenant " + quote(held_to);
   };
   if (joining.options.tenant != tenant) {
-    fail(ErrorCode::conflict, "the name {} is for {}, and this member asks for {}",
+    fail(ErrorCode::conflict, "the consumer group {} is for {}, and this member asks for {}",
          quote(joining.name), describe(tenant), describe(joining.options.tenant));
   }
   if (joining.options.exclusive != exclusive) {
-    fail(ErrorCode::conflict, "the name {} is {}exclusive, and its members must agree",
+    fail(ErrorCode::conflict, "the consumer group {} is {}exclusive, and its members must agree",
          quote(joining.name), exclusive ? "" : "not ");
   }
 }

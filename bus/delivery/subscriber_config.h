@@ -6,10 +6,11 @@
 
 #include <busway/handler.h>
 #include <busway/options.h>
+#include "bus/delivery/assignment.h"
 
 namespace busway {
 
-/// How the names that are made up for unnamed subscribers begin.
+/// How the generated name of a subscriber without a consumer group begins.
 inline constexpr std::string_view unnamed_prefix = "unnamed-";
 
 /// A checked request to subscribe.
@@ -21,15 +22,16 @@ struct SubscriberConfig {
   SubscribeOptions options;
   std::vector<Handler> handlers;
   std::shared_ptr<const BusOptions> bus;
-  /// Made up when the options give none.
+  /// The name of the consumer group, or a generated one.
   std::string name;
   /// Every pattern that some handler takes, sorted, none covered by another.
   std::vector<std::string> channels;
 
   [[nodiscard]] bool named() const { return !options.name.empty(); }
+  [[nodiscard]] MemberProfile profile() const;
 };
 
-/// Throws unless a new member agrees with those that its name has.
+/// Throws unless a new member agrees with the settings of its consumer group.
 void check_members_agree(const SubscriberConfig& joining, std::string_view tenant, bool exclusive);
 
 }  // namespace busway

@@ -1,14 +1,14 @@
 #include "bus/delivery/wait_graph.h"
 
-#include <mutex>
 #include <set>
+#include "base/mutex.h"
 
 namespace busway {
 namespace {
 
 struct Graph {
-  std::mutex mutex;
-  std::vector<const DeclaredWait*> waits;
+  Mutex mutex;
+  std::vector<const DeclaredWait*> waits GUARDED_BY(mutex);
 };
 
 // Never destroyed: a bus may be a static, and close after this file's statics have gone.
@@ -22,7 +22,7 @@ Graph& graph() {
 DeclaredWait::DeclaredWait(std::vector<const Subscriber*> awaited, Kind kind)
     : awaited_(std::move(awaited)), kind_(kind) {
   if (waiter_ == nullptr) return;
-  const std::scoped_lock lock(graph().mutex);
+  const MutexLock lock(graph().mutex);
   std::set<const Subscriber*> reached;
   for (std::vector<const Subscriber*> frontier = awaited_; !frontier.empty();) {
     const Subscriber* subscriber = frontier.back();
@@ -40,7 +40,7 @@ DeclaredWait::DeclaredWait(std::vector<const Subscriber*> awaited, Kind kind)
 
 DeclaredWait::~DeclaredWait() {
   if (waiter_ == nullptr) return;
-  const std::scoped_lock lock(graph().mutex);
+  const MutexLock lock(graph().mutex);
   std::erase(graph().waits, this);
 }
 

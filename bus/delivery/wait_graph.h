@@ -17,14 +17,14 @@ inline void set_current_subscriber(const Subscriber* subscriber) {
   detail::current_subscriber = subscriber;
 }
 
-/// Declares, for as long as it lives, that this thread waits for some subscribers to get on. The
+/// Declares, for as long as it lives, that this thread waits for some subscribers to make progress. The
 /// graph spans the process, since handlers may publish from one bus to another.
 class DeclaredWait {
  public:
   enum class Kind : std::uint8_t {
-    /// For a subscriber to finish. It gives way only to another such wait.
+    /// Waiting for a subscriber to finish. Only a cycle of such waits counts as a deadlock.
     ending,
-    /// For room. The waiter looks again often, and can draw on a reserve instead.
+    /// Waiting for space in a queue. The waiter checks again often, and can use a reserve instead.
     room,
   };
 

@@ -36,7 +36,7 @@ class Callback : public std::function<void(Arguments...)> {
     requires(!std::derived_from<Function, Base>) && std::invocable<Function&, Arguments...>
   Callback(Function callable)  // NOLINT(*-explicit-*)
       : Base([callable = std::move(callable)](Arguments... arguments) mutable {
-          detail::call_void(callable, arguments...);
+          detail::call_void(callable, std::forward<Arguments>(arguments)...);
         }) {}
 };
 

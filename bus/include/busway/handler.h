@@ -13,16 +13,22 @@
 #include <busway/callback.h>
 #include <busway/error.h>
 #include <busway/event.h>
+#include <busway/completion.h>
+#include <cstdint>
 
 namespace busway {
 
 /// An optional last parameter of any handler.
 struct Delivery {
-  /// 1 the first time that this process tries the event.
+  /// 1 for the first attempt. The count starts again after a crash, unless the event was parked.
   int attempt = 1;
   /// Fires when the subscriber's time to finish has run out. A handler that throws after that
   /// leaves its event unhandled instead of failed.
   std::stop_token stop{};
+  /// Rises whenever a group's work is taken from one member and given to another. Store it with a
+  /// key's data, and refuse a write that carries a lower one: that write comes from a handler that
+  /// was frozen, and has been replaced.
+  std::uint64_t fencing_token = 0;
 };
 
 /// Thrown by a handler to make its event a dead letter at once.
@@ -44,13 +50,14 @@ class RetryAfter : public std::runtime_error {
   std::chrono::milliseconds delay_;
 };
 
-/// A function and the channel that it is for. Make one with `on` or `on_batch`. The function
+/// A function and the channel that it is for. Make one with `on`, `on_batch` or `on_async`. The function
 /// must return void: it succeeds by returning, and fails by throwing.
 struct Handler {
   /// A channel or a pattern. Empty means the subscriber's `channels`.
   std::string channel;
   Callback<const Event&, const Delivery&> one;
   Callback<std::span<const Event>, const Delivery&> many;
+  Callback<const Event&, Completion> asynchronous{};
 };
 
 namespace detail {
@@ -110,6 +117,20 @@ Handler on_batch(Function function) {
                                            const Delivery& delivery) mutable {
             detail::call(function, delivery, events);
           }};
+}
+
+/// A handler `(const Event&, Completion)` that may return before its work is done, and settle the
+/// completion later from any thread. Up to `SubscribeOptions::max_open` events are open at once, and
+/// never two of one key.
+template <class Function>
+Handler on_async(std::string_view channel, Function function) {
+  return {std::string(channel), {}, {}, std::move(function)};
+}
+
+/// The same, for the subscriber's `channels`.
+template <class Function>
+Handler on_async(Function function) {
+  return on_async({}, std::move(function));
 }
 
 }  // namespace busway

@@ -26,9 +26,9 @@ struct RetryPolicy {
   std::chrono::milliseconds max_backoff{30'000};
 };
 
-/// Where a subscriber begins on JetStream. A name that exists resumes where it stopped, whatever
-/// this says. A time or a sequence that cannot be met is logged as a warning. In process there is
-/// no history, and every subscriber begins now.
+/// Where a new consumer group, or a subscriber without one, begins on JetStream. A group that exists
+/// resumes where it stopped. A time or a sequence that cannot be met is logged as a warning. In
+/// process there is no history, and every subscriber begins now.
 struct Start {
   struct Oldest {};
   struct Now {};
@@ -36,37 +36,42 @@ struct Start {
   struct Sequence {
     std::uint64_t value;
   };
-  /// Unset is Oldest for a name, and Now without one. A Time is the server's time of storing.
+  /// Unset means Oldest for a consumer group, and otherwise Now. A Time is the server's time of storing.
   using Point = std::variant<std::monostate, Oldest, Now, Time, Sequence>;
 };
 
 enum class Repeats : std::uint8_t { deliver, drop_by_id, drop_by_natural_key };
 enum class WhenFull : std::uint8_t { block, drop };
 
+/// Whether the members of a consumer group keep the order of each key among them.
+enum class Order : std::uint8_t { by_key, none };
+
 struct SubscribeOptions {
-  /// Up to 64 bytes. Subscribers of one name share its events. On JetStream a name outlives its
-  /// process, and is owed what is published while it is away.
+  /// The consumer group to join, in up to 64 bytes. Its members share its events. On JetStream a
+  /// group outlives its processes, and collects a backlog while none of them runs.
   std::string name{};
   /// Channels or patterns, for the handler that names none. Empty means every event.
   std::vector<std::string> channels{};
-  /// Only this tenant's events. Empty means every tenant's. Members of a name must agree.
+  /// Only this tenant's events. Empty means every tenant's. The members of a group must agree.
   std::string tenant{};
   Start::Point start{};
   RetryPolicy retry{};
 
-  /// The queue is full at either bound.
+  /// The queue is full when it reaches either bound.
   std::size_t queue_events = 16'384;
   std::size_t queue_bytes = 16 * mebibyte;
   /// `drop` discards and counts what arrives at a full queue, instead of holding anyone back.
   WhenFull when_full = WhenFull::block;
 
-  /// Threads that run the handlers. Events with the same key keep their order.
+  /// Threads that run the handlers.
   int workers = 1;
-  /// The key of an event; its subject by default. Events with an empty key go to any worker.
+  /// The key of an event, which is its subject by default. Events with the same key are handled one
+  /// at a time and in order, by all workers and members together. Events with an empty key go to
+  /// whoever is free. An event for which this throws becomes a dead letter. It must not call the bus.
   std::function<std::string(const Event&)> key{};
-  /// One member of the name works at a time, and a standby takes over in order. Members must agree.
+  /// Only one member of the group works, and a standby takes over in order. Members must agree.
   bool exclusive = false;
-  /// With `exclusive`, on JetStream: also joins a name that was created without `exclusive`, and
+  /// With `exclusive`, on JetStream: also joins a group that was created without `exclusive`, and
   /// keeps its backlog. Order holds once every running member is exclusive.
   bool join_if_shared = false;
 
@@ -76,6 +81,15 @@ struct SubscribeOptions {
 
   /// Unsubscribes after this many events, exactly.
   std::optional<std::uint64_t> stop_after{};
+
+  /// Sets the order of the group, for all its members. When unset, a new group is ordered by key and
+  /// one that exists stays as it is.
+  std::optional<Order> order{};
+  /// How many bytes of events the group may park for keys that wait for a retry. Past that, they
+  /// stay in the queue, and the group waits when the queue is full.
+  std::uint64_t parked_bytes = 128 * mebibyte;
+  /// How many completions the handlers made by `on_async` may have open at once.
+  std::size_t max_open = 256;
 };
 
 enum class LogLevel : std::uint8_t { info, warning, error };
@@ -97,14 +111,14 @@ struct JetStreamOptions {
   std::optional<int> replicas{};
   /// Unset is 4 GiB, or what the server can spare.
   std::optional<std::uint64_t> stream_bytes{};
-  /// How long a new namespace keeps events that no name is owed, while there is room.
+  /// How long a new namespace keeps events that every group has handled, while there is room.
   /// Admin::set_history changes it for a namespace that exists.
   std::chrono::milliseconds history = std::chrono::days(7);
-  /// 1 lets members share slow jobs one by one.
+  /// The most events that travel in one NATS message.
   std::size_t events_per_frame = 1024;
   /// What `publish_async` may hold before it blocks.
   std::size_t buffer_bytes = 8 * mebibyte;
-  /// How long a silent member keeps its work. Fixed for a name when the name is created.
+  /// How long a silent member keeps its work. It is fixed when the group is created.
   std::chrono::milliseconds ack_wait{8'000};
   /// How long an event waits for a member that lists its channel, before it is a dead letter.
   std::chrono::milliseconds unclaimed_timeout = std::chrono::minutes(10);
@@ -120,7 +134,7 @@ struct BusOptions {
   /// How long destructors give subscribers to finish.
   std::chrono::milliseconds close_timeout{10'000};
   /// In process: what a handler may add to a full queue that it would otherwise wait on for ever.
-  /// On JetStream the reserve is a thirty-second of the stream.
+  /// On JetStream, the last 1/32 of the stream is kept for handlers' publishes instead.
   std::size_t reserve_bytes = 16 * mebibyte;
   /// The room for dead letters. Unset is 64 MiB in process, and an eighth of the stream's size on
   /// JetStream.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <busway/time.h>
 
 namespace busway {
 
@@ -15,20 +16,34 @@ struct SubscriberStats {
   std::uint64_t dead = 0;
   /// Repeats, and events that met a full queue, where the subscriber asked to drop those.
   std::uint64_t dropped = 0;
-  /// Times that trimming overtook this unnamed subscriber.
+  /// Times that trimming overtook this subscriber, which has no consumer group.
   std::uint64_t gaps = 0;
-  /// Events not yet handled, for all members of the name together.
+  /// Events not yet handled, for the whole consumer group. It includes the parked ones.
   std::uint64_t backlog = 0;
   std::chrono::nanoseconds oldest_age{};
   /// Time that this bus's publishers spent blocked by this subscriber.
   std::chrono::nanoseconds publishers_blocked{};
   std::string last_error{};
+  /// The keys of the whole group that are parked, and their events.
+  std::uint64_t parked_keys = 0;
+  std::uint64_t parked_events = 0;
+};
+
+/// A key whose events are stored aside, because the first of them waits for a retry.
+struct ParkedKey {
+  /// Empty for an event without a key, which is listed by itself.
+  std::string key;
+  std::uint64_t events = 0;
+  /// These describe the first event.
+  int attempts = 0;
+  std::string last_error{};
+  Time next_attempt{};
 };
 
 /// What was accepted and not finished when the time ran out.
 struct Unfinished {
-  /// Events that no handler finished. A name keeps them: in process as dead letters, and on
-  /// JetStream for its next run.
+  /// Events that no handler finished. On JetStream, a consumer group gets them again. In
+  /// process, they become dead letters when the group's last member has left.
   std::uint64_t unhandled = 0;
   /// Events given to `publish_async` that are not known to be stored.
   std::uint64_t unpublished = 0;
@@ -54,17 +69,17 @@ class [[nodiscard]] Subscription {
 
   /// Finishes what this bus has accepted for the subscriber, for up to `timeout` (by default the
   /// bus's `close_timeout`), and then starts no more. Idempotent. From the subscriber's own handler
-  /// it returns at once, and the current event is the last. It never deletes a name on JetStream.
+  /// it returns at once, and the current event is the last. It never deletes a group on JetStream.
   Unfinished unsubscribe(std::optional<std::chrono::milliseconds> timeout = {});
 
   /// False once the subscriber has ended, by whatever means.
   [[nodiscard]] bool active() const;
 
-  /// The name that was given, or the one made up for an unnamed subscriber.
+  /// The name of the consumer group, or a generated name for a subscriber that has no group.
   [[nodiscard]] std::string name() const;
 
   /// On JetStream this asks the server for the backlog. While that fails, the backlog is only what
-  /// the subscriber has in hand.
+  /// the subscriber has received.
   [[nodiscard]] SubscriberStats stats() const;
 
  private:

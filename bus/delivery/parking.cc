@@ -1,0 +1,237 @@
+#include "bus/delivery/parking.h"
+
+#include <algorithm>
+
+#include <busway/options.h>
+
+namespace busway {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t most_events_at_once = 2048;
+constexpr std::uint64_t most_bytes_at_once = 2 * mebibyte;
+constexpr std::size_t most_read_of_one_key = 256;
+
+Time wall_time_of(Deadline time) {
+  if (time == Deadline()) return {};
+  return Time::now().to_chrono<std::chrono::milliseconds>() + time_until(time);
+}
+
+}  // namespace
+
+std::uint64_t Parking::restore(bool after_crash) {
+  if (store_ == nullptr) return 0;
+  std::deque<std::pair<QueuedEvent, std::string>> found;
+  store_->scan([&](ParkedEvent parked) {
+    QueuedEvent event{.order = parked.order,
+                      .bytes = static_cast<std::uint32_t>(parked.event.protobuf().size()),
+                      .parked_id = parked.id,
+                      .channel = queues_.audiences.id_of(parked.event.type()),
+                      .strikes = parked.strikes};
+    if (!parked.history.error.empty()) {
+      last_error_ = parked.history.error;
+      event.history = std::make_unique<FailureHistory>(std::move(parked.history));
+    }
+    if (parked.due.is_set()) {
+      using std::chrono::milliseconds;
+      event.due = deadline_after(parked.due.to_chrono<milliseconds>() - Time::now().to_chrono<milliseconds>());
+    }
+    found.emplace_back(std::move(event), hooks_.key_of(parked.event));
+  });
+  std::ranges::sort(found, {}, [](const auto& entry) {
+    return std::pair(entry.first.order, entry.first.parked_id);
+  });
+  const std::uint64_t last_order = found.empty() ? 0 : found.back().first.order;
+  for (; !found.empty(); found.pop_front()) {
+    auto& [event, key] = found.front();
+    if (found.size() > 1 && found[1].first.order == event.order) {
+      to_erase_.push_back(event.parked_id);
+      continue;
+    }
+    bytes_ += event.bytes;
+    ++event_count_;
+    queues_.review(*queues_.append(key, std::move(event)).queue, Clock::now());
+  }
+  if (after_crash) careful_until_ = deadline_after(30s);
+  // Differs from every real summary, so that the stored one is brought up to date.
+  published_.keys = 1;
+  return last_order;
+}
+
+bool Parking::has_work() const {
+  const bool may_read = loaded_bytes_ < (Clock::now() < careful_until_ ? 1 : 2 * most_bytes_at_once);
+  return (!queues_.to_park.empty() && !is_over_budget_) || (!queues_.to_load.empty() && may_read) ||
+         !to_erase_.empty() || published_.events != event_count_ ||
+         published_.keys != queues_.parked.size();
+}
+
+void Parking::exchange(Mutex& mutex) {
+  if (const auto events = choose_to_write(); !events.empty()) write(events, mutex);
+  if (const auto events = choose_to_read(); !events.empty()) read(events, mutex);
+  const std::vector<std::uint64_t> ids = to_erase_;
+  const ParkingSummary present = summary();
+  if (store_ != nullptr && (!ids.empty() || present != published_)) {
+    const MutexUnlock unlock(mutex);
+    store_->erase(ids);
+    store_->publish_summary(present);
+  }
+  to_erase_.erase(to_erase_.begin(), to_erase_.begin() + std::ssize(ids));
+  published_ = present;
+}
+
+std::vector<QueuedEvent*> Parking::choose_to_write() {
+  std::vector<QueuedEvent*> chosen;
+  std::uint64_t new_bytes = 0;
+  is_over_budget_ = false;
+  const auto has_space = [&] { return chosen.size() < most_events_at_once && new_bytes < most_bytes_at_once; };
+  for (auto entry = queues_.to_park.begin(); entry != queues_.to_park.end() && has_space();) {
+    KeyQueue& queue = **entry;
+    // A queue that is ready or assigned is reviewed again after its attempt.
+    QueuedEvent* event = queue.state == KeyQueue::State::waiting ? queue.first_unparked : nullptr;
+    if (queue.state == KeyQueue::State::waiting && std::exchange(queue.head_changed, false) &&
+        queue.head->parked_id != 0 && queue.head->event() != nullptr) {
+      new_bytes += queue.head->bytes;
+      chosen.push_back(queue.head);
+    }
+    for (; event != nullptr && has_space(); event = event->next) {
+      is_over_budget_ = is_over_budget_ || bytes_ + new_bytes + event->bytes > budget;
+      if (is_over_budget_) break;
+      new_bytes += event->bytes;
+      chosen.push_back(event);
+    }
+    entry = event == nullptr ? queues_.to_park.erase(entry) : std::next(entry);
+  }
+  for (QueuedEvent* event : chosen) event->is_taken = true;
+  return chosen;
+}
+
+void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
+  std::vector<ParkedEvent> records;
+  records.reserve(events.size());
+  for (const QueuedEvent* event : events) {
+    KeyQueue& queue = *event->queue;
+    if (queue.parked == 0 && event == queue.head) queue.key = hooks_.key_of(*event->event());
+    records.push_back({++last_memory_id_, event->order, *event->event(), queue.key,
+                       event->history ? *event->history : FailureHistory(), wall_time_of(event->due),
+                       event->strikes});
+  }
+  try {
+    const MutexUnlock unlock(mutex);
+    if (store_ != nullptr) store_->write(records);
+  } catch (const Error&) {
+    for (const QueuedEvent* event : events) event->queue->head_changed = true;
+    put_back(events);
+    throw;
+  }
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    QueuedEvent& event = *events[i];
+    if (const std::uint64_t replaced = std::exchange(event.parked_id, records[i].id); replaced != 0) {
+      to_erase_.push_back(replaced);
+    } else {
+      bytes_ += event.bytes;
+      ++event_count_;
+      if (event.queue->parked++ == 0) queues_.parked.insert(event.queue);
+      event.queue->first_unparked = event.next;
+      if (store_ == nullptr) event.copy = std::make_unique<Event>(std::move(records[i].event));
+      hooks_.release_from_batch(event);
+    }
+    // A waiting key keeps nothing in memory.
+    const bool is_waiting = event.queue->state == KeyQueue::State::waiting;
+    for (QueuedEvent* loaded = &event; store_ != nullptr && is_waiting && loaded != nullptr && loaded->copy;
+         loaded = loaded->next) {
+      unload(*loaded);
+    }
+  }
+  put_back(events);
+}
+
+std::vector<QueuedEvent*> Parking::choose_to_read() {
+  std::vector<QueuedEvent*> chosen;
+  const bool is_careful = Clock::now() < careful_until_;
+  std::uint64_t bytes = loaded_bytes_;
+  const auto has_space = [&] {
+    return is_careful ? bytes == 0 : bytes < 2 * most_bytes_at_once && chosen.size() < most_events_at_once;
+  };
+  for (; !queues_.to_load.empty() && has_space(); queues_.to_load.pop_front()) {
+    KeyQueue& queue = *queues_.to_load.front();
+    queue.state = KeyQueue::State::unlisted;
+    // An event that has failed will probably fail again, so those behind it stay in the store.
+    std::size_t count = queue.head->history && !queue.head->history->give_up ? 1 : most_read_of_one_key;
+    for (QueuedEvent* event = queue.head;
+         event != nullptr && event->event() == nullptr && count-- > 0 && has_space(); event = event->next) {
+      event->is_taken = true;
+      bytes += event->bytes;
+      chosen.push_back(event);
+    }
+  }
+  return chosen;
+}
+
+void Parking::read(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
+  std::vector<std::uint64_t> ids(events.size());
+  std::ranges::transform(events, ids.begin(), &QueuedEvent::parked_id);
+  std::vector<std::optional<Event>> found;
+  try {
+    const MutexUnlock unlock(mutex);
+    found = store_->read(ids);
+  } catch (const Error&) {
+    put_back(events);
+    throw;
+  }
+  std::vector<QueuedEvent*> loaded;
+  std::unordered_set<KeyQueue*> shortened;
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    if (found[i]) {
+      events[i]->copy = std::make_unique<Event>(*std::move(found[i]));
+      loaded_bytes_ += events[i]->bytes;
+      loaded.push_back(events[i]);
+    } else {
+      shortened.insert(events[i]->queue);
+      forget(*events[i]);
+      queues_.remove(*events[i]);
+    }
+  }
+  for (KeyQueue* queue : shortened) queues_.review(*queue, Clock::now());
+  if (Clock::now() < careful_until_ && loaded.size() == 1) {
+    ++loaded[0]->strikes;
+    write(loaded, mutex);
+  } else {
+    put_back(loaded);
+  }
+}
+
+void Parking::put_back(const std::vector<QueuedEvent*>& events) {
+  const auto now = Clock::now();
+  for (QueuedEvent* event : events) event->is_taken = false;
+  for (const QueuedEvent* event : events) queues_.review(*event->queue, now);
+}
+
+void Parking::unload(QueuedEvent& event) {
+  loaded_bytes_ -= event.bytes;
+  event.copy.reset();
+}
+
+void Parking::forget(const QueuedEvent& event) {
+  if (store_ != nullptr && event.copy) loaded_bytes_ -= event.bytes;
+  to_erase_.push_back(event.parked_id);
+  bytes_ -= event.bytes;
+  --event_count_;
+  is_over_budget_ = false;
+}
+
+ParkingSummary Parking::summary() const {
+  return {queues_.parked.size(), event_count_, event_count_ == 0 ? "" : last_error_};
+}
+
+std::vector<ParkedKey> Parking::list() const {
+  std::vector<ParkedKey> keys;
+  for (const KeyQueue* queue : queues_.parked) {
+    const FailureHistory history = queue->head->history ? *queue->head->history : FailureHistory();
+    keys.push_back({queue->key, queue->parked, history.attempts, history.error, wall_time_of(queue->head->due)});
+  }
+  std::ranges::sort(keys, {}, &ParkedKey::key);
+  return keys;
+}
+
+}  // namespace busway

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <busway/subscription.h>
+
+#include "base/mutex.h"
+#include "bus/delivery/key_queues.h"
+#include "bus/delivery/parking_store.h"
+
+namespace busway {
+
+/// Moves the events of waiting keys out of the binding's batches and into the parking store, and
+/// reads them back when their turn comes. Without a store, it keeps copies in memory.
+///
+/// Every call needs the dispatcher's lock. `exchange` releases it while it uses the store.
+class Parking {
+ public:
+  struct Hooks {
+    std::function<std::string(const Event&)> key_of;
+    /// The event is parked, so its batch no longer has to wait for it.
+    std::function<void(QueuedEvent&)> release_from_batch;
+  };
+
+  Parking(KeyQueues& queues, ParkingStore* store, Hooks hooks)
+      : queues_(queues), store_(store), hooks_(std::move(hooks)) {}
+
+  /// Queues what an earlier leader parked, under the keys that the events have now. Returns the
+  /// highest `order` among them. Throws Error.
+  std::uint64_t restore(bool after_crash);
+
+  /// Does the writes, reads and deletions that are due. Throws Error, and can then be called again.
+  void exchange(Mutex& mutex) REQUIRES(mutex);
+  [[nodiscard]] bool has_work() const;
+
+  /// Call before a parked event that is settled leaves its queue.
+  void forget(const QueuedEvent& event);
+  void note_failure(const std::string& error) { last_error_ = error; }
+
+  [[nodiscard]] ParkingSummary summary() const;
+  [[nodiscard]] std::vector<ParkedKey> list() const;
+  /// Any thread may call this without the lock.
+  [[nodiscard]] std::uint64_t event_count() const { return event_count_; }
+
+  /// The most bytes of events to park.
+  std::uint64_t budget = 0;
+
+ private:
+  /// Marks the events to write as taken, and returns them.
+  std::vector<QueuedEvent*> choose_to_write();
+  std::vector<QueuedEvent*> choose_to_read();
+  void write(const std::vector<QueuedEvent*>& events, Mutex& mutex) REQUIRES(mutex);
+  void read(const std::vector<QueuedEvent*>& events, Mutex& mutex) REQUIRES(mutex);
+  void put_back(const std::vector<QueuedEvent*>& events);
+  void unload(QueuedEvent& event);
+
+  KeyQueues& queues_;
+  ParkingStore* const store_;
+  const Hooks hooks_;
+  std::atomic<std::uint64_t> event_count_ = 0;
+  std::uint64_t bytes_ = 0;
+  /// Of the parked events that have been read back.
+  std::uint64_t loaded_bytes_ = 0;
+  std::uint64_t last_memory_id_ = 0;
+  bool is_over_budget_ = false;
+  std::vector<std::uint64_t> to_erase_;
+  std::string last_error_;
+  ParkingSummary published_;
+  /// A parked event may be what killed the last leader. Until this time, each is given a strike in
+  /// the store before it is tried.
+  Deadline careful_until_;
+};
+
+}  // namespace busway
