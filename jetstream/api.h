@@ -89,6 +89,8 @@ struct ConsumerInfo {
   std::uint64_t unacknowledged = 0;
   /// Pull requests that clients have open.
   std::uint64_t open_pulls = 0;
+  /// The consumer sequence of the latest delivery.
+  std::uint64_t consumer_sequence = 0;
 };
 
 struct StoredMessage {

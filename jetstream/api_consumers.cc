@@ -36,7 +36,8 @@ ConsumerInfo read_consumer(const json::value& info) {
           .delivered = std::max(count_at(info, "/delivered/stream_seq"), before_start),
           .undelivered = count_at(info, "/num_pending"),
           .unacknowledged = count_at(info, "/num_ack_pending"),
-          .open_pulls = count_at(info, "/num_waiting")};
+          .open_pulls = count_at(info, "/num_waiting"),
+          .consumer_sequence = count_at(info, "/delivered/consumer_seq")};
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "jetstream/api.h"
+#include "jetstream/delivered.h"
 #include "jetstream/inbox.h"
-#include "jetstream/puller.h"
 
 namespace busway::jetstream {
 

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "jetstream/puller.h"
+#include "jetstream/api.h"
+#include "jetstream/delivered.h"
+#include "jetstream/inbox.h"
 
 namespace busway::jetstream {
 

@@ -3,16 +3,30 @@
 #include <csignal>
 #include <thread>
 
-#include "tests/jetstream/jetstream_world.h"
+#include "tests/common/checks.h"
+#include "tests/common/plain_client.h"
+#include "tests/support/nats_server.h"
 
 namespace busway::test {
 namespace {
 
-struct PullerWorld : JetStreamWorld {
+constexpr auto quick_redelivery = 1s;
+
+/// A stream of ten messages, and its consumer "c".
+struct PullerWorld {
   PullerWorld() {
-    open({.jetstream = {.events_per_frame = 1}})->publish(numbered_range(0, 10));
+    plain.api().create_stream({.name = events_stream,
+                               .subjects = "busway.events.>",
+                               .description = "",
+                               .max_bytes = 1U << 30U,
+                               .replicas = 1});
+    store(10);
     plain.api().put_consumer(events_stream,
                              {.name = "c", .durable = true, .filters = {"busway.events.>"}});
+  }
+
+  void store(int messages) {
+    for (int i = 0; i < messages; ++i) plain.store({"busway.events.a", "data"});
   }
 
   jetstream::Delivered take_one() { return take_one(puller); }
@@ -33,6 +47,8 @@ struct PullerWorld : JetStreamWorld {
     return plain.api().find_consumer(events_stream, "c").value();
   }
 
+  rig::NatsServer server;
+  PlainClient plain{server.host_and_port()};
   jetstream::Puller puller{plain.connection, events_stream, "c"};
 };
 
@@ -54,6 +70,66 @@ struct HandOverWorld : PullerWorld {
   jetstream::Puller holder{plain.connection, events_stream, "c"};
   jetstream::Puller other{plain.connection, events_stream, "c"};
   jetstream::MessageId held;
+};
+
+using Sequences = std::vector<std::uint64_t>;
+
+Sequences sequences(std::uint64_t first, std::uint64_t last) {
+  Sequences all;
+  while (first <= last) all.push_back(first++);
+  return all;
+}
+
+/// `puller` is driven as a group's leader drives it. `former` is an earlier leader.
+struct OrderWorld : PullerWorld {
+  OrderWorld() { create_consumer(1); }
+
+  void create_consumer(std::uint64_t start, std::chrono::milliseconds ack_wait = quick_redelivery) {
+    plain.api().delete_consumer(events_stream, "c");
+    plain.api().put_consumer(events_stream, {.name = "c",
+                                             .durable = true,
+                                             .filters = {"busway.events.>"},
+                                             .start = start,
+                                             .ack_wait = ack_wait});
+  }
+
+  void begin() { puller.resume_in_order(consumer()); }
+
+  void step() {
+    if (puller.resuming() && plain.connection.connected() && Clock::now() >= count_at) {
+      count_at = Clock::now() + 250ms;
+      puller.resume_in_order(consumer());
+    }
+    puller.want(1);
+    puller.keep_alive(100ms);
+    if (const auto delivered = puller.next(10ms)) taken.push_back(delivered->stamp);
+  }
+
+  /// The next messages that come out. They stay unacknowledged.
+  Sequences take(std::size_t count) {
+    taken.clear();
+    REQUIRE(eventually([&] {
+      step();
+      return taken.size() == count;
+    }));
+    Sequences all;
+    for (const jetstream::MessageId& stamp : taken) all.push_back(stamp.sequence);
+    return all;
+  }
+
+  /// Runs the puller, and checks that it lets nothing out.
+  void expect_nothing_until(const std::function<bool()>& condition) {
+    taken.clear();
+    REQUIRE(eventually([&] {
+      step();
+      return condition();
+    }));
+    CHECK(taken.empty());
+  }
+
+  jetstream::Puller former{plain.connection, events_stream, "c"};
+  std::vector<jetstream::MessageId> taken;
+  Deadline count_at;
 };
 
 }  // namespace
@@ -81,9 +157,8 @@ TEST_CASE_FIXTURE(PullerWorld, "acknowledgements that are given together leave t
 }
 
 TEST_CASE_FIXTURE(PullerWorld, "a pull that expires amid a flow is followed by the next") {
-  const auto bus = open({.jetstream = {.events_per_frame = 1}});
   const std::jthread publisher([&](const std::stop_token& stop) {
-    for (int i = 10; !stop.stop_requested(); ++i) bus->publish(numbered(i));
+    while (!stop.stop_requested()) store(1);
   });
   for (const Stopwatch stopwatch; stopwatch.elapsed() < 3s;) {
     puller.want(1'000'000);
@@ -109,9 +184,9 @@ TEST_CASE_FIXTURE(HandOverWorld, "what is given back comes next, though a pull h
     other.give_back(held, 50ms);
     info();
     // When the server wakes, the pull's time and the message's delay are both up.
-    server().signal(SIGSTOP);
+    server.signal(SIGSTOP);
     std::this_thread::sleep_for(150ms);
-    server().signal(SIGCONT);
+    server.signal(SIGCONT);
     REQUIRE(take_one(other).stamp.sequence == 1);
     other.give_back_all(deadline_after(10s));
     REQUIRE(take_one(holder).stamp.sequence == 1);
@@ -124,6 +199,104 @@ TEST_CASE_FIXTURE(PullerWorld, "the pull of a frozen puller ends before a standb
   frozen.want(1);
   REQUIRE(eventually([&] { return contains(info(), R"("num_waiting":1)"); }));
   CHECK(eventually([&] { return contains(info(), R"("num_waiting":0)"); }, 8s));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller with nothing missing never holds back") {
+  former.acknowledge({take_one(former).stamp});
+  former.give_back_all(deadline_after(10s));
+  begin();
+  for (std::uint64_t sequence = 2; sequence <= 10; ++sequence) {
+    CHECK(take_one().stamp.sequence == sequence);
+    CHECK(!puller.resuming());
+  }
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller waits for what a dead one left") {
+  take_one(former);
+  former.acknowledge({take_one(former).stamp});
+  take_one(former);
+  begin();
+  CHECK(take(9) == Sequences{1, 3, 4, 5, 6, 7, 8, 9, 10});
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller waits for a delivery that went elsewhere") {
+  begin();
+  CHECK(take(2) == sequences(1, 2));
+  take_one(former);
+  CHECK(take(8) == sequences(3, 10));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller notices that its first delivery went elsewhere") {
+  begin();
+  take_one(former);
+  CHECK(take(10) == sequences(1, 10));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller does not wait for what it gave back") {
+  create_consumer(1, 1min);
+  begin();
+  puller.give_back(take_one().stamp, 1min);
+  take_one(former);
+  expect_nothing_until([&] { return puller.resuming(); });
+  former.give_back_all(deadline_after(10s));
+  CHECK(take(9) == sequences(2, 10));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "a late acknowledgement does not hide a missing message") {
+  create_consumer(1, 1min);
+  take_one(former);
+  const jetstream::Delivered second = take_one(former);
+  begin();
+  plain.ask(std::string(second.message.reply()), "-NAK");
+  expect_nothing_until([&] { return consumer().delivered >= 4; });
+  former.acknowledge({second.stamp});
+  expect_nothing_until([&] { return consumer().delivered >= 7; });
+  former.give_back_all(deadline_after(10s));
+  CHECK(take(10) == sequences(1, 10));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller stops waiting, but not while the server is down") {
+  former.give_back(take_one(former).stamp, 1h);
+  begin();
+  server.signal(SIGSTOP);
+  for (const Stopwatch frozen; frozen.elapsed() < quick_redelivery + 2500ms;) {
+    puller.want(1);
+    CHECK(!puller.next(50ms));
+  }
+  server.signal(SIGCONT);
+  const Stopwatch thawed;
+  expect_nothing_until([&] { return thawed.elapsed() > quick_redelivery; });
+  CHECK(take(9) == sequences(2, 10));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller goes on when its consumer is recreated") {
+  begin();
+  CHECK(take(3) == sequences(1, 3));
+  create_consumer(7, 1min);
+  CHECK(take(4) == sequences(7, 10));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller repeats nothing when a killed server forgets") {
+  begin();
+  CHECK(take(5) == sequences(1, 5));
+  puller.acknowledge(taken);
+  server.kill();
+  server.start();
+  CHECK(take(5) == sequences(6, 10));
+}
+
+TEST_CASE_FIXTURE(OrderWorld, "an ordered puller shares with a client that keeps pulling") {
+  create_consumer(1, 1min);
+  store(90);
+  begin();
+  // Holding back would last for a minute.
+  std::uint64_t seen = 0;
+  CHECK(eventually([&] {
+    if (consumer().consumer_sequence > seen) seen = take_one(former).consumer_sequence;
+    step();
+    return taken.size() == 20;
+  }));
+  CHECK(!puller.resuming());
 }
 
 }  // namespace busway::test
