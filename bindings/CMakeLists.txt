@@ -1,6 +1,7 @@
 # The two implementations of the bus. Each part may use only those that are declared before it.
 busway_library(busway)
-busway_protobuf(busway "${PROJECT_SOURCE_DIR}" bindings/nats/namespace/records.proto)
+busway_protobuf(busway "${PROJECT_SOURCE_DIR}" bindings/nats/namespace/records.proto
+  bindings/nats/consume/member_messages.proto)
 target_link_libraries(busway PUBLIC busway_bus PRIVATE busway_jetstream)
 add_library(busway::busway ALIAS busway)
 

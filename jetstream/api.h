@@ -157,6 +157,9 @@ class Api {
   /// Discards every message up to and including the sequence, which the stream must have reached.
   /// The purge is not retried, because the reasons for it may no longer hold by then.
   void discard_through(const std::string& stream, std::uint64_t sequence) const;
+  /// The same, but only for the messages whose subjects match the filter. `sequence` is at least 1.
+  void discard_matching(const std::string& stream, std::uint64_t sequence,
+                        const std::string& filter) const;
 
   /// Stores a message, and returns its sequence. Give it a Nats-Msg-Id, or a retry may store two.
   [[nodiscard]] std::uint64_t publish(const Outgoing& outgoing) const;
@@ -186,6 +189,7 @@ class Api {
   void delete_consumer(const std::string& stream, const std::string& name) const;
 
  private:
+  void purge(const std::string& stream, const std::string& request) const;
   /// The limit on consumers to give a stream.
   [[nodiscard]] std::uint64_t max_consumers() const;
   void lift_default_consumer_limit(const std::string& stream) const;

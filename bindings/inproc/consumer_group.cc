@@ -38,7 +38,8 @@ void ConsumerGroup::follow_members() {
     max_events = std::max(max_events, config.options.queue_events);
     max_bytes = std::max(max_bytes, config.options.queue_bytes);
     drops = drops && config.options.when_full == WhenFull::drop;
-    if (!member->is_leaving()) channels.insert(channels.end(), config.channels.begin(), config.channels.end());
+    if (!member->is_leaving())
+      channels.insert(channels.end(), config.channels.begin(), config.channels.end());
   }
   std::ranges::sort(channels);
   channels.erase(std::ranges::unique(channels).begin(), channels.end());

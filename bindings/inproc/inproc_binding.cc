@@ -40,6 +40,15 @@ class InprocBinding final : public Binding {
     return member;
   }
 
+  std::vector<ParkedKey> parked_keys(std::string_view group) override {
+    return router_->group(group)->dispatcher.parked_keys();
+  }
+
+  std::uint64_t act_on_parked_key(std::string_view group, std::string_view key,
+                                  ParkedKeyAction action) override {
+    return router_->group(group)->dispatcher.act_on_parked_key(key, action);
+  }
+
   bool wait_sent(Deadline /*deadline*/) override { return true; }
 
   void stop_routing() override { admit(Admission::nobody); }

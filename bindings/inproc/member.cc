@@ -15,8 +15,8 @@ constexpr std::size_t max_events_at_a_time = 1024;
 // After this many events in a row, the leader pauses when less than a worthwhile batch is queued.
 constexpr std::size_t events_in_a_row = 32;
 constexpr std::size_t worthwhile_batch = 256;
-// The pause doubles while each one gathers such a batch, since sleeping often is costly too. It stays
-// well short of what a publisher needs to fill the queue.
+// The pause doubles while each one gathers such a batch, since sleeping often is costly too. It
+// stays well short of what a publisher needs to fill the queue.
 constexpr std::chrono::nanoseconds shortest_pause = 30us;
 constexpr std::chrono::nanoseconds longest_pause = 240us;
 constexpr auto pause_per_queue_place = 15ns;
@@ -40,13 +40,15 @@ void Member::attach() {
     if (!is_first) check_members_agree(config(), group->tenant, group->exclusive);
     if (!is_first && group->exclusive && group->leader()->config().channels != config().channels) {
       fail(ErrorCode::conflict,
-           "in one process, the members of the exclusive consumer group {} must list the same channels",
+           "in one process, the members of the exclusive consumer group {} must list the same "
+           "channels",
            quote(config().name));
     }
     group_ = group;
     group->members.push_back(this);
     lock.unlock();
-    if (config().options.order) group->dispatcher.set_ordered(config().options.order == Order::by_key);
+    if (config().options.order)
+      group->dispatcher.set_ordered(config().options.order == Order::by_key);
     if (is_first) group->dispatcher.set_leader(this);
     if (is_first || !group->exclusive) group->dispatcher.add_member(workers(), config().profile());
     leads_ = is_first;
@@ -66,7 +68,8 @@ void Member::feed() {
   if (halted() && !std::exchange(paused_, true)) pause();
   ConsumerGroup& group = *group_;
   const bool leads = leads_;
-  const Dispatcher::Demand demand = leads ? group.dispatcher.tend(is_crowded_) : Dispatcher::Demand();
+  const Dispatcher::Demand demand =
+      leads ? group.dispatcher.tend(is_crowded_) : Dispatcher::Demand();
   const std::size_t wanted = std::min(demand.events, max_events_at_a_time);
   Router::Lock lock = router_->lock();
   if (leads) release_settled_events();
@@ -89,8 +92,9 @@ void Member::feed() {
 // A leader that keeps up with a fast publisher would take events one or two at a time, and the two
 // would spend their time passing the lock's cache line back and forth.
 bool Member::should_let_queue_fill(std::size_t wanted) {
-  if (taken_since_pause_ < events_in_a_row || group_->events - group_->taken_events >= worthwhile_batch ||
-      wanted < worthwhile_batch || group_->max_events < 16 * worthwhile_batch) {
+  if (taken_since_pause_ < events_in_a_row ||
+      group_->events - group_->taken_events >= worthwhile_batch || wanted < worthwhile_batch ||
+      group_->max_events < 16 * worthwhile_batch) {
     return false;
   }
   taken_since_pause_ = 0;
@@ -101,10 +105,12 @@ void Member::let_queue_fill(Router::Lock& lock) {
   lock.unlock();
   std::this_thread::sleep_for(std::max(pause_, shortest_pause));
   lock.lock();
-  const auto places = std::min<std::size_t>(group_->max_events, longest_pause / pause_per_queue_place);
+  const auto places =
+      std::min<std::size_t>(group_->max_events, longest_pause / pause_per_queue_place);
   pause_ = group_->events - group_->taken_events < worthwhile_batch
                ? 0ns
-               : std::min(2 * std::max(pause_, shortest_pause), std::int64_t(places) * pause_per_queue_place);
+               : std::min(2 * std::max(pause_, shortest_pause),
+                          std::int64_t(places) * pause_per_queue_place);
 }
 
 TakenEvents& Member::take_events(std::size_t max_events) {
@@ -170,7 +176,8 @@ void Member::leave() {
     if (next_leader == nullptr) {
       unhandled = take_unhandled();
     } else if (leads_) {
-      if (group.exclusive) group.dispatcher.add_member(next_leader->workers(), next_leader->config().profile());
+      if (group.exclusive)
+        group.dispatcher.add_member(next_leader->workers(), next_leader->config().profile());
       next_leader->leads_ = true;
       next_leader->wake();
     }
@@ -199,8 +206,9 @@ std::vector<Event> Member::take_unhandled() {
 }
 
 void Member::keep_as_dead_letters(std::vector<Event> unhandled) {
-  log(*config().bus, LogLevel::warning, "subscriber {} ended; its {} unhandled events become dead letters",
-      quote(config().name), unhandled.size());
+  log(*config().bus, LogLevel::warning,
+      "subscriber {} ended; its {} unhandled events become dead letters", quote(config().name),
+      unhandled.size());
   const Time now = Time::now();
   for (std::size_t kept = 0; kept < unhandled.size(); ++kept) {
     try {
@@ -228,7 +236,8 @@ bool Member::wait_caught_up(Deadline deadline, bool /*with_other_buses*/) {
   Router::Lock lock = router_->lock();
   group_->queue.seal();
   const auto start = Clock::now();
-  while (left_unhandled_ ? !has_left_ : group_->oldest() <= start || group_->dispatcher.parked_events() > 0) {
+  while (left_unhandled_ ? !has_left_
+                         : group_->oldest() <= start || group_->dispatcher.parked_events() > 0) {
     if (Clock::now() >= deadline) return false;
     router_->wait_for_progress(lock, deadline);
   }
@@ -241,7 +250,8 @@ void Member::finish_accepted(Deadline deadline) {
   leaving_ = true;
   router_->update_group(config().name, *group_);
   const bool others_take_over = std::ranges::all_of(config().channels, [&](const std::string& own) {
-    return std::ranges::any_of(group_->channels, [&](const auto& other) { return covers(other, own); });
+    return std::ranges::any_of(group_->channels,
+                               [&](const auto& other) { return covers(other, own); });
   });
   lock.unlock();
   if (!others_take_over) {

@@ -18,7 +18,9 @@ void MemoryDeadLetters::add(DeadLetter& letter, std::string_view /*token*/,
   const std::uint64_t size = size_of(letter);
   const MutexLock lock(mutex_);
   // The limit can be passed by one letter, if that letter alone is larger than the limit.
-  const auto has_room = [&]() REQUIRES(mutex_) { return bytes_ + (size > max_bytes_ ? 0 : size) <= max_bytes_; };
+  const auto has_room = [&]() REQUIRES(mutex_) {
+    return bytes_ + (size > max_bytes_ ? 0 : size) <= max_bytes_;
+  };
   while (evict_oldest_ && !has_room()) erase(letters_.begin());
   if (!has_room()) {
     fail(ErrorCode::full,

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "bus/delivery/dead_letter_store.h"
 #include "base/mutex.h"
+#include "bus/delivery/dead_letter_store.h"
 
 namespace busway {
 

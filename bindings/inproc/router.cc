@@ -19,7 +19,9 @@ constexpr std::size_t streak_for_a_burst = 8;
 // check this often, so that a slow subscriber lets them in as soon as it can.
 constexpr auto space_poll_interval = 5ms;
 
-std::size_t queued_size(const Event& event) { return event.protobuf().size() + sizeof(Segment::Size); }
+std::size_t queued_size(const Event& event) {
+  return event.protobuf().size() + sizeof(Segment::Size);
+}
 
 [[gnu::always_inline]] inline bool takes_tenant(const ConsumerGroup& group, const Event& event) {
   return group.tenant.empty() || group.tenant == event.tenant();
@@ -38,12 +40,15 @@ void count_in(ConsumerGroup& group, const Event& event) {
 
 Router::Router(std::shared_ptr<const BusOptions> options)
     : options_(std::move(options)),
-      dead_letters_(options_->dead_letter_bytes.value_or(64 * mebibyte), options_->evict_dead_letters) {}
+      dead_letters_(options_->dead_letter_bytes.value_or(64 * mebibyte),
+                    options_->evict_dead_letters) {}
 
-void Router::route(Lock lock, const Event& event, const Segment* shared, const std::stop_token& stop) {
+void Router::route(Lock lock, const Event& event, const Segment* shared,
+                   const std::stop_token& stop) {
   end_burst();
   FanOut* fan_out = &table_.look_up(event.type());
-  if (std::ranges::any_of(fan_out->groups, [&](const auto* group) { return blocks(*group, event); })) {
+  if (std::ranges::any_of(fan_out->groups,
+                          [&](const auto* group) { return blocks(*group, event); })) {
     wait_for_space(lock, event, stop);
     fan_out = &table_.look_up(event.type());
   }
@@ -57,7 +62,8 @@ void Router::route(Lock lock, const Event& event, const Segment* shared, const s
   if (wake_chain_.has_due()) unlock_and_wake(lock);
 }
 
-void Router::queue_for_each_group(const FanOut& fan_out, const Event& event, const Segment* shared) {
+void Router::queue_for_each_group(const FanOut& fan_out, const Event& event,
+                                  const Segment* shared) {
   for (ConsumerGroup* group : fan_out.groups) {
     if (!takes_tenant(*group, event)) continue;
     if (group->drops && group->full()) {
@@ -131,7 +137,8 @@ void Router::wait_for_space(Lock& lock, const Event& event, const std::stop_toke
     waited = false;
     for (ConsumerGroup* group : table_.look_up(event.type()).groups) {
       if (!blocks(*group, event)) continue;
-      const DeclaredWait wait({group->members.begin(), group->members.end()}, DeclaredWait::Kind::room);
+      const DeclaredWait wait({group->members.begin(), group->members.end()},
+                              DeclaredWait::Kind::room);
       if (wait.deadlocks()) continue;
       const std::shared_ptr<Subscriber> slow = group->leader()->shared_from_this();
       const auto start = Clock::now();
@@ -156,9 +163,10 @@ void Router::draw_on_reserve(const Event& event) {
   for (ConsumerGroup* group : table_.look_up(event.type()).groups) {
     if (!blocks(*group, event)) continue;
     if (group->reserve_used + queued_size(event) > options_->reserve_bytes) {
-      fail(ErrorCode::would_deadlock,
-           "the queue and the reserve of subscriber {} are full, and it is waiting for this handler",
-           quote(group->leader()->config().name));
+      fail(
+          ErrorCode::would_deadlock,
+          "the queue and the reserve of subscriber {} are full, and it is waiting for this handler",
+          quote(group->leader()->config().name));
     }
     drawn.push_back(group);
   }
@@ -169,9 +177,10 @@ void Router::redrive(const Event& event, const std::string& name) {
   const Lock lock(mutex_);
   const auto found = table_.groups.find(name);
   ConsumerGroup* group = found == table_.groups.end() ? nullptr : found->second.get();
-  if (group == nullptr || !matches_any(group->channels, event.type()) || !takes_tenant(*group, event)) {
-    fail(ErrorCode::not_found, "no subscriber {} takes {} now, so its dead letter stays", quote(name),
-         event.type());
+  if (group == nullptr || !matches_any(group->channels, event.type()) ||
+      !takes_tenant(*group, event)) {
+    fail(ErrorCode::not_found, "no subscriber {} takes {} now, so its dead letter stays",
+         quote(name), event.type());
   }
   group->queue.push(Segment::alone(event.protobuf()), Clock::now());
   count_in(*group, event);
@@ -209,7 +218,8 @@ void Router::release(ConsumerGroup& group, Segment& segment) {
   group.bytes -= segment.bytes();
   group.reserve_used -= std::min(group.reserve_used, segment.bytes());
   pool_.recycle(segment);
-  if (group.publishers_wait && group.events <= group.max_events / 2 && group.bytes <= group.max_bytes / 2) {
+  if (group.publishers_wait && group.events <= group.max_events / 2 &&
+      group.bytes <= group.max_bytes / 2) {
     group.publishers_wait = false;
     space_.notify_all();
   }

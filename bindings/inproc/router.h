@@ -73,8 +73,8 @@ class Router {
   /// Frees the space of a segment whose events are settled.
   void release(ConsumerGroup& group, Segment& segment);
 
-  /// A member that the wake chain chose has woken, and now wakes the next ones. It releases the lock
-  /// meanwhile.
+  /// A member that the wake chain chose has woken, and now wakes the next ones. It releases the
+  /// lock meanwhile.
   void continue_waking(Lock& lock);
 
   /// For those who wait until members have settled events.

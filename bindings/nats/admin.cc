@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "bindings/nats/groups/backlog.h"
 #include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/groups/parked_keys.h"
 #include "bindings/nats/groups/peer_discovery.h"
 #include "bindings/nats/namespace/history_setting.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
@@ -52,7 +53,7 @@ struct Admin::State {
         client.api(std::chrono::hours(1)).with_timeout_per_call(nats::api_timeout);
     const jetstream::ConsumerInfo consumer = consumer_of(name, api);
     const auto record = nats::ConsumerGroups(client, api).find(consumer.config.name);
-    nats::BacklogQuery query{.name = record ? &*record : nullptr, .through = through};
+    nats::BacklogQuery query{.group = record ? &*record : nullptr, .through = through};
     if (record && !channel.empty()) {
       query.still_owed = record;
       auto& rest = *query.still_owed->mutable_channels();
@@ -60,8 +61,15 @@ struct Admin::State {
           std::ranges::find(rest, channel, &records::ConsumerGroup::Channel::pattern);
       if (dropped != rest.end()) rest.erase(dropped);
     }
-    return nats::measure_backlog(client, api, consumer, query).events;
+    nats::ParkedKeys parked(client, consumer.config.name);
+    const auto is_dropped = [&](const Event& event) {
+      return !query.still_owed || !nats::owes(*query.still_owed, event.type());
+    };
+    return nats::measure_backlog(client, api, consumer, query).events +
+           (query.still_owed ? parked.count(is_dropped) : parked.summary(api).events);
   }
+
+  nats::ParkedKeys parked_keys(std::string_view name) { return {client, escape_group_name(name)}; }
 
   nats::NamespaceClient client;
   nats::PeerDiscovery peers;
@@ -97,7 +105,7 @@ std::vector<NameStatus> Admin::names() {
     const jetstream::Api api = client.api();
     const auto record = nats::ConsumerGroups(client, api).find(consumer.config.name);
     const nats::Backlog backlog =
-        nats::measure_backlog(client, api, consumer, {.name = record ? &*record : nullptr});
+        nats::measure_backlog(client, api, consumer, {.group = record ? &*record : nullptr});
     NameStatus status{.name = nats::unescape_group_name(consumer.config.name),
                       .foreign = !record,
                       .backlog = backlog.events,
@@ -105,6 +113,12 @@ std::vector<NameStatus> Admin::names() {
     if (record) {
       status.tenant = record->tenant();
       status.exclusive = record->exclusive();
+      status.ordered = record->ordered() || record->exclusive();
+      ParkingSummary parked = state_->parked_keys(status.name).summary(api);
+      status.backlog += parked.events;
+      status.parked_keys = parked.keys;
+      status.parked_events = parked.events;
+      status.last_error = std::move(parked.last_error);
     }
     status.channels = state_->channels_of(record, consumer);
     if (const auto owed = jetstream::oldest_owed(api, events, consumer)) {
@@ -171,9 +185,12 @@ std::uint64_t Admin::delete_name(std::string_view name) {
 
 std::uint64_t Admin::drop_channel(std::string_view name, std::string_view channel) {
   const std::uint64_t discarded = owed(name, channel);
-  nats::ConsumerGroups(state_->client, state_->client.api())
-      .drop_channel(escape_group_name(name), channel);
+  nats::ConsumerGroups groups(state_->client, state_->client.api());
+  groups.drop_channel(escape_group_name(name), channel);
   state_->peers.announce_change(escape_group_name(name));
+  const auto group = groups.find(escape_group_name(name));
+  state_->parked_keys(name).discard(
+      [&](const Event& event) { return group && !nats::owes(*group, event.type()); });
   return discarded;
 }
 
@@ -182,7 +199,20 @@ std::uint64_t Admin::skip_backlog(std::string_view name) {
   const std::uint64_t through = client.api().stream(client.layout().events_stream).last;
   const std::uint64_t discarded = state_->count(name, {}, through);
   nats::ConsumerGroups(client, client.api()).skip_through(escape_group_name(name), through);
+  state_->parked_keys(name).discard([](const Event&) { return true; });
   return discarded;
+}
+
+std::vector<ParkedKey> Admin::parked_keys(std::string_view group) {
+  return state_->parked_keys(group).list();
+}
+
+std::uint64_t Admin::retry_parked_key(std::string_view group, std::string_view key) {
+  return state_->parked_keys(group).request(key, ParkedKeyAction::retry_now, state_->peers);
+}
+
+std::uint64_t Admin::dead_letter_parked_key(std::string_view group, std::string_view key) {
+  return state_->parked_keys(group).request(key, ParkedKeyAction::dead_letter, state_->peers);
 }
 
 void Admin::resize(std::uint64_t bytes, Stream which) {

@@ -4,6 +4,7 @@
 #include "base/pattern.h"
 #include "bindings/nats/consume/member.h"
 #include "bindings/nats/consume/session.h"
+#include "bindings/nats/groups/parked_keys.h"
 #include "bindings/nats/namespace/record_codec.h"
 
 namespace busway::nats {
@@ -38,6 +39,16 @@ class NatsBinding final : public Binding {
     const auto member = std::make_shared<Member>(std::move(config), session_);
     session_->enter(member);
     return member;
+  }
+
+  std::vector<ParkedKey> parked_keys(std::string_view group) override {
+    return ParkedKeys(session_->client, escape_group_name(group)).list();
+  }
+
+  std::uint64_t act_on_parked_key(std::string_view group, std::string_view key,
+                                  ParkedKeyAction action) override {
+    return ParkedKeys(session_->client, escape_group_name(group))
+        .request(key, action, session_->peers);
   }
 
   void refuse_others() override {

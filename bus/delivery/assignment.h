@@ -24,8 +24,8 @@ struct FailureHistory {
   bool give_up = false;
 };
 
-/// A member's right to start handlers. It expires unless it is renewed, so a process that was frozen
-/// starts nothing that has been given to another meanwhile. Thread-safe.
+/// A member's right to start handlers. It expires unless it is renewed, so a process that was
+/// frozen starts nothing that has been given to another meanwhile. Thread-safe.
 struct Permit {
   std::atomic<Deadline> valid_until{};
   /// It will never be renewed.
@@ -34,7 +34,8 @@ struct Permit {
   [[nodiscard]] bool is_valid() const { return !revoked && Clock::now() < valid_until.load(); }
 };
 
-/// Events for one worker to handle in order. No other assignment that is open has any of their keys.
+/// Events for one worker to handle in order. No other assignment that is open has any of their
+/// keys.
 struct Assignment {
   struct Retry {
     FailureHistory history;
@@ -56,8 +57,8 @@ struct Assignment {
   /// The worker is to start no further event.
   std::atomic<bool> recalled = false;
 
-  // The worker settles events in the batch, and fills in these. An event that is neither settled nor
-  // in `retries` goes back to the dispatcher as it was.
+  // The worker settles events in the batch, and fills in these. An event that is neither settled
+  // nor in `retries` goes back to the dispatcher as it was.
   std::map<std::size_t, Retry> retries;
   /// 0 when no handler ran.
   std::chrono::nanoseconds time_per_event{};

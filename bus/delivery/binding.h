@@ -8,6 +8,7 @@
 #include <busway/bus.h>
 
 #include "bus/delivery/dead_letter_queue.h"
+#include "bus/delivery/dispatcher.h"
 #include "bus/delivery/event_schedule.h"
 #include "bus/delivery/subscriber.h"
 
@@ -40,6 +41,11 @@ class Binding {
 
   /// Adds a member to its consumer group. The caller starts its thread.
   virtual std::shared_ptr<Subscriber> attach(SubscriberConfig config) = 0;
+
+  /// These throw `not_found` when there is no such consumer group.
+  virtual std::vector<ParkedKey> parked_keys(std::string_view group) = 0;
+  virtual std::uint64_t act_on_parked_key(std::string_view group, std::string_view key,
+                                          ParkedKeyAction action) = 0;
 
   virtual EventSchedule& schedule() = 0;
 

@@ -96,6 +96,19 @@ class BoundBus final : public Bus {
   std::size_t redrive(const DeadLetterQuery& query) override;
   std::size_t purge_dead_letters(const DeadLetterQuery& query) override;
 
+  [[nodiscard]] std::vector<ParkedKey> parked_keys(std::string_view group) override {
+    require_open();
+    return binding_->parked_keys(group);
+  }
+  std::uint64_t retry_parked_key(std::string_view group, std::string_view key) override {
+    require_open();
+    return binding_->act_on_parked_key(group, key, ParkedKeyAction::retry_now);
+  }
+  std::uint64_t dead_letter_parked_key(std::string_view group, std::string_view key) override {
+    require_open();
+    return binding_->act_on_parked_key(group, key, ParkedKeyAction::dead_letter);
+  }
+
   [[nodiscard]] ConnectionState state() const override { return binding_->state(); }
 
  private:

@@ -30,7 +30,8 @@ std::size_t ChannelAudiences::look_up(ChannelId channel) {
   std::vector<bool> takers;
   takers.reserve(members_.size());
   for (const auto& patterns : members_) takers.push_back(matches_any(patterns, name_of(channel)));
-  const auto audience = static_cast<std::size_t>(std::ranges::find(audiences_, takers) - audiences_.begin());
+  const auto audience =
+      static_cast<std::size_t>(std::ranges::find(audiences_, takers) - audiences_.begin());
   if (audience == audiences_.size()) {
     if (std::ranges::count(takers, true) == 0) nobody_ = audience;
     audiences_.push_back(std::move(takers));

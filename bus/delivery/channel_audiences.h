@@ -22,7 +22,9 @@ class ChannelAudiences {
   void set_members(std::vector<std::vector<std::string>> channels_of_members);
 
   ChannelId id_of(std::string_view channel);
-  [[nodiscard]] const std::string& name_of(ChannelId channel) const { return *channels_[channel].name; }
+  [[nodiscard]] const std::string& name_of(ChannelId channel) const {
+    return *channels_[channel].name;
+  }
   /// Bounds the memory for channels. Call it only when no ID is in use.
   void forget_channels_if_many();
 

@@ -22,8 +22,8 @@ class Completion::State {
   void settle(Outcome outcome);
   /// The user has let go of the Completion.
   void drop();
-  /// The handler has returned, or has thrown `failure`. `listener` is told the outcome when there is
-  /// one, which may be now. It runs under this object's lock.
+  /// The handler has returned, or has thrown `failure`. `listener` is told the outcome when there
+  /// is one, which may be now. It runs under this object's lock.
   void end_call(Outcome failure, std::function<void(Outcome)> listener);
   /// Stops listening. False when the listener has been told already.
   bool cancel();

@@ -8,8 +8,8 @@
 #include <busway/options.h>
 
 #include "base/clock.h"
-#include "bus/delivery/dead_letter_store.h"
 #include "base/mutex.h"
+#include "bus/delivery/dead_letter_store.h"
 
 namespace busway {
 

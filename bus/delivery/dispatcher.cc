@@ -35,7 +35,7 @@ std::shared_ptr<Assignment> make_assignment(const std::vector<QueuedEvent*>& eve
   assignment->own_batch.events.reserve(events.size());
   for (QueuedEvent* event : events) {
     if (event->strikes >= most_strikes) {
-      give_up_on(*event, "the process died each time that it handled this");
+      give_up_on(*event, std::string(poison_reason));
     }
     if (event->history) assignment->histories[assignment->last] = *event->history;
     assignment->own_batch.events.push_back(EventAccess::borrow(*event->event()));
@@ -154,16 +154,19 @@ bool Dispatcher::has_open_assignments(const Executor* executor) const {
 
 bool Dispatcher::anyone_takes(std::string_view channel) const {
   const MutexLock lock(mutex_);
-  return std::ranges::any_of(
-      members_, [&](const Member& member) { return matches_any(member.profile.channels, channel); });
+  return std::ranges::any_of(members_, [&](const Member& member) {
+    return matches_any(member.profile.channels, channel);
+  });
 }
 
-void Dispatcher::add(Batch& batch, std::size_t first, std::size_t last) {
+void Dispatcher::add(Batch& batch, std::size_t first, std::size_t last, bool leader_takes_all) {
   if (first == last) return;
   const MutexLock lock(mutex_);
   batch.references.fetch_add(1, std::memory_order_relaxed);
   ranges_.push_back({&batch, first, last});
   open_events_ += last - first;
+  // The member that takes the others may have just left, and the sequential mode checks no channel.
+  if (!leader_takes_all) queue_ranges(Clock::now());
   assign(Clock::now());
 }
 
@@ -192,14 +195,15 @@ std::string_view Dispatcher::key_of(const Event& event, std::string& error) {
 QueuedEvent& Dispatcher::queue_event(Batch& batch, std::size_t index) {
   const Event& event = batch.events[index];
   std::string error;
-  QueuedEvent& queued = queues_.append(key_of(event, error),
-                                       {.order = ++last_order_,
-                                        .batch = &batch,
-                                        .index = static_cast<std::uint32_t>(index),
-                                        .bytes = static_cast<std::uint32_t>(event.protobuf().size()),
-                                        .channel = queues_.audiences.id_of(event.type())});
+  QueuedEvent& queued = queues_.append(
+      key_of(event, error), {.order = ++last_order_,
+                             .batch = &batch,
+                             .index = static_cast<std::uint32_t>(index),
+                             .bytes = static_cast<std::uint32_t>(event.protobuf().size()),
+                             .channel = queues_.audiences.id_of(event.type())});
   if (!error.empty()) give_up_on(queued, std::move(error));
-  batch.references.store(batch.references.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  batch.references.store(batch.references.load(std::memory_order_relaxed) + 1,
+                         std::memory_order_relaxed);
   ++open_events_;
   return queued;
 }
@@ -260,7 +264,8 @@ void Dispatcher::assign(Deadline now) {
 }
 
 void Dispatcher::assign_range(Member& member, Deadline now) {
-  if (ranges_.empty() || !member.has_capacity() || (range_retry_ && range_retry_->due > now)) return;
+  if (ranges_.empty() || !member.has_capacity() || (range_retry_ && range_retry_->due > now))
+    return;
   const Range& range = ranges_.front();
   auto assignment = std::make_shared<Assignment>();
   assignment->batch = range.batch;
@@ -277,7 +282,8 @@ bool Dispatcher::assign_keys(std::size_t member_index, Deadline now) {
   Member& member = members_[member_index];
   std::size_t workers = 0;
   for (const Member& any : members_) workers += any.paused ? 0 : any.profile.concurrency;
-  const std::size_t fair_share = (open_events_ + parking_.event_count() - assigned_events_) / workers + 1;
+  const std::size_t fair_share =
+      (open_events_ + parking_.event_count() - assigned_events_) / workers + 1;
   const std::size_t limit =
       std::min({member.events_for(work_per_assignment), fair_share, most_events_per_assignment});
   // A member gets one suspect at a time, so that its death tells which event is to blame.
@@ -286,7 +292,8 @@ bool Dispatcher::assign_keys(std::size_t member_index, Deadline now) {
   std::vector<std::uint32_t> keys;
   std::vector<KeyQueue*> passed_over;
   for (std::size_t bytes = 0; open.events.size() < limit && bytes < most_bytes_per_assignment &&
-                              !open.has_suspect && passed_over.size() < most_events_per_assignment;) {
+                              !open.has_suspect &&
+                              passed_over.size() < most_events_per_assignment;) {
     KeyQueue* queue = queues_.take_ready(member_index);
     if (queue == nullptr) break;
     if (queue->head->strikes > 0 && (has_suspect || !open.events.empty())) {
@@ -295,11 +302,12 @@ bool Dispatcher::assign_keys(std::size_t member_index, Deadline now) {
       break;
     }
     const auto key = static_cast<std::uint32_t>(keys.size());
-    for (QueuedEvent* event = queue->head;
-         event != nullptr && open.events.size() < limit && bytes < most_bytes_per_assignment && !open.has_suspect;
+    for (QueuedEvent* event = queue->head; event != nullptr && open.events.size() < limit &&
+                                           bytes < most_bytes_per_assignment && !open.has_suspect;
          event = event->next) {
-      if (event != queue->head && (event->is_taken || event->event() == nullptr || event->strikes > 0 ||
-                                   event->due > now || !queues_.member_takes(member_index, *event))) {
+      if (event != queue->head &&
+          (event->is_taken || event->event() == nullptr || event->strikes > 0 || event->due > now ||
+           !queues_.member_takes(member_index, *event))) {
         break;
       }
       event->is_taken = true;
@@ -322,7 +330,9 @@ void Dispatcher::start(Member& member, OpenAssignment open) {
   const std::shared_ptr<Assignment> assignment = open.assignment;
   assignment->fencing_token = fencing_token_;
   assignment->permit = settings_.permit;
-  assignment->on_done = [this, executor = member.executor](Assignment& done) { on_done(executor, done); };
+  assignment->on_done = [this, executor = member.executor](Assignment& done) {
+    on_done(executor, done);
+  };
   member.open.push_back(std::move(open));
   member.executor->start(assignment);
 }
@@ -445,8 +455,8 @@ void Dispatcher::tend_keys(bool is_crowded) {
       parking_resumes_at_ = deadline_after(500ms);
       if (!leader_->halted() && std::exchange(parking_error_, error.what()) != error.what()) {
         log(*leader_->config().bus, LogLevel::warning,
-            "consumer group {} cannot use its parked events for now: {}", quote(leader_->config().name),
-            error.what());
+            "consumer group {} cannot use its parked events for now: {}",
+            quote(leader_->config().name), error.what());
       }
     }
   }
@@ -480,7 +490,8 @@ std::uint64_t Dispatcher::act_on_parked_key(std::string_view key, ParkedKeyActio
     if (queue->key != key) continue;
     events += queue->parked;
     for (QueuedEvent* event = queue->head;
-         action == ParkedKeyAction::dead_letter && event != queue->first_unparked; event = event->next) {
+         action == ParkedKeyAction::dead_letter && event != queue->first_unparked;
+         event = event->next) {
       give_up_on(*event, operator_reason(event->history ? event->history->error : ""));
     }
     queues_.retry_now(*queue, Clock::now());
@@ -503,7 +514,8 @@ std::vector<Event> Dispatcher::take_parked_copies() {
 std::string operator_reason(std::string_view last_error) {
   return last_error.empty()
              ? "an operator gave up on the parked key"
-             : fmt::format("an operator gave up on the parked key; it last failed with: {}", last_error);
+             : fmt::format("an operator gave up on the parked key; it last failed with: {}",
+                           last_error);
 }
 
 }  // namespace busway

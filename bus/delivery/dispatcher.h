@@ -16,14 +16,17 @@ namespace busway {
 
 /// What an operator can do with a parked key.
 enum class ParkedKeyAction : std::uint8_t { retry_now, dead_letter };
+/// The reason in the dead letter of an event that has killed its members.
+inline constexpr std::string_view poison_reason = "the process died each time that it handled this";
 /// The reason in the dead letters that an operator makes of a parked key.
 std::string operator_reason(std::string_view last_error);
 
 /// Decides which member of a consumer group handles which event, and when. Thread-safe.
 ///
-/// A lone member with one worker and no `key` gets every event in order, and later events wait behind
-/// a retry. That is the *sequential* mode, which looks at no key. In any other case, each key's events
-/// are queued, and a key is with one worker at a time, so a key that waits holds back no other.
+/// A lone member with one worker and no `key` gets every event in order, and later events wait
+/// behind a retry. That is the *sequential* mode, which looks at no key. In any other case, each
+/// key's events are queued, and a key is with one worker at a time, so a key that waits holds back
+/// no other.
 class Dispatcher {
  public:
   struct Settings {
@@ -60,7 +63,8 @@ class Dispatcher {
   // The leader's `feed` makes these calls.
 
   /// Takes the unsettled events in [first, last) of the batch. They follow all that it has.
-  void add(Batch& batch, std::size_t first, std::size_t last);
+  /// `leader_takes_all` says that the leader lists the channel of each.
+  void add(Batch& batch, std::size_t first, std::size_t last, bool leader_takes_all = true);
   struct Demand {
     /// How many more events it wants now.
     std::size_t events = 0;

@@ -21,7 +21,8 @@ constexpr auto coarse_clock_lag = 10ms;
 Clock::time_point coarse_now() {
   timespec time{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return Clock::time_point(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
+  return Clock::time_point(std::chrono::seconds(time.tv_sec) +
+                           std::chrono::nanoseconds(time.tv_nsec));
 }
 
 void count(HandlerRunner::HandledCount& handled, std::uint64_t events) {
@@ -63,7 +64,8 @@ const Handler& HandlerRunner::handler_for(const Event& event) const {
 
 bool HandlerRunner::wait_for_permit(const Assignment& assignment) const {
   while (!assignment.permit->is_valid()) {
-    if (assignment.permit->revoked || assignment.recalled || !sleep_until(deadline_after(5ms), stop_)) {
+    if (assignment.permit->revoked || assignment.recalled ||
+        !sleep_until(deadline_after(5ms), stop_)) {
       return false;
     }
   }
@@ -83,7 +85,8 @@ bool HandlerRunner::wait_for_permit(const Assignment& assignment) const {
   }
   if (repeats_ && drops_repeat(assignment, index)) return true;
   try {
-    const Handler& handler = config_.handlers.size() == 1 ? config_.handlers[0] : handler_for(event);
+    const Handler& handler =
+        config_.handlers.size() == 1 ? config_.handlers[0] : handler_for(event);
     if (handler.one) {
       handler.one(event, delivery);
     } else if (handler.many) {
@@ -191,7 +194,8 @@ bool HandlerRunner::conclude(Assignment& assignment, std::size_t index,
   // A handler that gives up because the subscriber is ending has not failed.
   if (stop_.stop_requested() && !failure->is_final) return false;
   const auto earlier = assignment.histories.find(index);
-  FailureHistory history = earlier == assignment.histories.end() ? FailureHistory() : earlier->second;
+  FailureHistory history =
+      earlier == assignment.histories.end() ? FailureHistory() : earlier->second;
   if (history.attempts == 0) history.first_failure = Time::now();
   if (history.attempts < std::numeric_limits<int>::max()) ++history.attempts;
   history.error = failure->reason;
@@ -201,7 +205,8 @@ bool HandlerRunner::conclude(Assignment& assignment, std::size_t index,
   return false;
 }
 
-bool HandlerRunner::give_up(Assignment& assignment, std::size_t index, const FailureHistory& history) {
+bool HandlerRunner::give_up(Assignment& assignment, std::size_t index,
+                            const FailureHistory& history) {
   const bool is_stored = dead_letter({.event = assignment.batch->events[index],
                                       .reason = history.error,
                                       .attempts = history.attempts,
@@ -234,7 +239,7 @@ void HandlerRunner::report(SubscriberStats& stats) const {
   stats.dead = dead_;
   stats.dropped = dropped_;
   const MutexLock lock(mutex_);
-  stats.last_error = last_error_;
+  if (!last_error_.empty()) stats.last_error = last_error_;
 }
 
 }  // namespace busway

@@ -41,8 +41,8 @@ class HandlerRunner {
   /// Starts at most `limit` of the events.
   std::optional<OpenCall> run(Assignment& assignment, std::size_t limit, HandledCount& handled);
   /// Records the outcome of an attempt. False when the event is not settled.
-  bool conclude(Assignment& assignment, std::size_t index, const Completion::State::Outcome& failure,
-                HandledCount& handled);
+  bool conclude(Assignment& assignment, std::size_t index,
+                const Completion::State::Outcome& failure, HandledCount& handled);
 
   /// Stores a dead letter, and waits for as long as the store cannot take it. False when the stop
   /// token fired first.
@@ -61,7 +61,8 @@ class HandlerRunner {
   /// False when the batch handler threw. That uses up no event's attempts.
   bool run_together(Assignment& assignment, std::size_t limit, HandledCount& handled);
   /// One attempt, or the dead letter that was ordered. False when the event is not settled.
-  bool run_one(Assignment& assignment, std::size_t index, Delivery& delivery, HandledCount& handled, std::optional<OpenCall>& open);
+  bool run_one(Assignment& assignment, std::size_t index, Delivery& delivery, HandledCount& handled,
+               std::optional<OpenCall>& open);
   /// Whether the event is dropped as a repeat, in which case it is settled.
   bool drops_repeat(Assignment& assignment, std::size_t index);
   /// Settles the event as a dead letter. False when the stop token fired first.

@@ -28,7 +28,8 @@ QueuedEvent& KeyQueues::append(std::string_view key, QueuedEvent event) {
 
 // Two keys with the same hash share a queue. That costs them only their independence.
 void KeyQueues::relink(std::string_view key, QueuedEvent& event) {
-  const std::uint64_t hash = key.empty() ? last_keyless_ += 2 : std::hash<std::string_view>()(key) * 2 + 1;
+  const std::uint64_t hash =
+      key.empty() ? last_keyless_ += 2 : std::hash<std::string_view>()(key) * 2 + 1;
   KeyQueue& queue = by_hash_[hash];
   queue.hash = hash;
   event.queue = &queue;
@@ -134,7 +135,8 @@ bool KeyQueues::member_takes(std::size_t member, const QueuedEvent& event) {
 }
 
 Deadline KeyQueues::release_due(Deadline now) {
-  while (!waiting_.empty() && waiting_.begin()->first <= now) retry_now(*waiting_.begin()->second, now);
+  while (!waiting_.empty() && waiting_.begin()->first <= now)
+    retry_now(*waiting_.begin()->second, now);
   return waiting_.empty() ? Deadline::max() : waiting_.begin()->first;
 }
 
@@ -155,10 +157,12 @@ void KeyQueues::park_all_waiting() {
   }
 }
 
-void KeyQueues::set_members(std::vector<std::vector<std::string>> channels_of_members, Deadline now) {
+void KeyQueues::set_members(std::vector<std::vector<std::string>> channels_of_members,
+                            Deadline now) {
   audiences.set_members(std::move(channels_of_members));
   std::vector<KeyQueue*> queues;
-  for (const auto& list : std::exchange(ready_, {})) queues.insert(queues.end(), list.begin(), list.end());
+  for (const auto& list : std::exchange(ready_, {}))
+    queues.insert(queues.end(), list.begin(), list.end());
   std::ranges::sort(queues, {}, [](const KeyQueue* queue) { return queue->head->order; });
   for (KeyQueue* queue : queues) {
     queue->state = KeyQueue::State::unlisted;
@@ -170,7 +174,8 @@ std::vector<QueuedEvent*> KeyQueues::dissolve() {
   std::vector<QueuedEvent*> events;
   events.reserve(std::exchange(size_, 0));
   for (const auto& [hash, queue] : by_hash_) {
-    for (QueuedEvent* event = queue.head; event != nullptr; event = event->next) events.push_back(event);
+    for (QueuedEvent* event = queue.head; event != nullptr; event = event->next)
+      events.push_back(event);
   }
   std::ranges::sort(events, {}, &QueuedEvent::order);
   by_hash_.clear();

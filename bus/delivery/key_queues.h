@@ -68,8 +68,8 @@ struct KeyQueue {
   std::string key{};
 };
 
-/// A queue for each key that has unsettled events, and lists of those queues by what they need next:
-/// a worker, a retry time, or the parking store. Not thread-safe.
+/// A queue for each key that has unsettled events, and lists of those queues by what they need
+/// next: a worker, a retry time, or the parking store. Not thread-safe.
 class KeyQueues {
  public:
   KeyQueues() = default;

@@ -35,7 +35,8 @@ std::uint64_t Parking::restore(bool after_crash) {
     }
     if (parked.due.is_set()) {
       using std::chrono::milliseconds;
-      event.due = deadline_after(parked.due.to_chrono<milliseconds>() - Time::now().to_chrono<milliseconds>());
+      event.due = deadline_after(parked.due.to_chrono<milliseconds>() -
+                                 Time::now().to_chrono<milliseconds>());
     }
     found.emplace_back(std::move(event), hooks_.key_of(parked.event));
   });
@@ -60,7 +61,8 @@ std::uint64_t Parking::restore(bool after_crash) {
 }
 
 bool Parking::has_work() const {
-  const bool may_read = loaded_bytes_ < (Clock::now() < careful_until_ ? 1 : 2 * most_bytes_at_once);
+  const bool may_read =
+      loaded_bytes_ < (Clock::now() < careful_until_ ? 1 : 2 * most_bytes_at_once);
   return (!queues_.to_park.empty() && !is_over_budget_) || (!queues_.to_load.empty() && may_read) ||
          !to_erase_.empty() || published_.events != event_count_ ||
          published_.keys != queues_.parked.size();
@@ -84,7 +86,9 @@ std::vector<QueuedEvent*> Parking::choose_to_write() {
   std::vector<QueuedEvent*> chosen;
   std::uint64_t new_bytes = 0;
   is_over_budget_ = false;
-  const auto has_space = [&] { return chosen.size() < most_events_at_once && new_bytes < most_bytes_at_once; };
+  const auto has_space = [&] {
+    return chosen.size() < most_events_at_once && new_bytes < most_bytes_at_once;
+  };
   for (auto entry = queues_.to_park.begin(); entry != queues_.to_park.end() && has_space();) {
     KeyQueue& queue = **entry;
     // A queue that is ready or assigned is reviewed again after its attempt.
@@ -113,8 +117,8 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
     KeyQueue& queue = *event->queue;
     if (queue.parked == 0 && event == queue.head) queue.key = hooks_.key_of(*event->event());
     records.push_back({++last_memory_id_, event->order, *event->event(), queue.key,
-                       event->history ? *event->history : FailureHistory(), wall_time_of(event->due),
-                       event->strikes});
+                       event->history ? *event->history : FailureHistory(),
+                       wall_time_of(event->due), event->strikes});
   }
   try {
     const MutexUnlock unlock(mutex);
@@ -126,7 +130,8 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
   }
   for (std::size_t i = 0; i < events.size(); ++i) {
     QueuedEvent& event = *events[i];
-    if (const std::uint64_t replaced = std::exchange(event.parked_id, records[i].id); replaced != 0) {
+    if (const std::uint64_t replaced = std::exchange(event.parked_id, records[i].id);
+        replaced != 0) {
       to_erase_.push_back(replaced);
     } else {
       bytes_ += event.bytes;
@@ -138,7 +143,8 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
     }
     // A waiting key keeps nothing in memory.
     const bool is_waiting = event.queue->state == KeyQueue::State::waiting;
-    for (QueuedEvent* loaded = &event; store_ != nullptr && is_waiting && loaded != nullptr && loaded->copy;
+    for (QueuedEvent* loaded = &event;
+         store_ != nullptr && is_waiting && loaded != nullptr && loaded->copy;
          loaded = loaded->next) {
       unload(*loaded);
     }
@@ -151,15 +157,18 @@ std::vector<QueuedEvent*> Parking::choose_to_read() {
   const bool is_careful = Clock::now() < careful_until_;
   std::uint64_t bytes = loaded_bytes_;
   const auto has_space = [&] {
-    return is_careful ? bytes == 0 : bytes < 2 * most_bytes_at_once && chosen.size() < most_events_at_once;
+    return is_careful ? bytes == 0
+                      : bytes < 2 * most_bytes_at_once && chosen.size() < most_events_at_once;
   };
   for (; !queues_.to_load.empty() && has_space(); queues_.to_load.pop_front()) {
     KeyQueue& queue = *queues_.to_load.front();
     queue.state = KeyQueue::State::unlisted;
     // An event that has failed will probably fail again, so those behind it stay in the store.
-    std::size_t count = queue.head->history && !queue.head->history->give_up ? 1 : most_read_of_one_key;
+    std::size_t count =
+        queue.head->history && !queue.head->history->give_up ? 1 : most_read_of_one_key;
     for (QueuedEvent* event = queue.head;
-         event != nullptr && event->event() == nullptr && count-- > 0 && has_space(); event = event->next) {
+         event != nullptr && event->event() == nullptr && count-- > 0 && has_space();
+         event = event->next) {
       event->is_taken = true;
       bytes += event->bytes;
       chosen.push_back(event);
@@ -228,7 +237,8 @@ std::vector<ParkedKey> Parking::list() const {
   std::vector<ParkedKey> keys;
   for (const KeyQueue* queue : queues_.parked) {
     const FailureHistory history = queue->head->history ? *queue->head->history : FailureHistory();
-    keys.push_back({queue->key, queue->parked, history.attempts, history.error, wall_time_of(queue->head->due)});
+    keys.push_back({queue->key, queue->parked, history.attempts, history.error,
+                    wall_time_of(queue->head->due)});
   }
   std::ranges::sort(keys, {}, &ParkedKey::key);
   return keys;

@@ -9,6 +9,7 @@
 
 #include <busway/event.h>
 #include <busway/options.h>
+
 #include "base/mutex.h"
 
 namespace busway {

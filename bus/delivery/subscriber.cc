@@ -8,7 +8,8 @@ namespace busway {
 
 using namespace std::chrono_literals;
 
-Subscriber::Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue, bool drops_in_feed)
+Subscriber::Subscriber(SubscriberConfig config, DeadLetterQueue& dead_letter_queue,
+                       bool drops_in_feed)
     : config_(std::move(config)),
       drops_(drops_in_feed && config_.options.when_full == WhenFull::drop),
       workers_(config_, dead_letter_queue, [this] { set_current_subscriber(this); }) {}
@@ -25,7 +26,8 @@ void Subscriber::start() {
   try {
     const MutexLock starting(mutex_);
     if (!is_always_sequential) {
-      feeder_ = start_thread("busway-feeder", [this](const std::stop_token& stop) { run_feeder(stop); });
+      feeder_ =
+          start_thread("busway-feeder", [this](const std::stop_token& stop) { run_feeder(stop); });
     }
     thread_ = start_thread("busway-sub", [this, self = shared_from_this()] {
       set_current_subscriber(this);
@@ -109,7 +111,8 @@ void Subscriber::halt() {
 std::uint64_t Subscriber::await_end(Deadline deadline) {
   give_up_at_ = deadline;
   if (const DeclaredWait waiting({this}); !waiting.deadlocks()) {
-    // A stuck handler is given up on at the deadline. Returning events to the group may take a little longer.
+    // A stuck handler is given up on at the deadline. Returning events to the group may take a
+    // little longer.
     MutexLock lock(mutex_);
     const auto has_ended = [&] { return ended(); };
     if (!changed_.wait_until(lock, std::max(deadline, Clock::now() + 100ms), has_ended) &&

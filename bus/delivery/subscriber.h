@@ -29,7 +29,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   /// Throws Error when a thread cannot be started. The subscriber has then ended.
   void start();
 
-  /// Finishes what was accepted until the deadline, and then ends. Returns how many events are left.
+  /// Finishes what was accepted until the deadline, and then ends. Returns how many events are
+  /// left.
   std::uint64_t unsubscribe(Deadline deadline);
   /// Starts no further event.
   void halt();

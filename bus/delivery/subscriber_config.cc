@@ -82,10 +82,11 @@ SubscriberConfig SubscriberConfig::make(SubscribeOptions options, std::vector<Ha
 MemberProfile SubscriberConfig::profile() const {
   const bool is_asynchronous =
       std::ranges::any_of(handlers, [](const Handler& any) { return bool(any.asynchronous); });
-  return {.channels = channels,
-          .concurrency = is_asynchronous ? options.max_open : static_cast<std::size_t>(options.workers),
-          .takes_batches = bool(handlers[0].many),
-          .is_asynchronous = is_asynchronous};
+  return {
+      .channels = channels,
+      .concurrency = is_asynchronous ? options.max_open : static_cast<std::size_t>(options.workers),
+      .takes_batches = bool(handlers[0].many),
+      .is_asynchronous = is_asynchronous};
 }
 
 void check_members_agree(const SubscriberConfig& joining, std::string_view tenant, bool exclusive) {

@@ -6,6 +6,7 @@
 
 #include <busway/handler.h>
 #include <busway/options.h>
+
 #include "bus/delivery/assignment.h"
 
 namespace busway {

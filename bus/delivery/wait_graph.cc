@@ -1,6 +1,7 @@
 #include "bus/delivery/wait_graph.h"
 
 #include <set>
+
 #include "base/mutex.h"
 
 namespace busway {

@@ -17,8 +17,8 @@ inline void set_current_subscriber(const Subscriber* subscriber) {
   detail::current_subscriber = subscriber;
 }
 
-/// Declares, for as long as it lives, that this thread waits for some subscribers to make progress. The
-/// graph spans the process, since handlers may publish from one bus to another.
+/// Declares, for as long as it lives, that this thread waits for some subscribers to make progress.
+/// The graph spans the process, since handlers may publish from one bus to another.
 class DeclaredWait {
  public:
   enum class Kind : std::uint8_t {

@@ -58,7 +58,8 @@ void WorkerPool::run_next(Deadline deadline, HandlerRunner::HandledCount& handle
   };
   if (deadline != Deadline() && !is_ready()) {
     ++sleepers_;
-    changed_.wait_until(lock, stop, std::min(deadline, deadline_after(std::chrono::hours(1))), is_ready);
+    changed_.wait_until(lock, stop, std::min(deadline, deadline_after(std::chrono::hours(1))),
+                        is_ready);
     --sleepers_;
   }
   if (is_first_worker) interrupted_ = false;

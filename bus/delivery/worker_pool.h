@@ -40,8 +40,8 @@ class WorkerPool final : public Executor {
   void halt() { stop_.request_stop(); }
   [[nodiscard]] bool halted() const { return stop_.stop_requested(); }
   [[nodiscard]] std::stop_token stop_token() const { return stop_.get_token(); }
-  /// After `halt`, on the member's own thread: waits for the other workers, and for open completions
-  /// until the time that `give_up_at` holds.
+  /// After `halt`, on the member's own thread: waits for the other workers, and for open
+  /// completions until the time that `give_up_at` holds.
   void finish(const std::atomic<Deadline>& give_up_at);
 
   [[nodiscard]] HandlerRunner& runner() { return runner_; }
@@ -58,7 +58,8 @@ class WorkerPool final : public Executor {
   };
   using Jobs = std::list<Job>;
 
-  void run_next(Deadline deadline, HandlerRunner::HandledCount& handled, const std::stop_token& stop);
+  void run_next(Deadline deadline, HandlerRunner::HandledCount& handled,
+                const std::stop_token& stop);
   void run(Jobs::iterator job, HandlerRunner::HandledCount& handled);
   void end(Jobs::iterator job);
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <busway/options.h>
+#include <busway/subscription.h>
 #include <busway/time.h>
 
 namespace busway {
@@ -31,12 +32,18 @@ struct NameStatus {
   std::string tenant{};
   bool exclusive = false;
   std::vector<std::string> channels{};
-  /// Events not yet handled, those of every tenant included.
+  /// Events not yet handled, those of every tenant and the parked ones included.
   std::uint64_t backlog = 0;
   /// When the oldest of them was stored.
   Time oldest{};
   /// How much of the stream's capacity it keeps from being trimmed, from 0 to 1.
   double stream_share = 0;
+  /// Whether its members keep the order of each key among them.
+  bool ordered = false;
+  std::uint64_t parked_keys = 0;
+  std::uint64_t parked_events = 0;
+  /// The most recent failure of a parked event.
+  std::string last_error{};
 };
 
 /// Looks at and changes what a namespace keeps in JetStream. Thread-safe. Every call throws Error.
@@ -72,6 +79,11 @@ class Admin {
 
   /// Counts a group's backlog, or with a channel the part that dropping the channel would discard.
   [[nodiscard]] std::uint64_t owed(std::string_view name, std::string_view channel = {});
+
+  /// These three are as in Bus.
+  [[nodiscard]] std::vector<ParkedKey> parked_keys(std::string_view group);
+  std::uint64_t retry_parked_key(std::string_view group, std::string_view key);
+  std::uint64_t dead_letter_parked_key(std::string_view group, std::string_view key);
 
   // Each of these returns how many events the group will now never get.
 

@@ -4,7 +4,7 @@
 
 namespace busway::nats {
 
-// Enough to size the next pull by. Counting them all would take time by the square of a group.
+// Enough to size the next pull by. Counting them all would take time by the square of their number.
 constexpr std::size_t most_counted = 32;
 
 void FrameAssembler::add(ReceivedFrame received) {
@@ -44,13 +44,13 @@ void FrameAssembler::release_all() {
 }
 
 FrameSet FrameAssembler::take() {
-  FrameSet group = std::move(ready_.front());
+  FrameSet set = std::move(ready_.front());
   ready_.pop_front();
-  for (const ReceivedFrame& received : group) {
+  for (const ReceivedFrame& received : set) {
     events_ -= received.content.events.size();
     bytes_ -= received.delivered.message.data().size();
   }
-  return group;
+  return set;
 }
 
 void FrameAssembler::clear() {

@@ -10,13 +10,13 @@
 
 namespace busway::nats {
 
-/// The frames of one group that a member has, in order of arrival.
+/// The frames that a publisher sent together, as far as a leader has them, in order of arrival.
 using FrameSet = std::vector<ReceivedFrame>;
 
 /// Puts frames that left a publisher together back together, so that their events can be merged.
-/// Groups come out in the order in which they become whole. That keeps every promise of order,
-/// since a publish returns only when its whole group is stored, and one stalled publisher holds up
-/// no other.
+/// Sets come out in the order in which they become whole. That keeps every promise of order,
+/// since a publish returns only when its whole frame set is stored, and one stalled publisher holds
+/// up no other.
 class FrameAssembler {
  public:
   /// Whether a frame of the channel, stored after this one, comes to this member.
@@ -26,20 +26,20 @@ class FrameAssembler {
 
   void add(ReceivedFrame received);
 
-  /// Stops waiting for frames. They went to another member, or were never stored.
+  /// Stops waiting for frames. They were acknowledged earlier, or were never stored.
   void release_all();
 
   [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
   FrameSet take();
   void clear();
 
-  /// The frames that unfinished groups still wait for.
+  /// The frames that unfinished sets still wait for.
   [[nodiscard]] std::size_t awaited() const;
   /// Of all that it holds.
   [[nodiscard]] std::size_t events() const { return events_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
-  /// How long a publisher may pause inside a group.
+  /// How long a publisher may pause inside a frame set.
   static constexpr std::chrono::seconds longest_stall{5};
 
  private:

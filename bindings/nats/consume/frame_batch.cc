@@ -9,13 +9,13 @@ namespace busway::nats {
 namespace {
 
 void sort_by_position(std::span<FrameBatch::Origin> origins) {
-  // In a whole group each position is a place, so that swapping sorts it in one pass.
+  // In a whole frame set each position is an index, so swapping sorts it in one pass.
   for (std::size_t i = 0; i < origins.size();) {
-    const std::size_t client = origins[i].position;
-    if (client == i) {
+    const std::size_t target = origins[i].position;
+    if (target == i) {
       ++i;
-    } else if (client < origins.size() && origins[client].position != client) {
-      std::swap(origins[i], origins[client]);
+    } else if (target < origins.size() && origins[target].position != target) {
+      std::swap(origins[i], origins[target]);
     } else {
       std::ranges::sort(origins, {}, &FrameBatch::Origin::position);
       return;
@@ -25,21 +25,21 @@ void sort_by_position(std::span<FrameBatch::Origin> origins) {
 
 }  // namespace
 
-void FrameBatch::add_group(std::vector<Frame> group) {
-  const std::size_t group_start = origins_.size();
-  for (Frame& frame : group) {
+void FrameBatch::add_set(std::vector<Frame> set) {
+  const std::size_t set_start = origins_.size();
+  for (Frame& frame : set) {
     const FrameContent& content = frame.received.content;
     const auto index = static_cast<std::uint32_t>(frames.size());
     for (std::uint32_t i = 0; i < content.events.size(); ++i) {
       origins_.push_back({index, i, content.positions.empty() ? i : content.positions[i]});
     }
-    careful = careful || frame.position.unfinished_visit();
+    may_have_poison = may_have_poison || frame.checkpoint.unfinished_visit();
     bytes_ += frame.received.delivered.message.data().size();
-    frame.group = groups_;
+    frame.set = sets_;
     frames.push_back(std::move(frame));
   }
-  if (group.size() > 1) sort_by_position(std::span(origins_).subspan(group_start));
-  ++groups_;
+  if (set.size() > 1) sort_by_position(std::span(origins_).subspan(set_start));
+  ++sets_;
 }
 
 void FrameBatch::begin() {
@@ -54,7 +54,7 @@ void FrameBatch::begin() {
   batch.begin();
   if (std::ranges::none_of(frames, &Frame::recorded)) return;
   for (std::size_t i = 0; i < origins_.size(); ++i) {
-    if (is_settled(frames[origins_[i].frame].position, origins_[i].event)) batch.settle(i);
+    if (is_settled(frames[origins_[i].frame].checkpoint, origins_[i].event)) batch.settle(i);
   }
 }
 
@@ -63,18 +63,18 @@ std::vector<FrameBatch::Frame*> FrameBatch::note_progress() {
   std::vector<bool> listed(frames.size());
   for (std::size_t i = 0; i < origins_.size(); ++i) {
     const auto [frame, event, position] = origins_[i];
-    if (!batch.is_settled(i) || is_settled(frames[frame].position, event)) continue;
-    set_settled(frames[frame].position, event);
+    if (!batch.is_settled(i) || is_settled(frames[frame].checkpoint, event)) continue;
+    set_settled(frames[frame].checkpoint, event);
     if (!listed[frame]) changed.push_back(&frames[frame]);
     listed[frame] = true;
   }
   return changed;
 }
 
-std::vector<bool> FrameBatch::finished_groups() const {
-  std::vector<bool> finished(groups_, true);
+std::vector<bool> FrameBatch::finished_sets() const {
+  std::vector<bool> finished(sets_, true);
   for (std::size_t i = 0; i < origins_.size(); ++i) {
-    if (!batch.is_settled(i)) finished[frames[origins_[i].frame].group] = false;
+    if (!batch.is_settled(i)) finished[frames[origins_[i].frame].set] = false;
   }
   return finished;
 }

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "bindings/nats/consume/received_frame.h"
 #include "bindings/nats/groups/checkpoints.h"
 #include "bindings/nats/groups/consumer_groups.h"
@@ -12,28 +11,22 @@
 
 namespace busway::nats {
 
-/// A member's standing in its name: what the name is owed, whether its consumer is still there, and
-/// who else is. Only the member's thread uses it, except where a call says otherwise.
+/// What one member knows of its consumer group: which events the group is owed, and how far its
+/// JetStream consumer has got. Only the member's `feed` uses it, except where a call says
+/// otherwise.
 class GroupMembership {
  public:
-  enum class Claim : std::uint8_t {
-    mine,
-    nobodys,  ///< The name is not owed it.
-    others,   ///< Another member should take it.
-    overdue,  ///< No member has listed its channel for too long.
-  };
-
-  /// Joins the name. Throws Error.
+  /// Joins the group. Throws Error.
   GroupMembership(NamespaceClient& client, PeerDiscovery& peers, const SubscriberConfig& config);
 
   /// Throws Error when it needs the server and cannot reach it.
-  Claim judge(const ReceivedFrame& received, const jetstream::Api& api);
-  /// Whether frames of the channel that follow this one come to this member.
+  bool is_owed(const ReceivedFrame& received, const jetstream::Api& api);
+  /// Whether the group is owed frames of the channel that follow this message.
   [[nodiscard]] bool expects(std::string_view channel, const jetstream::MessageId& after) const;
-  /// How long the server should keep a frame that is handed back.
-  [[nodiscard]] std::chrono::milliseconds hand_back_delay(const ReceivedFrame& received) const;
-  /// Whether another member works too. It asks, and the answer counts from a later call.
-  bool is_shared();
+  [[nodiscard]] bool may_have_checkpoint(const ReceivedFrame& received) const;
+  [[nodiscard]] bool is_ordered() const { return !config_.named() || group_->ordered(); }
+  /// Whether the member lists every channel of the group.
+  [[nodiscard]] bool lists_every_channel() const;
   void note_delivered(const jetstream::MessageId& stamp) {
     newest_ = {std::max(newest_.sequence, stamp.sequence), std::max(newest_.time, stamp.time)};
   }
@@ -41,38 +34,33 @@ class GroupMembership {
   struct Checked {
     /// The consumer was gone, and has been made again.
     bool recreated = false;
-    /// An unnamed subscriber may have missed events before this sequence.
+    /// A subscriber without a group may have missed events before this sequence.
     std::uint64_t gap_before = 0;
   };
   /// Makes sure that the consumer exists, and notes where it has got to. Throws Error.
   Checked check(const jetstream::Api& api);
+  /// Reads the group's record again. Throws Error.
   void reload(const jetstream::Api& api);
-
-  [[nodiscard]] bool may_have_checkpoint(const ReceivedFrame& received) const;
 
   // Any thread.
   [[nodiscard]] const std::string& consumer() const { return consumer_; }
   [[nodiscard]] std::chrono::milliseconds ack_wait() const { return ack_wait_; }
   [[nodiscard]] PeerDiscovery::Peer& peer() const { return *peer_; }
-  [[nodiscard]] records::ConsumerGroup name() const;
-  [[nodiscard]] Checkpoints checkpoints() const;
+  [[nodiscard]] std::shared_ptr<const records::ConsumerGroup> group() const;
+  [[nodiscard]] Checkpoints checkpoints() const {
+    return {client_, consumer_, group()->incarnation()};
+  }
+  /// Empty when the consumer or its stream is gone. Throws Error.
+  [[nodiscard]] std::optional<jetstream::ConsumerInfo> find_consumer(
+      const jetstream::Api& api) const;
 
-  /// Stops answering for the name.
+  /// Stops answering for the group.
   void leave();
 
  private:
-  struct Unclaimed {
-    Clock::time_point since;
-    Clock::time_point last_seen;
-    Clock::time_point asked_at;
-    /// Handed back for the first time since `since`.
-    std::int64_t frames = 0;
-  };
-
   GroupMembership(NamespaceClient& client, PeerDiscovery& peers, const SubscriberConfig& config,
-                  JoinedGroup membership);
-  void set_name(records::ConsumerGroup name);
-  bool is_overdue(const ReceivedFrame& received);
+                  JoinedGroup joined);
+  void set_group(records::ConsumerGroup group);
 
   NamespaceClient& client_;
   PeerDiscovery& peers_;
@@ -81,17 +69,15 @@ class GroupMembership {
   const std::chrono::milliseconds ack_wait_;
   const std::shared_ptr<PeerDiscovery::Peer> peer_;
 
-  mutable std::mutex name_mutex_;
-  records::ConsumerGroup name_;
+  /// Only `feed` replaces `group_`, so it reads it without the lock. Other threads take the lock.
+  mutable Mutex group_mutex_;
+  std::shared_ptr<const records::ConsumerGroup> group_;
   /// The record was read after every message up to this one had been stored.
-  jetstream::MessageId name_valid_through_;
+  jetstream::MessageId group_valid_through_;
   jetstream::MessageId newest_;
   records::StreamPosition floor_;
   std::uint64_t seen_through_ = 0;
   std::uint64_t generation_;
-  Clock::time_point asked_at_;
-  std::map<std::string, Unclaimed> unclaimed_;
-  Clock::time_point unclaimed_swept_at_;
 };
 
 }  // namespace busway::nats

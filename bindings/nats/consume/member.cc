@@ -1,253 +1,173 @@
-// A member's thread: when it works, and what it pulls.
-
 #include "bindings/nats/consume/member.h"
-
-#include <cmath>
-
-#include "bus/delivery/log.h"
 
 namespace busway::nats {
 
 using namespace std::chrono_literals;
 
 Member::Member(SubscriberConfig subscriber_config, std::shared_ptr<Session> session)
-    : Subscriber(std::move(subscriber_config), session->dead_letter_queue, /*queues_itself=*/false),
+    : Subscriber(std::move(subscriber_config), session->dead_letter_queue, /*drops_in_feed=*/true),
       session_(std::move(session)),
-      client_(session_->client),
-      membership_(client_, session_->peers, config()),
-      pull_connection_(client_.borrow_connection()),
-      puller_(pull_connection_, client_.layout().events_stream, membership_.consumer()),
-      assembler_([this](std::string_view channel, const jetstream::MessageId& after) {
-        return membership_.expects(channel, after);
-      }),
-      checked_generation_(client_.connection().generation() + pull_connection_.generation()) {
-  if (config().options.exclusive) {
-    lease_ = std::make_unique<Lease>(client_, membership_.consumer(), membership_.ack_wait());
+      membership_(session_->client, session_->peers, config()),
+      pull_connection_(session_->client.borrow_connection()),
+      puller_(pull_connection_, session_->client.layout().events_stream, membership_.consumer()),
+      signal_(puller_),
+      calls_(*session_, *this),
+      watch_(*this, membership_, calls_, {&session_->client.connection(), &pull_connection_}),
+      open_frames_(session_->client, puller_, membership_, calls_, config().named()),
+      progress_(*session_, membership_, puller_, open_frames_, config().named()) {
+  if (!config().named()) {
+    begin_term(nullptr);
+    // Such a subscriber may have no feeder thread, so its dispatcher must know it from the start.
+    leader_->begin(session_->client.api());
+    return;
   }
-  membership_.peer().working = may_work();
-}
-
-jetstream::Api Member::api(std::chrono::milliseconds timeout) {
-  return client_.api(timeout, dispatcher().stop_token());
-}
-
-bool Member::may_work() {
-  if (lease_ && !lease_->held()) lapsed_ = true;
-  return !lapsed_ && !dispatcher().halted();
-}
-
-void Member::run() {
-  while (!dispatcher().halted()) {
-    if (may_work()) {
-      step();
-    } else {
-      stand_by();
-    }
-  }
-}
-
-void Member::step() {
-  membership_.peer().working = true;
-  if (!std::exchange(has_begun_, true) && config().named()) begin();
-  look_after_consumer();
-  request_frames();
-  receive_frames();
-  if (assembler_.has_ready() && room_for_work() > 0 && may_work()) start_work();
-  retire_finished_work();
-  waiting_events_.store(assembler_.events(), std::memory_order_relaxed);
-}
-
-void Member::begin() {
-  persist([&](const jetstream::Api& api) {
-    const auto consumer =
-        api.find_stream(client_.layout().events_stream)
-            ? api.find_consumer(client_.layout().events_stream, membership_.consumer())
-            : std::nullopt;
-    if (!consumer || consumer->unacknowledged == 0) return;
-    // What another member has in hand will not come again, and between members there is no order.
-    const CallContext briefly{deadline_after(50ms), dispatcher().stop_token()};
-    while (!config().options.exclusive && !membership_.is_shared() && briefly.pause(1ms)) {
-    }
-    if (!membership_.is_shared()) puller_.resume_in_order(*consumer);
+  mailbox_ = session_->open_mailbox(membership_.consumer());
+  if (!config().options.exclusive)
+    follower_ = std::make_unique<Follower>(*this, mailbox_, membership_.ack_wait());
+  lease_ = std::make_unique<Lease>(session_->client, membership_.consumer(), membership_.ack_wait(),
+                                   [this] { signal_.notify(); });
+  mailbox_->receive_with([this](members::Message& message, const std::string& sender) {
+    on_message(message, sender);
   });
-}
-
-// A member that was leaving as this one began has since taken more, or finished some.
-void Member::review_resumption() {
-  if (membership_.is_shared()) {
-    puller_.stop_resuming();
-  } else if (Clock::now() - reviewed_at_ > 250ms) {
-    reviewed_at_ = Clock::now();
-    try {
-      const auto consumer =
-          api(500ms).find_consumer(client_.layout().events_stream, membership_.consumer());
-      if (consumer && puller_.resuming()) puller_.resume_in_order(*consumer);
-    } catch (const Error& error) {
-      note_error(error);
-    }
+  // The leader should know this member before an event of a channel that only it lists is
+  // published.
+  if (follower_ && !lease_->term()) {
+    follower_->tend();
+    follower_->await_leader(deadline_after(250ms));
   }
 }
 
-void Member::stand_by() {
-  if (dispatcher().halted()) return;
-  if (membership_.peer().working.exchange(false)) {
-    for (FrameBatch& work : running_) work.batch.abandon();
-    while (dispatcher().busy()) std::this_thread::sleep_for(5ms);
-    hand_back();
-  }
-  lapsed_ = has_begun_ = false;
-  sleep_until(Clock::now() + 20ms, dispatcher().stop_token());
+Member::~Member() {
+  if (mailbox_) mailbox_->receive_with(nullptr);
 }
 
-void Member::look_after_consumer() {
-  if (const std::uint64_t before = membership_.peer().gap_before.exchange(0)) tell_of_gap(before);
-  const std::uint64_t generation =
-      client_.connection().generation() + pull_connection_.generation();
-  must_check_ = must_check_ || puller_.take_suspicion() || generation != checked_generation_;
-  const auto since = Clock::now() - checked_at_;
-  // The floor is noted now and then, to resume from if the consumer should vanish.
-  const bool is_due = must_check_ ? since > 250ms : acknowledged_since_check_ && since > 2s;
-  if ((!is_due && !membership_.peer().name_changed) || !client_.connection().connected()) return;
-  try {
-    if (membership_.peer().name_changed.exchange(false)) membership_.reload(api(1s));
-    const GroupMembership::Checked checked = membership_.check(api(must_check_ ? 2s : 500ms));
-    if (checked.recreated) {
-      log(*config().bus, LogLevel::warning, "the consumer of subscriber {} was gone; made it again",
-          quote(config().name));
-      puller_.forget_all();
-      assembler_.clear();
-    }
-    if (checked.gap_before != 0) tell_of_gap(checked.gap_before);
-    must_check_ = acknowledged_since_check_ = false;
-    checked_generation_ = generation;
-    reported_error_.clear();
-  } catch (const Error& error) {
-    note_error(error);
-  }
-  checked_at_ = Clock::now();
+void Member::on_message(members::Message& message, const std::string& sender) {
+  if (message.has_lease_released()) lease_->check_now();
+  if (const auto leading = leader()) leading->on_message(message, sender);
+  if (follower_) follower_->on_message(message, sender);
 }
 
-void Member::tell_of_gap(std::uint64_t before) {
-  const std::string message = fmt::format(
-      "missed events before sequence {}: they were trimmed, since it has no name to keep them for",
-      before);
-  log(*config().bus, LogLevel::warning, "subscriber {} {}", quote(config().name), message);
-  dispatcher().runner().set_last_error(message);
-  ++gaps_;
+std::shared_ptr<Leader> Member::leader() const {
+  const MutexLock lock(mutex_);
+  return leader_;
 }
 
-void Member::request_frames() {
-  const SubscribeOptions& options = config().options;
-  std::size_t frames = max_frames_per_pull;
-  if (options.when_full != WhenFull::drop) {
-    const std::size_t prefetch_target = dispatcher().prefetch_target(horizon);
-    const std::size_t in_hand = assembler_.events() + running_events_;
-    const bool is_hungry =
-        in_hand < prefetch_target && assembler_.bytes() + running_bytes_ < options.queue_bytes;
-    frames = is_hungry
-                 ? std::size_t(std::ceil(double(prefetch_target - in_hand) / events_per_frame_))
-                 : 0;
-    // The rest of a group is fetched even past those bounds, or it could never be handled.
-    if (!assembler_.has_ready()) frames = std::max(frames, assembler_.awaited());
+void Member::feed() {
+  if (leader_ && !leader_->is_replaced()) {
+    leader_->feed();
+    return;
   }
-  if (frames > 0) puller_.want(std::min(frames, max_frames_per_pull));
+  Deadline next_round = Deadline::max();
+  if (leader_ && leader_->recall_own_work()) end_term();
+  if (leader_) {
+    next_round = deadline_after(5ms);
+  } else if (auto term = lease_->term(); term && !halted()) {
+    begin_term(std::move(term));
+    return;
+  } else if (follower_) {
+    next_round = follower_->tend();
+  }
+  if (!must_not_wait()) signal_.wait_until(next_round);
 }
 
-std::chrono::milliseconds Member::time_to_listen() {
-  if (assembler_.has_ready() && room_for_work() > 0) return 0ms;
-  if (assembler_.awaited() > 0 || puller_.resuming()) return 10ms;
-  return must_check_ || lease_ ? 100ms : 1s;
+void Member::begin_term(std::shared_ptr<const Term> term) {
+  if (follower_) follower_->stop();
+  auto leading =
+      std::make_shared<Leader>(Leader::Parts{*this, session_->client, membership_, puller_, signal_,
+                                             calls_, watch_, open_frames_},
+                               std::move(term), follower_ ? mailbox_.get() : nullptr);
+  const MutexLock lock(mutex_);
+  leader_ = std::move(leading);
 }
 
-void Member::receive_frames() {
-  if (puller_.resuming()) review_resumption();
-  listening_ = true;
-  auto delivered = puller_.next(woken_.exchange(false) ? 0ms : time_to_listen());
-  listening_ = false;
-  for (; delivered; delivered = puller_.next(0ms)) {
-    membership_.note_delivered(delivered->stamp);
-    ReceivedFrame received(*std::move(delivered), client_.layout(), client_.options());
-    const double events = double(std::max<std::size_t>(received.content.events.size(), 1));
-    events_per_frame_ += (events - events_per_frame_) / (events > events_per_frame_ ? 2 : 8);
-    assembler_.add(std::move(received));
-  }
-  if (assembler_.awaited() > 0 &&
-      (membership_.is_shared() || puller_.quiet_for() > FrameAssembler::longest_stall)) {
-    assembler_.release_all();
-  }
-}
-
-void Member::wake() {
-  woken_ = true;
-  if (listening_) puller_.interrupt();
-}
-
-void Member::leave() {
-  membership_.peer().working = false;
-  const std::uint64_t left = unfinished();
-  {
-    const std::scoped_lock lock(mutex_);
-    left_behind_ = left;
-  }
-  hand_back();
-  try {
-    if (!config().named() && client_.connection().connected()) {
-      client_.api(2s).delete_consumer(client_.layout().events_stream, membership_.consumer());
-    }
-  } catch (const Error& error) {
-    // It expires by itself.
-    note_error(error);
-  }
-  std::unique_lock lock(mutex_);
-  std::unique_ptr<Lease> lease = std::move(lease_);
-  lock.unlock();
-  lease.reset();
-  membership_.leave();
-  client_.give_back(pull_connection_);
-  session_->exit(*this);
+void Member::end_term() {
+  leader_->end();
+  const MutexLock lock(mutex_);
+  leader_.reset();
 }
 
 void Member::tick() {
-  std::unique_lock lock(mutex_);
-  if (lease_ && !lease_->held()) {
-    // A batch looks only between events, and would miss a lease that lapses and returns inside one.
-    for (FrameBatch& work : running_) work.batch.abandon();
-    return;
-  }
-  const auto now = Clock::now();
-  for (FrameBatch& work : running_) {
-    if (!config().named() || work.careful || now - work.recorded_at < 1s) continue;
-    work.recorded_at = now;
-    for (FrameBatch::Frame* frame : work.note_progress()) {
-      frame->position.set_unfinished_visit(frame->received.delivered.deliveries > 1);
-      frame->recorded = true;
-      membership_.checkpoints().post(frame->received.stamp(), frame->position);
-    }
-  }
-  lock.unlock();
-  puller_.keep_alive(membership_.ack_wait() / 8);
-  if (!config().named()) puller_.keep_consumer();
+  if (const auto leading = leader()) leading->tick();
 }
 
-bool Member::persist(const std::function<void(const jetstream::Api&)>& function) {
-  while (may_work()) {
-    try {
-      function(api(2s));
-      return true;
-    } catch (const Error& error) {
-      note_error(error);
-      session_->maintainer.wake();
-      sleep_until(Clock::now() + 100ms, dispatcher().stop_token());
-    }
+void Member::leave() {
+  NamespaceClient& client = session_->client;
+  if (follower_) follower_->stop();
+  // The next leader can begin while this member is still counting, so it counts first.
+  const std::uint64_t left = unfinished();
+  {
+    const MutexLock lock(mutex_);
+    left_unfinished_ = left;
   }
-  return false;
+  if (leader_) {
+    leader_->recall_own_work();
+    // Followers that still have work may start handlers until their permits have expired.
+    if (!leader_->recall_followers(std::max(give_up_at(), deadline_after(1s)))) lease_->abandon();
+    end_term();
+  }
+  if (lease_) {
+    mailbox_->receive_with(nullptr);
+    const bool has_led = lease_->term() != nullptr;
+    lease_.reset();
+    members::Message released;
+    released.mutable_lease_released();
+    if (has_led) mailbox_->send_to_group(released);
+    client.connection().flush(1s);
+  } else if (client.connection().connected()) {
+    // If this fails, the consumer expires by itself.
+    calls_.attempt(2s, [&](const jetstream::Api& api) {
+      api.delete_consumer(client.layout().events_stream, membership_.consumer());
+    });
+  }
+  membership_.leave();
+  client.give_back(pull_connection_);
+  session_->exit(*this);
 }
 
-void Member::note_error(const Error& error) {
-  if (dispatcher().halted() || std::exchange(reported_error_, error.what()) == error.what()) return;
-  dispatcher().runner().set_last_error(error.what());
-  log(*config().bus, error.code() == ErrorCode::unavailable ? LogLevel::info : LogLevel::error,
-      "subscriber {}: {}", quote(config().name), error.what());
+std::optional<ParkingSummary> Member::parking_summary(std::chrono::milliseconds timeout) {
+  const auto leading = leader();
+  if (leading && leading->has_begun()) return leading->dispatcher().parking_summary();
+  return config().named() ? progress_.stored_parking(timeout) : ParkingSummary();
+}
+
+bool Member::wait_caught_up(Deadline deadline, bool with_other_buses) {
+  const CallContext context{deadline, workers().stop_token()};
+  if (!progress_.wait_settled(context, with_other_buses)) return false;
+  // Without a group, parked events are only in this process, so they count as accepted.
+  if (!with_other_buses && config().named()) return true;
+  while (!halted() && parking_summary(1s).value_or(ParkingSummary{.events = 1}).events > 0) {
+    if (!context.pause(10ms)) return halted();
+  }
+  return true;
+}
+
+void Member::finish_accepted(Deadline deadline) {
+  session_->publisher.wait_sent({deadline});
+  wait_caught_up(deadline, /*with_other_buses=*/false);
+}
+
+std::uint64_t Member::unfinished() {
+  if (const MutexLock lock(mutex_); left_unfinished_) return *left_unfinished_;
+  const std::uint64_t accepted_through = session_->publisher.last_sequence();
+  if (accepted_through == 0) return 0;
+  const auto leading = leader();
+  return progress_.backlog(accepted_through, leading ? leading->waiting_events() : 0, 1s).events +
+         parking_summary(1s).value_or(ParkingSummary()).events;
+}
+
+void Member::report(SubscriberStats& stats) {
+  stats.gaps = watch_.gaps();
+  if (ended()) return;
+  const auto leading = leader();
+  const Backlog owed = progress_.backlog(std::numeric_limits<std::uint64_t>::max(),
+                                         leading ? leading->waiting_events() : 0, 5s);
+  const ParkingSummary parked = parking_summary(5s).value_or(ParkingSummary());
+  stats.backlog = owed.events + parked.events;
+  stats.parked_keys = parked.keys;
+  stats.parked_events = parked.events;
+  stats.last_error = parked.last_error;
+  if (owed.oldest.is_set())
+    stats.oldest_age = std::max(Time::now().to_chrono() - owed.oldest.to_chrono(), 0ns);
 }
 
 }  // namespace busway::nats

@@ -41,6 +41,12 @@ std::vector<std::shared_ptr<Member>> Session::members() {
   return members_;
 }
 
+std::shared_ptr<Mailbox> Session::open_mailbox(const std::string& consumer) {
+  const MutexLock lock(mutex_);
+  if (!mailboxes_) mailboxes_.emplace(client);
+  return mailboxes_->open(consumer);
+}
+
 void Session::enter(const std::shared_ptr<Member>& member) {
   const MutexLock lock(mutex_);
   members_.push_back(member);

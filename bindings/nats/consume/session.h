@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "base/mutex.h"
+#include "bindings/nats/consume/mailboxes.h"
 #include "bindings/nats/groups/peer_discovery.h"
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
@@ -33,6 +35,7 @@ class Session {
   Publisher publisher;
   StoredSchedule schedule;
 
+  std::shared_ptr<Mailbox> open_mailbox(const std::string& consumer);
   void enter(const std::shared_ptr<Member>& member);
   void exit(const Member& member);
   /// Returns how many events are not known to be stored.
@@ -46,6 +49,8 @@ class Session {
   Mutex mutex_;
   std::vector<std::shared_ptr<Member>> members_ GUARDED_BY(mutex_);
   bool closed_ GUARDED_BY(mutex_) = false;
+  /// Made on first use, because it costs two subscriptions and their threads.
+  std::optional<Mailboxes> mailboxes_ GUARDED_BY(mutex_);
   /// One timer for the publisher's deadlines, the schedule, and every member's held frames.
   std::jthread ticker_;
 };

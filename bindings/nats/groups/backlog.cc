@@ -44,7 +44,7 @@ class Tally {
     const bool was_delivered = stamp.sequence <= consumer_.delivered;
     if ((was_delivered && ++delivered_ > consumer_.unacknowledged) ||
         (!recipient.empty() && recipient != consumer_.config.name) ||
-        (query_.name != nullptr && !owes(*query_.name, channel, stamp)) ||
+        (query_.group != nullptr && !owes(*query_.group, channel, stamp)) ||
         (query_.still_owed && owes(*query_.still_owed, channel, stamp))) {
       return 0;
     }
@@ -57,10 +57,10 @@ class Tally {
     if (const auto known = query_.settled.find(stamp.sequence); known != query_.settled.end()) {
       return known->second;
     }
-    if (query_.name == nullptr || delivered_ > most_checkpoints_read) return 0;
-    const auto position =
-        Checkpoints(client_, consumer_.config.name, query_.name->incarnation()).load(api_, stamp);
-    return position ? count_settled(*position) : 0;
+    if (query_.group == nullptr || delivered_ > most_checkpoints_read) return 0;
+    const auto checkpoint =
+        Checkpoints(client_, consumer_.config.name, query_.group->incarnation()).load(api_, stamp);
+    return checkpoint ? count_settled(*checkpoint) : 0;
   }
 
   NamespaceClient& client_;

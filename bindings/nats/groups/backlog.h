@@ -19,8 +19,8 @@ struct Backlog {
 
 struct BacklogQuery {
   /// Null for a consumer that is not one of ours.
-  const records::ConsumerGroup* name = nullptr;
-  /// What this name is owed does not count. Since one channel may be anywhere in a backlog, every
+  const records::ConsumerGroup* group = nullptr;
+  /// What this group is owed does not count. Since one channel may be anywhere in a backlog, every
   /// message is then read.
   std::optional<records::ConsumerGroup> still_owed{};
   std::uint64_t through = std::numeric_limits<std::uint64_t>::max();

@@ -6,22 +6,22 @@
 
 namespace busway::nats {
 
-bool is_settled(const records::Checkpoint& position, std::size_t event) {
-  const std::string& bits = position.settled();
+bool is_settled(const records::Checkpoint& checkpoint, std::size_t event) {
+  const std::string& bits = checkpoint.settled();
   return event / 8 < bits.size() &&
          (static_cast<unsigned char>(bits[event / 8]) & 1U << event % 8) != 0;
 }
 
-void set_settled(records::Checkpoint& position, std::size_t event) {
-  std::string& bits = *position.mutable_settled();
+void set_settled(records::Checkpoint& checkpoint, std::size_t event) {
+  std::string& bits = *checkpoint.mutable_settled();
   bits.resize(std::max(bits.size(), event / 8 + 1));
   bits[event / 8] =
       static_cast<char>(static_cast<unsigned char>(bits[event / 8]) | 1U << event % 8);
 }
 
-std::size_t count_settled(const records::Checkpoint& position) {
+std::size_t count_settled(const records::Checkpoint& checkpoint) {
   std::size_t count = 0;
-  for (const char bits : position.settled())
+  for (const char bits : checkpoint.settled())
     count += std::popcount(static_cast<std::uint8_t>(bits));
   return count;
 }
@@ -30,16 +30,16 @@ std::optional<records::Checkpoint> Checkpoints::load(const jetstream::Api& api,
                                                      const jetstream::MessageId& frame) const {
   const auto stored = client_->records(api).get(subject_of(frame));
   if (!stored) return {};
-  auto position = decode_record<records::Checkpoint>(*stored);
-  // It may be left from an earlier name or stream, and then says nothing about this frame.
-  const bool applies = position.incarnation() == incarnation_ &&
-                       position.frame_unix_nanos() == unix_nanos(frame.time);
-  return applies ? position : records::Checkpoint();
+  auto checkpoint = decode_record<records::Checkpoint>(*stored);
+  // It may be left from an earlier group or stream, and then says nothing about this frame.
+  const bool applies = checkpoint.incarnation() == incarnation_ &&
+                       checkpoint.frame_unix_nanos() == unix_nanos(frame.time);
+  return applies ? checkpoint : records::Checkpoint();
 }
 
 void Checkpoints::save(const jetstream::Api& api, const jetstream::MessageId& frame,
-                       const records::Checkpoint& position) const {
-  client_->records(api).put(subject_of(frame), encode(frame, position));
+                       const records::Checkpoint& checkpoint) const {
+  client_->records(api).put(subject_of(frame), encode(frame, checkpoint));
 }
 
 void Checkpoints::erase(const jetstream::Api& api, const jetstream::MessageId& frame) const {
@@ -47,8 +47,8 @@ void Checkpoints::erase(const jetstream::Api& api, const jetstream::MessageId& f
 }
 
 void Checkpoints::post(const jetstream::MessageId& frame,
-                       const records::Checkpoint& position) const {
-  client_->connection().publish({subject_of(frame), encode(frame, position)});
+                       const records::Checkpoint& checkpoint) const {
+  client_->connection().publish({subject_of(frame), encode(frame, checkpoint)});
 }
 
 std::string Checkpoints::subject_of(const jetstream::MessageId& frame) const {
@@ -57,10 +57,10 @@ std::string Checkpoints::subject_of(const jetstream::MessageId& frame) const {
 }
 
 std::string Checkpoints::encode(const jetstream::MessageId& frame,
-                                records::Checkpoint position) const {
-  position.set_incarnation(incarnation_);
-  position.set_frame_unix_nanos(unix_nanos(frame.time));
-  return encode_record(std::move(position));
+                                records::Checkpoint checkpoint) const {
+  checkpoint.set_incarnation(incarnation_);
+  checkpoint.set_frame_unix_nanos(unix_nanos(frame.time));
+  return encode_record(std::move(checkpoint));
 }
 
 void sweep_checkpoints(NamespaceClient& client, const jetstream::Api& api,

@@ -10,11 +10,11 @@
 
 namespace busway::nats {
 
-bool is_settled(const records::Checkpoint& position, std::size_t event);
-void set_settled(records::Checkpoint& position, std::size_t event);
-std::size_t count_settled(const records::Checkpoint& position);
+bool is_settled(const records::Checkpoint& checkpoint, std::size_t event);
+void set_settled(records::Checkpoint& checkpoint, std::size_t event);
+std::size_t count_settled(const records::Checkpoint& checkpoint);
 
-/// Where one name records how far it has got inside frames.
+/// Where one consumer group records how far it has got inside frames.
 class Checkpoints {
  public:
   Checkpoints(NamespaceClient& client, std::string consumer, std::string incarnation)
@@ -24,23 +24,23 @@ class Checkpoints {
   [[nodiscard]] std::optional<records::Checkpoint> load(const jetstream::Api& api,
                                                         const jetstream::MessageId& frame) const;
   void save(const jetstream::Api& api, const jetstream::MessageId& frame,
-            const records::Checkpoint& position) const;
+            const records::Checkpoint& checkpoint) const;
   void erase(const jetstream::Api& api, const jetstream::MessageId& frame) const;
 
   /// Does not wait, and may not arrive.
-  void post(const jetstream::MessageId& frame, const records::Checkpoint& position) const;
+  void post(const jetstream::MessageId& frame, const records::Checkpoint& checkpoint) const;
 
  private:
   [[nodiscard]] std::string subject_of(const jetstream::MessageId& frame) const;
   [[nodiscard]] std::string encode(const jetstream::MessageId& frame,
-                                   records::Checkpoint position) const;
+                                   records::Checkpoint checkpoint) const;
 
   NamespaceClient* client_;
   std::string consumer_;
   std::string incarnation_;
 };
 
-/// Erases the positions, of any name, in frames that have been trimmed. A crash can leave some.
+/// Erases the checkpoints, of any group, in frames that have been trimmed. A crash can leave some.
 void sweep_checkpoints(NamespaceClient& client, const jetstream::Api& api,
                        std::uint64_t first_sequence);
 

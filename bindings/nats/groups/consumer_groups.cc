@@ -13,26 +13,27 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// After this long, whoever was changing a name is taken to have died.
+// After this long, whoever was changing a group is taken to have died.
 constexpr auto longest_change = 10s;
 
 // Returns whether it added any. One that a wider pattern covers is noted too, so that it is still
 // owed, from the same moment, when the wider one is dropped.
-bool widen(records::ConsumerGroup& name, const std::vector<std::string>& patterns,
+bool widen(records::ConsumerGroup& group, const std::vector<std::string>& patterns,
            const records::StreamPosition& now) {
-  const int known = name.channels_size();
+  const int known = group.channels_size();
   for (const std::string& pattern : patterns) {
-    if (std::ranges::count(name.channels(), pattern, &records::ConsumerGroup::Channel::pattern) > 0)
+    if (std::ranges::count(group.channels(), pattern, &records::ConsumerGroup::Channel::pattern) >
+        0)
       continue;
     // The first that covers it has been owed longest.
     const auto wider = std::ranges::find_if(
-        name.channels(), [&](const auto& channel) { return covers(channel.pattern(), pattern); });
-    records::StreamPosition after = wider == name.channels().end() ? now : wider->after();
-    records::ConsumerGroup::Channel& channel = *name.add_channels();
+        group.channels(), [&](const auto& channel) { return covers(channel.pattern(), pattern); });
+    records::StreamPosition after = wider == group.channels().end() ? now : wider->after();
+    records::ConsumerGroup::Channel& channel = *group.add_channels();
     channel.set_pattern(pattern);
     *channel.mutable_after() = std::move(after);
   }
-  return name.channels_size() > known;
+  return group.channels_size() > known;
 }
 
 }  // namespace
@@ -42,9 +43,9 @@ void refuse_unknown(const std::string& consumer) {
        quote(unescape_group_name(consumer)));
 }
 
-bool owes(const records::ConsumerGroup& name, std::string_view channel,
+bool owes(const records::ConsumerGroup& group, std::string_view channel,
           const std::optional<jetstream::MessageId>& stamp) {
-  return std::ranges::any_of(name.channels(), [&](const records::ConsumerGroup::Channel& entry) {
+  return std::ranges::any_of(group.channels(), [&](const records::ConsumerGroup::Channel& entry) {
     return matches(entry.pattern(), channel) &&
            (!stamp || stamp->sequence > entry.after().sequence() ||
             unix_nanos(stamp->time) > entry.after().unix_nanos());
@@ -52,17 +53,17 @@ bool owes(const records::ConsumerGroup& name, std::string_view channel,
 }
 
 records::StreamPosition position_at(std::uint64_t sequence, const jetstream::StreamInfo& stream) {
-  records::StreamPosition mark;
-  mark.set_sequence(std::min(sequence, stream.last));
-  mark.set_unix_nanos(unix_nanos(std::max(stream.last_time, stream.created)));
-  return mark;
+  records::StreamPosition position;
+  position.set_sequence(std::min(sequence, stream.last));
+  position.set_unix_nanos(unix_nanos(std::max(stream.last_time, stream.created)));
+  return position;
 }
 
-std::uint64_t sequence_after(const records::StreamPosition& mark,
+std::uint64_t sequence_after(const records::StreamPosition& position,
                              const jetstream::StreamInfo& stream) {
   const bool is_from_this_stream =
-      mark.sequence() <= stream.last && mark.unix_nanos() >= unix_nanos(stream.created);
-  return is_from_this_stream ? mark.sequence() + 1 : 1;
+      position.sequence() <= stream.last && position.unix_nanos() >= unix_nanos(stream.created);
+  return is_from_this_stream ? position.sequence() + 1 : 1;
 }
 
 std::vector<std::string> disjoint_cover(std::vector<std::string> patterns, bool only_one) {
@@ -96,24 +97,30 @@ JoinedGroup ConsumerGroups::join(const SubscriberConfig& config,
   // A member that is only restoring its consumer has had its warning.
   bool has_checked_start = known_floor.unix_nanos() != 0;
   return change(escape_group_name(config.name), [&](State& state) {
-    const bool is_new = !state.name;
+    const bool is_new = !state.group;
     if (!std::exchange(has_checked_start, true)) {
       warn_of_unmet_start(config, state.stream, !is_new || state.consumer);
     }
-    if (is_new) state.name = new_name(config, state);
-    records::ConsumerGroup& name = *state.name;
+    if (is_new) state.group = new_group(config, state);
+    records::ConsumerGroup& group = *state.group;
     check_members_agree(
-        config, name.tenant(),
-        name.exclusive() || (config.options.exclusive && config.options.join_if_shared));
-    const bool widened = widen(name, config.channels, position_at(state.stream.last, state.stream));
+        config, group.tenant(),
+        group.exclusive() || (config.options.exclusive && config.options.join_if_shared));
+    const bool widened =
+        widen(group, config.channels, position_at(state.stream.last, state.stream));
+    const bool is_ordered =
+        config.options.order ? config.options.order == Order::by_key : group.ordered();
+    const bool switched = is_ordered != group.ordered();
+    group.set_ordered(is_ordered);
     if (state.consumer) {
-      return is_new || widened || !consumer_takes_all(state) ? Change::filters : Change::none;
+      return is_new || widened || switched || !consumer_takes_all(state) ? Change::filters
+                                                                         : Change::none;
     }
     const bool floor_is_later = sequence_after(known_floor, state.stream) >
-                                sequence_after(name.resume_after(), state.stream);
-    // A member that was running before knows better than `start` where the name had got to.
+                                sequence_after(group.resume_after(), state.stream);
+    // A member that was running before knows better than `start` where the group had got to.
     if (floor_is_later || (is_new && known_floor.unix_nanos() != 0)) {
-      *name.mutable_resume_after() = known_floor;
+      *group.mutable_resume_after() = known_floor;
     }
     return Change::restart;
   });
@@ -122,39 +129,40 @@ JoinedGroup ConsumerGroups::join(const SubscriberConfig& config,
 JoinedGroup ConsumerGroups::join_unnamed(const SubscriberConfig& config,
                                          const records::StreamPosition& known_floor) {
   const jetstream::StreamInfo stream = client_.ensure_streams(api_);
-  records::ConsumerGroup name = new_name(config, {.stream = stream});
+  records::ConsumerGroup group = new_group(config, {.stream = stream});
   if (known_floor.unix_nanos() != 0) {
-    *name.mutable_resume_after() = known_floor;
+    *group.mutable_resume_after() = known_floor;
   } else {
-    warn_of_unmet_start(config, stream, /*name_exists=*/false);
+    warn_of_unmet_start(config, stream, /*group_exists=*/false);
   }
   const auto ack_wait = config.bus->jetstream.ack_wait;
   api_.put_consumer(layout_.events_stream, {.name = config.name,
-                                            .filters = filters_for(name),
-                                            .start = sequence_after(name.resume_after(), stream),
+                                            .filters = filters_for(group),
+                                            .start = sequence_after(group.resume_after(), stream),
                                             .ack_wait = ack_wait,
                                             .replicas = stream.replicas});
-  return {std::move(name), ack_wait};
+  return {std::move(group), ack_wait};
 }
 
-records::ConsumerGroup ConsumerGroups::new_name(const SubscriberConfig& config,
-                                                const State& state) const {
-  records::ConsumerGroup name;
-  name.set_incarnation(random_token());
-  name.set_tenant(config.options.tenant);
-  name.set_exclusive(config.options.exclusive);
-  *name.mutable_resume_after() = start_of(config, state.stream);
-  widen(name, config.channels, {});
+records::ConsumerGroup ConsumerGroups::new_group(const SubscriberConfig& config,
+                                                 const State& state) const {
+  records::ConsumerGroup group;
+  group.set_incarnation(random_token());
+  group.set_tenant(config.options.tenant);
+  group.set_exclusive(config.options.exclusive);
+  group.set_ordered(true);
+  *group.mutable_resume_after() = start_of(config, state.stream);
+  widen(group, config.channels, {});
   if (state.consumer) {
     // Its record is lost. Narrowing it would lose what it is owed.
     std::vector<std::string> taken;
     for (const std::string& filter : state.consumer->config.filters) {
       taken.push_back(layout_.channel_of(filter));
     }
-    widen(name, taken, {});
-    *name.mutable_resume_after() = position_at(state.consumer->floor, state.stream);
+    widen(group, taken, {});
+    *group.mutable_resume_after() = position_at(state.consumer->floor, state.stream);
   }
-  return name;
+  return group;
 }
 
 records::StreamPosition ConsumerGroups::start_of(const SubscriberConfig& config,
@@ -174,7 +182,7 @@ records::StreamPosition ConsumerGroups::start_of(const SubscriberConfig& config,
 
 void ConsumerGroups::warn_of_unmet_start(const SubscriberConfig& config,
                                          const jetstream::StreamInfo& stream,
-                                         bool name_exists) const {
+                                         bool group_exists) const {
   const auto* sequence = std::get_if<Start::Sequence>(&config.options.start);
   const auto* time = std::get_if<Time>(&config.options.start);
   if (sequence == nullptr && time == nullptr) return;
@@ -183,7 +191,7 @@ void ConsumerGroups::warn_of_unmet_start(const SubscriberConfig& config,
         quote(config.name), problem);
   };
   const Time oldest = stream.messages > 0 ? stream.first_time : stream.last_time;
-  if (name_exists) {
+  if (group_exists) {
     warn("it exists already, and resumes where it stopped");
   } else if (stream.first > 1 &&
              (time != nullptr ? *time < oldest : sequence->value < stream.first)) {
@@ -200,23 +208,23 @@ JoinedGroup ConsumerGroups::change(const std::string& consumer, const Edit& edit
   while (true) {
     State state = read_unlocked(consumer);
     const Change wanted = edit(state);
-    if (!state.name) refuse_unknown(consumer);
-    records::ConsumerGroup& name = *state.name;
-    if (wanted == Change::none && name.changing().empty()) return {name, state.ack_wait};
+    if (!state.group) refuse_unknown(consumer);
+    records::ConsumerGroup& group = *state.group;
+    if (wanted == Change::none && group.changing().empty()) return {group, state.ack_wait};
 
-    jetstream::ConsumerConfig config{consumer, true, filters_for(name), 1, state.ack_wait};
+    jetstream::ConsumerConfig config{consumer, true, filters_for(group), 1, state.ack_wait};
     const Change change = wanted == Change::restart ? wanted : needed_for(config.filters, state);
-    name.set_changing(token_);
-    const auto locked = write(consumer, state.revision, name);
+    group.set_changing(token_);
+    const auto locked = write(consumer, state.revision, group);
     if (!locked) continue;
 
     if (change == Change::restart && state.consumer)
       api_.delete_consumer(layout_.events_stream, consumer);
-    config.start = change == Change::restart ? sequence_after(name.resume_after(), state.stream)
+    config.start = change == Change::restart ? sequence_after(group.resume_after(), state.stream)
                                              : state.consumer->config.start;
     if (change != Change::none) api_.put_consumer(layout_.events_stream, config);
-    name.clear_changing();
-    if (write(consumer, *locked, name)) return {name, state.ack_wait};
+    group.clear_changing();
+    if (write(consumer, *locked, group)) return {group, state.ack_wait};
   }
 }
 
@@ -233,43 +241,43 @@ ConsumerGroups::State ConsumerGroups::read_unlocked(const std::string& consumer)
     const auto stored = records_.get(layout_.state_subject("name", consumer));
     const std::uint64_t revision = stored ? stored->sequence : 0;
     if (std::exchange(state.revision, revision) != revision) unchanged_since = Clock::now();
-    state.name =
-        stored ? std::optional(decode_record<records::ConsumerGroup>(*stored)) : std::nullopt;
-    if (!state.name || state.name->changing().empty() || state.name->changing() == token_ ||
+    state.group = stored ? std::optional(decode_group(*stored)) : std::nullopt;
+    if (!state.group || state.group->changing().empty() || state.group->changing() == token_ ||
         Clock::now() - unchanged_since > longest_change) {
       break;
     }
     if (!api_.context().pause(10ms)) {
-      fail(ErrorCode::timeout, "another process is still changing the subscriber {}",
+      fail(ErrorCode::timeout, "another process is still changing the consumer group {}",
            quote(unescape_group_name(consumer)));
     }
   }
   state.consumer = api_.find_consumer(layout_.events_stream, consumer);
   state.ack_wait =
       state.consumer ? state.consumer->config.ack_wait : client_.options().jetstream.ack_wait;
-  // Read last, so that no mark in the record and no floor lies past its end.
+  // Read last, so that no position in the record and no floor lies past its end.
   state.stream = api_.stream(layout_.events_stream);
   return state;
 }
 
 std::optional<std::uint64_t> ConsumerGroups::write(const std::string& consumer,
                                                    std::uint64_t revision,
-                                                   const records::ConsumerGroup& name) {
-  if (api_.context().spent()) fail(ErrorCode::timeout, "the subscriber's record keeps changing");
-  return records_.replace(layout_.state_subject("name", consumer), revision, encode_record(name));
+                                                   const records::ConsumerGroup& group) {
+  if (api_.context().spent())
+    fail(ErrorCode::timeout, "the consumer group's record keeps changing");
+  return records_.replace(layout_.state_subject("name", consumer), revision, encode_group(group));
 }
 
-std::vector<std::string> ConsumerGroups::filters_for(const records::ConsumerGroup& name) const {
+std::vector<std::string> ConsumerGroups::filters_for(const records::ConsumerGroup& group) const {
   std::vector<std::string> filters;
-  for (const auto& channel : name.channels()) {
+  for (const auto& channel : group.channels()) {
     filters.push_back(layout_.event_filter(channel.pattern()));
   }
   return disjoint_cover(std::move(filters), /*only_one=*/false);
 }
 
 bool ConsumerGroups::consumer_takes_all(const State& state) const {
-  return state.name && state.consumer &&
-         std::ranges::all_of(state.name->channels(), [&](const auto& channel) {
+  return state.group && state.consumer &&
+         std::ranges::all_of(state.group->channels(), [&](const auto& channel) {
            const std::string wanted = layout_.event_filter(channel.pattern());
            return std::ranges::any_of(state.consumer->config.filters,
                                       [&](const auto& filter) { return covers(filter, wanted); });
@@ -279,23 +287,22 @@ bool ConsumerGroups::consumer_takes_all(const State& state) const {
 std::optional<records::ConsumerGroup> ConsumerGroups::find(const std::string& consumer) const {
   const auto stored = records_.get(layout_.state_subject("name", consumer));
   if (!stored) return {};
-  return decode_record<records::ConsumerGroup>(*stored);
+  return decode_group(*stored);
 }
 
 std::vector<std::pair<std::string, records::ConsumerGroup>> ConsumerGroups::all() const {
-  std::vector<std::pair<std::string, records::ConsumerGroup>> names;
+  std::vector<std::pair<std::string, records::ConsumerGroup>> groups;
   for (const auto& stored : records_.list(layout_.state_subject("name", "*"))) {
-    names.emplace_back(stored.subject.substr(stored.subject.rfind('.') + 1),
-                       decode_record<records::ConsumerGroup>(stored));
+    groups.emplace_back(stored.subject.substr(stored.subject.rfind('.') + 1), decode_group(stored));
   }
-  return names;
+  return groups;
 }
 
 void ConsumerGroups::drop_channel(const std::string& consumer, std::string_view pattern) {
   bool dropped = false;
   change(consumer, [&](State& state) {
-    if (!state.name) refuse_unknown(consumer);
-    auto& channels = *state.name->mutable_channels();
+    if (!state.group) refuse_unknown(consumer);
+    auto& channels = *state.group->mutable_channels();
     const auto entry =
         std::ranges::find(channels, pattern, &records::ConsumerGroup::Channel::pattern);
     if (entry == channels.end() && !dropped) {
@@ -303,7 +310,7 @@ void ConsumerGroups::drop_channel(const std::string& consumer, std::string_view 
            quote(unescape_group_name(consumer)), quote(pattern));
     }
     if (entry == channels.end()) return Change::filters;
-    if (channels.size() == 1) refuse("that is the name's only channel; delete the name instead");
+    if (channels.size() == 1) refuse("that is the group's only channel; delete the group instead");
     channels.erase(entry);
     dropped = true;
     return Change::filters;
@@ -312,20 +319,37 @@ void ConsumerGroups::drop_channel(const std::string& consumer, std::string_view 
 
 void ConsumerGroups::skip_through(const std::string& consumer, std::uint64_t sequence) {
   change(consumer, [&](State& state) {
-    if (!state.name) refuse_unknown(consumer);
+    if (!state.group) refuse_unknown(consumer);
     if (state.consumer && state.consumer->floor >= sequence) return Change::none;
-    *state.name->mutable_resume_after() = position_at(sequence, state.stream);
+    *state.group->mutable_resume_after() = position_at(sequence, state.stream);
     return Change::restart;
   });
 }
 
+void ConsumerGroups::set_has_parked_events(const std::string& consumer, bool has_some) {
+  while (const auto stored = records_.get(layout_.state_subject("name", consumer))) {
+    records::ConsumerGroup group = decode_group(*stored);
+    if (group.has_parked_events() == has_some) return;
+    group.set_has_parked_events(has_some);
+    if (write(consumer, stored->sequence, group)) return;
+  }
+}
+
 void ConsumerGroups::remove(const std::string& consumer) {
-  // The record goes first. Left without its consumer, it would claim all since the name began.
+  // The record goes first. Left without its consumer, it would hold back every event since the
+  // group began.
   records_.erase(layout_.state_subject("name", consumer));
   api_.delete_consumer(layout_.events_stream, consumer);
-  records_.erase(layout_.state_subject("lease", consumer));
-  for (const auto& position : records_.list(layout_.state_subject("position", consumer + ".*"))) {
-    records_.erase(position);
+  for (const char* kind : {"lease", "parking"})
+    records_.erase(layout_.state_subject(kind, consumer));
+  for (const char* kind : {"position", "request"}) {
+    for (const auto& record : records_.list(layout_.state_subject(kind, consumer + ".*"))) {
+      records_.erase(record);
+    }
+  }
+  if (const auto parked = api_.find_stream(layout_.parked_stream); parked && parked->messages > 0) {
+    api_.discard_matching(layout_.parked_stream, parked->last,
+                          layout_.parked_subject(consumer, "*"));
   }
 }
 

@@ -14,29 +14,29 @@ namespace busway::nats {
 
 [[noreturn]] void refuse_unknown(const std::string& consumer);
 
-/// Whether the name is owed a message of the channel. Without a stamp: whether a new one would be.
-bool owes(const records::ConsumerGroup& name, std::string_view channel,
+/// Whether the group is owed a message of the channel. Without a stamp: whether a new one would be.
+bool owes(const records::ConsumerGroup& group, std::string_view channel,
           const std::optional<jetstream::MessageId>& stamp = {});
 
 records::StreamPosition position_at(std::uint64_t sequence, const jetstream::StreamInfo& stream);
-/// The first sequence after a mark: the very first, when the stream is newer than the mark.
-std::uint64_t sequence_after(const records::StreamPosition& mark,
+/// The first sequence after a position: the very first, when the stream is newer than the position.
+std::uint64_t sequence_after(const records::StreamPosition& position,
                              const jetstream::StreamInfo& stream);
 
 /// Filters that take at least these patterns and do not overlap, as a consumer's must not.
 std::vector<std::string> disjoint_cover(std::vector<std::string> patterns, bool only_one);
 
 struct JoinedGroup {
-  records::ConsumerGroup name;
+  records::ConsumerGroup group;
   std::chrono::milliseconds ack_wait;
 };
 
-/// Keeps each name's record and its consumer in step. Every call throws Error.
+/// Keeps each group's record and its consumer in step. Every call throws Error.
 class ConsumerGroups {
  public:
   ConsumerGroups(NamespaceClient& client, jetstream::Api api);
 
-  /// Creates or widens the name, and makes its consumer if that is missing. Such a consumer starts
+  /// Creates or widens the group, and makes its consumer if that is missing. Such a consumer starts
   /// after `known_floor`, when that is later than the record says.
   JoinedGroup join(const SubscriberConfig& config, const records::StreamPosition& known_floor = {});
 
@@ -45,13 +45,14 @@ class ConsumerGroups {
   [[nodiscard]] std::vector<std::pair<std::string, records::ConsumerGroup>> all() const;
 
   void drop_channel(const std::string& consumer, std::string_view pattern);
-  /// Moves the name past everything up to the sequence.
+  /// Moves the group past everything up to the sequence.
   void skip_through(const std::string& consumer, std::uint64_t sequence);
+  void set_has_parked_events(const std::string& consumer, bool has_some);
   void remove(const std::string& consumer);
 
  private:
   struct State {
-    std::optional<records::ConsumerGroup> name{};
+    std::optional<records::ConsumerGroup> group{};
     std::uint64_t revision = 0;
     std::optional<jetstream::ConsumerInfo> consumer{};
     std::chrono::milliseconds ack_wait{};
@@ -67,14 +68,14 @@ class ConsumerGroups {
   static Change needed_for(const std::vector<std::string>& filters, const State& state);
   State read_unlocked(const std::string& consumer);
   std::optional<std::uint64_t> write(const std::string& consumer, std::uint64_t revision,
-                                     const records::ConsumerGroup& name);
-  [[nodiscard]] records::ConsumerGroup new_name(const SubscriberConfig& config,
-                                                const State& state) const;
+                                     const records::ConsumerGroup& group);
+  [[nodiscard]] records::ConsumerGroup new_group(const SubscriberConfig& config,
+                                                 const State& state) const;
   [[nodiscard]] records::StreamPosition start_of(const SubscriberConfig& config,
                                                  const jetstream::StreamInfo& stream) const;
   void warn_of_unmet_start(const SubscriberConfig& config, const jetstream::StreamInfo& stream,
-                           bool name_exists) const;
-  [[nodiscard]] std::vector<std::string> filters_for(const records::ConsumerGroup& name) const;
+                           bool group_exists) const;
+  [[nodiscard]] std::vector<std::string> filters_for(const records::ConsumerGroup& group) const;
   [[nodiscard]] bool consumer_takes_all(const State& state) const;
 
   NamespaceClient& client_;

@@ -46,6 +46,10 @@ std::string Layout::dead_subject(std::string_view consumer) const {
   return fmt::format("{}.dead.{}", name_space, consumer);
 }
 
+std::string Layout::parked_subject(std::string_view consumer, std::string_view kind) const {
+  return fmt::format("{}.parked.{}.{}", name_space, consumer, kind);
+}
+
 std::string Layout::state_subject(std::string_view kind, std::string_view key) const {
   return fmt::format("{}.state.{}.{}", name_space, kind, key);
 }

@@ -39,7 +39,9 @@ class Layout {
   [[nodiscard]] std::string dead_part_subject(std::string_view consumer) const {
     return dead_subject(consumer) + ".part";
   }
-  /// `kind` is "name" for a consumer group, "position" for a checkpoint, or "lease".
+  /// `kind` is "event" or "part".
+  [[nodiscard]] std::string parked_subject(std::string_view consumer, std::string_view kind) const;
+  /// records.proto gives the `kind` of each record.
   [[nodiscard]] std::string state_subject(std::string_view kind, std::string_view key) const;
   /// The members of a consumer group talk on these subjects, which no stream stores.
   [[nodiscard]] std::string members_prefix() const { return name_space + ".members."; }

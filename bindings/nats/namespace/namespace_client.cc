@@ -123,6 +123,12 @@ jetstream::StreamInfo NamespaceClient::ensure_optional_stream(const jetstream::A
   return ensure_stream(api, kind, std::move(request));
 }
 
+jetstream::Pipeline& NamespaceClient::pipeline() {
+  const MutexLock lock(pipeline_mutex_);
+  if (!pipeline_) pipeline_.emplace(connection_);
+  return *pipeline_;
+}
+
 jetstream::Connection& NamespaceClient::borrow_connection() {
   const MutexLock lock(borrowing_mutex_);
   auto entry = std::ranges::find_if(

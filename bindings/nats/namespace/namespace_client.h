@@ -12,6 +12,7 @@
 #include "bindings/nats/namespace/address.h"
 #include "bindings/nats/namespace/layout.h"
 #include "jetstream/api.h"
+#include "jetstream/pipeline.h"
 #include "jetstream/provision.h"
 #include "jetstream/records.h"
 
@@ -42,6 +43,9 @@ class NamespaceClient {
     return {api, layout_.state_stream};
   }
 
+  /// It is made on first use, because it costs a subscription and a thread.
+  jetstream::Pipeline& pipeline();
+
   /// Creates those of the required streams that are missing, and returns the stream of events.
   jetstream::StreamInfo ensure_streams(const jetstream::Api& api) const;
   /// Creates the stream `<namespace>_<kind>` for the subjects `<namespace>.<kind>.>` if it is
@@ -69,6 +73,8 @@ class NamespaceClient {
   bool opened_ = false;
   const jetstream::ConnectOptions connect_options_;
   jetstream::Connection connection_;
+  Mutex pipeline_mutex_;
+  std::optional<jetstream::Pipeline> pipeline_ GUARDED_BY(pipeline_mutex_);
   Mutex borrowing_mutex_;
   std::deque<jetstream::Connection> more_connections_ GUARDED_BY(borrowing_mutex_);
   std::map<jetstream::Connection*, int> borrowers_ GUARDED_BY(borrowing_mutex_){{&connection_, 0}};

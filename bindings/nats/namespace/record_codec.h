@@ -17,6 +17,20 @@ Record decode_record(const jetstream::StoredMessage& stored) {
                               [&] { return "the record " + printable(stored.subject); });
 }
 
+inline constexpr std::uint32_t group_format_with_parked_events = 2;
+
+inline std::string encode_group(records::ConsumerGroup group) {
+  group.set_format(group.has_parked_events() ? group_format_with_parked_events : record_format);
+  return group.SerializeAsString();
+}
+
+inline records::ConsumerGroup decode_group(const jetstream::StoredMessage& stored) {
+  records::ConsumerGroup group;
+  const bool has_parked_events = group.ParseFromString(stored.data) && group.has_parked_events() &&
+                                 group.format() == group_format_with_parked_events;
+  return has_parked_events ? group : decode_record<records::ConsumerGroup>(stored);
+}
+
 /// 0 for an unset time.
 inline std::int64_t unix_nanos(Time time) {
   return time.seconds() > 0 ? time.to_chrono().time_since_epoch().count() : 0;

@@ -157,6 +157,17 @@ class Bus {
   /// `timeout` (by default `close_timeout`), and ends every subscriber. Idempotent.
   virtual Unfinished close(std::optional<std::chrono::milliseconds> timeout = {}) = 0;
 
+  /// The keys of a consumer group whose events are stored aside while they wait for a retry, sorted
+  /// by key. On JetStream this reads every parked event of the group. Throws `not_found` when there
+  /// is no such group.
+  [[nodiscard]] virtual std::vector<ParkedKey> parked_keys(std::string_view group) = 0;
+  /// Ends the key's wait, and returns how many parked events it has. An empty key stands for every
+  /// parked event that has none. On JetStream, while no member runs, this and the next call take
+  /// effect when one starts.
+  virtual std::uint64_t retry_parked_key(std::string_view group, std::string_view key) = 0;
+  /// Has the group make a dead letter of each parked event of the key, and returns how many.
+  virtual std::uint64_t dead_letter_parked_key(std::string_view group, std::string_view key) = 0;
+
   /// Calls the listener after each event that a subscriber or broker of this bus gives up on, on
   /// that thread. It replaces any earlier one. `forward_to` in <busway/sinks.h> makes one from a
   /// sink.

@@ -8,8 +8,8 @@ namespace busway {
 
 struct Delivery;
 
-/// How an asynchronous handler reports its outcome: later, once, and from any thread. Until then its
-/// event stays valid, and later events of the same key wait.
+/// How an asynchronous handler reports its outcome: later, once, and from any thread. Until then
+/// its event stays valid, and later events of the same key wait.
 ///
 /// A completion that is destroyed without having been settled counts as a failed attempt. Settling
 /// one after its subscriber has ended does nothing, and the event is delivered again.

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <stdexcept>
@@ -11,10 +12,9 @@
 #include <vector>
 
 #include <busway/callback.h>
+#include <busway/completion.h>
 #include <busway/error.h>
 #include <busway/event.h>
-#include <busway/completion.h>
-#include <cstdint>
 
 namespace busway {
 
@@ -50,8 +50,8 @@ class RetryAfter : public std::runtime_error {
   std::chrono::milliseconds delay_;
 };
 
-/// A function and the channel that it is for. Make one with `on`, `on_batch` or `on_async`. The function
-/// must return void: it succeeds by returning, and fails by throwing.
+/// A function and the channel that it is for. Make one with `on`, `on_batch` or `on_async`. The
+/// function must return void: it succeeds by returning, and fails by throwing.
 struct Handler {
   /// A channel or a pattern. Empty means the subscriber's `channels`.
   std::string channel;
@@ -120,8 +120,8 @@ Handler on_batch(Function function) {
 }
 
 /// A handler `(const Event&, Completion)` that may return before its work is done, and settle the
-/// completion later from any thread. Up to `SubscribeOptions::max_open` events are open at once, and
-/// never two of one key.
+/// completion later from any thread. Up to `SubscribeOptions::max_open` events are open at once,
+/// and never two of one key.
 template <class Function>
 Handler on_async(std::string_view channel, Function function) {
   return {std::string(channel), {}, {}, std::move(function)};

@@ -26,9 +26,9 @@ struct RetryPolicy {
   std::chrono::milliseconds max_backoff{30'000};
 };
 
-/// Where a new consumer group, or a subscriber without one, begins on JetStream. A group that exists
-/// resumes where it stopped. A time or a sequence that cannot be met is logged as a warning. In
-/// process there is no history, and every subscriber begins now.
+/// Where a new consumer group, or a subscriber without one, begins on JetStream. A group that
+/// exists resumes where it stopped. A time or a sequence that cannot be met is logged as a warning.
+/// In process there is no history, and every subscriber begins now.
 struct Start {
   struct Oldest {};
   struct Now {};
@@ -36,7 +36,8 @@ struct Start {
   struct Sequence {
     std::uint64_t value;
   };
-  /// Unset means Oldest for a consumer group, and otherwise Now. A Time is the server's time of storing.
+  /// Unset means Oldest for a consumer group, and otherwise Now. A Time is the server's time of
+  /// storing.
   using Point = std::variant<std::monostate, Oldest, Now, Time, Sequence>;
 };
 
@@ -67,7 +68,8 @@ struct SubscribeOptions {
   int workers = 1;
   /// The key of an event, which is its subject by default. Events with the same key are handled one
   /// at a time and in order, by all workers and members together. Events with an empty key go to
-  /// whoever is free. An event for which this throws becomes a dead letter. It must not call the bus.
+  /// whoever is free. An event for which this throws becomes a dead letter. It must not call the
+  /// bus.
   std::function<std::string(const Event&)> key{};
   /// Only one member of the group works, and a standby takes over in order. Members must agree.
   bool exclusive = false;
@@ -82,8 +84,8 @@ struct SubscribeOptions {
   /// Unsubscribes after this many events, exactly.
   std::optional<std::uint64_t> stop_after{};
 
-  /// Sets the order of the group, for all its members. When unset, a new group is ordered by key and
-  /// one that exists stays as it is.
+  /// Sets the order of the group, for all its members. When unset, a new group is ordered by key
+  /// and one that exists stays as it is.
   std::optional<Order> order{};
   /// How many bytes of events the group may park for keys that wait for a retry. Past that, they
   /// stay in the queue, and the group waits when the queue is full.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+
 #include <busway/time.h>
 
 namespace busway {

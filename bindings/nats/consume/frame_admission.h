@@ -1,0 +1,47 @@
+#pragma once
+
+#include <list>
+
+#include "bindings/nats/consume/frame_assembler.h"
+#include "bindings/nats/consume/open_frames.h"
+#include "bindings/nats/consume/unclaimed_channels.h"
+#include "bus/delivery/dispatcher.h"
+
+namespace busway::nats {
+
+/// Turns frame sets into a batch for the dispatcher. It deals with the frames that hold no work:
+/// those that the group is not owed, that no member takes, or that cannot be read.
+class FrameAdmission {
+ public:
+  FrameAdmission(Subscriber& member, const Dispatcher& dispatcher, jetstream::Puller& puller,
+                 GroupMembership& membership, OpenFrames& open_frames, ServerCalls& calls);
+
+  /// Takes frame sets until it has `events` events. The list has one batch, or none.
+  std::list<FrameBatch> take(FrameAssembler& assembler, std::size_t events);
+  /// True when the last `take` stopped at a frame that needs the server. The next one goes on
+  /// there.
+  [[nodiscard]] bool is_stalled() const { return next_ < set_.size(); }
+  void clear();
+
+ private:
+  /// False when the frame must be tried again. Throws Error, which means the same.
+  bool admit(ReceivedFrame& received, const jetstream::Api& api);
+  bool dead_letter_unreadable(const ReceivedFrame& received);
+  bool dead_letter_unclaimed(const ReceivedFrame& received, const records::Checkpoint& checkpoint);
+  [[nodiscard]] bool is_for_tenant(const Event& event) const;
+
+  Subscriber& member_;
+  const Dispatcher& dispatcher_;
+  jetstream::Puller& puller_;
+  GroupMembership& membership_;
+  OpenFrames& open_frames_;
+  ServerCalls& calls_;
+  UnclaimedChannels unclaimed_;
+  /// The frame set that is being admitted, the index of its next frame, and those that hold work.
+  FrameSet set_;
+  std::size_t next_ = 0;
+  std::vector<FrameBatch::Frame> admitted_;
+  bool leader_takes_all_ = true;
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <list>
+#include <span>
+
+#include "base/mutex.h"
+#include "bindings/nats/consume/frame_batch.h"
+#include "bindings/nats/consume/group_membership.h"
+#include "bindings/nats/consume/server_calls.h"
+#include "bindings/nats/groups/backlog.h"
+
+namespace busway::nats {
+
+/// The frames whose events a leader has given to its dispatcher. It checkpoints the slow ones, and
+/// acknowledges each batch when all its events are settled. Only `feed` uses it, except where a
+/// call says otherwise.
+class OpenFrames {
+ public:
+  OpenFrames(NamespaceClient& client, jetstream::Puller& puller, GroupMembership& membership,
+             ServerCalls& calls, bool keeps_checkpoints)
+      : client_(client),
+        puller_(puller),
+        membership_(membership),
+        calls_(calls),
+        keeps_checkpoints_(keeps_checkpoints) {}
+
+  /// Takes over the one batch in the list.
+  FrameBatch& add(std::list<FrameBatch>& batch);
+  /// False when no batch was finished.
+  bool acknowledge_finished();
+  void acknowledge(std::span<const FrameBatch::Frame> frames);
+  /// Stores a checkpoint which says that the event at this index is about to be tried, and for
+  /// which time in a row. Throws Error.
+  void record_suspect(FrameBatch& batch, std::size_t index, std::uint32_t strikes,
+                      const jetstream::Api& api);
+  /// From now on, the batch is checkpointed and acknowledged like any other.
+  void end_poison_search(FrameBatch& batch) {
+    const MutexLock lock(mutex_);
+    batch.may_have_poison = false;
+  }
+  /// When no handler runs any more: checkpoints what is settled, and returns every frame to the
+  /// server.
+  void give_back_all();
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  // Any thread.
+  void checkpoint_slow_batches();
+  /// Counts the unsettled events, and adds the settled ones to `query`.
+  Backlog count_unsettled(BacklogQuery* query = nullptr) const;
+  /// The sequence of the frame that was acknowledged last.
+  [[nodiscard]] std::uint64_t last_acknowledged() const { return last_acknowledged_; }
+
+ private:
+  NamespaceClient& client_;
+  jetstream::Puller& puller_;
+  GroupMembership& membership_;
+  ServerCalls& calls_;
+  const bool keeps_checkpoints_;
+  std::size_t bytes_ = 0;
+  std::atomic<std::uint64_t> last_acknowledged_ = 0;
+  /// It also guards the frames' checkpoints.
+  mutable Mutex mutex_;
+  std::list<FrameBatch> batches_ GUARDED_BY(mutex_);
+};
+
+}  // namespace busway::nats

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+
+#include "bindings/nats/consume/open_frames.h"
+#include "bus/delivery/dispatcher.h"
+
+namespace busway::nats {
+
+/// Finds out which event of a batch kills the process that handles it. It gives the dispatcher one
+/// event at a time, and first stores a checkpoint that names the event. One that is still named
+/// after two more deaths becomes a dead letter.
+class PoisonSearch {
+ public:
+  PoisonSearch(FrameBatch& batch, Subscriber& member, Dispatcher& dispatcher,
+               OpenFrames& open_frames, ServerCalls& calls)
+      : batch_(batch),
+        member_(member),
+        dispatcher_(dispatcher),
+        open_frames_(open_frames),
+        calls_(calls) {}
+  PoisonSearch(const PoisonSearch&) = delete;
+  PoisonSearch& operator=(const PoisonSearch&) = delete;
+  ~PoisonSearch() { end_trial(); }
+
+  /// Gives out the next event if the last has had its attempt. True when all have had theirs.
+  bool advance();
+
+ private:
+  [[nodiscard]] bool attempt_is_under_way() const;
+  /// A suspect is tried alone in its process, or it would take another subscriber's suspect along.
+  /// The wait for that is bounded, since handlers may wait for each other.
+  bool begin_trial();
+  void end_trial();
+
+  FrameBatch& batch_;
+  Subscriber& member_;
+  Dispatcher& dispatcher_;
+  OpenFrames& open_frames_;
+  ServerCalls& calls_;
+  std::size_t next_ = 0;
+  /// The earlier deaths of the next event. They are read before its checkpoint is overwritten.
+  std::optional<std::uint32_t> strikes_;
+  Deadline waits_for_trial_until_;
+  bool is_in_trial_ = false;
+  static inline std::atomic<bool> trial_under_way = false;
+};
+
+}  // namespace busway::nats

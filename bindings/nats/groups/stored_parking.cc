@@ -1,0 +1,116 @@
+#include "bindings/nats/groups/stored_parking.h"
+
+#include "base/fail.h"
+#include "base/uuid.h"
+#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/namespace/record_codec.h"
+
+namespace busway::nats {
+namespace {
+
+// The stream of parked events starts at this fraction of the event stream's size.
+constexpr std::uint64_t parked_stream_divisor = 8;
+
+}  // namespace
+
+StoredParking::StoredParking(NamespaceClient& client, const std::string& consumer,
+                             std::shared_ptr<const Term> term,
+                             const std::function<CallContext()>& new_context)
+    : client_(client),
+      consumer_(consumer),
+      state_subject_(client.layout().state_subject("parking", consumer)),
+      term_(std::move(term)),
+      new_context_(new_context),
+      messages_(client, consumer, new_context) {}
+
+void StoredParking::require_term() const {
+  if (!term_->permit.is_valid()) fail(ErrorCode::unavailable, "this member's lease has run out");
+}
+
+void StoredParking::scan(const std::function<void(ParkedEvent)>& visit) {
+  const auto stored = client_.records(api()).get(state_subject_);
+  if (!stored) {
+    // A leader may have died between its changes to the two records.
+    ConsumerGroups(client_, api()).set_has_parked_events(consumer_, false);
+    return;
+  }
+  const auto found = decode_record<records::ParkingState>(*stored);
+  revision_ = stored->sequence;
+  state_ = found;
+  state_.clear_committed_through();
+  const auto unused = messages_.scan(found, [&](ParkedEvent parked, const std::string& writer) {
+    (*state_.mutable_committed_through())[writer] = parked.id;
+    visit(std::move(parked));
+  });
+  erase(unused);
+  ConsumerGroups(client_, api()).set_has_parked_events(consumer_, true);
+}
+
+void StoredParking::write(std::span<ParkedEvent> events) {
+  require_term();
+  std::string writer = std::exchange(writer_, {});
+  if (writer.empty()) {
+    client_.ensure_optional_stream(api(), "parked", parked_stream_divisor);
+    writer = random_token();
+  }
+  if (has_leftovers_) erase(messages_.scan(state_, [](const ParkedEvent&, const std::string&) {}));
+  has_leftovers_ = true;
+  messages_.write(events, writer);
+  has_leftovers_ = false;
+  records::ParkingState state = state_;
+  (*state.mutable_committed_through())[writer] = std::ranges::max(events, {}, &ParkedEvent::id).id;
+  // The summary follows. Until it does, nobody may conclude that nothing is parked.
+  state.set_events(state.events() + events.size());
+  commit(state);
+  require_term();
+  writer_ = std::move(writer);
+}
+
+std::vector<std::optional<Event>> StoredParking::read(std::span<const std::uint64_t> ids) {
+  if (!api().find_stream(client_.layout().parked_stream))
+    return std::vector<std::optional<Event>>(ids.size());
+  return messages_.read(ids);
+}
+
+void StoredParking::erase(std::span<const std::uint64_t> ids) {
+  if (ids.empty()) return;
+  // What looks unused to a former leader may be a later leader's.
+  require_term();
+  if (api().find_stream(client_.layout().parked_stream)) messages_.erase(ids);
+}
+
+void StoredParking::publish_summary(const ParkingSummary& summary) {
+  if (summary.events == 0 && revision_ == 0) return;
+  records::ParkingState state = state_;
+  state.set_keys(summary.keys);
+  state.set_events(summary.events);
+  state.set_last_error(summary.last_error);
+  if (summary.events == 0) state.Clear();
+  commit(state);
+}
+
+// Only a former leader or an operator can have changed the record, and this leader knows better.
+void StoredParking::commit(const records::ParkingState& state) {
+  const jetstream::Records records = client_.records(api());
+  ConsumerGroups groups(client_, api());
+  if (state.events() == 0) {
+    const auto stored = records.get(state_subject_);
+    require_term();
+    if (stored) records.erase(*stored);
+    groups.set_has_parked_events(consumer_, false);
+    revision_ = 0;
+  }
+  for (bool must_flag = revision_ == 0; state.events() > 0; must_flag = true) {
+    require_term();
+    if (must_flag) groups.set_has_parked_events(consumer_, true);
+    if (const auto revision = records.replace(state_subject_, revision_, encode_record(state))) {
+      revision_ = *revision;
+      break;
+    }
+    const auto stored = records.get(state_subject_);
+    revision_ = stored ? stored->sequence : 0;
+  }
+  state_ = state;
+}
+
+}  // namespace busway::nats
