@@ -9,11 +9,19 @@ add_custom_command(OUTPUT "${go_baselines}"
     "GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache" "${BUSWAY_GO}" build -o "${go_baselines}" .
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/go" DEPENDS ${go_sources} VERBATIM)
 
-busway_program(busway_bench "${go_baselines}"
-  busway_runs.cc cases.cc chart.cc harness.cc load.cc main.cc meter.cc natsc_runs.cc program_runs.cc
-  report.cc routing_runs.cc servers.cc service_baselines.cc service_cases.cc service_http.cc
-  service_runs.cc target_cases.cc width_cases.cc zeromq_runs.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+busway_program(busway_bench "${go_baselines}" ${sources})
 target_link_libraries(busway_bench PRIVATE busway_service_rig CLI11::CLI11 PkgConfig::nats
   PkgConfig::re2 PkgConfig::zeromq)
 add_dependencies(busway_bench busway_cli)
 set_target_properties(busway_bench PROPERTIES OUTPUT_NAME busway-bench)
+
+# The programs that the benchmark starts as processes of their own.
+function(busway_bench_program name source)
+  busway_program(busway_bench_${name} programs/${source})
+  target_link_libraries(busway_bench_${name} PRIVATE busway)
+  set_target_properties(busway_bench_${name} PROPERTIES OUTPUT_NAME busway-bench-${name})
+  add_dependencies(busway_bench busway_bench_${name})
+endfunction()
+busway_bench_program(lone lone_member.cc)
+busway_bench_program(member group_member.cc)

@@ -9,6 +9,7 @@
 
 #include "base/uuid.h"
 #include "bench/natsc.h"
+#include "bench/orders.h"
 #include "bench/runs.h"
 #include "bus/encoding/encode.h"
 #include "bus/event/event_access.h"
@@ -51,23 +52,24 @@ class Client {
   void create_stream() { add_stream(context_, stream_, filter_); }
   void delete_stream() { require(js_DeleteStream(context_, stream_.c_str(), nullptr, nullptr)); }
 
-  void subscribe(const std::string& durable) {
+  void subscribe(const std::string& durable, const std::string& channel = ">") {
+    const std::string filter = stream_ + '.' + channel;
     const std::string inbox = "_INBOX." + random_token();
     jsConsumerConfig config;
     jsConsumerConfig_Init(&config);
     config.AckPolicy = js_AckAll;
     config.MaxAckPending = 20'000;
     config.Durable = durable.c_str();
-    config.FilterSubject = filter_.c_str();
+    config.FilterSubject = filter.c_str();
     if (load_.rate > 0) config.DeliverSubject = inbox.c_str();
     require(js_AddConsumer(nullptr, context_, stream_.c_str(), &config, nullptr, nullptr));
     jsSubOptions binding;
     jsSubOptions_Init(&binding);
     binding.Stream = stream_.c_str();
     binding.Consumer = durable.c_str();
-    require(load_.rate > 0 ? js_SubscribeSync(&subscription_, context_, filter_.c_str(), nullptr,
+    require(load_.rate > 0 ? js_SubscribeSync(&subscription_, context_, filter.c_str(), nullptr,
                                               &binding, nullptr)
-                           : js_PullSubscribe(&subscription_, context_, filter_.c_str(),
+                           : js_PullSubscribe(&subscription_, context_, filter.c_str(),
                                               durable.c_str(), nullptr, &binding, nullptr));
   }
 
@@ -88,10 +90,10 @@ class Client {
 
   void flush() { require(js_PublishAsyncComplete(context_, nullptr)); }
 
-  /// Calls `take` with each message's data.
+  /// Calls `take` with each message's data, for all of the load or for `count` messages.
   template <class Function>
-  void consume(Function take) {
-    for (std::int64_t left = load_.total(); left > 0;) {
+  void consume(Function take, std::optional<std::int64_t> count = {}) {
+    for (std::int64_t left = count.value_or(load_.total()); left > 0;) {
       const Messages messages(*this, static_cast<int>(std::min(left, at_most(1000))));
       for (natsMsg* message : messages.all()) take(data_of(message));
       left -= std::ssize(messages.all());
@@ -173,6 +175,47 @@ Sample run_natsc(const std::string& address, const Load& load) {
     clients.publisher.flush();
   });
   Sample sample = traffic.finish();
+  clients.publisher.delete_stream();
+  return sample;
+}
+
+Sample run_natsc_partitioned(const std::string& address, std::int64_t events, int partitions) {
+  const Load load{.events = events, .subscribers = 0};
+  Clients clients(address, load);
+  for (int i = 0; i < partitions; ++i) {
+    clients.subscribers.emplace_back(address, clients.stream, load)
+        .subscribe("s" + std::to_string(i), std::to_string(i));
+  }
+  const auto produce = [&](Orders& orders, const auto& use) {
+    for (std::int64_t i = 0; i < events; ++i) {
+      orders.next([&](const Envelope& envelope, const Payload& payload) {
+        const Event event = encode_event(envelope, payload, Destination::bus);
+        use(event, Orders::account_of(event) % partitions);
+      });
+    }
+  };
+  std::vector<std::int64_t> expected(partitions);
+  Orders rehearsal;
+  produce(rehearsal, [&](const Event&, std::size_t partition) { ++expected[partition]; });
+  Orders orders;
+  const Meter meter;
+  in_parallel(partitions + 1, [&](int i) {
+    if (i == partitions) {
+      produce(orders, [&](const Event& event, std::size_t partition) {
+        clients.publisher.publish(std::to_string(partition), event.id(), event.protobuf());
+      });
+      clients.publisher.flush();
+      return;
+    }
+    std::vector<std::uint32_t> counts(10'000);
+    const auto check = [&](std::string_view data) {
+      const Event event = EventAccess::view(data);
+      require_valid_run(Orders::count_in(event) == ++counts.at(Orders::account_of(event)),
+                        "out of order");
+    };
+    clients.subscribers[i].consume(check, expected[i]);
+  });
+  Sample sample = meter.finish(events);
   clients.publisher.delete_stream();
   return sample;
 }

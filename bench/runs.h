@@ -27,6 +27,8 @@ Sample run_matching(int triggers, bool by_subject, std::int64_t events);
 
 /// nats.c, an event a message.
 Sample run_natsc(const std::string& address, const Load& load);
+/// nats.c on orders, with a subject, a consumer and a thread for each partition of the accounts.
+Sample run_natsc_partitioned(const std::string& address, std::int64_t events, int partitions);
 /// nats.c, moving the lines of a file to another, unparsed.
 Sample run_natsc_on_lines(const std::string& address, const std::string& file, std::int64_t lines);
 /// nats.go, an event a message, with one publisher and one subscriber.

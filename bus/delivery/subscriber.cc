@@ -83,6 +83,11 @@ void Subscriber::end() {
   give_up_at_.compare_exchange_strong(unset, deadline_after(config_.bus->close_timeout));
   wake();
   workers_.finish(give_up_at_);
+  {
+    const MutexLock lock(mutex_);
+    handlers_returned_ = true;
+    changed_.notify_all();
+  }
   feeding_ended_ = true;
   wake();
   feeder_ = {};
@@ -114,7 +119,7 @@ std::uint64_t Subscriber::await_end(Deadline deadline) {
     // A stuck handler is given up on at the deadline. Returning events to the group may take a
     // little longer.
     MutexLock lock(mutex_);
-    const auto has_ended = [&] { return ended(); };
+    const auto has_ended = [&] { return has_ended_for_caller(); };
     if (!changed_.wait_until(lock, std::max(deadline, Clock::now() + 100ms), has_ended) &&
         !workers_.is_busy()) {
       changed_.wait_for(lock, 5s, has_ended);
@@ -129,8 +134,8 @@ void Subscriber::join() {
   const DeclaredWait waiting({this});
   if (waiting.deadlocks()) return;
   MutexLock lock(mutex_);
-  changed_.wait(lock, [&] { return ended(); });
-  if (thread_.joinable()) thread_.join();
+  changed_.wait(lock, [&] { return has_ended_for_caller(); });
+  if (ended() && thread_.joinable()) thread_.join();
 }
 
 bool Subscriber::shares_group_with_caller() const {

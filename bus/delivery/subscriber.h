@@ -87,6 +87,11 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   void work();
   void run_feeder(const std::stop_token& stop);
   void end();
+  /// Whether a caller need wait no longer. A member may end only after the handlers of its whole
+  /// group have returned, so one of those handlers waits just for this member's own.
+  [[nodiscard]] bool has_ended_for_caller() const {
+    return shares_group_with_caller() ? handlers_returned_ : ended_;
+  }
 
   SubscriberConfig config_;
   const bool drops_;
@@ -101,6 +106,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
 
   Mutex mutex_;
   std::condition_variable_any changed_;
+  std::atomic<bool> handlers_returned_ = false;
   std::atomic<bool> ended_ = false;
   WorkerPool workers_;
   std::jthread feeder_;
