@@ -149,6 +149,8 @@ class Api {
   /// itself.
   void create_stream(const StreamConfig& config) const;
   void resize_stream(const std::string& stream, std::uint64_t max_bytes) const;
+  /// Leaves a stream that is larger already as it is. Sends no change after the deadline.
+  void enlarge_stream(const std::string& stream, std::uint64_t max_bytes) const;
   /// An empty value removes the key.
   void set_stream_metadata(const std::string& stream, const std::string& key,
                            const std::string& value) const;
@@ -158,8 +160,11 @@ class Api {
   /// The purge is not retried, because the reasons for it may no longer hold by then.
   void discard_through(const std::string& stream, std::uint64_t sequence) const;
   /// The same, but only for the messages whose subjects match the filter. `sequence` is at least 1.
-  void discard_matching(const std::string& stream, std::uint64_t sequence,
-                        const std::string& filter) const;
+  /// Returns how many there were. The server also moves each consumer that has a filter within this
+  /// one to the first match that is left, past messages that its other filters still owe it.
+  // NOLINTNEXTLINE(*-nodiscard)
+  std::uint64_t discard_matching(const std::string& stream, std::uint64_t sequence,
+                                 const std::string& filter) const;
 
   /// Stores a message, and returns its sequence. Give it a Nats-Msg-Id, or a retry may store two.
   [[nodiscard]] std::uint64_t publish(const Outgoing& outgoing) const;
@@ -189,7 +194,8 @@ class Api {
   void delete_consumer(const std::string& stream, const std::string& name) const;
 
  private:
-  void purge(const std::string& stream, const std::string& request) const;
+  // NOLINTNEXTLINE(*-nodiscard)
+  std::uint64_t purge(const std::string& stream, const std::string& request) const;
   /// The limit on consumers to give a stream.
   [[nodiscard]] std::uint64_t max_consumers() const;
   void lift_default_consumer_limit(const std::string& stream) const;

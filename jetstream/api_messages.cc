@@ -64,11 +64,11 @@ bool Api::delete_message(const std::string& stream, std::uint64_t sequence) cons
 // A purge removes the messages before its sequence. Given 0, 1 or one past the last message, it
 // empties the stream, including whatever is being stored at that moment. So this purges up to the
 // last message to discard, and deletes that one separately.
-void Api::purge(const std::string& stream, const std::string& request) const {
+std::uint64_t Api::purge(const std::string& stream, const std::string& request) const {
   const Reply reply = connection_->request(
       {connection_->api_subject("STREAM.PURGE." + stream), request}, std::chrono::seconds(5));
   if (!reply.message) fail(ErrorCode::unavailable, "{}", connection_->explain_silence());
-  read_answer(reply.message->data());
+  return count_at(read_answer(reply.message->data()), "/purged");
 }
 
 void Api::discard_through(const std::string& stream, std::uint64_t sequence) const {
@@ -76,9 +76,9 @@ void Api::discard_through(const std::string& stream, std::uint64_t sequence) con
   if (sequence > 0) std::ignore = delete_message(stream, sequence);
 }
 
-void Api::discard_matching(const std::string& stream, std::uint64_t sequence,
-                           const std::string& filter) const {
-  purge(stream, json::serialize(json::object{{"seq", sequence + 1}, {"filter", filter}}));
+std::uint64_t Api::discard_matching(const std::string& stream, std::uint64_t sequence,
+                                    const std::string& filter) const {
+  return purge(stream, json::serialize(json::object{{"seq", sequence + 1}, {"filter", filter}}));
 }
 
 }  // namespace busway::jetstream

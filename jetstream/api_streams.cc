@@ -1,3 +1,4 @@
+#include "base/fail.h"
 #include "jetstream/api_request.h"
 
 namespace busway::jetstream {
@@ -90,6 +91,14 @@ void Api::create_stream(const StreamConfig& config) const {
 
 void Api::resize_stream(const std::string& stream, std::uint64_t max_bytes) const {
   update_stream(*this, stream, [&](json::object& config) { config["max_bytes"] = max_bytes; });
+}
+
+void Api::enlarge_stream(const std::string& stream, std::uint64_t max_bytes) const {
+  update_stream(*this, stream, [&](json::object& config) {
+    if (context_.spent())
+      fail(ErrorCode::unavailable, "the stream {} was not enlarged in time", stream);
+    config["max_bytes"] = std::max(max_bytes, count_at(config["max_bytes"], ""));
+  });
 }
 
 void Api::set_stream_metadata(const std::string& stream, const std::string& key,

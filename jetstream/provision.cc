@@ -10,14 +10,6 @@ using namespace std::chrono_literals;
 
 constexpr std::uint64_t smallest_stream = std::uint64_t{512} * 1024;
 
-// A cluster gives the same code for too little storage and for too few servers.
-bool is_about_storage(const ApiError& error) {
-  return error.api_code() == insufficient_storage || error.api_code() == insufficient_resources ||
-         error.api_code() == stream_too_large ||
-         (error.api_code() == no_suitable_peers &&
-          std::string_view(error.what()).find("storage") != std::string_view::npos);
-}
-
 // Changes the request after a refusal, or throws when nothing can be done.
 void adjust_after_refusal(const Api& api, StreamRequest& request, const ApiError& error) {
   StreamConfig& config = request.config;
@@ -46,6 +38,14 @@ void adjust_after_refusal(const Api& api, StreamRequest& request, const ApiError
 }
 
 }  // namespace
+
+// A cluster gives the same code for too little storage and for too few servers.
+bool is_about_storage(const ApiError& error) {
+  return error.api_code() == insufficient_storage || error.api_code() == insufficient_resources ||
+         error.api_code() == stream_too_large ||
+         (error.api_code() == no_suitable_peers &&
+          std::string_view(error.what()).find("storage") != std::string_view::npos);
+}
 
 StreamInfo ensure_stream(const Api& api, StreamRequest request,
                          const std::function<void(std::uint64_t)>& on_created) {

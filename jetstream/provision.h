@@ -18,6 +18,9 @@ struct StreamRequest {
   bool existed = false;
 };
 
+/// Whether the server refused a stream's size.
+bool is_about_storage(const ApiError& error);
+
 /// Creates the stream unless it exists, and returns its state. Several processes may do this at
 /// once. An existing stream keeps its settings, except that direct gets are turned on for a leaf
 /// node. Throws Error if it is not the kind of stream that was requested. If the stream was

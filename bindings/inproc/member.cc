@@ -186,6 +186,10 @@ void Member::leave() {
   }
   // Without a consumer group, nobody could ever be given them again.
   if (config().named() && !unhandled.empty()) keep_as_dead_letters(std::move(unhandled));
+  if (!config().named()) {
+    DeadLetterStore& store = router_->dead_letter_queue().store();
+    while (const auto dead_letter = store.next(0, config().name)) store.remove(*dead_letter);
+  }
   const Router::Lock lock = router_->lock();
   has_left_ = true;
   router_->announce_progress();

@@ -1,44 +1,53 @@
 #include "bindings/inproc/memory_dead_letters.h"
 
 #include "base/fail.h"
+#include "base/text.h"
 
 namespace busway {
 namespace {
 
-std::uint64_t size_of(const DeadLetter& letter) {
-  return sizeof letter + (letter.event ? letter.event->protobuf().size() : 0) +
-         letter.subscriber.size() + letter.reason.size() + letter.original_subject.size();
+std::uint64_t size_of(const DeadLetter& dead_letter) {
+  return sizeof dead_letter + (dead_letter.event ? dead_letter.event->protobuf().size() : 0) +
+         dead_letter.subscriber.size() + dead_letter.reason.size() +
+         dead_letter.original_subject.size();
 }
 
 }  // namespace
 
-void MemoryDeadLetters::add(DeadLetter& letter, std::string_view /*token*/,
+void MemoryDeadLetters::add(DeadLetter& dead_letter, std::string_view /*token*/,
                             const std::stop_token& /*stop*/) {
-  if (letter.event) letter.original_subject = letter.event->type();
-  const std::uint64_t size = size_of(letter);
+  if (dead_letter.event) dead_letter.original_subject = dead_letter.event->type();
+  const std::uint64_t size = size_of(dead_letter);
+  const std::string& subscriber = dead_letter.subscriber;
   const MutexLock lock(mutex_);
-  // The limit can be passed by one letter, if that letter alone is larger than the limit.
-  const auto has_room = [&]() REQUIRES(mutex_) {
-    return bytes_ + (size > max_bytes_ ? 0 : size) <= max_bytes_;
-  };
-  while (evict_oldest_ && !has_room()) erase(letters_.begin());
-  if (!has_room()) {
-    fail(ErrorCode::full,
-         "the dead letters fill their {} bytes; redrive or purge some, or raise dead_letter_bytes",
-         max_bytes_);
+  // The budget can be passed by one dead letter, if that alone is larger than the budget.
+  while (by_subscriber_[subscriber].bytes + (size > budget_ ? 0 : size) > budget_) {
+    if (!evict_oldest_) {
+      fail(ErrorCode::full,
+           "the dead letters of {} fill their {} bytes; redrive or purge some, or raise "
+           "dead_letter_bytes",
+           quote(subscriber), budget_);
+    }
+    erase(*by_subscriber_[subscriber].ids.begin());
   }
-  letter.id = ++last_id_;
-  bytes_ += size;
-  letters_.emplace(letter.id, letter);
+  dead_letter.id = ++last_id_;
+  Usage& usage = by_subscriber_[subscriber];
+  usage.bytes += size;
+  usage.ids.insert(dead_letter.id);
+  by_id_.emplace(dead_letter.id, dead_letter);
 }
 
 std::optional<DeadLetter> MemoryDeadLetters::next(std::uint64_t after,
                                                   std::string_view subscriber) {
   const MutexLock lock(mutex_);
-  for (auto entry = letters_.upper_bound(after); entry != letters_.end(); ++entry) {
-    if (subscriber.empty() || entry->second.subscriber == subscriber) return entry->second;
+  if (subscriber.empty()) {
+    const auto entry = by_id_.upper_bound(after);
+    return entry == by_id_.end() ? std::nullopt : std::optional(entry->second);
   }
-  return {};
+  const auto usage = by_subscriber_.find(subscriber);
+  if (usage == by_subscriber_.end()) return {};
+  const auto id = usage->second.ids.upper_bound(after);
+  return id == usage->second.ids.end() ? std::nullopt : std::optional(by_id_.at(*id));
 }
 
 std::uint64_t MemoryDeadLetters::last_id() {
@@ -48,20 +57,22 @@ std::uint64_t MemoryDeadLetters::last_id() {
 
 std::uint64_t MemoryDeadLetters::count() {
   const MutexLock lock(mutex_);
-  return letters_.size();
+  return by_id_.size();
 }
 
-bool MemoryDeadLetters::remove(const DeadLetter& letter) {
+bool MemoryDeadLetters::remove(const DeadLetter& dead_letter) {
   const MutexLock lock(mutex_);
-  const auto entry = letters_.find(letter.id);
-  if (entry == letters_.end()) return false;
-  erase(entry);
-  return true;
+  return erase(dead_letter.id);
 }
 
-void MemoryDeadLetters::erase(Letters::iterator letter) {
-  bytes_ -= size_of(letter->second);
-  letters_.erase(letter);
+bool MemoryDeadLetters::erase(std::uint64_t id) {
+  const auto entry = by_id_.extract(id);
+  if (!entry) return false;
+  const auto usage = by_subscriber_.find(entry.mapped().subscriber);
+  usage->second.bytes -= size_of(entry.mapped());
+  usage->second.ids.erase(id);
+  if (usage->second.ids.empty()) by_subscriber_.erase(usage);
+  return true;
 }
 
 }  // namespace busway

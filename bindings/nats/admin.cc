@@ -5,11 +5,11 @@
 #include "bindings/nats/groups/consumer_groups.h"
 #include "bindings/nats/groups/parked_keys.h"
 #include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/namespace/dead_letter_space.h"
 #include "bindings/nats/namespace/history_setting.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
 #include "bindings/nats/retention/trimming.h"
 #include "bindings/nats/scheduling/stored_schedule.h"
-#include "jetstream/stream_search.h"
 
 namespace busway {
 
@@ -121,9 +121,7 @@ std::vector<NameStatus> Admin::names() {
       status.last_error = std::move(parked.last_error);
     }
     status.channels = state_->channels_of(record, consumer);
-    if (const auto owed = jetstream::oldest_owed(api, events, consumer)) {
-      status.stream_share = nats::owed_share(*stream, owed->sequence);
-    }
+    status.stream_share = nats::owed_share(*stream, consumer);
     names.push_back(std::move(status));
   }
   std::ranges::sort(names, {}, &NameStatus::name);
@@ -235,6 +233,7 @@ void Admin::resize(std::uint64_t bytes, Stream which) {
            least);
   }
   api.resize_stream(stream, bytes);
+  if (which == Stream::dead_letters) api.set_stream_metadata(stream, nats::group_budget_key, "");
 }
 
 void Admin::erase_namespace() {

@@ -23,6 +23,10 @@ void check_options(const SubscribeOptions& options) {
   if (options.workers < 1 || options.workers > max_workers) {
     refuse("workers must be from 1 to {}", max_workers);
   }
+  if (options.expire_after &&
+      (options.name.empty() || *options.expire_after < std::chrono::seconds(1))) {
+    refuse("expire_after needs a name, and must be at least a second");
+  }
   if (options.max_open == 0) refuse("max_open must be at least 1");
   if (options.exclusive && options.name.empty()) refuse("an exclusive subscriber needs a name");
   if (options.repeats != Repeats::deliver && options.repeat_window == 0) {

@@ -1,3 +1,5 @@
+#include <busway/admin.h>
+
 #include "tests/common/world.h"
 
 namespace busway::test {
@@ -113,13 +115,14 @@ CONFORMANCE("a redrive reaches only the subscriber that failed and can fail agai
 
 CONFORMANCE("dead letters can be paged and purged and a redrive without a subscriber keeps them") {
   const auto bus = world.open();
-  auto subscription = bus->subscribe({}, [](const Event&) { throw Reject("no"); });
+  auto subscription = bus->subscribe({.name = "n"}, [](const Event&) { throw Reject("no"); });
   bus->publish(numbered_range(0, 10));
   subscription.unsubscribe();
   const auto page = bus->dead_letters({.limit = 4});
   REQUIRE(page.size() == 4);
   CHECK(bus->dead_letters({.after = page.back().id}).size() == 6);
   CHECK(bus->dead_letters({.subscriber = "somebody else"}).empty());
+  if (world.address() != "inproc://") Admin(world.address()).delete_name("n");
   CHECK(thrown_by([&] { bus->redrive(); }).code() == ErrorCode::not_found);
   CHECK(bus->purge_dead_letters({.id = page[1].id}) == 1);
   CHECK(bus->purge_dead_letters({.id = page[1].id}) == 0);

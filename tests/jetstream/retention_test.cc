@@ -19,21 +19,6 @@ const BusOptions impatient{.publish_timeout = 2s};
 }  // namespace
 
 TEST_CASE_FIXTURE(JetStreamWorld,
-                  "a stream of 64 MiB carries 1 GiB while a group on another channel is idle") {
-  const auto bus = open({.jetstream = {.stream_bytes = 64 * mebibyte}});
-  run({.name = "narrow", .channels = {"rare"}});
-  Record seen;
-  const auto subscription = bus->subscribe({.name = "wide", .channels = {"bulk"}}, seen.ids());
-  constexpr int count = 16'384;
-  for (int i = 0; i < count; ++i) bus->publish_async(numbered(i, "bulk", 65'536));
-  bus->publish(numbered(-1, "rare"));
-  bus->flush();
-  bus->wait_idle(2min);
-  CHECK(seen.entries() == ids_of(0, count));
-  CHECK(run({.name = "narrow", .channels = {"rare"}}) == Strings{"-1"});
-}
-
-TEST_CASE_FIXTURE(JetStreamWorld,
                   "a stopped group loses no confirmed event and is reported early") {
   const auto bus = open_cramped(impatient);
   run({.name = "absent"});
@@ -53,7 +38,7 @@ TEST_CASE_FIXTURE(JetStreamWorld,
   run({.name = "narrow", .channels = {"rare", "other.*"}});
   bus->publish(numbered(0, "a"));
   bus->publish(numbered(-1, "rare"));
-  fill(*bus, 10'000, "\"narrow\"");
+  for (int i = 0; i < 400; ++i) bus->publish(numbered(i, "a", 10'000));
   CHECK(run({.name = "narrow", .channels = {"rare", "other.*"}}) == Strings{"-1"});
 }
 

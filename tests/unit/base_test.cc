@@ -128,7 +128,7 @@ TEST_CASE("covering and overlapping and generalizing agree with matching") {
     const std::vector patterns{any_pattern(), any_pattern(), any_pattern()};
     const std::string& a = patterns[0];
     const std::string& b = patterns[1];
-    const auto cover = nats::disjoint_cover(patterns, one_of({false, true}));
+    const auto cover = nats::disjoint_cover(patterns);
     for (int i = 0; i < 30; ++i) {
       const std::string name = any_name();
       RC_ASSERT(!(covers(a, b) && matches(b, name)) || matches(a, name));

@@ -36,7 +36,7 @@ struct NameStatus {
   std::uint64_t backlog = 0;
   /// When the oldest of them was stored.
   Time oldest{};
-  /// How much of the stream's capacity it keeps from being trimmed, from 0 to 1.
+  /// About how much of the stream's capacity its backlog takes, from 0 to 1.
   double stream_share = 0;
   /// Whether its members keep the order of each key among them.
   bool ordered = false;
@@ -94,7 +94,8 @@ class Admin {
   std::uint64_t drop_channel(std::string_view name, std::string_view channel);
   std::uint64_t skip_backlog(std::string_view name);
 
-  /// Refuses a size so small that the server might discard something.
+  /// Refuses a size so small that the server might discard something. The size given for the dead
+  /// letters is also what each consumer group may use from then on.
   void resize(std::uint64_t bytes, Stream which = Stream::events);
 
   /// Deletes the streams, with every event, consumer group, dead letter and scheduled event. A bus

@@ -1,12 +1,28 @@
 #include "bindings/nats/consume/group_membership.h"
 
 #include "base/pattern.h"
+#include "bindings/nats/groups/group_expiry.h"
+#include "bindings/nats/groups/history_start.h"
 
 namespace busway::nats {
+namespace {
+
+// The expiry is renewed first, so that the group is not deleted while this member joins it.
+JoinedGroup join_group(NamespaceClient& client, const SubscriberConfig& config) {
+  const jetstream::Api api = client.api();
+  const std::string consumer = escape_group_name(config.name);
+  if (config.named() && api.find_stream(client.layout().state_stream))
+    renew_expiry(client, api, consumer);
+  JoinedGroup joined = ConsumerGroups(client, api).join(config);
+  if (config.options.expire_after) set_expiry(client, api, consumer, *config.options.expire_after);
+  return joined;
+}
+
+}  // namespace
 
 GroupMembership::GroupMembership(NamespaceClient& client, PeerDiscovery& peers,
                                  const SubscriberConfig& config)
-    : GroupMembership(client, peers, config, ConsumerGroups(client, client.api()).join(config)) {}
+    : GroupMembership(client, peers, config, join_group(client, config)) {}
 
 GroupMembership::GroupMembership(NamespaceClient& client, PeerDiscovery& peers,
                                  const SubscriberConfig& config, JoinedGroup joined)
@@ -64,8 +80,9 @@ GroupMembership::Checked GroupMembership::check(const jetstream::Api& api) {
   }
   // A notice of a gap does not reach a member that is disconnected.
   const bool was_away = std::exchange(generation_, generation) != generation || !consumer;
-  if (was_away && !config_.named() && stream && stream->first > seen_through_ + 1) {
-    checked.gap_before = stream->first;
+  if (was_away && !config_.named() && stream) {
+    const std::uint64_t first = first_untrimmed(client_, api, *stream);
+    if (first > seen_through_ + 1) checked.gap_before = first;
   }
   if (consumer) seen_through_ = consumer->undelivered == 0 ? stream->last : consumer->delivered;
   return checked;

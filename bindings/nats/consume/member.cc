@@ -1,5 +1,7 @@
 #include "bindings/nats/consume/member.h"
 
+#include "bindings/nats/groups/group_expiry.h"
+
 namespace busway::nats {
 
 using namespace std::chrono_literals;
@@ -107,6 +109,11 @@ void Member::leave() {
   }
   if (lease_) {
     mailbox_->receive_with(nullptr);
+    if (client.connection().connected()) {
+      calls_.attempt(1s, [&](const jetstream::Api& api) {
+        renew_expiry(client, api, membership_.consumer());
+      });
+    }
     const bool has_led = lease_->term() != nullptr;
     lease_.reset();
     members::Message released;
@@ -114,9 +121,10 @@ void Member::leave() {
     if (has_led) mailbox_->send_to_group(released);
     client.connection().flush(1s);
   } else if (client.connection().connected()) {
-    // If this fails, the consumer expires by itself.
+    // If this fails, the consumer expires by itself, and any bus then deletes the dead letters.
     calls_.attempt(2s, [&](const jetstream::Api& api) {
       api.delete_consumer(client.layout().events_stream, membership_.consumer());
+      session_->dead_letters.remove_all(api, membership_.consumer());
     });
   }
   membership_.leave();

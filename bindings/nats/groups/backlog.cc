@@ -1,15 +1,13 @@
 #include "bindings/nats/groups/backlog.h"
 
-#include "base/fail.h"
 #include "base/text.h"
 #include "bindings/nats/groups/checkpoints.h"
 #include "bindings/nats/groups/consumer_groups.h"
 #include "bindings/nats/namespace/frame.h"
+#include "jetstream/header_scan.h"
 
 namespace busway::nats {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr std::uint64_t most_messages_read = 20'000;
 constexpr std::uint64_t most_checkpoints_read = 256;
@@ -28,7 +26,7 @@ class Tally {
       if (backlog_.events == 0) backlog_.oldest = delivered.stamp.time;
       backlog_.events += events;
     }
-    if (messages_ < most_messages_read || query_.still_owed) return delivered.pending > 0;
+    if (messages_ < most_messages_read || query_.still_owed) return true;
     backlog_.events += backlog_.events * delivered.pending / messages_;
     return false;
   }
@@ -79,29 +77,9 @@ Backlog measure_backlog(NamespaceClient& client, const jetstream::Api& api,
   if (consumer.undelivered + consumer.unacknowledged == 0 || consumer.floor >= query.through) {
     return {};
   }
-  const std::string& stream = client.layout().events_stream;
-  const std::string reader = jetstream::temporary_consumer_name();
-  api.put_consumer(stream, {.name = reader,
-                            .filters = consumer.config.filters,
-                            .start = consumer.floor + 1,
-                            .ack_wait = 2 * api_timeout,
-                            .headers_only = true});
   Tally tally(client, api, consumer, query);
-  {
-    jetstream::Puller puller(client.connection(), stream, reader);
-    const auto is_empty = [&] {
-      const auto info = api.find_consumer(stream, reader);
-      return !info || info->undelivered == 0;
-    };
-    for (bool more = true; more;) {
-      if (api.context().spent() || puller.quiet_for() > api_timeout)
-        fail(ErrorCode::timeout, "counting the backlog took too long");
-      puller.want(1024);
-      const auto delivered = puller.next(100ms);
-      more = delivered ? tally.add(*delivered) : puller.quiet_for() < 100ms || !is_empty();
-    }
-  }
-  api.delete_consumer(stream, reader);
+  jetstream::scan_headers(api, client.layout().events_stream, consumer.config.filters,
+                          consumer.floor + 1, std::bind_front(&Tally::add, &tally));
   return tally.result();
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/pattern.h"
 #include "base/uuid.h"
+#include "bindings/nats/groups/history_start.h"
 #include "bindings/nats/namespace/record_codec.h"
 #include "bus/delivery/log.h"
 #include "jetstream/stream_search.h"
@@ -15,6 +16,18 @@ using namespace std::chrono_literals;
 
 // After this long, whoever was changing a group is taken to have died.
 constexpr auto longest_change = 10s;
+
+// nats-server 2.10.27 skips the messages of one of a consumer's filters if it is a prefix of
+// another, or if another has a wildcard where the two first differ (IntersectStree, in its
+// sublist.go).
+bool part_at_literal_tokens(std::string_view a, std::string_view b) {
+  while (!a.empty() && !b.empty()) {
+    const std::string_view token_a = take_until(a, '.');
+    const std::string_view token_b = take_until(b, '.');
+    if (token_a != token_b) return !has_wildcard(token_a) && !has_wildcard(token_b);
+  }
+  return false;
+}
 
 // Returns whether it added any. One that a wider pattern covers is noted too, so that it is still
 // owed, from the same moment, when the wider one is dropped.
@@ -66,13 +79,13 @@ std::uint64_t sequence_after(const records::StreamPosition& position,
   return is_from_this_stream ? position.sequence() + 1 : 1;
 }
 
-std::vector<std::string> disjoint_cover(std::vector<std::string> patterns, bool only_one) {
+std::vector<std::string> disjoint_cover(std::vector<std::string> patterns) {
   std::vector<std::string> cover;
   while (!patterns.empty()) {
     std::string pattern = std::move(patterns.back());
     patterns.pop_back();
     const auto clash = std::ranges::find_if(
-        cover, [&](const std::string& other) { return only_one || overlap(other, pattern); });
+        cover, [&](const std::string& other) { return !part_at_literal_tokens(other, pattern); });
     if (clash == cover.end()) {
       cover.push_back(std::move(pattern));
     } else {
@@ -177,6 +190,7 @@ records::StreamPosition ConsumerGroups::start_of(const SubscriberConfig& config,
              (std::holds_alternative<std::monostate>(start) && config.named())) {
     first = stream.first;
   }
+  first = std::max(first, first_untrimmed(client_, api_, stream));
   return position_at(std::max<std::uint64_t>(first, 1) - 1, stream);
 }
 
@@ -190,13 +204,15 @@ void ConsumerGroups::warn_of_unmet_start(const SubscriberConfig& config,
     log(client_.options(), LogLevel::warning, "subscriber {} does not start where it asked to: {}",
         quote(config.name), problem);
   };
-  const Time oldest = stream.messages > 0 ? stream.first_time : stream.last_time;
+  const std::uint64_t first = first_untrimmed(client_, api_, stream);
+  const auto first_message =
+      api_.next_message(layout_.events_stream, std::max<std::uint64_t>(first, 1), ">");
+  const Time oldest = first_message ? first_message->time : stream.last_time;
   if (group_exists) {
     warn("it exists already, and resumes where it stopped");
-  } else if (stream.first > 1 &&
-             (time != nullptr ? *time < oldest : sequence->value < stream.first)) {
-    warn(fmt::format("events before sequence {} ({}) have been trimmed, so it starts there",
-                     stream.first, oldest.to_string()));
+  } else if (first > 1 && (time != nullptr ? *time < oldest : sequence->value < first)) {
+    warn(fmt::format("events before sequence {} ({}) have been trimmed, so it starts there", first,
+                     oldest.to_string()));
   } else if (time != nullptr ? *time > Time::now() : sequence->value > stream.last + 1) {
     warn("that point is still to come, so it starts now");
   }
@@ -272,13 +288,15 @@ std::vector<std::string> ConsumerGroups::filters_for(const records::ConsumerGrou
   for (const auto& channel : group.channels()) {
     filters.push_back(layout_.event_filter(channel.pattern()));
   }
-  return disjoint_cover(std::move(filters), /*only_one=*/false);
+  filters = disjoint_cover(std::move(filters));
+  if (filters.size() == 1) return filters;
+  for (std::string& filter : filters) filter = layout_.for_any_namespace(filter);
+  return filters;
 }
 
 bool ConsumerGroups::consumer_takes_all(const State& state) const {
   return state.group && state.consumer &&
-         std::ranges::all_of(state.group->channels(), [&](const auto& channel) {
-           const std::string wanted = layout_.event_filter(channel.pattern());
+         std::ranges::all_of(filters_for(*state.group), [&](const auto& wanted) {
            return std::ranges::any_of(state.consumer->config.filters,
                                       [&](const auto& filter) { return covers(filter, wanted); });
          });
@@ -340,7 +358,7 @@ void ConsumerGroups::remove(const std::string& consumer) {
   // group began.
   records_.erase(layout_.state_subject("name", consumer));
   api_.delete_consumer(layout_.events_stream, consumer);
-  for (const char* kind : {"lease", "parking"})
+  for (const char* kind : {"lease", "parking", "expiry"})
     records_.erase(layout_.state_subject(kind, consumer));
   for (const char* kind : {"position", "request"}) {
     for (const auto& record : records_.list(layout_.state_subject(kind, consumer + ".*"))) {

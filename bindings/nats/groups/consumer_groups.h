@@ -23,8 +23,9 @@ records::StreamPosition position_at(std::uint64_t sequence, const jetstream::Str
 std::uint64_t sequence_after(const records::StreamPosition& position,
                              const jetstream::StreamInfo& stream);
 
-/// Filters that take at least these patterns and do not overlap, as a consumer's must not.
-std::vector<std::string> disjoint_cover(std::vector<std::string> patterns, bool only_one);
+/// Filters that take at least these patterns, and that one consumer can have together: any two
+/// first differ in a token that is literal in both.
+std::vector<std::string> disjoint_cover(std::vector<std::string> patterns);
 
 struct JoinedGroup {
   records::ConsumerGroup group;
@@ -43,6 +44,9 @@ class ConsumerGroups {
   [[nodiscard]] std::optional<records::ConsumerGroup> find(const std::string& consumer) const;
   /// By consumer.
   [[nodiscard]] std::vector<std::pair<std::string, records::ConsumerGroup>> all() const;
+
+  /// The filters of the group's consumer.
+  [[nodiscard]] std::vector<std::string> filters_for(const records::ConsumerGroup& group) const;
 
   void drop_channel(const std::string& consumer, std::string_view pattern);
   /// Moves the group past everything up to the sequence.
@@ -75,7 +79,6 @@ class ConsumerGroups {
                                                  const jetstream::StreamInfo& stream) const;
   void warn_of_unmet_start(const SubscriberConfig& config, const jetstream::StreamInfo& stream,
                            bool group_exists) const;
-  [[nodiscard]] std::vector<std::string> filters_for(const records::ConsumerGroup& group) const;
   [[nodiscard]] bool consumer_takes_all(const State& state) const;
 
   NamespaceClient& client_;

@@ -9,7 +9,7 @@ namespace busway::nats {
 namespace {
 
 // The stream of parked events starts at this fraction of the event stream's size.
-constexpr std::uint64_t parked_stream_divisor = 8;
+constexpr std::uint64_t parked_stream_divisor = 64;
 
 }  // namespace
 
@@ -46,13 +46,26 @@ void StoredParking::scan(const std::function<void(ParkedEvent)>& visit) {
   ConsumerGroups(client_, api()).set_has_parked_events(consumer_, true);
 }
 
+// Each group has a budget of its own, so the stream that they share grows when it is nearly full.
+void StoredParking::make_space(std::span<const ParkedEvent> events) {
+  constexpr std::uint64_t bytes_around_event = 256;
+  const std::string& name = client_.layout().parked_stream;
+  std::optional<jetstream::StreamInfo> stream = api().find_stream(name);
+  if (!stream) stream = client_.ensure_optional_stream(api(), "parked", parked_stream_divisor);
+  std::uint64_t needed = stream->bytes;
+  for (const ParkedEvent& parked : events) {
+    needed += parked.event.protobuf().size() + parked.key.size() + parked.history.error.size() +
+              bytes_around_event;
+  }
+  if (stream->max_bytes && needed > *stream->max_bytes)
+    api().enlarge_stream(name, needed + needed / 4);
+}
+
 void StoredParking::write(std::span<ParkedEvent> events) {
   require_term();
   std::string writer = std::exchange(writer_, {});
-  if (writer.empty()) {
-    client_.ensure_optional_stream(api(), "parked", parked_stream_divisor);
-    writer = random_token();
-  }
+  if (writer.empty()) writer = random_token();
+  make_space(events);
   if (has_leftovers_) erase(messages_.scan(state_, [](const ParkedEvent&, const std::string&) {}));
   has_leftovers_ = true;
   messages_.write(events, writer);

@@ -25,6 +25,7 @@ class StoredParking final : public ParkingStore {
  private:
   [[nodiscard]] jetstream::Api api() const { return {client_.connection(), new_context_()}; }
   void require_term() const;
+  void make_space(std::span<const ParkedEvent> events);
   /// Stores the state, and keeps the group's record in step with it.
   void commit(const records::ParkingState& state);
 

@@ -37,9 +37,11 @@ std::string Layout::event_filter(std::string_view pattern) const {
 }
 
 std::string Layout::channel_of(std::string_view subject) const {
-  return subject.starts_with(events_prefix_)
-             ? unescape(subject.substr(events_prefix_.size()), marker)
-             : ">";
+  if (subject.starts_with(events_prefix_))
+    return unescape(subject.substr(events_prefix_.size()), marker);
+  const std::string any_prefix = for_any_namespace(events_prefix_);
+  return subject.starts_with(any_prefix) ? unescape(subject.substr(any_prefix.size()), marker)
+                                         : ">";
 }
 
 std::string Layout::dead_subject(std::string_view consumer) const {

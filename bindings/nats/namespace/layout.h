@@ -31,6 +31,11 @@ class Layout {
 
   [[nodiscard]] std::string event_subject(std::string_view channel) const;
   [[nodiscard]] std::string event_filter(std::string_view pattern) const;
+  /// The same filter with a wildcard for the namespace, for a consumer that has several. When one
+  /// channel is trimmed, the server would otherwise move it past its events on the other channels.
+  [[nodiscard]] std::string for_any_namespace(std::string_view filter) const {
+    return '*' + std::string(filter.substr(name_space.size()));
+  }
   /// The channel or pattern that a subject or a filter stands for.
   [[nodiscard]] std::string channel_of(std::string_view subject) const;
 

@@ -1,7 +1,6 @@
 #include "bindings/nats/namespace/stored_dead_letters.h"
 
 #include "bindings/nats/namespace/record_codec.h"
-#include "bus/delivery/log.h"
 #include "bus/encoding/encode.h"
 #include "bus/event/event_access.h"
 
@@ -13,10 +12,6 @@ using namespace std::chrono_literals;
 // An upper bound on what a message holds besides the event: the reason, the names, and what the
 // server adds.
 constexpr std::uint64_t headroom_bytes = 4096;
-
-// With this much free space, all writers together cannot fill the stream while a credit lasts.
-constexpr std::uint64_t ample_space = 256 * mebibyte;
-constexpr auto credit_time = 20ms;
 
 records::DeadLetter record_without_content(const DeadLetter& dead_letter) {
   records::DeadLetter record;
@@ -31,41 +26,6 @@ records::DeadLetter record_without_content(const DeadLetter& dead_letter) {
 
 }  // namespace
 
-// Checking first is safer than being refused: a cluster remembers the Nats-Msg-Id of a message that
-// it had no space for, and then reports the next try as stored.
-std::size_t StoredDeadLetters::require_space(const jetstream::Api& api, std::size_t bytes) {
-  const auto asked_at = Clock::now();
-  if (const MutexLock lock(mutex_); asked_at < credit_until_ && bytes <= credit_bytes_) {
-    credit_bytes_ -= bytes;
-    return max_message_bytes_;
-  }
-  const std::string& name = client_.layout().dead_stream;
-  jetstream::StreamInfo stream = api.stream(name);
-  if (stream.max_bytes && bytes > *stream.max_bytes) {
-    // No redrive or purge could ever free enough space for this one.
-    stream.max_bytes = stream.bytes + bytes;
-    api.resize_stream(name, *stream.max_bytes);
-    log(client_.options(), LogLevel::warning,
-        "a dead letter was larger than the stream {}, which now holds {} bytes", name,
-        *stream.max_bytes);
-  }
-  const auto has_space = [&](std::uint64_t more) {
-    return !stream.max_bytes || stream.bytes + more <= *stream.max_bytes;
-  };
-  if (!has_space(bytes)) {
-    fail(ErrorCode::full, "the dead letters fill the {} bytes of {}; redrive or purge some",
-         *stream.max_bytes, name);
-  }
-  const MutexLock lock(mutex_);
-  credit_bytes_ = has_space(ample_space) ? mebibyte : 0;
-  credit_until_ = asked_at + credit_time;
-  max_message_bytes_ = client_.connection().max_payload();
-  if (stream.max_message_bytes > 0) {
-    max_message_bytes_ = std::min<std::size_t>(max_message_bytes_, stream.max_message_bytes);
-  }
-  return max_message_bytes_;
-}
-
 void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
                             const std::stop_token& stop) {
   const Layout& layout = client_.layout();
@@ -79,7 +39,7 @@ void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
                                  ? client_.api(15s, stop)
                                  : client_.api(2s);
   const std::size_t max_message =
-      require_space(api, content.size() + content.size() / 32 + headroom_bytes);
+      space_.require(api, consumer, content.size() + content.size() / 32 + headroom_bytes);
   const std::size_t part_bytes =
       max_message - std::min<std::size_t>(max_message / 2, headroom_bytes);
 
@@ -154,6 +114,16 @@ bool StoredDeadLetters::remove(const DeadLetter& dead_letter) {
   if (!api.delete_message(stream, dead_letter.id)) return false;
   for (const std::uint64_t part : record.parts()) std::ignore = api.delete_message(stream, part);
   return true;
+}
+
+void StoredDeadLetters::remove_all(const jetstream::Api& api, const std::string& consumer) {
+  const Layout& layout = client_.layout();
+  for (const std::string& subject :
+       {layout.dead_subject(consumer), layout.dead_part_subject(consumer)}) {
+    const auto last = api.last_message(layout.dead_stream, subject);
+    if (!last) return;
+    api.discard_matching(layout.dead_stream, last->sequence, subject);
+  }
 }
 
 }  // namespace busway::nats

@@ -2,7 +2,9 @@
 
 #include "base/thread.h"
 #include "bindings/nats/groups/checkpoints.h"
+#include "bindings/nats/groups/group_expiry.h"
 #include "bindings/nats/namespace/history_setting.h"
+#include "bindings/nats/retention/orphaned_dead_letters.h"
 #include "bindings/nats/retention/trimming.h"
 #include "bus/delivery/log.h"
 #include "jetstream/stream_search.h"
@@ -70,16 +72,23 @@ bool StreamMaintainer::run_round(Publisher& publisher, const jetstream::Api& api
   const std::string& events = client_.layout().events_stream;
   const Publisher::Demand demand = publisher.take_demand();
   std::optional<jetstream::StreamInfo> found = api.find_stream(events);
+  const bool is_full_check = !found || is_due(next_full_check_, 6s);
   const jetstream::StreamInfo stream =
-      !found || is_due(next_full_check_, 6s) ? client_.ensure_streams(api) : *std::move(found);
+      is_full_check ? client_.ensure_streams(api) : *std::move(found);
   if (fullness(stream, demand.blocked_bytes) < 0.5) slowest_group_.clear();
   publisher.update_capacity(demand, stream, slowest_group_);
+  if (is_full_check) {
+    delete_expired_groups(client_, api, peers_);
+    delete_orphaned_dead_letters(client_, api, peers_);
+  }
 
   const std::uint64_t wanted = first_sequence_to_keep(api, stream, demand.blocked_bytes);
   if (wanted == 0 && (fullness(stream) < 0.5 || !is_due(next_backlog_check_, 5s))) return true;
   const RetentionNeeds needs = read_retention_needs(client_, api, stream);
-  warn_if_behind(stream, needs.first_unacknowledged, needs.slowest_group);
-  const bool trimmed = trim(client_, api, peers_, stream, needs, wanted);
+  warn_if_behind(needs);
+  const bool trimmed = trim(client_, api, peers_, stream, needs, wanted) ||
+                       (wanted > needs.first_unacknowledged &&
+                        trim_past_backlogs(api, stream, wanted, demand.blocked_bytes));
   // Errors name the slowest group only when trimming can free nothing more.
   slowest_group_ = trimmed ? "" : needs.slowest_group;
   publisher.update_capacity(demand, trimmed ? api.stream(events) : stream, slowest_group_);
@@ -96,8 +105,9 @@ std::uint64_t StreamMaintainer::first_sequence_to_keep(const jetstream::Api& api
   // without a group lag somewhat.
   if (const double full = fullness(stream, blocked_bytes); full >= 0.75) {
     const double share = std::min(1.0, (full - 0.5) / fullness(stream));
-    return stream.first + 1 +
-           static_cast<std::uint64_t>(share * double(stream.last - stream.first));
+    // It counts back from the end, because older events may have been trimmed by channel.
+    return stream.last + 2 - stream.messages +
+           static_cast<std::uint64_t>(share * double(stream.messages - 1));
   }
   const auto history = history_of(stream).value_or(std::chrono::milliseconds::max());
   const auto now = Time::now().to_chrono<std::chrono::milliseconds>();
@@ -108,16 +118,24 @@ std::uint64_t StreamMaintainer::first_sequence_to_keep(const jetstream::Api& api
   return 0;
 }
 
-void StreamMaintainer::warn_if_behind(const jetstream::StreamInfo& stream,
-                                      std::uint64_t first_unacknowledged,
-                                      const std::string& group) {
-  const double backlog = owed_share(stream, first_unacknowledged);
-  if (backlog >= 0.5 && is_due(next_warning_, 1min)) {
+// The more of the stream the backlogs take, the less of the newer history can stay.
+bool StreamMaintainer::trim_past_backlogs(const jetstream::Api& api,
+                                          const jetstream::StreamInfo& stream, std::uint64_t wanted,
+                                          std::uint64_t blocked_bytes) {
+  if (Clock::now() < next_trim_by_channel_ + (blocked_bytes > 0 ? 0s : 2s)) return false;
+  const bool trimmed = trim_by_channel(client_, api, peers_, stream, wanted) ||
+                       (fullness(stream, blocked_bytes) >= 0.875 &&
+                        trim_by_channel(client_, api, peers_, stream, stream.last + 1));
+  if (!trimmed) next_trim_by_channel_ = deadline_after(250ms);
+  return trimmed;
+}
+
+void StreamMaintainer::warn_if_behind(const RetentionNeeds& needs) {
+  if (needs.slowest_share >= 0.5 && is_due(next_warning_, 1min)) {
     log(client_.options(), LogLevel::warning,
         "consumer group {} is behind: its backlog holds {:.0f}% of the stream {}, and publishers "
-        "will "
-        "block when that is full",
-        quote(group), 100 * backlog, client_.layout().events_stream);
+        "will block when that is full",
+        quote(needs.slowest_group), 100 * needs.slowest_share, client_.layout().events_stream);
   }
 }
 

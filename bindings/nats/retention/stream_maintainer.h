@@ -8,11 +8,13 @@
 #include "bindings/nats/groups/peer_discovery.h"
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/publish/publisher.h"
+#include "bindings/nats/retention/trimming.h"
 
 namespace busway::nats {
 
-/// The thread that maintains the streams. It recreates missing ones, trims history, warns of a
-/// consumer group that is behind, and tells the publisher how much space is free.
+/// The thread that maintains the streams. It recreates missing ones, trims history, deletes what
+/// has expired, warns of a consumer group that is behind, and tells the publisher how much space is
+/// free.
 class StreamMaintainer {
  public:
   StreamMaintainer(NamespaceClient& client, PeerDiscovery& peers)
@@ -32,8 +34,10 @@ class StreamMaintainer {
   [[nodiscard]] std::uint64_t first_sequence_to_keep(const jetstream::Api& api,
                                                      const jetstream::StreamInfo& stream,
                                                      std::uint64_t blocked_bytes);
-  void warn_if_behind(const jetstream::StreamInfo& stream, std::uint64_t first_unacknowledged,
-                      const std::string& group);
+  /// Trims past the backlogs that hold the oldest events. Returns false if nothing was discarded.
+  bool trim_past_backlogs(const jetstream::Api& api, const jetstream::StreamInfo& stream,
+                          std::uint64_t wanted, std::uint64_t blocked_bytes);
+  void warn_if_behind(const RetentionNeeds& needs);
 
   NamespaceClient& client_;
   PeerDiscovery& peers_;
@@ -48,6 +52,7 @@ class StreamMaintainer {
   Clock::time_point next_age_check_;
   Clock::time_point next_warning_;
   Clock::time_point next_sweep_;
+  Clock::time_point next_trim_by_channel_;
   std::jthread thread_;
 };
 

@@ -92,6 +92,10 @@ struct SubscribeOptions {
   std::uint64_t parked_bytes = 128 * mebibyte;
   /// How many completions the handlers made by `on_async` may have open at once.
   std::size_t max_open = 256;
+  /// On JetStream, the group is deleted with its backlog once it has had no member for this long,
+  /// which is at least a second. When unset, a new group stays for ever, and one that exists keeps
+  /// its setting. `milliseconds::max()` removes the setting.
+  std::optional<std::chrono::milliseconds> expire_after{};
 };
 
 enum class LogLevel : std::uint8_t { info, warning, error };
@@ -138,10 +142,10 @@ struct BusOptions {
   /// In process: what a handler may add to a full queue that it would otherwise wait on for ever.
   /// On JetStream, the last 1/32 of the stream is kept for handlers' publishes instead.
   std::size_t reserve_bytes = 16 * mebibyte;
-  /// The room for dead letters. Unset is 64 MiB in process, and an eighth of the stream's size on
-  /// JetStream.
+  /// The space that each consumer group has for its dead letters. Unset is 64 MiB in process, and
+  /// an eighth of the stream's size on JetStream.
   std::optional<std::uint64_t> dead_letter_bytes{};
-  /// In process: make room for a dead letter by discarding the oldest, instead of stopping.
+  /// In process: make room for a dead letter by discarding the group's oldest, instead of stopping.
   bool evict_dead_letters = false;
   /// When set, every publish is checked against it, and so is what plain NATS clients publish.
   std::shared_ptr<const SchemaRegistry> schemas{};
