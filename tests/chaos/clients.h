@@ -5,15 +5,29 @@
 
 #include <busway/options.h>
 
-// The programs under test. Each writes its journal to standard output, and runs until it is killed.
+#include "tests/chaos/journal.h"
+
+// The programs under test. Each writes its journal to standard output.
 namespace busway::chaos {
 
-/// Defaults, but for a stream so small that trimming never rests.
+struct ClientSettings {
+  /// `publisher`, `scheduler`, or the group to join: `keyed`, `unordered`, `exclusive` or `narrow`.
+  std::string role;
+  std::string address;
+  /// A publisher's or a scheduler's number.
+  std::uint64_t number = 0;
+  int events_a_second = 0;
+  /// `misorder` makes the keyed group unordered, `early` makes the scheduler halve its delays, and
+  /// `no-parking` gives the keyed group no budget for parking. Anything else changes nothing.
+  std::string variant;
+};
+
+/// Defaults, but for a stream so small that it is trimmed all the time.
 BusOptions client_options();
 
-void run_publisher(const std::string& address, std::uint64_t publisher, int events_a_second);
+EventId id_of(const Event& event);
 
-/// `name` is shared, exclusive or narrow.
-void run_subscriber(const std::string& address, const std::string& name);
+/// A member stops cleanly on SIGTERM. The others run until they are killed.
+void run_client(const ClientSettings& settings);
 
 }  // namespace busway::chaos

@@ -5,6 +5,7 @@
 
 #include "tests/chaos/clients.h"
 #include "tests/chaos/service_storm.h"
+#include "tests/chaos/upgrade.h"
 
 namespace busway::chaos {
 namespace {
@@ -17,17 +18,22 @@ constexpr std::string_view usage =
     "  --longest-fault N  In seconds (7)\n"
     "  --namespaces       A network namespace a process, with partitions; needs root\n"
     "  --service MODE     Test the service instead, on loopback: single-node or nats\n"
-    "  --plant-loss       Purge events that are owed, to see the checker fail\n";
+    "  --rate N           Events a second from each of the two publishers (5000)\n"
+    "  --keep FOLDER      Keep the clients' journals and logs there\n"
+    "  --plant-loss       Purge events from a backlog, to see the checker fail\n"
+    "  --plant-misorder   Make the keyed group unordered, to see the checker fail\n"
+    "  --plant-early      Halve the delays of scheduled events, to see the checker fail\n"
+    "  --upgrade-from P   Test an upgrade from the released client P instead, and its rollback\n";
 
 int run(const std::vector<std::string>& words) {
-  // The storm starts its clients as ROLE ADDRESS NUMBER RATE.
-  if (words.size() == 4 && words[1].starts_with("nats://")) {
-    words[0] == "publisher" ? run_publisher(words[1], std::stoull(words[2]), std::stoi(words[3]))
-                            : run_subscriber(words[1], words[0]);
+  // The testbed starts its clients as ROLE ADDRESS NUMBER RATE VARIANT.
+  if (words.size() == 5 && words[1].starts_with("nats://")) {
+    run_client({words[0], words[1], std::stoull(words[2]), std::stoi(words[3]), words[4]});
     return 0;
   }
   StormSettings settings;
   std::optional<rig::Mode> service;
+  std::string released_client;
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (words[i] == "--seed") {
       settings.seed = std::stoull(words.at(++i));
@@ -41,13 +47,24 @@ int run(const std::vector<std::string>& words) {
       service = words.at(++i) == "nats" ? rig::Mode::nats : rig::Mode::single_node;
     } else if (words[i] == "--namespaces") {
       settings.namespaces = true;
+    } else if (words[i] == "--rate") {
+      settings.events_a_second = std::max(1, std::stoi(words.at(++i)));
+    } else if (words[i] == "--keep") {
+      settings.keep_in = words.at(++i);
     } else if (words[i] == "--plant-loss") {
       settings.plant_loss = true;
+    } else if (words[i] == "--plant-misorder") {
+      settings.client_variant = "misorder";
+    } else if (words[i] == "--plant-early") {
+      settings.client_variant = "early";
+    } else if (words[i] == "--upgrade-from") {
+      released_client = words.at(++i);
     } else {
       fmt::print(stderr, "{}", usage);
       return 2;
     }
   }
+  if (!released_client.empty()) return run_upgrade(released_client, settings) ? 0 : 1;
   const bool passed = service ? run_service_storm(*service, settings) : run_storm(settings);
   return passed ? 0 : 1;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace busway::chaos {
 
@@ -12,10 +13,16 @@ struct StormSettings {
   int longest_fault_seconds = 7;
   /// A network namespace for each process, and with that, partitions.
   bool namespaces = false;
+  /// For each of the two publishers.
+  int events_a_second = 5000;
   bool plant_loss = false;
+  /// As in ClientSettings. It plants the other kinds of violation.
+  std::string client_variant;
+  /// Where to keep the journals and the clients' logs. Empty means that they are not kept.
+  std::string keep_in;
 };
 
-/// Prints what it does, and the checker's verdict. True when the run met the bar.
+/// Prints what it does, and the checker's verdict. Returns whether the run passed.
 bool run_storm(const StormSettings& settings);
 
 }  // namespace busway::chaos
