@@ -77,6 +77,10 @@ void convert(const json::value& from, NameStatus& to) {
   read(from, "backlog", to.backlog);
   read(from, "oldest", to.oldest);
   read(from, "stream_share", to.stream_share);
+  read(from, "ordered", to.ordered);
+  read(from, "parked_keys", to.parked_keys);
+  read(from, "parked_events", to.parked_events);
+  read(from, "last_error", to.last_error);
 }
 
 void convert(const json::value& from, BusStatus& to) {

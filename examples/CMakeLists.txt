@@ -4,7 +4,13 @@ target_link_libraries(busway_example_billing PRIVATE busway::busway)
 busway_program(busway_example_reminder reminder.cc)
 target_link_libraries(busway_example_reminder PRIVATE busway::busway)
 
+busway_program(busway_example_coroutines coroutines.cc)
+target_link_libraries(busway_example_coroutines PRIVATE busway::busway)
+
 if(TARGET busway::service)
+  busway_program(busway_example_ledger ledger.cc)
+  target_link_libraries(busway_example_ledger PRIVATE busway::busway SQLite::SQLite3)
+
   busway_program(busway_example_shop shop.cc)
   target_link_libraries(busway_example_shop PRIVATE busway::service)
 endif()

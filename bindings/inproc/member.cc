@@ -171,8 +171,9 @@ void Member::leave() {
     router_->update_group(config().name, group);
     Member* const next_leader = group.leader();
     lock.unlock();
-    if (leads_) group.dispatcher.set_leader(next_leader);
+    // In this order, the dispatcher of an exclusive group never leaves the sequential mode.
     group.dispatcher.remove_member(workers(), /*has_died=*/false);
+    if (leads_) group.dispatcher.set_leader(next_leader);
     if (next_leader == nullptr) {
       unhandled = take_unhandled();
     } else if (leads_) {
@@ -282,6 +283,7 @@ void Member::report(SubscriberStats& stats) {
   if (left_unhandled_) return;
   stats.parked_keys = parked.keys;
   stats.parked_events = parked.events;
+  stats.last_error = parked.last_error;
   stats.backlog = group_->unsettled() + parked.events;
   if (group_->unsettled() > 0) stats.oldest_age = Clock::now() - group_->oldest();
 }

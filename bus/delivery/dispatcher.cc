@@ -23,19 +23,13 @@ constexpr std::uint8_t most_strikes = 3;
 // The epoch is the high part of a fencing token, and the low part counts members that were lost.
 constexpr unsigned epoch_shift = 20;
 
-void give_up_on(QueuedEvent& event, std::string reason) {
-  if (!event.history) event.history = std::make_unique<FailureHistory>();
-  event.history->error = std::move(reason);
-  event.history->give_up = true;
-}
-
 std::shared_ptr<Assignment> make_assignment(const std::vector<QueuedEvent*>& events,
                                             std::vector<std::uint32_t> keys) {
   auto assignment = std::make_shared<Assignment>();
   assignment->own_batch.events.reserve(events.size());
   for (QueuedEvent* event : events) {
     if (event->strikes >= most_strikes) {
-      give_up_on(*event, std::string(poison_reason));
+      event->give_up(std::string(poison_reason));
     }
     if (event->history) assignment->histories[assignment->last] = *event->history;
     assignment->own_batch.events.push_back(EventAccess::borrow(*event->event()));
@@ -65,10 +59,8 @@ Dispatcher::Dispatcher(Settings settings)
     : settings_(std::move(settings)),
       fencing_token_(settings_.epoch << epoch_shift),
       parking_(queues_, settings_.store,
-               {[this](const Event& event) REQUIRES(mutex_) {
-                  std::string error;
-                  return std::string(key_of(event, error));
-                },
+               {[this](const Event& event, std::string& error)
+                    REQUIRES(mutex_) { return std::string(key_of(event, error)); },
                 [this](QueuedEvent& event) REQUIRES(mutex_) { release_from_batch(event); }}) {
   queues_.unclaimed_timeout = settings_.unclaimed_timeout;
 }
@@ -79,12 +71,17 @@ void Dispatcher::set_leader(Subscriber* leader) {
   leader_ = leader;
   if (leader == nullptr) return;
   parking_.budget = leader->config().options.parked_bytes;
-  const std::vector<QueuedEvent*> events = queues_.dissolve();
+  std::vector<QueuedEvent*> events = queues_.dissolve();
+  // Where two keys become one, its parked events must still come before its others.
+  std::ranges::stable_partition(events,
+                                [](const QueuedEvent* event) { return event->parked_id != 0; });
   for (QueuedEvent* event : events) {
     std::string error;
     queues_.relink(key_of(*event->event(), error), *event);
     event->queue->assigned += event->is_taken ? 1 : 0;
-    if (!error.empty() && !event->is_taken) give_up_on(*event, error);
+    if (error.empty() || event->is_taken) continue;
+    event->give_up(error);
+    event->due = {};
   }
   for (const QueuedEvent* event : events) queues_.review(*event->queue, Clock::now());
   on_members_changed();
@@ -201,7 +198,7 @@ QueuedEvent& Dispatcher::queue_event(Batch& batch, std::size_t index) {
                              .index = static_cast<std::uint32_t>(index),
                              .bytes = static_cast<std::uint32_t>(event.protobuf().size()),
                              .channel = queues_.audiences.id_of(event.type())});
-  if (!error.empty()) give_up_on(queued, std::move(error));
+  if (!error.empty()) queued.give_up(std::move(error));
   batch.references.store(batch.references.load(std::memory_order_relaxed) + 1,
                          std::memory_order_relaxed);
   ++open_events_;
@@ -489,10 +486,12 @@ std::uint64_t Dispatcher::act_on_parked_key(std::string_view key, ParkedKeyActio
   for (KeyQueue* queue : queues_.parked) {
     if (queue->key != key) continue;
     events += queue->parked;
-    for (QueuedEvent* event = queue->head;
-         action == ParkedKeyAction::dead_letter && event != queue->first_unparked;
-         event = event->next) {
-      give_up_on(*event, operator_reason(event->history ? event->history->error : ""));
+    for (QueuedEvent* event = queue->head; event != queue->first_unparked; event = event->next) {
+      if (action == ParkedKeyAction::dead_letter) {
+        event->give_up(operator_reason(event->history ? event->history->error : ""));
+      }
+      // Since a change of the key function, events behind the head may have waits of their own.
+      if (event != queue->head) event->due = {};
     }
     queues_.retry_now(*queue, Clock::now());
   }

@@ -44,6 +44,12 @@ struct QueuedEvent {
   [[nodiscard]] const Event* event() const {
     return batch != nullptr ? &batch->events[index] : copy.get();
   }
+  /// It is to become a dead letter without another attempt.
+  void give_up(std::string reason) {
+    if (!history) history = std::make_unique<FailureHistory>();
+    history->error = std::move(reason);
+    history->give_up = true;
+  }
 };
 
 /// The unsettled events of one key, oldest first. The parked ones come before all others.
@@ -91,6 +97,7 @@ class KeyQueues {
 
   /// Reviews the queues whose retry time has come, and returns the next such time.
   Deadline release_due(Deadline now);
+  /// Ends the wait of the queue's head.
   void retry_now(KeyQueue& queue, Deadline now);
   /// Has the events of every waiting key parked, however short its wait.
   void park_all_waiting();

@@ -18,41 +18,89 @@ Time wall_time_of(Deadline time) {
   return Time::now().to_chrono<std::chrono::milliseconds>() + time_until(time);
 }
 
+ParkedEvent to_stored(const QueuedEvent& queued, const Event& event, const std::string& key) {
+  return {.order = queued.order,
+          .event = event,
+          .key = key,
+          .history = queued.history ? *queued.history : FailureHistory(),
+          .due = wall_time_of(queued.due),
+          .strikes = queued.strikes};
+}
+
 }  // namespace
+
+Parking::RestoredEvent Parking::to_restored(ParkedEvent parked) {
+  QueuedEvent event{.order = parked.order,
+                    .bytes = static_cast<std::uint32_t>(parked.event.protobuf().size()),
+                    .parked_id = parked.id,
+                    .channel = queues_.audiences.id_of(parked.event.type()),
+                    .strikes = parked.strikes};
+  if (!parked.history.error.empty()) {
+    last_error_ = parked.history.error;
+    event.history = std::make_unique<FailureHistory>(std::move(parked.history));
+  }
+  std::string error;
+  std::string key = hooks_.key_of(parked.event, error);
+  if (!error.empty()) {
+    event.give_up(std::move(error));
+  } else if (parked.due.is_set()) {
+    using std::chrono::milliseconds;
+    event.due = deadline_after(parked.due.to_chrono<milliseconds>() -
+                               Time::now().to_chrono<milliseconds>());
+  }
+  const bool key_changed = key != parked.key;
+  return {std::move(event), std::move(key), key_changed};
+}
+
+void Parking::store_changed_keys(std::deque<RestoredEvent>& restored) {
+  for (auto next = restored.begin(); next != restored.end();) {
+    std::vector<RestoredEvent*> chosen;
+    std::vector<std::uint64_t> ids;
+    for (std::uint64_t bytes = 0;
+         next != restored.end() && ids.size() < most_events_at_once && bytes < most_bytes_at_once;
+         ++next) {
+      if (!next->key_changed) continue;
+      chosen.push_back(&*next);
+      ids.push_back(next->event.parked_id);
+      bytes += next->event.bytes;
+    }
+    if (ids.empty()) return;
+    std::vector<ParkedEvent> records;
+    std::vector<QueuedEvent*> written;
+    for (std::size_t i = 0; const std::optional<Event>& event : store_->read(ids)) {
+      RestoredEvent& entry = *chosen[i++];
+      if (!event) continue;
+      records.push_back(to_stored(entry.event, *event, entry.key));
+      written.push_back(&entry.event);
+    }
+    if (!records.empty()) store_->write(records);
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      to_erase_.push_back(std::exchange(written[i]->parked_id, records[i].id));
+    }
+  }
+}
 
 std::uint64_t Parking::restore(bool after_crash) {
   if (store_ == nullptr) return 0;
-  std::deque<std::pair<QueuedEvent, std::string>> found;
-  store_->scan([&](ParkedEvent parked) {
-    QueuedEvent event{.order = parked.order,
-                      .bytes = static_cast<std::uint32_t>(parked.event.protobuf().size()),
-                      .parked_id = parked.id,
-                      .channel = queues_.audiences.id_of(parked.event.type()),
-                      .strikes = parked.strikes};
-    if (!parked.history.error.empty()) {
-      last_error_ = parked.history.error;
-      event.history = std::make_unique<FailureHistory>(std::move(parked.history));
-    }
-    if (parked.due.is_set()) {
-      using std::chrono::milliseconds;
-      event.due = deadline_after(parked.due.to_chrono<milliseconds>() -
-                                 Time::now().to_chrono<milliseconds>());
-    }
-    found.emplace_back(std::move(event), hooks_.key_of(parked.event));
+  to_erase_.clear();
+  std::deque<RestoredEvent> found;
+  store_->scan([&](ParkedEvent parked) { found.push_back(to_restored(std::move(parked))); });
+  std::ranges::sort(found, {}, [](const RestoredEvent& entry) {
+    return std::pair(entry.event.order, entry.event.parked_id);
   });
-  std::ranges::sort(found, {}, [](const auto& entry) {
-    return std::pair(entry.first.order, entry.first.parked_id);
-  });
-  const std::uint64_t last_order = found.empty() ? 0 : found.back().first.order;
+  // Of several copies of one event, the last counts.
+  for (std::size_t i = 0; i + 1 < found.size(); ++i) {
+    if (found[i].event.order != found[i + 1].event.order) continue;
+    to_erase_.push_back(std::exchange(found[i].event.parked_id, 0));
+  }
+  std::erase_if(found, [](const RestoredEvent& entry) { return entry.event.parked_id == 0; });
+  store_changed_keys(found);
+  const std::uint64_t last_order = found.empty() ? 0 : found.back().event.order;
   for (; !found.empty(); found.pop_front()) {
-    auto& [event, key] = found.front();
-    if (found.size() > 1 && found[1].first.order == event.order) {
-      to_erase_.push_back(event.parked_id);
-      continue;
-    }
-    bytes_ += event.bytes;
+    RestoredEvent& entry = found.front();
+    bytes_ += entry.event.bytes;
     ++event_count_;
-    queues_.review(*queues_.append(key, std::move(event)).queue, Clock::now());
+    queues_.review(*queues_.append(entry.key, std::move(entry.event)).queue, Clock::now());
   }
   if (after_crash) careful_until_ = deadline_after(30s);
   // Differs from every real summary, so that the stored one is brought up to date.
@@ -115,10 +163,10 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
   records.reserve(events.size());
   for (const QueuedEvent* event : events) {
     KeyQueue& queue = *event->queue;
-    if (queue.parked == 0 && event == queue.head) queue.key = hooks_.key_of(*event->event());
-    records.push_back({++last_memory_id_, event->order, *event->event(), queue.key,
-                       event->history ? *event->history : FailureHistory(),
-                       wall_time_of(event->due), event->strikes});
+    if (std::string error; queue.parked == 0 && event == queue.head) {
+      queue.key = hooks_.key_of(*event->event(), error);
+    }
+    records.emplace_back(to_stored(*event, *event->event(), queue.key)).id = ++last_memory_id_;
   }
   try {
     const MutexUnlock unlock(mutex);

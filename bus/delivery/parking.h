@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <string>
 #include <vector>
@@ -20,7 +21,8 @@ namespace busway {
 class Parking {
  public:
   struct Hooks {
-    std::function<std::string(const Event&)> key_of;
+    /// The key is empty when the key function threw, which `error` then says.
+    std::function<std::string(const Event&, std::string& error)> key_of;
     /// The event is parked, so its batch no longer has to wait for it.
     std::function<void(QueuedEvent&)> release_from_batch;
   };
@@ -38,7 +40,11 @@ class Parking {
 
   /// Call before a parked event that is settled leaves its queue.
   void forget(const QueuedEvent& event);
-  void note_failure(const std::string& error) { last_error_ = error; }
+  void note_failure(const std::string& error) {
+    last_error_ = error;
+    // Storing the new attempt count of a parked event takes none of the budget.
+    is_over_budget_ = false;
+  }
 
   [[nodiscard]] ParkingSummary summary() const;
   [[nodiscard]] std::vector<ParkedKey> list() const;
@@ -49,6 +55,16 @@ class Parking {
   std::uint64_t budget = 0;
 
  private:
+  struct RestoredEvent {
+    QueuedEvent event;
+    std::string key;
+    /// It is stored under another key than the one that it has now.
+    bool key_changed;
+  };
+
+  RestoredEvent to_restored(ParkedEvent parked);
+  /// Stores the events whose key has changed again, so that operators see the keys that are in use.
+  void store_changed_keys(std::deque<RestoredEvent>& restored);
   /// Marks the events to write as taken, and returns them.
   std::vector<QueuedEvent*> choose_to_write();
   std::vector<QueuedEvent*> choose_to_read();

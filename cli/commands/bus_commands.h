@@ -36,6 +36,8 @@ struct SubArguments {
   std::string group;
   std::string tenant;
   std::string from;
+  /// "by-key", "none", or empty to leave the group as it is.
+  std::string order;
   bool from_start = false;
   bool exclusive = false;
   bool join = false;
@@ -47,6 +49,7 @@ struct StatusArguments {
   std::optional<std::uint64_t> resize;
   std::optional<std::uint64_t> resize_dead;
   std::optional<std::uint64_t> resize_scheduled;
+  std::optional<std::uint64_t> resize_parked;
   /// A duration, or "unlimited".
   std::string history;
 };
@@ -58,6 +61,15 @@ void delete_group(const Target& target, const std::string& group, const OutputOp
 void skip_backlog(const Target& target, const std::string& group, const OutputOptions& output);
 void drop_channel(const Target& target, const std::string& group, const std::string& channel,
                   const OutputOptions& output);
+
+// busway subscribers parked, retry and dead-letter, in parked_keys.cc
+struct ParkedKeyArguments {
+  std::string group;
+  std::string key;
+};
+void list_parked_keys(const Target& target, const std::string& group, const OutputOptions& output);
+void retry_parked_key(const Target& target, const ParkedKeyArguments& arguments, const OutputOptions& output);
+void dead_letter_parked_key(const Target& target, const ParkedKeyArguments& arguments, const OutputOptions& output);
 
 // busway dlq
 void list_dead_letters(const Target& target, const DlqArguments& arguments,

@@ -12,7 +12,7 @@ namespace busway::cli {
 namespace {
 
 void change_retention(const Target& target, const StatusArguments& arguments) {
-  if (!arguments.resize && !arguments.resize_dead && !arguments.resize_scheduled &&
+  if (!arguments.resize && !arguments.resize_dead && !arguments.resize_scheduled && !arguments.resize_parked &&
       arguments.history.empty())
     return;
   if (target.is_service()) {
@@ -24,6 +24,7 @@ void change_retention(const Target& target, const StatusArguments& arguments) {
   if (arguments.resize_dead) admin.resize(*arguments.resize_dead, Admin::Stream::dead_letters);
   if (arguments.resize_scheduled)
     admin.resize(*arguments.resize_scheduled, Admin::Stream::scheduled);
+  if (arguments.resize_parked) admin.resize(*arguments.resize_parked, Admin::Stream::parked);
   if (!arguments.history.empty()) {
     admin.set_history(arguments.history == "unlimited"
                           ? std::nullopt

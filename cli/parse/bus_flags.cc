@@ -51,7 +51,7 @@ class BusFlags {
     command
         .add_option(
             "--events-per-frame", target_.jetstream.events_per_frame,
-            "The most events in one NATS message; 1 lets members share slow jobs one by one")
+            "The most events in one NATS message")
         ->check(whole_number())
         ->check(CLI::PositiveNumber.description(""));
     shared_.add_server_options(command);
@@ -89,6 +89,9 @@ class BusFlags {
         ->excludes(from);
     command.add_flag("--exclusive", sub_.exclusive, "Stand by while another member works")
         ->needs(name);
+    command.add_option("--order", sub_.order, "Set the order of the consumer group, for all its members")
+        ->check(CLI::IsMember({"by-key", "none"}))
+        ->needs(name);
     command.add_flag("--join", sub_.join, "Share the events of a consumer group that is running")
         ->needs(name);
     shared_.add_server_options(command);
@@ -112,6 +115,10 @@ class BusFlags {
         ->type_name("SIZE")
         ->transform(size_value());
     command
+        .add_option("--resize-parked", status_.resize_parked, "A new size for the stream of parked events")
+        ->type_name("SIZE")
+        ->transform(size_value());
+    command
         .add_option("--history", status_.history,
                     "How long to keep handled events, as 7d, or unlimited")
         ->type_name("DURATION");
@@ -122,6 +129,22 @@ class BusFlags {
 
   void add_subscribers(CLI::App& app) {
     CLI::App& command = shared_.add_report(app, "subscribers", "List and manage consumer groups");
+    const auto add_key_action = [&](const std::string& name, const std::string& help) -> CLI::App& {
+      CLI::App& action = add_action(command, name, help);
+      action.add_option("NAME", group_)->required();
+      action.add_option("KEY", key_)->required();
+      return action;
+    };
+    add_action(command, "parked", "List a consumer group's parked keys")
+        .callback([this] { list_parked_keys(target_, group_, output_); })
+        ->add_option("NAME", group_)
+        ->required();
+    add_key_action("retry", "Retry a parked key now").callback([this] {
+      retry_parked_key(target_, {group_, key_}, output_);
+    });
+    add_key_action("dead-letter", "Move a parked key's events to the dead letters").callback([this] {
+      dead_letter_parked_key(target_, {group_, key_}, output_);
+    });
     const auto add_group_action = [&](const std::string& name,
                                       const std::string& help) -> CLI::App& {
       CLI::App& action = shared_.add_discarding_action(command, name, help);
@@ -200,6 +223,7 @@ class BusFlags {
   std::string format_;
   std::string group_;
   std::string channel_;
+  std::string key_;
 };
 
 }  // namespace

@@ -8,57 +8,11 @@
 #include "bindings/nats/namespace/frame.h"
 #include "bindings/nats/namespace/record_codec.h"
 #include "service/store/sqlite.h"
-#include "tests/common/plain_client.h"
+#include "tests/common/stream_dump.h"
 #include "tests/service/site.h"
 
 namespace busway::test {
 namespace {
-
-const std::string fixtures = source_dir + "/tests/fixtures/";
-
-struct DumpedMessage {
-  std::string subject;
-  std::string data;
-  jetstream::Headers headers{};
-};
-
-struct Dump {
-  explicit Dump(const std::string& file) {
-    for (const std::string& line : lines_of(rig::read_file(fixtures + file))) {
-      json::object item = json::parse(line).as_object();
-      if (item.contains("stream")) {
-        streams.push_back(item["stream"].as_object());
-        continue;
-      }
-      messages.push_back({text(item["subject"]), base64_decode(text(item["data"])).value()});
-      if (!item.contains("headers")) continue;
-      for (const auto& [name, value] : item["headers"].as_object()) {
-        messages.back().headers.emplace_back(name, text(value));
-      }
-    }
-  }
-
-  /// The first message whose subject has the part.
-  std::string& data_of(std::string_view part) {
-    for (DumpedMessage& message : messages) {
-      if (contains(message.subject, part)) return message.data;
-    }
-    throw std::runtime_error("the dump has no such subject");
-  }
-
-  void load_into(const rig::NatsServer& server) const {
-    PlainClient client(server.host_and_port());
-    client.api().require_jetstream();
-    for (const json::object& stream : streams) {
-      const std::string subject = "$JS.API.STREAM.CREATE." + text(stream.at("name"));
-      check_mentions(client.ask(subject, json::serialize(stream)), {R"("created")"});
-    }
-    for (const auto& [subject, data, headers] : messages) client.store({subject, data, headers});
-  }
-
-  std::vector<json::object> streams;
-  std::vector<DumpedMessage> messages;
-};
 
 /// A frame or record begins with its format, as field 1.
 std::string in_format_two(std::string bytes) {

@@ -24,6 +24,7 @@ struct SubscriberStats {
   std::chrono::nanoseconds oldest_age{};
   /// Time that this bus's publishers spent blocked by this subscriber.
   std::chrono::nanoseconds publishers_blocked{};
+  /// This member's own. Until it has had one, the last failure among the group's parked events.
   std::string last_error{};
   /// The keys of the whole group that are parked, and their events.
   std::uint64_t parked_keys = 0;
