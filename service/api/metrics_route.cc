@@ -71,6 +71,8 @@ void add_tenant(Metrics& metrics, const TenantReport& report) {
   metrics.add("log_durable_events", "Durable events in the log", report.log.durable_events, tenant);
   metrics.add("log_bytes", "The size of the log", report.log.bytes, tenant);
   metrics.add("log_limit_bytes", "The limit on the log", report.log.limit, tenant);
+  metrics.add("tenant_disk_bytes", "The disk space that the tenant takes or has reserved",
+              std::max(report.log.reserved, report.log.bytes + report.log.delivery_bytes), tenant);
   metrics.add("letters_bytes", "The size of the dead letters and waiting retries",
               report.log.delivery_bytes, tenant);
   metrics.add("letters_limit_bytes",

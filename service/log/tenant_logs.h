@@ -22,7 +22,7 @@ class TenantLogs {
   ~TenantLogs() { store_.close(); }
 
   std::shared_ptr<EventLog> of(const Tenant& tenant);
-  /// Creates the tenant's storage, or applies the configured limit to it. Throws Error.
+  /// Creates the tenant's storage, or checks what exists. Throws Error.
   void provision(const std::string& tenant_id);
   /// Frees the logs of deleted tenants, and wakes their remaining watchers so that those can end.
   void close_deleted(const ConfigSnapshot& snapshot);

@@ -19,7 +19,7 @@ constexpr auto longest_undecided = 4s;
 
 class AppendBatch {
  public:
-  AppendBatch(Streams& streams, const Stream& log, std::span<const NewEntry> entries,
+  AppendBatch(Streams& streams, GrowingStream& log, std::span<const NewEntry> entries,
               std::span<AppendResult> results)
       : streams_(streams), log_(log) {
     undecided_.reserve(entries.size());
@@ -30,8 +30,10 @@ class AppendBatch {
   }
 
   void run() {
+    // The first wait for space may be long, so it does not count toward the deadline.
+    reserve();
     const CallContext context = streams_.context();
-    while (true) {
+    for (;; reserve()) {
       publish(context);
       find_earlier_entries(
           [](const Item& item) { return item.entry->has(Entry::durable); },
@@ -64,6 +66,12 @@ class AppendBatch {
     return log_.prefix + (item.entry->has(Entry::durable) ? item.hash : "live");
   }
 
+  void reserve() {
+    std::uint64_t bytes = 0;
+    for (const Item& item : undecided_) bytes += item.entry->bytes().size();
+    log_.reserve(undecided_.size(), bytes);
+  }
+
   void publish(const CallContext& context) {
     const auto make = [&](std::size_t i) {
       const Item& item = undecided_[i];
@@ -82,7 +90,7 @@ class AppendBatch {
     drop_decided();
   }
 
-  static void read_answer(Item& item, std::string_view answer) {
+  void read_answer(Item& item, std::string_view answer) {
     item.duplicate_of = 0;
     try {
       bool is_duplicate = false;
@@ -92,7 +100,7 @@ class AppendBatch {
       const int code = error.api_code();
       if (code != jetstream::wrong_last_sequence &&
           code != jetstream::wrong_last_sequence_in_flight &&
-          code != jetstream::duplicate_in_flight) {
+          code != jetstream::duplicate_in_flight && !log_.was_outgrown(error)) {
         throw;
       }
     }
@@ -134,13 +142,13 @@ class AppendBatch {
   }
 
   Streams& streams_;
-  const Stream& log_;
+  GrowingStream& log_;
   std::vector<Item> undecided_;
 };
 
 }  // namespace
 
-std::vector<AppendResult> append_to_stream(Streams& streams, const Stream& log,
+std::vector<AppendResult> append_to_stream(Streams& streams, GrowingStream& log,
                                            std::span<const NewEntry> entries) {
   std::vector<AppendResult> results(entries.size());
   for (std::size_t first = 0, end = 0; first < entries.size(); first = end) {

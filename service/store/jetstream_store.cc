@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "jetstream/records.h"
-#include "service/store/streams.h"
+#include "service/store/growing_stream.h"
 
 namespace busway::service {
 namespace {
@@ -92,7 +92,7 @@ nats::Address state_address(const ServiceOptions& options) {
 class JetStreamStore final : public Store {
  public:
   explicit JetStreamStore(const ServiceOptions& options)
-      : streams_(state_address(options), options) {}
+      : streams_(state_address(options), options) { streams_.locks = &progress_; }
 
   [[nodiscard]] bool is_shared() const override { return true; }
   // This is current, because the node writes its heartbeat to the config stream every second.
@@ -101,9 +101,8 @@ class JetStreamStore final : public Store {
   KeyValueStore& progress() override { return progress_; }
 
   void create_tenant(const std::string& tenant, std::uint64_t limit) override {
-    // The log is created last, so that it gets whatever space is left on a small server.
-    streams_.ensure_stream("letters", tenant, delivery_stream_bytes(limit));
-    streams_.ensure_stream("log", tenant, log_stream_bytes(limit));
+    GrowingStream(streams_, "letters", tenant, delivery_stream_bytes(limit)).create();
+    GrowingStream(streams_, "log", tenant, log_stream_bytes(limit)).create();
   }
 
   std::unique_ptr<TenantStore> open_tenant(const std::string& tenant,

@@ -16,24 +16,14 @@ using jetstream::StoredMessage;
 // The delivery records of one event are all in one bucket, so a search reads only that bucket. A
 // subject for each event would cost the server too much memory.
 constexpr std::uint64_t delivery_buckets = 16;
-// A message's subject, headers and framing.
-constexpr std::uint64_t message_overhead = 170;
-
-// Scales a limit down in proportion, if the stream is smaller than was wanted.
-std::uint64_t scaled_limit(std::uint64_t limit, const jetstream::StreamInfo& info,
-                           std::uint64_t wanted) {
-  const double share =
-      static_cast<double>(info.max_bytes.value_or(wanted)) / static_cast<double>(wanted);
-  return share >= 1 ? limit : static_cast<std::uint64_t>(static_cast<double>(limit) * share);
-}
 
 class JetStreamTenant final : public TenantStore {
  public:
   JetStreamTenant(Streams& streams, const std::string& tenant, std::uint64_t limit)
       : streams_(streams),
         tenant_(tenant),
-        log_(streams.locate("log", tenant)),
-        deliveries_(streams.locate("letters", tenant)),
+        log_(streams, "log", tenant, log_stream_bytes(limit)),
+        deliveries_(streams, "letters", tenant, delivery_stream_bytes(limit)),
         limit_(limit) {}
 
   std::vector<AppendResult> append(std::span<const NewEntry> entries) override {
@@ -72,9 +62,10 @@ class JetStreamTenant final : public TenantStore {
             .durable_events = log.subjects == log.messages ? log.subjects : log.subjects - 1,
             .bytes = log.bytes,
             .delivery_bytes = deliveries.bytes,
-            .limit = scaled_limit(limit_, log, log_stream_bytes(limit_)),
-            .delivery_limit = scaled_limit(limit_ / 2, deliveries, delivery_stream_bytes(limit_)),
-            .entry_overhead = message_overhead};
+            .limit = limit_,
+            .delivery_limit = limit_ / 2,
+            .entry_overhead = message_overhead,
+            .reserved = log.max_bytes.value_or(log.bytes) + deliveries.max_bytes.value_or(deliveries.bytes)};
   }
 
   void trim(std::uint64_t before) override {
@@ -90,7 +81,7 @@ class JetStreamTenant final : public TenantStore {
     for (const DeliveryRecord& record : added) {
       messages.push_back({delivery_subject(subscription, record.state, record.seq), record.data});
     }
-    std::ignore = streams_.batch.publish(messages);
+    store_records(std::move(messages));
     streams_.batch.delete_messages(deliveries_.name, removed);
   }
 
@@ -129,6 +120,25 @@ class JetStreamTenant final : public TenantStore {
   }
 
  private:
+  void store_records(std::vector<jetstream::Outgoing> unstored) {
+    for (const CallContext context = streams_.context(); !unstored.empty();) {
+      if (context.spent()) fail(ErrorCode::unavailable, "the stream {} stayed full", deliveries_.name);
+      const std::vector<jetstream::Outgoing> sent = std::exchange(unstored, {});
+      std::uint64_t bytes = 0;
+      for (const jetstream::Outgoing& message : sent) bytes += message.data.size();
+      deliveries_.reserve(sent.size(), bytes);
+      const auto read = [&](std::size_t i, const jetstream::Message& answer) {
+        try {
+          if (jetstream::read_publish_ack(answer.data()) == 0) unstored.push_back(sent[i]);
+        } catch (const jetstream::ApiError& error) {
+          if (!deliveries_.was_outgrown(error)) throw;
+          unstored.push_back(sent[i]);
+        }
+      };
+      streams_.pipeline.run(sent.size(), [&](std::size_t i) { return sent[i]; }, read, context);
+    }
+  }
+
   // An entry never changes, so any replica that has it can answer. An entry that the replica lacks
   // is null.
   std::vector<EntryPtr> read_from_any_replica(std::uint64_t first, std::size_t count) {
@@ -170,8 +180,8 @@ class JetStreamTenant final : public TenantStore {
 
   Streams& streams_;
   const std::string tenant_;
-  const Stream log_;
-  const Stream deliveries_;
+  GrowingStream log_;
+  GrowingStream deliveries_;
   const std::uint64_t limit_;
   LogScans scans_{streams_, log_.name};
 };

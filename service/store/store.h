@@ -57,14 +57,15 @@ struct LogStats {
   std::uint64_t durable_events = 0;
   std::uint64_t bytes = 0;
   std::uint64_t delivery_bytes = 0;
-  /// The limits in bytes on the log and on the delivery records. They are lower than configured if
-  /// the store has less capacity.
+  /// The limits in bytes on the log and on the delivery records.
   std::uint64_t limit = 0;
   std::uint64_t delivery_limit = 0;
   /// What each entry adds to `bytes` besides its own size.
   std::uint64_t entry_overhead = 0;
   /// Estimates any further overhead, in a store where that depends on the entry's size.
   std::uint64_t (*overhead_by_size)(std::uint64_t size) = nullptr;
+  /// The disk space that the store has set aside for the tenant, in a store that does so.
+  std::uint64_t reserved = 0;
 
   /// About how much an entry or a delivery record of this size counts toward its limit.
   [[nodiscard]] std::uint64_t stored_size(std::uint64_t size) const {

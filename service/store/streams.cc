@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "jetstream/provision.h"
+#include "service/common/logging.h"
 
 namespace busway::service {
 
@@ -48,11 +49,11 @@ void Streams::ensure_stream(std::string_view kind, std::string_view tenant, std:
                                  .replicas = replicas.value_or(3),
                                  .newest_only = tenant.empty(),
                                  .duplicate_window = kind == "log" ? 2min : 0min},
-                                "",
+                                tenant.empty() ? "" : "the number of tenants",
                                 replicas.has_value(),
                                 existed},
                                [](std::uint64_t) {});
-  if (info.max_bytes.value_or(bytes) >= bytes) return;
+  if (!tenant.empty() || info.max_bytes.value_or(bytes) >= bytes) return;
   try {
     slow_api.resize_stream(stream.name, bytes);
   } catch (const jetstream::ApiError&) {

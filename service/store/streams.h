@@ -30,8 +30,8 @@ class Streams {
   /// `kind` is "config", "progress", "log" or "letters". The last two belong to a tenant, and
   /// "letters" is the stored name of its stream of delivery records.
   [[nodiscard]] Stream locate(std::string_view kind, std::string_view tenant = {}) const;
-  /// Creates the stream with this size, or smaller if the server lacks the space. An existing
-  /// stream is enlarged if possible.
+  /// Creates the stream with this size. If the server lacks the space, a tenant's stream throws
+  /// `full`. Any other stream is made smaller with a warning, and is enlarged later if possible.
   void ensure_stream(std::string_view kind, std::string_view tenant, std::uint64_t bytes,
                      bool existed = false);
 
@@ -51,6 +51,8 @@ class Streams {
   jetstream::Connection connection;
   jetstream::Pipeline pipeline{connection};
   const jetstream::BatchApi batch{pipeline, [this] { return context(); }};
+  /// Where each StoreLock is kept. The store sets it before it opens a tenant.
+  KeyValueStore* locks = nullptr;
 
  private:
   const std::string name_space_;
@@ -58,7 +60,10 @@ class Streams {
   std::stop_source closing_;
 };
 
-/// The sizes of a tenant's two streams. They exceed the tenant's limits, because nodes notice only
+/// A message's subject, headers and framing.
+inline constexpr std::uint64_t message_overhead = 170;
+
+/// The largest sizes of a tenant's two streams. They exceed the tenant's limits, because nodes notice only
 /// after a delay that a limit was reached.
 constexpr std::uint64_t log_stream_bytes(std::uint64_t limit) {
   return limit / 8 * 9 + 40 * mebibyte;
