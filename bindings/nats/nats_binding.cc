@@ -1,5 +1,7 @@
 #include "bindings/nats/nats_binding.h"
 
+#include <busway/admin.h>
+
 #include "base/fail.h"
 #include "base/pattern.h"
 #include "bindings/nats/consume/member.h"
@@ -13,8 +15,16 @@ namespace {
 class NatsBinding final : public Binding {
  public:
   NatsBinding(std::string_view address, const std::shared_ptr<const BusOptions>& options)
-      : session_(std::make_shared<Session>(parse_address(address, options->jetstream.credentials),
+      : address_(address),
+        session_(std::make_shared<Session>(parse_address(address, options->jetstream.credentials),
                                            options)) {}
+
+  [[nodiscard]] std::unique_ptr<Admin> make_admin() const {
+    BusOptions options = session_->client.options();
+    options.logger = nullptr;
+    options.jetstream.on_state_change = nullptr;
+    return std::make_unique<Admin>(address_, std::move(options));
+  }
 
   void flush(const std::stop_token& stop) override { session_->publisher.flush(stop); }
 
@@ -106,6 +116,7 @@ class NatsBinding final : public Binding {
   }
 
  private:
+  const std::string address_;
   const std::shared_ptr<Session> session_;
   std::atomic<bool> closed_ = false;
 };
@@ -118,3 +129,8 @@ std::unique_ptr<Binding> open(std::string_view address,
 }
 
 }  // namespace busway::nats
+
+std::unique_ptr<busway::Admin> busway::Admin::of(Bus& bus) {
+  const auto* binding = dynamic_cast<const nats::NatsBinding*>(binding_of(bus));
+  return binding == nullptr ? nullptr : binding->make_admin();
+}

@@ -70,5 +70,7 @@ class Binding {
 /// `options` must be the same object that the binding was given.
 std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,
                               std::shared_ptr<const BusOptions> options);
+/// Returns null for a bus that `make_bus` did not make.
+Binding* binding_of(Bus& bus);
 
 }  // namespace busway

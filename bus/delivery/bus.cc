@@ -76,6 +76,8 @@ class BoundBus final : public Bus {
     if (!in_handler_of(*options_)) require_open();
     return binding_->schedule().cancel(id, tenant.empty() ? "default" : tenant);
   }
+  Binding& binding() { return *binding_; }
+
   std::uint64_t scheduled_count() override { return binding_->schedule().count(); }
 
   Subscription subscribe(SubscribeOptions options, std::vector<Handler> handlers) override;
@@ -332,6 +334,11 @@ PublishError::PublishError(std::vector<PublishFailure> failures)
 std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,
                               std::shared_ptr<const BusOptions> options) {
   return std::make_unique<BoundBus>(std::move(binding), std::move(options));
+}
+
+Binding* binding_of(Bus& bus) {
+  auto* bound = dynamic_cast<BoundBus*>(&bus);
+  return bound == nullptr ? nullptr : &bound->binding();
 }
 
 }  // namespace busway

@@ -14,6 +14,8 @@
 
 namespace busway {
 
+class Bus;
+
 struct StreamStatus {
   std::string name;
   std::uint64_t bytes;
@@ -57,6 +59,9 @@ class Admin {
   Admin(const Admin&) = delete;
   Admin& operator=(const Admin&) = delete;
   ~Admin();
+
+  /// Connects to the namespace of a bus, with its credentials. Returns null for a bus in process.
+  static std::unique_ptr<Admin> of(Bus& bus);
 
   /// The streams of events, dead letters and state, in that order, and then those of scheduled
   /// events and of parked keys once they have been used.
