@@ -44,7 +44,8 @@ class Binding {
                           busway_on(address_, settings_.sized(shape, events))};
     add("narrow-subscriber", run(run_narrow_subscriber, shape, events), {plain});
     add("keyed-workers", run(run_keyed_workers, shape, events), {plain});
-    add("broker", run(run_broker, shape, events / 3), {plain});
+    add("broker", run(run_broker, shape, events), {plain});
+    cases_.back().target = 0.5;
   }
 
  private:

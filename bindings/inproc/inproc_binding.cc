@@ -16,6 +16,7 @@ class InprocBinding final : public Binding {
   void flush(const std::stop_token& /*stop*/) override {}
 
   [[nodiscard]] ConnectionState state() const override { return state_; }
+  [[nodiscard]] bool survives_crashes() const override { return false; }
 
   void send(std::span<const Event> events, Confirm /*confirm*/,
             const std::stop_token& stop) override {

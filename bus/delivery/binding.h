@@ -55,6 +55,8 @@ class Binding {
   virtual void resend(const DeadLetter& dead_letter) = 0;
 
   [[nodiscard]] virtual ConnectionState state() const = 0;
+  /// Whether an event that is not acknowledged is delivered again after a crash.
+  [[nodiscard]] virtual bool survives_crashes() const { return true; }
 
   // A bus that closes calls these three in this order.
 

@@ -24,7 +24,7 @@ TriggerIndex::Path TriggerIndex::path_to(const Filter& filter) {
 bool TriggerIndex::add(Trigger trigger) {
   const auto active = std::make_shared<ActiveTrigger>(std::move(trigger));
   if (!by_name_.emplace(active->trigger.name, active).second) return false;
-  path_to(active->trigger.filter).triggers->push_back(active);
+  path_to(active->trigger.filter).triggers->push_back(active.get());
   return true;
 }
 
@@ -32,7 +32,7 @@ bool TriggerIndex::remove(std::string_view name) {
   const auto entry = by_name_.find(name);
   if (entry == by_name_.end()) return false;
   Path path = path_to(entry->second->trigger.filter);
-  std::erase(*path.triggers, entry->second);
+  std::erase(*path.triggers, entry->second.get());
   for (; !path.steps.empty(); path.steps.pop_back()) {
     const auto [siblings, child] = path.steps.back();
     const Node& node = child->second;
@@ -45,8 +45,8 @@ bool TriggerIndex::remove(std::string_view name) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): a pattern's size bounds it
-void TriggerIndex::collect(const Node& node, std::string_view rest, ActiveTriggers& found) {
-  const auto take = [&](const ActiveTriggers& triggers) {
+void TriggerIndex::collect(const Node& node, std::string_view rest, Matches& found) {
+  const auto take = [&](const Matches& triggers) {
     found.insert(found.end(), triggers.begin(), triggers.end());
   };
   const std::string_view token = take_until(rest, '.');
@@ -61,27 +61,34 @@ void TriggerIndex::collect(const Node& node, std::string_view rest, ActiveTrigge
   }
 }
 
-ActiveTriggers TriggerIndex::match(const Event& event) const {
-  std::string_view subject = event.subject();
-  if (subject.empty()) subject = event.type();
-  // No pattern matches a subject that has an empty token.
-  const bool is_well_formed = matches(">", subject);
-  ActiveTriggers found;
+ActiveTriggers TriggerIndex::all() const {
+  ActiveTriggers triggers;
+  triggers.reserve(by_name_.size());
+  for (const auto& [name, active] : by_name_) triggers.push_back(active);
+  return triggers;
+}
+
+void TriggerIndex::match(const Event& event, Matches& found) const {
+  found.clear();
   for (const std::string_view type : {event.type(), std::string_view()}) {
-    const auto node = types_.find(type);
-    if (node == types_.end()) continue;
-    found.insert(found.end(), node->second.ending.begin(), node->second.ending.end());
-    if (is_well_formed) collect(node->second, subject, found);
+    const auto entry = types_.find(type);
+    if (entry == types_.end()) continue;
+    const Node& node = entry->second;
+    for (ActiveTrigger* active : node.ending) found.push_back(active);
+    if (node.one_more.empty() && node.any_more.empty() && node.children.empty()) continue;
+    std::string_view subject = event.subject();
+    if (subject.empty()) subject = event.type();
+    // No pattern matches a subject that has an empty token.
+    if (matches(">", subject)) collect(node, subject, found);
   }
   std::optional<TextMap> metadata;
-  std::erase_if(found, [&](const std::shared_ptr<ActiveTrigger>& active) {
+  std::erase_if(found, [&](const ActiveTrigger* active) {
     const Filter& filter = active->trigger.filter;
     if (!filter.source.empty() && filter.source != event.source()) return true;
     if (filter.metadata.empty()) return false;
     if (!metadata) metadata = event.metadata();
     return !std::ranges::includes(*metadata, filter.metadata);
   });
-  return found;
 }
 
 }  // namespace busway

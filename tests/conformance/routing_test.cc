@@ -49,13 +49,13 @@ CONFORMANCE("sinks run in parallel and the result counts them") {
   CHECK(letters[0].reason == "trigger fail: out of order");
 }
 
-CONFORMANCE("quick sinks keep the order across triggers and still run in parallel when they must") {
+CONFORMANCE("each sink keeps its order, and sinks run in parallel when they must") {
   const auto bus = world.open();
-  const Collector collector;
+  std::map<std::string, Collector> collectors;
   std::latch both_running(2);
   Broker broker(*bus, {.sink_timeout = 30s});
   for (const char* name : {"a", "b"}) {
-    broker.add({name, {.type = name}, collector});
+    broker.add({name, {.type = name}, collectors[name]});
     broker.add({std::string("meet-") + name, {}, [&](const Event& event) {
                   if (event.id() == "1500") both_running.arrive_and_wait();
                 }});
@@ -66,8 +66,77 @@ CONFORMANCE("quick sinks keep the order across triggers and still run in paralle
   for (int i = 0; i < 2000; ++i) events.push_back(numbered(i, i % 3 == 0 ? "a" : "b"));
   bus->publish(events);
   bus->wait_idle();
-  CHECK((collector.events() == events));
+  for (const auto& [name, collector] : collectors) {
+    std::vector<Event> own = events;
+    std::erase_if(own, [&, &type = name](const Event& event) { return event.type() != type; });
+    CHECK((collector.events() == own));
+  }
   CHECK(bus->dead_letters().empty());
+}
+
+CONFORMANCE("a sink that waits for a retry keeps its order, and the others go on") {
+  const auto bus = world.open();
+  const Collector healthy;
+  const Collector late;
+  std::atomic<bool> is_up = false;
+  Broker broker(*bus);
+  broker.add({"late", {}, [&](const Event& event) {
+                if (!is_up) throw std::runtime_error("not yet");
+                late(event);
+              }});
+  broker.add({"healthy", {}, healthy});
+  const std::vector<Event> events = numbered_range(0, 200);
+  broker.subscribe({.retry = {.max_attempts = 0, .backoff = 5ms, .max_backoff = 5ms}});
+  bus->publish(events);
+  CHECK(eventually([&] { return healthy.events() == events; }));
+  is_up = true;
+  bus->wait_idle();
+  CHECK((late.events() == events));
+  CHECK(bus->dead_letters().empty());
+}
+
+TEST_CASE("inproc: a slow sink falls behind alone, up to the bound of its queue") {
+  const auto bus = open("inproc://");
+  Gate gate;
+  const Collector healthy;
+  const Collector slow;
+  Broker broker(*bus, {.sink_timeout = 1h});
+  broker.add({"slow", {}, [&](const Event& event) {
+                gate.pass({});
+                slow(event);
+              }});
+  broker.add({"healthy", {}, healthy});
+  broker.subscribe({.queue_events = 100});
+  const std::vector<Event> events = numbered_range(0, 150);
+  for (std::size_t i = 0; i < 100; ++i) {
+    bus->publish(events[i]);
+    REQUIRE(eventually([&] { return healthy.events().size() == i + 1; }));
+  }
+  bus->publish(std::span(events).subspan(100));
+  CHECK_THROWS_AS(bus->wait_idle(50ms), Error);
+  CHECK(healthy.events().size() == 100);
+  gate.open();
+  bus->wait_idle();
+  CHECK((slow.events() == events));
+  CHECK((healthy.events() == events));
+}
+
+TEST_CASE("inproc: what a broker leaves in a sink's queue at its end becomes dead letters") {
+  const auto bus = open("inproc://", {.close_timeout = 50ms, .logger = nullptr});
+  const Collector healthy;
+  {
+    Broker broker(*bus);
+    broker.add({"down", {}, failing_sink()});
+    broker.add({"healthy", {}, healthy});
+    broker.subscribe({.retry = {.max_attempts = 0}});
+    for (int i = 0; i < 10; ++i) {
+      bus->publish(numbered(i));
+      REQUIRE(eventually([&] { return std::ssize(healthy.events()) == i + 1; }));
+    }
+  }
+  Strings kept;
+  for (const DeadLetter& letter : bus->dead_letters()) kept.emplace_back(letter.event->id());
+  CHECK(sorted(kept) == ids_of(0, 10));
 }
 
 CONFORMANCE("a stuck sink costs one timeout and a redrive reaches it alone") {
