@@ -8,7 +8,7 @@
 #include "service/console/console_files.h"
 #include "service/jobs/log_retention.h"
 #include "service/jobs/relay_to_bus.h"
-#include "service/log/capture_from_bus.h"
+#include "service/log/capture.h"
 #include "service/log/tenant_manager.h"
 #include "service/webhooks/delivery_worker.h"
 #include "service/webhooks/redrive_and_purge.h"
@@ -53,9 +53,9 @@ struct Service::State {
     api.begin_stop();
     if (server) server->stop(3s);
     if (probes) probes->stop(0s);
-    capture.unsubscribe(store->is_shared() ? 500ms : 10s);
     // The requests that are left, and the jobs, give up at once.
     if (!config.is_reachable()) store->close();
+    capture.stop(store->is_shared() ? 500ms : 10s);
   }
 
   service::JobKinds job_kinds() {
@@ -63,22 +63,21 @@ struct Service::State {
     const auto erase_data = [this](const Tenant& tenant, const std::string& subscription) {
       erase_subscription_data(*logs.of(tenant), store->progress(), tenant, subscription);
     };
-    return {.make_relay =
-                [this](const JobContext& context, const Tenant& tenant) {
-                  return make_relay(context, tenant, bus, counters);
-                },
-            .make_retention =
-                [this, erase_data](const JobContext& context, const Tenant& tenant) {
-                  return make_retention(context, tenant, logs, options, erase_data);
-                },
-            .make_delivery_worker =
-                [this](const JobContext& context, const Tenant& tenant,
-                       const std::string& subscription) {
-                  return make_delivery_worker(context, tenant, subscription, sender, counters,
-                                              options.retry_ladder);
-                },
-            .attempt_timeout = Sender::attempt_timeout,
-            .abandon_attempts = [this] { sender.stop(); }};
+    return {
+        .make_relay = [this](const JobContext& context,
+                             const Tenant& tenant) { return make_relay(context, tenant, relays); },
+        .make_retention =
+            [this, erase_data](const JobContext& context, const Tenant& tenant) {
+              return make_retention(context, tenant, logs, options, erase_data);
+            },
+        .make_delivery_worker =
+            [this](const JobContext& context, const Tenant& tenant,
+                   const std::string& subscription) {
+              return make_delivery_worker(context, tenant, subscription, sender, counters,
+                                          options.retry_ladder);
+            },
+        .attempt_timeout = Sender::attempt_timeout,
+        .abandon_attempts = [this] { sender.stop(); }};
   }
 
   std::vector<service::Route> routes() {
@@ -88,7 +87,7 @@ struct Service::State {
          {event_routes(logs), event_stream_route(config, authenticator, logs, feeders),
           status_route(*store, monitor), access_routes(config, tenants),
           metrics_route(config, *store, counters, monitor),
-          subscription_routes(config, cipher, guard, logs, store->progress()),
+          subscription_routes(config, cipher, guard, logs, store->progress(), capture),
           replay_and_test_routes(config, logs, store->progress(), sender),
           delivery_routes(config, logs, store->progress()), schema_routes(config)}) {
       all.insert(all.end(), group.begin(), group.end());
@@ -110,14 +109,19 @@ struct Service::State {
   service::Counters counters;
   service::RequestMemory request_memory;
   service::TenantLogs logs{*store, options};
-  service::EventIntake intake{logs, counters};
+  /// Null for a bus in process.
+  const std::unique_ptr<Admin> bus_admin = Admin::of(bus);
+  service::BusBackpressure backpressure{bus_admin.get(), config, options.logger};
+  service::EventIntake intake{logs, backpressure, counters};
   service::Sender sender{options, guard};
   service::TenantManager tenants{*store, config, logs, options.max_tenants, options.logger};
-  Subscription capture = service::start_capture(bus, config, intake, counters, options.capture);
+  service::CaptureHandler capture_handler{bus, config, logs, intake, counters, options};
+  service::Capture capture{bus, bus_admin.get(), *store, config, capture_handler, options};
+  service::RelayContext relays{bus, backpressure, counters};
   service::JobSupervisor supervisor{*store, config, logs, job_kinds(), options.logger};
   service::Monitor monitor{config, logs, store->progress(), supervisor, bus, options};
   /// Reads the log for open event streams.
-  ThreadPool feeders{8, "busway-stream"};
+  service::FairPool feeders{8, "busway-stream"};
   service::Api api{routes(), service::console_file, authenticator, config,   *store,
                    intake,   request_memory,        supervisor,    counters, options.logger};
 };
@@ -144,7 +148,7 @@ std::vector<Receipt> Service::ingest(std::span<const Event> events) {
     service::require_right_to_publish({snapshot, tenant}, event);
     entries.push_back(state_->intake.make_entry(*tenant, event, 0, now));
   }
-  return state_->intake.submit_and_wait(*tenant, std::move(entries));
+  return state_->intake.submit(*tenant, std::move(entries)).get();
 }
 
 std::string Service::url() const { return state_->server ? state_->server->url() : ""; }

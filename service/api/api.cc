@@ -118,7 +118,7 @@ struct Api::Exchange {
   bool needs_key = true;
   const Route* route = nullptr;
   std::vector<std::string> path{};
-  std::optional<MemoryBudget::Reservation> memory{};
+  std::optional<RequestMemory::Reservation> memory{};
 };
 
 Api::Api(std::vector<Route> routes, StaticFiles static_files, const Authenticator& authenticator, ConfigCache& config, const Store& store, EventIntake& intake, RequestMemory& memory, JobSupervisor& supervisor, Counters& counters, const Logger& logger)
@@ -179,7 +179,8 @@ void Api::dispatch(const ExchangePtr& exchange) {
     // The key may be newer than the snapshot. A worker can refresh it and check again.
     caller.reset();
   }
-  if (auto memory = caller ? memory_.small.try_reserve(most_memory_for(request)) : std::nullopt) {
+  if (auto memory = caller ? memory_.try_reserve_small(caller->tenant->id, most_memory_for(request))
+                           : std::nullopt) {
     exchange->attempt([&] { take_events(exchange, *caller, *std::move(memory)); });
   } else {
     hand_to_worker(exchange);
@@ -195,7 +196,7 @@ http::Response Api::probe(std::string_view path) const {
   return {200, R"({"status":"ok"})"};
 }
 
-ThreadPool& Api::pool_for(const Exchange& exchange) {
+FairPool& Api::pool_for(const Exchange& exchange) {
   const Route* route = exchange.route;
   if (route == nullptr) return managers_;
   if (route->handle == nullptr) return is_large(exchange.request) ? bulk_workers_ : workers_;
@@ -203,14 +204,23 @@ ThreadPool& Api::pool_for(const Exchange& exchange) {
   return route->method == "GET" && route->path != metrics_path ? readers_ : managers_;
 }
 
+// This decides only whose turn a request takes. Requests without a known key share the empty ID.
+std::string Api::tenant_of(const http::Request& request) const {
+  try {
+    return authenticator_.authenticate(config_.last_read(), credentials_of(request)).tenant->id;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 void Api::hand_to_worker(const ExchangePtr& exchange) {
-  if (waiting_ >= most_waiting_requests) {
-    exchange->answer(http::error_response(503, "too many requests are waiting"));
+  FairPool& pool = pool_for(*exchange);
+  const std::string tenant = tenant_of(exchange->request);
+  if (pool.has_its_share(tenant, most_waiting_requests)) {
+    exchange->answer(http::error_response(503, "too many requests of this tenant are waiting"));
     return;
   }
-  ++waiting_;
-  pool_for(*exchange).add([this, exchange] {
-    --waiting_;
+  pool.add(tenant, [this, exchange] {
     if (!stopped_) exchange->attempt([&] { work_on(exchange); });
   });
 }
@@ -251,8 +261,10 @@ void Api::work_on(const ExchangePtr& exchange) {
     response.headers.emplace_back("Allow", fmt::format("{}", fmt::join(methods, ", ")));
     exchange->answer(std::move(response));
   } else if (route->handle == nullptr) {
-    MemoryBudget& budget = is_large(request) ? memory_.large : memory_.small;
-    take_events(exchange, caller, budget.reserve(most_memory_for(request)));
+    const std::size_t bytes = most_memory_for(request);
+    take_events(exchange, caller,
+                is_large(request) ? memory_.reserve_large(bytes)
+                                  : memory_.reserve_small(caller.tenant->id, bytes));
   } else {
     const Call call(request, std::move(caller), exchange->path, route->parameters);
     http::Response response = route->handle(call);
@@ -262,7 +274,7 @@ void Api::work_on(const ExchangePtr& exchange) {
 }
 
 void Api::take_events(const ExchangePtr& exchange, const Caller& caller,
-                      MemoryBudget::Reservation memory) {
+                      RequestMemory::Reservation memory) {
   http::Request& request = exchange->request;
   if (const std::string_view encoding = request.header("Content-Encoding");
       !encoding.empty() && encoding != "identity") {

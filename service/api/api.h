@@ -42,12 +42,13 @@ class Api {
 
   void dispatch(const ExchangePtr& exchange);
   [[nodiscard]] http::Response probe(std::string_view path) const;
-  [[nodiscard]] ThreadPool& pool_for(const Exchange& exchange);
+  [[nodiscard]] FairPool& pool_for(const Exchange& exchange);
+  [[nodiscard]] std::string tenant_of(const http::Request& request) const;
   void hand_to_worker(const ExchangePtr& exchange);
   void work_on(const ExchangePtr& exchange);
   [[nodiscard]] Caller authorize(const Exchange& exchange, ConfigSnapshotPtr snapshot) const;
   void take_events(const ExchangePtr& exchange, const Caller& caller,
-                   MemoryBudget::Reservation memory);
+                   RequestMemory::Reservation memory);
 
   std::vector<Route> routes_;
   const StaticFiles static_files_;
@@ -61,15 +62,14 @@ class Api {
   const Logger& logger_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> stopped_ = false;
-  std::atomic<std::size_t> waiting_ = 0;
   /// For requests that may wait long, such as a test send, so that they cannot hold up the intake.
-  ThreadPool managers_{64, "busway-manage"};
+  FairPool managers_{64, "busway-manage"};
   /// For lists and pages. Each takes a few MiB while it is built, so few are built at once.
-  ThreadPool readers_{12, "busway-read"};
+  FairPool readers_{12, "busway-read"};
   /// For requests that publish events.
-  ThreadPool workers_{16, "busway-intake"};
+  FairPool workers_{16, "busway-intake"};
   /// For large requests of events, which may wait long for memory.
-  ThreadPool bulk_workers_{4, "busway-bulk"};
+  FairPool bulk_workers_{4, "busway-bulk"};
 };
 
 }  // namespace busway::service

@@ -18,11 +18,12 @@ class EventFeed final : public http::Feed,
                         public std::enable_shared_from_this<EventFeed> {
  public:
   EventFeed(const Call& call, ConfigCache& config, const Authenticator& authenticator,
-            TenantLogs& logs, ThreadPool& feeders, std::optional<std::uint64_t> from)
+            TenantLogs& logs, FairPool& feeders, std::optional<std::uint64_t> from)
       : config_(config),
         authenticator_(authenticator),
         logs_(logs),
         feeders_(feeders),
+        tenant_id_(call.tenant().id),
         credentials_(credentials_of(call.request)),
         reader_(call, logs, from) {}
 
@@ -53,7 +54,7 @@ class EventFeed final : public http::Feed,
   void schedule_read() REQUIRES(mutex_) {
     must_read_ = true;
     if (send_ && !std::exchange(reading_, true))
-      feeders_.add([self = shared_from_this()] { self->send_next_part(); });
+      feeders_.add(tenant_id_, [self = shared_from_this()] { self->send_next_part(); });
   }
 
   void send_next_part() {
@@ -102,7 +103,8 @@ class EventFeed final : public http::Feed,
   ConfigCache& config_;
   const Authenticator& authenticator_;
   TenantLogs& logs_;
-  ThreadPool& feeders_;
+  FairPool& feeders_;
+  const std::string tenant_id_;
   const RequestCredentials credentials_;
   EventReader reader_;
   Clock::time_point last_part_at_ = Clock::now();
@@ -115,7 +117,7 @@ class EventFeed final : public http::Feed,
 
 http::Response stream_events(const Call& call, ConfigCache& config,
                              const Authenticator& authenticator, TenantLogs& logs,
-                             ThreadPool& feeders) {
+                             FairPool& feeders) {
   std::optional<std::uint64_t> from = call.number("since_seq");
   if (const std::string_view last = call.request.header("Last-Event-ID"); !last.empty()) {
     const auto seq = parse_number<std::uint64_t>(last);
@@ -133,7 +135,7 @@ http::Response stream_events(const Call& call, ConfigCache& config,
 }  // namespace
 
 std::vector<Route> event_stream_route(ConfigCache& config, const Authenticator& authenticator,
-                                      TenantLogs& logs, ThreadPool& feeders) {
+                                      TenantLogs& logs, FairPool& feeders) {
   using enum Access;
   return {
       {"GET", "/v1/events/stream", viewer,

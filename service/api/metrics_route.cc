@@ -48,6 +48,12 @@ void add_node_metrics(Metrics& metrics, const Counters& counters) {
               counters.unregistered_versions);
   metrics.add("captured_events_total", "Events logged from the bus", counters.captured);
   metrics.add("relayed_events_total", "Events passed from a log to the bus", counters.relayed);
+  metrics.add("capture_discarded_events_total",
+              "Events of unknown tenants that found the bus's dead-letter queue full",
+              counters.capture_discarded);
+  metrics.add("relay_skipped_events_total",
+              "Events that a full bus did not get, and that no consumer group was owed",
+              counters.relay_skipped);
   const std::map<std::string, const Counters::Count*> outcomes{
       {"delivered", &counters.delivered},
       {"retry", &counters.failed_by_state.at(0)},

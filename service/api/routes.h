@@ -4,12 +4,13 @@
 #include <string_view>
 #include <vector>
 
-#include "base/thread_pool.h"
 #include "service/api/call.h"
+#include "service/common/fair_pool.h"
 
 namespace busway::service {
 
 class AddressGuard;
+class Capture;
 class ConfigCache;
 struct Counters;
 class Monitor;
@@ -49,14 +50,14 @@ auto handler(Function function, Dependencies&... dependencies) {
 // Each of these is defined in the file of its name. Its arguments must outlive the routes.
 std::vector<Route> event_routes(TenantLogs& logs);
 std::vector<Route> event_stream_route(ConfigCache& config, const Authenticator& authenticator,
-                                      TenantLogs& logs, ThreadPool& feeders);
+                                      TenantLogs& logs, FairPool& feeders);
 std::vector<Route> status_route(const Store& store, Monitor& monitor);
 std::vector<Route> access_routes(ConfigCache& config, TenantManager& tenants);
 std::vector<Route> metrics_route(ConfigCache& config, const Store& store, const Counters& counters,
                                  Monitor& monitor);
 std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& cipher,
                                        const AddressGuard& guard, TenantLogs& logs,
-                                       KeyValueStore& progress_store);
+                                       KeyValueStore& progress_store, Capture& capture);
 std::vector<Route> replay_and_test_routes(ConfigCache& config, TenantLogs& logs,
                                           KeyValueStore& progress_store, Sender& sender);
 std::vector<Route> delivery_routes(ConfigCache& config, TenantLogs& logs,

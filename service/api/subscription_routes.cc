@@ -7,6 +7,7 @@
 #include "service/api/routes.h"
 #include "service/api/visibility.h"
 #include "service/config/subscription_filter.h"
+#include "service/log/capture.h"
 #include "service/webhooks/redrive_and_purge.h"
 
 namespace busway::service {
@@ -164,7 +165,7 @@ void reseal(const SecretCipher& cipher, const std::string& id, std::string& seal
 }
 
 http::Response post_subscription(const Call& call, ConfigCache& config, const SecretCipher& cipher,
-                                 const AddressGuard& guard, TenantLogs& logs) {
+                                 const AddressGuard& guard, TenantLogs& logs, Capture& capture) {
   const Fields fields = settings_in(call);
   fields.require("endpoint");
   require_capacity(call.tenant(), call.tenant().webhooks.size(), 10'000, "subscriptions");
@@ -178,6 +179,12 @@ http::Response post_subscription(const Call& call, ConfigCache& config, const Se
   webhook.set_first_seq(logs.of(call.tenant())->refresh().last + 1);
   apply_filter(fields, webhook, webhook.first_seq());
   config.put(call.tenant().key_of("subscription", webhook.id()), webhook);
+  try {
+    capture.include(current_filter(webhook));
+  } catch (const Error&) {
+    config.erase(call.tenant().key_of("subscription", webhook.id()));
+    throw;
+  }
   json::object answer = describe_subscription(call, cipher, webhook);
   answer["secret"] = secret;
   return reply(answer, 201);
@@ -195,7 +202,7 @@ http::Response get_subscription(const Call& call, const SecretCipher& cipher) {
 }
 
 http::Response patch_subscription(const Call& call, ConfigCache& config, const SecretCipher& cipher,
-                                  const AddressGuard& guard, TenantLogs& logs) {
+                                  const AddressGuard& guard, TenantLogs& logs, Capture& capture) {
   subscription_to_change(call, call.path[0]);
   const Fields fields = settings_in(call);
   // Only the fields that can grow much are held to the size limit, because pausing must always be
@@ -218,6 +225,7 @@ http::Response patch_subscription(const Call& call, ConfigCache& config, const S
           "form in the same request");
     }
   });
+  if (fields.find("event_types") != nullptr) capture.include(current_filter(changed));
   return reply(describe_subscription(call, cipher, changed));
 }
 
@@ -261,13 +269,13 @@ http::Response reseal_secrets(const Call& call, ConfigCache& config, const Secre
 
 std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& cipher,
                                        const AddressGuard& guard, TenantLogs& logs,
-                                       KeyValueStore& progress_store) {
+                                       KeyValueStore& progress_store, Capture& capture) {
   using enum Access;
   return {
       {"POST", "/v1/reseal", admin_key, handler(reseal_secrets, config, cipher),
        "Seal every secret under the first master key", "", "Count"},
       {"POST", "/v1/m/eventing/subscriptions", editor,
-       handler(post_subscription, config, cipher, guard, logs),
+       handler(post_subscription, config, cipher, guard, logs, capture),
        "Create a subscription, whose secret is shown once", "SubscriptionSettings", "Subscription",
        201},
       {"GET", "/v1/m/eventing/subscriptions", viewer, handler(list_subscriptions, cipher),
@@ -275,7 +283,7 @@ std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& 
       {"GET", "/v1/m/eventing/subscriptions/{id}", viewer, handler(get_subscription, cipher),
        "Read a subscription", "", "Subscription"},
       {"PATCH", "/v1/m/eventing/subscriptions/{id}", editor,
-       handler(patch_subscription, config, cipher, guard, logs),
+       handler(patch_subscription, config, cipher, guard, logs, capture),
        "Change, pause or resume a subscription", "SubscriptionSettings", "Subscription"},
       {"DELETE", "/v1/m/eventing/subscriptions/{id}", admin,
        handler(remove_subscription, config, logs, progress_store),

@@ -14,7 +14,9 @@ struct Counters {
   std::array<Count, 3> received{};
   Count unregistered_versions = 0;
   Count captured = 0;
+  Count capture_discarded = 0;
   Count relayed = 0;
+  Count relay_skipped = 0;
   Count delivered = 0;
   /// Deliveries that did not succeed, indexed by the DeliveryState that they were stored in.
   std::array<Count, 3> failed_by_state{};

@@ -33,6 +33,11 @@ ConfigSnapshotPtr ConfigCache::trusted() const {
   return is_recent ? snapshot_ : nullptr;
 }
 
+ConfigSnapshotPtr ConfigCache::last_read() const {
+  const MutexLock lock(mutex_);
+  return snapshot_;
+}
+
 ConfigSnapshotPtr ConfigCache::current() {
   if (ConfigSnapshotPtr snapshot = trusted()) return snapshot;
   return refresh();

@@ -26,6 +26,8 @@ class ConfigCache {
 
   /// Returns null if the copy is too old to act on. It never waits for the store.
   [[nodiscard]] ConfigSnapshotPtr trusted() const;
+  /// Returns the copy, however old it is. It never waits for the store.
+  [[nodiscard]] ConfigSnapshotPtr last_read() const;
   /// Returns a trusted snapshot, and reads the store if that is needed.
   ConfigSnapshotPtr current();
   /// Returns a snapshot with every change that was stored before the call.

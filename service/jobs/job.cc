@@ -5,22 +5,27 @@
 namespace busway::service {
 
 Job::Job(const JobContext& context, const Tenant& tenant, const std::string& name)
-    : Task(context.scheduler),
+    : Task(context.scheduler, tenant.id),
       config(context.config),
       logger(context.logger),
-      tenant_id(tenant.id),
       event_log(context.event_log),
+      name_(name),
+      matcher_(context.matcher),
       membership_(context.membership),
       term_(membership_.term()),
       ownership_(context.progress_store, tenant.key_of_job(name), membership_) {}
 
 void Job::start() {
-  event_log->watch(weak_from_this());
+  if (matcher_) {
+    matcher_->add(name_, weak_from_this());
+  } else {
+    event_log->watch(weak_from_this());
+  }
   wake();
 }
 
 void Job::leave() {
-  if (!leaving_.exchange(true)) wake();
+  if (!leaving_.exchange(true)) wake_at({});
 }
 
 Deadline Job::step() {

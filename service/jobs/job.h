@@ -5,6 +5,7 @@
 
 #include "service/jobs/job_ownership.h"
 #include "service/jobs/scheduler.h"
+#include "service/jobs/subscription_matcher.h"
 
 namespace busway::service {
 
@@ -16,6 +17,9 @@ struct JobContext {
   Scheduler& scheduler;
   std::shared_ptr<EventLog> event_log;
   const Logger& logger;
+  /// For a subscription's job, this decides which appends wake it. Otherwise it is null, and all
+  /// do.
+  std::shared_ptr<SubscriptionMatcher> matcher{};
 };
 
 /// Background work on a tenant's log, which one node does at a time. JobOwnership decides which.
@@ -47,11 +51,13 @@ class Job : public Task {
   }
   /// Stores `progress`, unless the last save was within the interval. Returns when to call again.
   Deadline save(std::chrono::milliseconds interval) { return ownership_.save(progress, interval); }
+  /// For a subscription's job: the first Seq, from this one on, that the subscription may match in
+  /// the live log. The argument must not decrease from call to call.
+  std::uint64_t skip_unmatched(std::uint64_t from) { return matcher_->skip_unmatched(name_, from); }
   [[nodiscard]] std::stop_token stop_token() const { return interrupt_.get_token(); }
 
   ConfigCache& config;
   const Logger& logger;
-  const std::string tenant_id;
   const std::shared_ptr<EventLog> event_log;
   stored::Progress progress;
   /// A step must not read past this Seq. The step's snapshot has every change of configuration that
@@ -63,6 +69,8 @@ class Job : public Task {
   Deadline try_step();
   Deadline end();
 
+  const std::string name_;
+  const std::shared_ptr<SubscriptionMatcher> matcher_;
   ClusterMembership& membership_;
   const std::uint64_t term_;
   JobOwnership ownership_;

@@ -89,12 +89,25 @@ void JobSupervisor::assign(const ConfigSnapshotPtr& snapshot, bool wake_all) {
                            before->retention_horizon == tenant->retention_horizon &&
                            find_in(before->webhooks, id) == webhook.get();
       consider(id, !is_same, [&, &own = id] {
-        return kinds_.make_delivery_worker(context_for(deliveries_), *tenant, own);
+        JobContext context = context_for(deliveries_);
+        context.matcher = matcher_for(*tenant, context.event_log);
+        return kinds_.make_delivery_worker(context, *tenant, own);
       });
     }
   }
   for (const auto& [key, job] : others) job->leave();
+  std::erase_if(matchers_, [](const auto& entry) { return entry.second.expired(); });
   assigned_ = snapshot;
+}
+
+std::shared_ptr<SubscriptionMatcher> JobSupervisor::matcher_for(
+    const Tenant& tenant, const std::shared_ptr<EventLog>& event_log) {
+  std::shared_ptr<SubscriptionMatcher> matcher = matchers_[event_log.get()].lock();
+  if (matcher) return matcher;
+  matcher = std::make_shared<SubscriptionMatcher>(deliveries_, tenant.id, config_, event_log);
+  matchers_[event_log.get()] = matcher;
+  event_log->watch(matcher);
+  return matcher;
 }
 
 void JobSupervisor::hand_over() {

@@ -42,6 +42,8 @@ class JobSupervisor {
  private:
   void run(const std::stop_token& stop);
   void assign(const ConfigSnapshotPtr& snapshot, bool wake_all);
+  std::shared_ptr<SubscriptionMatcher> matcher_for(const Tenant& tenant,
+                                                   const std::shared_ptr<EventLog>& event_log);
   void hand_over();
 
   Store& store_;
@@ -57,6 +59,8 @@ class JobSupervisor {
   Scheduler retention_{4, "busway-trim"};
   /// By their progress keys.
   std::map<std::string, std::shared_ptr<Job>> jobs_;
+  /// The jobs of a log's subscriptions keep its matcher alive.
+  std::map<const EventLog*, std::weak_ptr<SubscriptionMatcher>> matchers_;
   ConfigSnapshotPtr assigned_;
 
   Mutex mutex_;

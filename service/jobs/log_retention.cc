@@ -37,9 +37,11 @@ class Retention final : public Job {
   Deadline work(const Tenant& tenant) override {
     if (Clock::now() < next_poll_) return next_poll_;
     next_poll_ = deadline_after(check_interval);
+    rest_until(next_poll_);
     if (Clock::now() >= next_sweep_) sweep();
     LogStats log = event_log->stats();
-    if (std::exchange(seen_last_, log.last) != log.last) log = event_log->refresh();
+    if (std::exchange(seen_last_, log.last) != log.last && event_log->is_nearly_full())
+      log = event_log->refresh();
     if (goal_ <= log.first) goal_ = choose_goal(log);
     if (goal_ <= log.first) return Deadline::max();
     if (trim(tenant, log.first) == goal_) next_poll_ = {};

@@ -3,45 +3,51 @@
 #include "base/pattern.h"
 #include "bus/encoding/encode.h"
 #include "bus/encoding/logged_event.h"
+#include "service/common/logging.h"
 #include "service/config/subscription_filter.h"
+#include "service/log/capture_group.h"
 
 namespace busway::service {
-namespace {
 
-// Logs one batch from the bus. If it throws, the bus delivers the batch again, and the events that
-// were already logged count as duplicates.
-class BatchCapture {
+class CaptureHandler::Batch {
  public:
-  BatchCapture(Bus& bus, ConfigCache& config, EventIntake& intake, Counters& counters,
-               const std::vector<std::string>& patterns)
-      : bus_(bus), config_(config), intake_(intake), counters_(counters), patterns_(patterns) {}
+  explicit Batch(CaptureHandler& handler) : handler_(handler) {}
 
-  void capture(std::span<const Event> events, const Delivery& delivery) {
+  void capture(std::span<const Event> events, const std::stop_token& stop) {
     for (const Event& event : events) {
       if (is_logged(event)) continue;
       // The refresh finds a subscription that another node made a moment ago.
-      if (!snapshot_) snapshot_ = config_.refresh();
+      if (!snapshot_) snapshot_ = handler_.config_.refresh();
       if (is_wanted(event)) prepare(event);
     }
-    for (const auto& [tenant, entries] : entries_) store(*tenant, entries);
-    // Dead letters are added last, because a later failure would repeat them.
-    for (auto& [event, reason] : refused_) {
-      bus_.add_dead_letter({.event = std::move(event),
-                            .subscriber = std::string(capture_name),
-                            .reason = reason,
-                            .attempts = 1},
-                           std::chrono::milliseconds::max(), delivery.stop);
+    // The tenants' logs are written at the same time.
+    std::map<const Tenant*, std::future<Receipts>> receipts;
+    for (const auto& [tenant, entries] : entries_)
+      receipts[tenant] = handler_.intake_.submit(*tenant, entries);
+    std::exception_ptr failure;
+    for (auto& [tenant, future] : receipts) {
+      try {
+        await(*tenant, future);
+      } catch (const Error&) {
+        failure = std::current_exception();
+      }
     }
+    if (failure) std::rethrow_exception(failure);
+    // Dead letters are added last, because a later failure would repeat them.
+    for (auto& [event, reason] : refused_) add_dead_letter(std::move(event), reason, stop);
   }
 
  private:
+  // One failure may be a failover, which the next try outlasts.
+  static constexpr int failures_of_an_outage = 2;
+
   bool is_wanted(const Event& event) {
     const auto [known, is_new] =
         wanted_.try_emplace({event.tenant(), event.type(), event.source()});
     if (is_new) {
       const Tenant* tenant = snapshot_->named(event.tenant());
       known->second =
-          matches_any(patterns_, event.type()) ||
+          matches_any(handler_.options_.capture, event.type()) ||
           (tenant != nullptr && std::ranges::any_of(tenant->webhooks, [&](const auto& webhook) {
              return matches_filter(*tenant, *webhook.second, current_filter(*webhook.second),
                                    {event.type(), event.source()});
@@ -53,38 +59,80 @@ class BatchCapture {
   void prepare(const Event& event) {
     try {
       const Tenant* tenant = &snapshot_->require(event.tenant());
+      refuse_during_outage(*tenant);
       // Any NATS client can write a frame, so the event is validated again. Readers of the log rely
       // on that.
       const Event checked = with_envelope(event, event.envelope(), Destination::log);
-      NewEntry entry = intake_.make_entry(*tenant, checked, Entry::captured, now_);
+      NewEntry entry = handler_.intake_.make_entry(*tenant, checked, Entry::captured, now_);
       entries_[tenant].push_back(std::move(entry));
     } catch (const Error& error) {
       refused_.emplace_back(event, error.what());
     }
   }
 
-  void store(const Tenant& tenant, const std::vector<NewEntry>& entries) {
+  // An outage ends when the log's periodic refresh succeeds, so no batch has to wait to find out.
+  void refuse_during_outage(const Tenant& tenant) const {
+    const auto found = handler_.outages_.find(tenant.id);
+    if (found == handler_.outages_.end()) return;
+    const Outage& outage = found->second;
+    if (outage.failures >= failures_of_an_outage &&
+        !handler_.logs_.of(tenant)->was_refreshed_since(outage.last_failure)) {
+      fail(ErrorCode::unavailable, "the tenant's log cannot be written: {}", outage.reason);
+    }
+  }
+
+  void await(const Tenant& tenant, std::future<Receipts>& future) {
+    const std::vector<NewEntry>& entries = entries_.at(&tenant);
     try {
-      const Receipts receipts = intake_.submit_and_wait(tenant, entries);
+      const Receipts receipts = future.get();
+      handler_.outages_.erase(tenant.id);
       for (std::size_t i = 0; i < receipts.size(); ++i) {
-        if (receipts[i].status == Receipt::Status::stored) ++counters_.captured;
+        if (receipts[i].status == Receipt::Status::stored) ++handler_.counters_.captured;
         if (receipts[i].status != Receipt::Status::conflict) continue;
         refused_.emplace_back(entries[i]->event(), describe_conflict(receipts[i]));
       }
     } catch (const Error& error) {
       // A tenant whose log is full must not hold back the others, so its events become dead
       // letters. If one event of several is refused, the bus retries them singly, which finds it.
-      if (error.code() != ErrorCode::full && !(is_refusal_of_event(error) && entries.size() == 1))
+      if (error.code() != ErrorCode::full && !(is_refusal_of_event(error) && entries.size() == 1)) {
+        if (!is_refusal_of_event(error)) note_failure(tenant, error);
         throw;
+      }
       for (const NewEntry& entry : entries) refused_.emplace_back(entry->event(), error.what());
     }
   }
 
-  Bus& bus_;
-  ConfigCache& config_;
-  EventIntake& intake_;
-  Counters& counters_;
-  const std::vector<std::string>& patterns_;
+  void note_failure(const Tenant& tenant, const Error& error) {
+    if (!handler_.config_.is_reachable()) {
+      handler_.outages_.clear();
+      return;
+    }
+    Outage& outage = handler_.outages_[tenant.id];
+    outage = {std::min(outage.failures + 1, failures_of_an_outage), Clock::now(), error.what()};
+  }
+
+  // No log is owed the event of an unknown tenant, so it need not wait for space.
+  void add_dead_letter(Event event, const std::string& reason, const std::stop_token& stop) {
+    const bool is_owed = snapshot_->named(event.tenant()) != nullptr;
+    try {
+      if (is_owed || Clock::now() > handler_.discard_unknown_until_) {
+        handler_.bus_.add_dead_letter({.event = std::move(event),
+                                       .subscriber = std::string(capture_name),
+                                       .reason = reason,
+                                       .attempts = 1},
+                                      1s, stop);
+        return;
+      }
+    } catch (const Error& error) {
+      if (is_owed || error.code() != ErrorCode::full) throw;
+      handler_.discard_unknown_until_ = deadline_after(30s);
+      report(handler_.options_.logger, LogLevel::warning,
+             "capture is discarding the events of unknown tenants ({}): {}", reason, error.what());
+    }
+    ++handler_.counters_.capture_discarded;
+  }
+
+  CaptureHandler& handler_;
   const Millis now_ = now_millis();
   ConfigSnapshotPtr snapshot_;
   /// By tenant, channel and source.
@@ -93,20 +141,9 @@ class BatchCapture {
   std::vector<std::pair<Event, std::string>> refused_;
 };
 
-}  // namespace
-
-Subscription start_capture(Bus& bus, ConfigCache& config, EventIntake& intake, Counters& counters,
-                           const std::vector<std::string>& patterns) {
-  return bus.subscribe(
-      {.name = std::string(capture_name),
-       .start = Start::Now{},
-       .retry = {.max_attempts = 0, .max_backoff = 1s},
-       // One node captures at a time, so that Seq follows the order of publishing.
-       .exclusive = true,
-       .join_if_shared = true},
-      on_batch([&](std::span<const Event> events, const Delivery& delivery) {
-        BatchCapture(bus, config, intake, counters, patterns).capture(events, delivery);
-      }));
+void CaptureHandler::operator()(std::span<const Event> events, const Delivery& delivery) {
+  const MutexLock lock(mutex_);
+  Batch(*this).capture(events, delivery.stop);
 }
 
 }  // namespace busway::service

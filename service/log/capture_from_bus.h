@@ -1,15 +1,54 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "service/config/config_cache.h"
 #include "service/log/intake.h"
 
 namespace busway::service {
 
-inline constexpr std::string_view capture_name = "busway-capture";
+/// Logs events that were published directly on the bus, if a subscription or one of the options'
+/// patterns matches them. An event that cannot be logged becomes a dead letter of the bus.
+/// Thread-safe.
+class CaptureHandler {
+ public:
+  CaptureHandler(Bus& bus, ConfigCache& config, TenantLogs& logs, EventIntake& intake,
+                 Counters& counters, const ServiceOptions& options)
+      : bus_(bus),
+        config_(config),
+        logs_(logs),
+        intake_(intake),
+        counters_(counters),
+        options_(options) {}
 
-/// Logs events that are published directly on the bus, if a subscription or one of the patterns
-/// matches them. An event that cannot be logged becomes a dead letter of the bus. Throws Error.
-Subscription start_capture(Bus& bus, ConfigCache& config, EventIntake& intake, Counters& counters,
-                           const std::vector<std::string>& patterns);
+  /// If this throws, the bus delivers the events again, and those that were logged already count as
+  /// duplicates.
+  void operator()(std::span<const Event> events, const Delivery& delivery);
+
+ private:
+  class Batch;
+
+  /// A run of failed appends to one tenant's log, while the rest of the store was working.
+  struct Outage {
+    int failures = 0;
+    Clock::time_point last_failure;
+    std::string reason;
+  };
+
+  Bus& bus_;
+  ConfigCache& config_;
+  TenantLogs& logs_;
+  EventIntake& intake_;
+  Counters& counters_;
+  const ServiceOptions& options_;
+
+  /// Held while a batch is handled, and guards the members after it.
+  Mutex mutex_;
+  /// By tenant ID.
+  std::map<std::string, Outage> outages_;
+  /// Until then, the dead-letter queue is taken to be full.
+  Deadline discard_unknown_until_;
+};
 
 }  // namespace busway::service

@@ -64,6 +64,7 @@ void EventLog::write_all() {
 
 void EventLog::write(const std::vector<Waiting>& batch) {
   wait_for_space();
+  full_until_ = {};
   std::vector<NewEntry> entries;
   for (const Waiting& waiting : batch)
     entries.insert(entries.end(), waiting.entries.begin(), waiting.entries.end());
@@ -98,9 +99,9 @@ void EventLog::wait_for_space() {
     const bool is_known = refreshed_at_ > Clock::now() - longest_trusted_stats;
     if (is_known && !is_full(stats_) && stats_.delivery_bytes < stats_.delivery_limit) return;
   }
-  // The first append that finds the log full sets the deadline, and later ones share it.
-  if (Clock::now() > full_until_ + longest_wait_for_space)
-    full_until_ = deadline_after(longest_wait_for_space);
+  // The first append that finds the log full sets the deadline, and later ones share it. So a log
+  // that stays full refuses at once, and holds no thread or memory that other tenants need.
+  if (full_until_ == Deadline()) full_until_ = deadline_after(longest_wait_for_space);
   for (const CallContext context{full_until_};;) {
     const LogStats log = refresh();
     // If the records are mostly waiting retries, the intake goes on for as long as the log has
@@ -111,10 +112,7 @@ void EventLog::wait_for_space() {
                                 "bytes; redrive or purge them",
                                 log.delivery_limit));
     }
-    if (!is_full(log)) {
-      full_until_ = {};
-      return;
-    }
+    if (!is_full(log)) return;
     wake_watchers();
     if (!context.pause(20ms)) {
       fail(ErrorCode::full,
@@ -203,6 +201,16 @@ LogStats EventLog::refresh() {
 LogStats EventLog::stats() const {
   const MutexLock lock(mutex_);
   return stats_;
+}
+
+bool EventLog::was_refreshed_since(Clock::time_point time) const {
+  const MutexLock lock(mutex_);
+  return refreshed_at_ > time;
+}
+
+bool EventLog::is_nearly_full() const {
+  const LogStats log = stats();
+  return log.bytes > log.limit / 5 * 4 || log.durable_events >= max_durable_events_;
 }
 
 double EventLog::events_per_second() const {

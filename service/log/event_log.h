@@ -52,6 +52,9 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   /// The statistics of the last refresh, plus what this node has written since.
   [[nodiscard]] LogStats stats() const;
   [[nodiscard]] double events_per_second() const;
+  [[nodiscard]] bool was_refreshed_since(Clock::time_point time) const;
+  /// Whether retention must soon trim the log to keep it within its limits.
+  [[nodiscard]] bool is_nearly_full() const;
   /// Records that the log now reaches this Seq, and wakes the watchers.
   void advance_to(std::uint64_t last);
   /// Refreshes, wakes the watchers and frees memory. Call it every second or two.

@@ -1,7 +1,5 @@
 #include "service/log/intake.h"
 
-#include <future>
-
 #include "bus/catalog/channel_name.h"
 #include "bus/encoding/unique_id.h"
 
@@ -26,8 +24,10 @@ NewEntry EventIntake::make_entry(const Tenant& tenant, const Event& event, unsig
   if (is_durable_for(tenant, event.type())) {
     if ((flags & Entry::captured) != 0) refuse_as_durable(event.type());
     flags |= Entry::durable;
-  } else if (origin != Origin::envelope) {
-    return std::make_shared<Entry>(with_unique_id(event), flags, now);
+  } else {
+    if ((flags & Entry::captured) == 0) backpressure_.refuse_if_blocked(event);
+    if (origin != Origin::envelope)
+      return std::make_shared<Entry>(with_unique_id(event), flags, now);
   }
   return std::make_shared<Entry>(event, flags, now);
 }
@@ -52,7 +52,7 @@ void EventIntake::submit(const Tenant& tenant, std::vector<NewEntry> entries,
   });
 }
 
-Receipts EventIntake::submit_and_wait(const Tenant& tenant, std::vector<NewEntry> entries) {
+std::future<Receipts> EventIntake::submit(const Tenant& tenant, std::vector<NewEntry> entries) {
   const auto promise = std::make_shared<std::promise<Receipts>>();
   std::future<Receipts> receipts = promise->get_future();
   submit(tenant, std::move(entries), [promise](const std::exception_ptr& failure, Receipts given) {
@@ -62,7 +62,7 @@ Receipts EventIntake::submit_and_wait(const Tenant& tenant, std::vector<NewEntry
       promise->set_value(std::move(given));
     }
   });
-  return receipts.get();
+  return receipts;
 }
 
 }  // namespace busway::service

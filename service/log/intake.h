@@ -2,12 +2,14 @@
 
 #include <exception>
 #include <functional>
+#include <future>
 #include <string_view>
 #include <vector>
 
 #include <busway/receipt.h>
 
 #include "service/common/counters.h"
+#include "service/log/bus_backpressure.h"
 #include "service/log/tenant_logs.h"
 
 namespace busway::service {
@@ -21,7 +23,8 @@ using Receipts = std::vector<Receipt>;
 /// whether it comes over HTTP, from Service::ingest or from the bus. Thread-safe.
 class EventIntake {
  public:
-  EventIntake(TenantLogs& logs, Counters& counters) : logs_(logs), counters_(counters) {}
+  EventIntake(TenantLogs& logs, const BusBackpressure& backpressure, Counters& counters)
+      : logs_(logs), backpressure_(backpressure), counters_(counters) {}
 
   /// Checks the event against the tenant's schemas, and flags it as durable if its channel is. On
   /// other channels, the entry's ID is the event's unique_id(). Throws Error.
@@ -30,11 +33,11 @@ class EventIntake {
   /// Appends without blocking. `done` gets either a failure or a receipt for each entry.
   void submit(const Tenant& tenant, std::vector<NewEntry> entries,
               std::function<void(const std::exception_ptr&, Receipts)> done);
-  /// Appends, and waits for the receipts. Throws Error.
-  Receipts submit_and_wait(const Tenant& tenant, std::vector<NewEntry> entries);
+  std::future<Receipts> submit(const Tenant& tenant, std::vector<NewEntry> entries);
 
  private:
   TenantLogs& logs_;
+  const BusBackpressure& backpressure_;
   Counters& counters_;
 };
 

@@ -94,6 +94,20 @@ TenantManager::TenantManager(Store& store, ConfigCache& config, TenantLogs& logs
   });
 }
 
+void TenantManager::start_tick(const Tenant& tenant) {
+  if (const MutexLock lock(mutex_); !ticking_.insert(tenant.id).second) return;
+  tickers_.add([this, id = tenant.id, name = tenant.name, event_log = logs_.of(tenant)] {
+    try {
+      if (config_.is_reachable()) event_log->tick();
+    } catch (const Error& error) {
+      if (config_.is_reachable())
+        report(logger_, LogLevel::warning, "the tenant {}: {}", quote(name), error.what());
+    }
+    const MutexLock lock(mutex_);
+    ticking_.erase(id);
+  });
+}
+
 void TenantManager::maintain(const std::stop_token& stop) {
   ensure_default_tenant();
   const ConfigSnapshotPtr snapshot = config_.current();
@@ -102,7 +116,7 @@ void TenantManager::maintain(const std::stop_token& stop) {
     if (stop.stop_requested()) return;
     try {
       if (const Tenant* tenant = snapshot->with_id(registration->id())) {
-        logs_.of(*tenant)->tick();
+        start_tick(*tenant);
       } else if (now_millis() - registration->deleted() > abandoned_deletion.count()) {
         finish_deletion(*registration);
       }

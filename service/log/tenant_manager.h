@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <thread>
 
@@ -24,12 +25,18 @@ class TenantManager {
   void ensure_default_tenant();
   void finish_deletion(const stored::Tenant& tenant);
   void maintain(const std::stop_token& stop);
+  void start_tick(const Tenant& tenant);
 
   Store& store_;
   ConfigCache& config_;
   TenantLogs& logs_;
   const std::size_t max_tenants_;
   const Logger& logger_;
+  Mutex mutex_;
+  /// The IDs of the tenants whose tick has not finished. A log that does not answer delays only its
+  /// own.
+  std::set<std::string> ticking_ GUARDED_BY(mutex_);
+  ThreadPool tickers_{4, "busway-tick"};
   std::jthread thread_;
 };
 

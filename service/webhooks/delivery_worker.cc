@@ -109,6 +109,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       for (PendingDelivery& pending : buffer_->take_back_before(tenant.retention_horizon))
         expire(std::move(pending));
     }
+    live_.range.from = skip_unmatched(live_.range.from);
     // The two cursors take turns at going first, since either can fill the buffer.
     const bool live_first = ++turn_ % 2 == 0;
     bool has_more = false;

@@ -13,19 +13,16 @@
 #include "base/thread.h"
 #include "service/common/errors.h"
 #include "service/common/unix_time.h"
+#include "service/webhooks/sender_shares.h"
 #include "service/webhooks/transfer.h"
 
 namespace busway::service {
 namespace {
 
-// Beyond either limit, each source may have only one attempt in flight, because libcurl's cost per
-// attempt grows with its connections. Slow sources are throttled from half of the limit, so that
-// hanging endpoints leave capacity for the rest.
-constexpr std::size_t max_attempts_in_flight = 1024;
-constexpr std::size_t max_bytes_in_flight = 64 * mebibyte;
 // A loop that finds more finished attempts than this at once is falling behind. It hands the
 // sources of the rest to the other loop.
 constexpr int attempts_per_round = 8;
+constexpr std::size_t most_spare_transfers = 64;
 
 class Descriptor {
  public:
@@ -42,16 +39,16 @@ class Descriptor {
   int number_;
 };
 
-// A number of sockets that is at most 1/divisor of the process's limit on open files.
-std::size_t sockets_to_spare(std::size_t divisor) {
+std::size_t open_file_limit() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
-  return std::min<std::size_t>(max_attempts_in_flight, files.rlim_cur / divisor);
+  return files.rlim_cur;
 }
 
 class SingleRequest final : public RequestSource {
  public:
-  explicit SingleRequest(WebhookRequest request) : request_(std::move(request)) {
+  SingleRequest(WebhookRequest request, const std::string& tenant)
+      : RequestSource(tenant), request_(std::move(request)) {
     // It is not retried, so it must not fail on an idle connection that the receiver is closing.
     request_->needs_new_connection = true;
     request_->done = [this](const AttemptResult& result) { outcome.set_value(result); };
@@ -73,17 +70,16 @@ struct Sender::SharedState {
   SharedState(const ServiceOptions& options, const AddressGuard& guard)
       : settings(options, guard) {}
 
-  [[nodiscard]] Throttle throttle() const {
-    if (attempts >= attempt_limit || bytes >= max_bytes_in_flight) return Throttle::all;
-    const bool is_half_full = attempts >= attempt_limit / 2 || bytes >= max_bytes_in_flight / 2;
-    return is_half_full ? Throttle::slow_sources : Throttle::none;
-  }
-
   const TransferSettings settings;
-  const std::size_t attempt_limit = sockets_to_spare(4);
-  // The attempts in flight, and the size of their bodies.
-  std::atomic<std::size_t> attempts = 0;
-  std::atomic<std::size_t> bytes = 0;
+  SenderShares shares{open_file_limit()};
+  // The loops that take new sources. Connections that hang make each attempt of their loop cost
+  // more, so slow sources have a loop of their own.
+  Loop* quick_loop = nullptr;
+  Loop* slow_loop = nullptr;
+
+  [[nodiscard]] Loop* loop_for(const RequestSource& source) const {
+    return shares.is_likely_slow(source) ? slow_loop : quick_loop;
+  }
 };
 
 // An event loop on libcurl's socket interface, whose cost does not grow with the attempts that are
@@ -93,7 +89,8 @@ class Sender::Loop {
   explicit Loop(SharedState& shared) : shared_(shared) {
     watch(wakeup_.get(), CURL_POLL_IN);
     CURLM* multi = multi_.get();
-    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, static_cast<long>(sockets_to_spare(8)));
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS,
+                      static_cast<long>(std::min<std::size_t>(1024, open_file_limit() / 16)));
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, this);
     curl_multi_setopt(
         multi, CURLMOPT_SOCKETFUNCTION,
@@ -138,6 +135,7 @@ class Sender::Loop {
     std::unique_ptr<Transfer> transfer;
     std::shared_ptr<RequestSource> source;
     std::size_t bytes;
+    Clock::time_point began = Clock::now();
   };
 
   void run() {
@@ -183,21 +181,29 @@ class Sender::Loop {
     const auto sources = std::exchange(offered_, {});
     if (stopped_) return false;
     lock.unlock();
-    for (const auto& source : sources) {
-      while (start_attempt(source)) {
-      }
-    }
+    for (const auto& source : sources) serve(source, std::numeric_limits<int>::max());
     return true;
   }
 
+  void serve(const std::shared_ptr<RequestSource>& source, int most_attempts_to_start) {
+    const bool is_slow = shared_.shares.is_likely_slow(*source);
+    if (is_slow != (this == shared_.slow_loop)) {
+      (is_slow ? shared_.slow_loop : shared_.quick_loop)->offer(source);
+      return;
+    }
+    for (int started = 0; started < most_attempts_to_start && start_attempt(source);) ++started;
+    if (const auto next = shared_.shares.next_turn(*source)) shared_.loop_for(*next)->offer(next);
+  }
+
   bool start_attempt(const std::shared_ptr<RequestSource>& source) {
-    std::optional<WebhookRequest> request = source->next_request(shared_.throttle());
+    const std::optional<Throttle> throttle = shared_.shares.admit(source);
+    if (!throttle) return false;
+    std::optional<WebhookRequest> request = source->next_request(*throttle);
     if (!request) return false;
     if (spare_.empty()) spare_.push_back(std::make_unique<Transfer>(shared_.settings));
     Attempt attempt{std::move(spare_.back()), source, request->body.size()};
     spare_.pop_back();
-    ++shared_.attempts;
-    shared_.bytes += attempt.bytes;
+    shared_.shares.note_begun(*source, attempt.bytes);
     attempt.transfer->load(*std::move(request));
     CURL* handle = attempt.transfer->handle();
     attempts_.emplace(handle, std::move(attempt));
@@ -212,14 +218,13 @@ class Sender::Loop {
       const CURLcode result = message->data.result;
       Attempt attempt = std::move(attempts_.extract(message->easy_handle).mapped());
       curl_multi_remove_handle(multi_.get(), attempt.transfer->handle());
-      --shared_.attempts;
-      shared_.bytes -= attempt.bytes;
+      shared_.shares.note_finished(*attempt.source, attempt.bytes, Clock::now() - attempt.began);
       attempt.transfer->finish(result);
-      if (spare_.size() < shared_.attempt_limit / 16) spare_.push_back(std::move(attempt.transfer));
-      if (++count > attempts_per_round) {
+      if (spare_.size() < most_spare_transfers) spare_.push_back(std::move(attempt.transfer));
+      if (++count > attempts_per_round && other_ != nullptr) {
         other_->offer(std::move(attempt.source));
       } else {
-        start_attempt(attempt.source);
+        serve(attempt.source, 1);
       }
     }
   }
@@ -257,11 +262,16 @@ Sender::Sender(const ServiceOptions& options, const AddressGuard& guard) {
   for (auto& loop : loops_) loop = std::make_unique<Loop>(*shared_);
   loops_[0]->share_work_with(*loops_[1]);
   loops_[1]->share_work_with(*loops_[0]);
+  shared_->quick_loop = loops_[0].get();
+  shared_->slow_loop = loops_[2].get();
 }
 
 Sender::~Sender() { stop(); }
 
-void Sender::offer(std::shared_ptr<RequestSource> source) { loops_[0]->offer(std::move(source)); }
+void Sender::offer(std::shared_ptr<RequestSource> source) {
+  Loop* loop = shared_->loop_for(*source);
+  loop->offer(std::move(source));
+}
 
 AttemptResult Sender::send_one(WebhookRequest request, const std::string& tenant) {
   MutexLock lock(mutex_);
@@ -273,7 +283,7 @@ AttemptResult Sender::send_one(WebhookRequest request, const std::string& tenant
     waiting_.erase(entry);
   });
   lock.unlock();
-  auto source = std::make_shared<SingleRequest>(std::move(request));
+  auto source = std::make_shared<SingleRequest>(std::move(request), tenant);
   std::future<AttemptResult> outcome = source->outcome.get_future();
   offer(std::move(source));
   try {
@@ -285,6 +295,7 @@ AttemptResult Sender::send_one(WebhookRequest request, const std::string& tenant
 
 void Sender::stop() {
   for (const auto& loop : loops_) loop->stop();
+  shared_->shares.drop_waiting();
 }
 
 }  // namespace busway::service

@@ -42,21 +42,35 @@ struct WebhookRequest {
   std::function<void(const AttemptResult&)> done{};
 };
 
-/// Which sources may have only one request in flight, because the node has so many.
+/// Which sources may have only one request in flight, because their tenant has so many.
 enum class Throttle : std::uint8_t { none, slow_sources, all };
 
 /// Makes each request at the moment when it can be sent.
 class RequestSource {
  public:
+  explicit RequestSource(std::string tenant_id) : tenant_(std::move(tenant_id)) {}
   virtual ~RequestSource() = default;
   /// Called on the sender's threads: after an offer until it returns nothing, and after each of its
-  /// requests is done. It must not block or throw.
+  /// requests is done. While its tenant is past its share, the call comes later. It must not block
+  /// or throw.
   virtual std::optional<WebhookRequest> next_request(Throttle throttle) = 0;
+
+ private:
+  friend class SenderShares;
+
+  /// How long its last attempt took.
+  enum class Pace : std::uint8_t { quick, untried, slow };
+
+  const std::string tenant_;
+  // The mutex of SenderShares guards these.
+  Pace pace_ = Pace::untried;
+  bool is_waiting_ = false;
+  bool has_turn_ = false;
 };
 
-/// Sends all of a node's webhooks, and reuses connections. It uses one thread, and a second when
-/// the first falls behind. It follows no redirect, and connects only to addresses that the guard
-/// allows. Thread-safe.
+/// Sends all of a node's webhooks, and reuses connections. It uses one thread, a second when
+/// the first falls behind, and a third for slow endpoints. Tenants get equal shares. It follows no
+/// redirect, and connects only to addresses that the guard allows. Thread-safe.
 class Sender {
  public:
   static constexpr std::chrono::seconds attempt_timeout{10};
@@ -79,7 +93,7 @@ class Sender {
   struct SharedState;
   class Loop;
   std::unique_ptr<SharedState> shared_;
-  std::array<std::unique_ptr<Loop>, 2> loops_;
+  std::array<std::unique_ptr<Loop>, 3> loops_;
   Mutex mutex_;
   /// The tenant of each `send_one` under way.
   std::multiset<std::string> waiting_ GUARDED_BY(mutex_);
