@@ -34,9 +34,6 @@ class ServiceCases {
       const Contender plain{"plain intake", intake(address, {}, 60'000)};
       add(mode + "cloudevents", intake(address, {.kind = Kind::cloudevents}, 60'000), plain);
       add(mode + "random-ids", intake(address, {.kind = Kind::random_ids}, 60'000), plain);
-      add(mode + "100-tenants",
-          intake(address, {.per_request = 1, .connections = 64, .tenants = 100}, 20'000),
-          {"one tenant", intake(address, {.per_request = 1, .connections = 64}, 20'000)});
       const Contender backlog{"one backlog", webhooks(address, 40'000)};
       add(mode + "replay", webhooks(address, 40'000, 1, true), backlog);
       add(mode + "1000-subscriptions", webhooks(address, 40, 1000), backlog);
