@@ -6,7 +6,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends \
       g++ cmake ninja-build pkgconf dpkg-dev file \
       libboost-dev libboost-json-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libnats-dev \
       libprotobuf-dev libre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libvalijson-dev \
-      prometheus-cpp-dev protobuf-compiler
+      libzstd-dev prometheus-cpp-dev protobuf-compiler
 WORKDIR /src
 COPY . .
 RUN cmake -B build -G Ninja \

@@ -24,6 +24,7 @@ Cases all_cases(const Settings& settings) {
   add_cli_cases(settings, cases);
   add_service_cases(settings, cases);
   add_tenant_cases(settings, cases);
+  add_neighbour_cases(settings, cases);
   add_width_cases(settings, cases);
   return cases;
 }

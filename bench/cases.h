@@ -36,6 +36,7 @@ void add_group_cases(const Settings& settings, Cases& cases);
 void add_cli_cases(const Settings& settings, Cases& cases);
 void add_service_cases(const Settings& settings, Cases& cases);
 void add_tenant_cases(const Settings& settings, Cases& cases);
+void add_neighbour_cases(const Settings& settings, Cases& cases);
 void add_width_cases(const Settings& settings, Cases& cases);
 void add_custom_cases(const Settings& settings, Cases& cases);
 

@@ -50,8 +50,12 @@ void convert(const json::value& from, SubscriptionStatus& to) {
   read(from, "id", to.id);
   read(from, "name", to.name);
   read(from, "enabled", to.enabled);
+  read(from, "state", to.state);
   read(from, "backlog", to.backlog);
   read(from, "oldest_age_seconds", to.oldest_age_seconds);
+  read(from, "overflow_bytes", to.overflow_bytes);
+  read(from, "overflow_limit_bytes", to.overflow_limit_bytes);
+  read(from, "skipped", to.skipped);
   read(from, "dead", to.dead);
   read(from, "denied", to.denied);
   read(from, "last_error_at", to.last_error_at);
@@ -153,6 +157,8 @@ std::string body_of(const SubscriptionRequest& request) {
       .add("role", request.role)
       .add("enabled", request.enabled)
       .add("max_in_flight", request.max_in_flight)
+      .add("max_per_second", request.max_per_second)
+      .add("when_full", request.when_full)
       .add("format", request.format)
       .add("signing", request.signing)
       .add("secret", request.secret)
@@ -194,6 +200,7 @@ void decode(const json::value& from, Subscription& to) {
   read(from, "id", to.id);
   read(from, "name", to.name);
   read(from, "enabled", to.enabled);
+  read(from, "state", to.state);
   read(from, "role", to.role);
   read(from, "endpoint", to.endpoint);
   read(from, "event_types", to.event_types);
@@ -225,6 +232,12 @@ void decode(const json::value& from, Delivery& to) {
   read(from, "last_attempt_at", to.last_attempt_at);
   read(from, "next_attempt_at", to.next_attempt_at);
   read(from, "last_error", to.last_error);
+}
+
+void decode(const json::value& from, SkippedRange& to) {
+  read(from, "from_seq", to.from_seq);
+  read(from, "to_seq", to.to_seq);
+  read(from, "events", to.events);
 }
 
 void decode(const json::value& from, DryRun& to) {

@@ -28,6 +28,7 @@ void decode(const boost::json::value& from, SubscriptionSecret& to);
 void decode(const boost::json::value& from, TestResult& to);
 void decode(const boost::json::value& from, ReplayRange& to);
 void decode(const boost::json::value& from, Delivery& to);
+void decode(const boost::json::value& from, SkippedRange& to);
 void decode(const boost::json::value& from, DryRun& to);
 void decode(const boost::json::value& from, ServiceStatus& to);
 void decode(const boost::json::value& from, std::vector<Receipt>& to);

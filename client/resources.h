@@ -71,6 +71,8 @@ struct SubscriptionRequest {
   std::optional<std::string> role{};
   std::optional<bool> enabled{};
   std::optional<std::uint64_t> max_in_flight{};
+  std::optional<std::uint64_t> max_per_second{};
+  std::optional<std::string> when_full{};
   std::optional<std::string> format{};
   std::optional<std::string> signing{};
   std::optional<std::string> secret{};
@@ -84,6 +86,7 @@ struct Subscription : Resource {
   std::string id;
   std::string name;
   bool enabled = false;
+  std::string state;
   std::string role;
   std::string endpoint;
   std::vector<std::string> event_types;
@@ -104,6 +107,12 @@ struct TestResult : Resource {
 struct ReplayRange : Resource {
   std::uint64_t from_seq = 0;
   std::uint64_t to_seq = 0;
+};
+
+struct SkippedRange : Resource {
+  std::uint64_t from_seq = 0;
+  std::uint64_t to_seq = 0;
+  std::uint64_t events = 0;
 };
 
 struct Delivery : Resource {
@@ -140,7 +149,11 @@ struct SubscriptionStatus {
   std::string id;
   std::string name;
   bool enabled = false;
+  std::string state;
   std::uint64_t backlog = 0;
+  std::uint64_t overflow_bytes = 0;
+  std::uint64_t overflow_limit_bytes = 0;
+  std::uint64_t skipped = 0;
   std::int64_t oldest_age_seconds = 0;
   std::uint64_t dead = 0;
   std::uint64_t denied = 0;

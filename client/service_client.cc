@@ -233,6 +233,10 @@ std::vector<Delivery> ServiceClient::deliveries(std::string_view subscription_id
       http_, eventing_route("/deliveries?subscription={}&status={}", subscription_id, status));
 }
 
+std::vector<SkippedRange> ServiceClient::gaps(std::string_view subscription_id) {
+  return fetch_list<SkippedRange>(http_, eventing_route("/subscriptions/{}/gaps", subscription_id));
+}
+
 Delivery ServiceClient::redeliver(std::string_view delivery_id) {
   return fetch<Delivery>(http_, {"POST", eventing_route("/deliveries/{}/redeliver", delivery_id)});
 }

@@ -74,6 +74,7 @@ class ServiceClient {
 
   /// An empty status means every status.
   std::vector<Delivery> deliveries(std::string_view subscription_id, std::string_view status);
+  std::vector<SkippedRange> gaps(std::string_view subscription_id);
   Delivery redeliver(std::string_view delivery_id);
 
   std::vector<Delivery> dead_letters(const DeadLetterFilter& filter, std::size_t limit = no_limit);

@@ -27,6 +27,6 @@ string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
   libfmt-dev libnats-dev libprotobuf-dev libre2-dev libsimdjson-dev libssl-dev pkgconf)
 # Only busway::service needs these.
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS
-  "libcurl4-openssl-dev, libsqlite3-dev, prometheus-cpp-dev")
+  "libcurl4-openssl-dev, libsqlite3-dev, libzstd-dev, prometheus-cpp-dev")
 
 include(CPack)

@@ -44,7 +44,8 @@ busway_pkg_config(busway DESCRIPTION "${PROJECT_DESCRIPTION}" LIBRARIES ${bus_li
 if(TARGET busway_service)
   busway_export(busway-service-targets busway_service)
   busway_pkg_config(busway-service DESCRIPTION "Busway's service for durable intake and webhooks"
-    LIBRARIES busway_service REQUIRES busway sqlite3 STATIC_REQUIRES libcurl prometheus-cpp-core)
+    LIBRARIES busway_service REQUIRES busway sqlite3
+    STATIC_REQUIRES libcurl libzstd prometheus-cpp-core)
 endif()
 install(FILES "${PROJECT_BINARY_DIR}/generated/include/busway/payloads.h"
   DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/busway" COMPONENT library)

@@ -8,7 +8,7 @@ build_packages=(
   g++ cmake ninja-build ccache pkg-config
   libcli11-dev libfmt-dev libnats-dev libprotobuf-dev
   protobuf-compiler libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
-  "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev prometheus-cpp-dev
+  "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev libzstd-dev prometheus-cpp-dev
 )
 test_packages=(
   doctest-dev librapidcheck-dev openssl python3 curl chromium

@@ -4,12 +4,12 @@ busway_protobuf(busway_service "${PROJECT_SOURCE_DIR}" service/store/records.pro
 target_compile_definitions(busway_service PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(busway_service PUBLIC busway SQLite::SQLite3
   PRIVATE busway_jetstream CURL::libcurl OpenSSL::SSL prometheus-cpp::core
-    simdjson::simdjson)
+    simdjson::simdjson PkgConfig::zstd)
 add_library(busway::service ALIAS busway_service)
 
 busway_part(common IN busway_service USES base bus http EXPORTS *.h)
 busway_part(store IN busway_service USES service/common bindings jetstream
-  EXPORTS backup.h codec.h entry.h sqlite.h store.h store_lock.h)
+  EXPORTS backup.h codec.h entry.h overflow_store.h sqlite.h store.h store_lock.h)
 busway_part(config IN busway_service USES service/store EXPORTS *.h)
 busway_part(log IN busway_service USES service/config EXPORTS *.h)
 busway_part(jobs IN busway_service USES service/log EXPORTS *.h)

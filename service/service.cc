@@ -74,7 +74,7 @@ struct Service::State {
             [this](const JobContext& context, const Tenant& tenant,
                    const std::string& subscription) {
               return make_delivery_worker(context, tenant, subscription, sender, counters,
-                                          options.retry_ladder);
+                                          options);
             },
         .attempt_timeout = Sender::attempt_timeout,
         .abandon_attempts = [this] { sender.stop(); }};

@@ -61,6 +61,8 @@ ServiceOptions options_of(const Target& target, const ServeArguments& arguments)
     options.retry_ladder.push_back(parse_duration("--retry-ladder", wait));
   if (!arguments.retention.empty())
     options.retention = parse_duration("--retention", arguments.retention);
+  if (!arguments.suspend_after.empty())
+    options.suspend_after = parse_duration("--suspend-after", arguments.suspend_after);
   options.admin_keys = keys_from("BUSWAY_ADMIN_KEY", arguments.admin_key_file);
   options.master_keys = keys_from("BUSWAY_MASTER_KEY", arguments.master_key_file);
   options.logger = log_as_json;

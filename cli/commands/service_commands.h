@@ -25,6 +25,7 @@ struct ServeArguments {
   std::string master_key_file;
   std::string state_credentials_file;
   std::vector<std::string> retry_ladder;
+  std::string suspend_after;
   std::string retention;
 };
 void serve(const Target& target, const ServeArguments& arguments);
@@ -80,6 +81,7 @@ void rotate_webhook(const ActionArguments& arguments);
 void test_webhook(const ActionArguments& arguments);
 void replay_webhook(const ActionArguments& arguments);
 void list_deliveries(const ActionArguments& arguments);
+void list_gaps(const ActionArguments& arguments);
 void redeliver(const ActionArguments& arguments);
 
 }  // namespace busway::cli

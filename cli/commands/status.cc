@@ -43,15 +43,21 @@ void print_logs(const std::vector<client::TenantStatus>& tenants) {
   print_table(rows);
 }
 
+std::string overflow_cell(const client::SubscriptionStatus& subscription) {
+  if (subscription.overflow_bytes == 0) return "";
+  return fmt::format("{} of {}", human_bytes(subscription.overflow_bytes),
+                     human_bytes(subscription.overflow_limit_bytes));
+}
+
 void print_subscriptions(const StatusReport& report) {
-  std::vector<Row> rows{{"TENANT", "ID", "NAME", "ENABLED", "BACKLOG", "OLDEST_AGE_SECONDS", "DEAD",
-                         "DENIED", "LAST_ERROR_AT", "LAST_ERROR"}};
+  std::vector<Row> rows{{"TENANT", "ID", "NAME", "STATE", "BACKLOG", "OLDEST_AGE_SECONDS",
+                         "OVERFLOW", "SKIPPED", "DEAD", "DENIED", "LAST_ERROR_AT", "LAST_ERROR"}};
   for (const client::TenantStatus& tenant : report.tenants) {
     for (const client::SubscriptionStatus& each : tenant.subscriptions) {
-      rows.push_back({tenant.tenant, each.id, each.name, cell(each.enabled),
-                      std::to_string(each.backlog), std::to_string(each.oldest_age_seconds),
-                      std::to_string(each.dead), std::to_string(each.denied),
-                      cell(each.last_error_at), each.last_error});
+      rows.push_back({tenant.tenant, each.id, each.name, each.state, std::to_string(each.backlog),
+                      std::to_string(each.oldest_age_seconds), overflow_cell(each),
+                      std::to_string(each.skipped), std::to_string(each.dead),
+                      std::to_string(each.denied), cell(each.last_error_at), each.last_error});
     }
   }
   if (report.withheld_subscriptions > 0) {

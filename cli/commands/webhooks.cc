@@ -31,9 +31,9 @@ void print_secret(const client::SubscriptionSecret& secret, const OutputOptions&
 
 void list_webhooks(const ActionArguments& arguments) {
   print_resources(arguments.target.service_client().subscriptions(), arguments.output,
-                  {"ID", "NAME", "ENABLED", "ROLE", "ENDPOINT", "EVENT_TYPES"},
+                  {"ID", "NAME", "STATE", "ROLE", "ENDPOINT", "EVENT_TYPES"},
                   [](const client::Subscription& each) {
-                    return Row{each.id,   each.name,     cell(each.enabled),
+                    return Row{each.id,   each.name,     each.state,
                                each.role, each.endpoint, cell(each.event_types)};
                   });
 }
@@ -113,6 +113,15 @@ void list_deliveries(const ActionArguments& arguments) {
                                std::to_string(each.attempts),
                                cell(each.next_attempt_at),
                                each.last_error};
+                  });
+}
+
+void list_gaps(const ActionArguments& arguments) {
+  auto [service, id] = ChosenSubscription(arguments);
+  print_resources(service.gaps(id), arguments.output, {"FROM_SEQ", "TO_SEQ", "EVENTS"},
+                  [](const client::SkippedRange& each) {
+                    return Row{std::to_string(each.from_seq), std::to_string(each.to_seq),
+                               std::to_string(each.events)};
                   });
 }
 

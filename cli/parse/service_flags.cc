@@ -94,6 +94,8 @@ class ServiceFlags {
     add("retry-ladder", serve_.retry_ladder, "TIME",
         "The waits between attempts; 30s,2m,10m,30m,1h,2h,4h,8h")
         ->delimiter(',');
+    add("suspend-after", serve_.suspend_after, "TIME",
+        "Suspend a subscription that has been failing for this long; 5d");
     add("capture", options.capture, "PATTERN", "Log this from the bus even without a subscription")
         ->delimiter(',');
     add("retention", serve_.retention, "TIME", "How long a log keeps an event; 7d");
@@ -103,7 +105,9 @@ class ServiceFlags {
         "The limit on each other tenant's log; 256MiB")
         ->transform(size_value());
     for (CLI::Option* limit :
-         {add("max-durable-events", options.max_durable_events, "N",
+         {add("overflow-factor", options.overflow_factor, "N",
+              "The budget of a tenant's overflow, in multiples of its log's limit; 4"),
+          add("max-durable-events", options.max_durable_events, "N",
               "The limit on durable events in one tenant's log"),
           add("max-tenants", options.max_tenants, "N", "The limit on tenants"),
           add("max-connections", options.max_connections, "N", "The limit on HTTP connections")}) {
@@ -195,6 +199,10 @@ class ServiceFlags {
           "The role that it receives as; viewer by default");
     field(action, "--max-in-flight", action_.subscription.max_in_flight,
           "The most attempts at once; 16 by default");
+    field(action, "--max-per-second", action_.subscription.max_per_second,
+          "The most attempts a second; 0, the default, sets no limit");
+    field(action, "--when-full", action_.subscription.when_full,
+          "refuse new events, the default, or skip old ones");
     field(action, "--format", action_.subscription.format, "envelope or cloudevents");
     field(action, "--signing", action_.subscription.signing, "olivares or standard-webhooks");
     action
@@ -243,6 +251,8 @@ class ServiceFlags {
     bind(add_action(command, "deliveries", "List its failed deliveries and latest successes"), "ID",
          list_deliveries)
         .add_option("--status", action_.delivery_status, "queued, delivered, dead or denied");
+    bind(add_action(command, "gaps", "List the ranges of Seq that it has skipped"), "ID",
+         list_gaps);
     bind(add_action(command, "redeliver", "Send one delivery again"), "DELIVERY", redeliver);
     bind(shared_.add_discarding_action(command, "delete", "Delete one, with its backlog"), "ID",
          delete_webhook);

@@ -14,6 +14,34 @@
   severity: warning
   summary: Subscription {{ $labels.subscription }} of {{ $labels.tenant }} is falling behind.
 
+- alert: BuswayWebhookFailing
+  expr: max by (tenant, subscription) (busway_subscription_failing{}) > 0
+  for: 5m
+  severity: warning
+  summary: The endpoint of subscription {{ $labels.subscription }} of {{ $labels.tenant }} is failing.
+
+- alert: BuswayWebhookSuspended
+  expr: max by (tenant, subscription) (busway_subscription_suspended{}) > 0
+  for: 1m
+  severity: critical
+  summary: Subscription {{ $labels.subscription }} of {{ $labels.tenant }} gets nothing until it is resumed.
+
+- alert: BuswayWebhookOverflowFilling
+  expr: >-
+    max by (tenant, subscription)
+    (busway_subscription_overflow_bytes{} / busway_subscription_overflow_limit_bytes{}) > 0.25
+  for: 1m
+  severity: warning
+  summary: Subscription {{ $labels.subscription }} of {{ $labels.tenant }} has used a quarter of its share of the overflow.
+
+- alert: BuswayWebhookOverflowNearlyFull
+  expr: >-
+    max by (tenant, subscription)
+    (busway_subscription_overflow_bytes{} / busway_subscription_overflow_limit_bytes{}) > 0.8
+  for: 1m
+  severity: critical
+  summary: Subscription {{ $labels.subscription }} of {{ $labels.tenant }} is nearly full. Its events are refused or skipped when it is.
+
 - alert: BuswayBusBacklog
   expr: >-
     max by (subscriber) (busway_bus_backlog_events{})
@@ -41,9 +69,10 @@
   severity: critical
   summary: Stream {{ $labels.stream }} is nearly full. Publishers block when it is.
 
-# A full log is normal, since it drops its oldest events. A full dead-letter queue stops the intake.
+# A full log is normal, since it drops its oldest events.
+# From three quarters, a subscription with many dead letters stops at its next failures.
 - alert: BuswayDeadLettersNearlyFull
-  expr: max by (tenant) (busway_letters_bytes{} / busway_letters_limit_bytes{}) > 0.8
+  expr: max by (tenant) (busway_letters_bytes{} / busway_letters_limit_bytes{}) > 0.6
   for: 5m
   severity: critical
-  summary: The dead-letter queue of {{ $labels.tenant }} is nearly full. Its intake stops when it is.
+  summary: The dead-letter queue of {{ $labels.tenant }} is nearly full. Redrive or purge it, or deliveries will stop.

@@ -5,6 +5,7 @@
 #include "service/api/monitor.h"
 #include "service/api/routes.h"
 #include "service/common/counters.h"
+#include "service/config/subscription_state.h"
 
 namespace busway::service {
 namespace {
@@ -81,9 +82,10 @@ void add_tenant(Metrics& metrics, const TenantReport& report) {
               std::max(report.log.reserved, report.log.bytes + report.log.delivery_bytes), tenant);
   metrics.add("letters_bytes", "The size of the dead letters and waiting retries",
               report.log.delivery_bytes, tenant);
-  metrics.add("letters_limit_bytes",
-              "The limit on dead letters and waiting retries, at which the intake answers 507",
+  metrics.add("letters_limit_bytes", "The limit on dead letters and waiting retries",
               report.log.delivery_limit, tenant);
+  metrics.add("overflow_bytes", "The size of the overflow", report.overflow_bytes, tenant);
+  metrics.add("overflow_limit_bytes", "The budget of the overflow", report.overflow_budget, tenant);
   for (const SubscriptionReport& one : report.subscriptions) {
     const Metrics::Labels labels{tenant[0], {"subscription", one.webhook->id()}};
     metrics.add("subscription_backlog_events",
@@ -94,6 +96,18 @@ void add_tenant(Metrics& metrics, const TenantReport& report) {
                 labels);
     metrics.add("subscription_denied_deliveries", "Denied deliveries",
                 one.count(DeliveryState::denied), labels);
+    const SubscriptionState state = state_of(*one.webhook, one.progress);
+    metrics.add("subscription_failing", "Whether its endpoint has an outage",
+                state == SubscriptionState::failing, labels);
+    metrics.add("subscription_suspended", "Whether it is suspended",
+                state == SubscriptionState::suspended, labels);
+    metrics.add("subscription_overflow_bytes", "What its backlog takes in the overflow",
+                one.overflow.bytes, labels);
+    metrics.add("subscription_overflow_limit_bytes",
+                "Its share of the overflow, past which its events are refused or skipped",
+                one.overflow.limit, labels);
+    metrics.add("subscription_skipped_events_total",
+                "Events that it has missed because of when_full: skip", one.skipped, labels);
   }
 }
 

@@ -31,6 +31,7 @@ std::uint64_t count_unattempted(const BacklogIndex& backlog_index,
 Millis oldest_of(EventLog& event_log, const SubscriptionReport& report,
                  std::uint64_t first_unattempted) {
   std::vector<Millis> times;
+  if (report.overflow.oldest != 0) times.push_back(report.overflow.oldest);
   if (first_unattempted != 0) {
     for (const EntryPtr& entry : event_log.read(first_unattempted, {.items = 1}).entries)
       times.push_back(entry->logged());
@@ -43,6 +44,23 @@ Millis oldest_of(EventLog& event_log, const SubscriptionReport& report,
     }
   }
   return times.empty() ? 0 : std::ranges::min(times);
+}
+
+void measure_overflow(Overflow& overflow, TenantReport& tenant_report) {
+  BacklogStarts starts;
+  for (const SubscriptionReport& report : tenant_report.subscriptions)
+    starts[report.webhook->id()] = backlog_start(*report.webhook, report.progress);
+  std::map<std::string, stored::Gaps> gaps;
+  if (tenant_report.tenant->overflow) {
+    overflow.refresh();
+    gaps = overflow.all_gaps();
+  }
+  const OverflowUsage usage = overflow.measure(starts);
+  tenant_report.overflow_bytes = usage.bytes;
+  for (SubscriptionReport& report : tenant_report.subscriptions) {
+    report.overflow = usage.shares.at(report.webhook->id());
+    report.skipped = gaps[report.webhook->id()].events();
+  }
 }
 
 }  // namespace
@@ -60,7 +78,8 @@ std::shared_ptr<Monitor::TenantIndex> Monitor::index_for(const Tenant& tenant) {
 
 TenantReport Monitor::measure(const Tenant& tenant, Deadline deadline) {
   const std::shared_ptr<EventLog> event_log = logs_.of(tenant);
-  TenantReport tenant_report{&tenant, event_log->refresh(), event_log->events_per_second()};
+  TenantReport tenant_report{&tenant, event_log->refresh(), event_log->events_per_second(),
+                             event_log->overflow().budget};
   if (tenant.webhooks.empty()) return tenant_report;
   std::map<std::string, stored::Progress> jobs = progress_of(progress_store_, tenant);
   DeliveryRecordCounts record_counts = event_log->store().count_deliveries();
@@ -69,12 +88,12 @@ TenantReport Monitor::measure(const Tenant& tenant, Deadline deadline) {
   for (const auto& [id, webhook] : tenant.webhooks) {
     for (const Filter& filter : webhook->filters())
       sources.insert(filter.sources().begin(), filter.sources().end());
-    for (const SequenceRange& range : backlog_ranges(*webhook, jobs[id]))
-      from = std::min(from, range.from);
+    from = std::min(from, backlog_start(*webhook, jobs[id]));
     tenant_report.subscriptions.push_back({.webhook = webhook.get(),
                                            .progress = std::move(jobs[id]),
                                            .record_counts = record_counts[id]});
   }
+  measure_overflow(event_log->overflow(), tenant_report);
   const std::shared_ptr<TenantIndex> index = index_for(tenant);
   const MutexLock lock(index->mutex);
   index->backlog_index.update(*event_log, std::max(from, tenant_report.log.first), sources,

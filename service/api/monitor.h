@@ -15,17 +15,22 @@ namespace busway::service {
 struct SubscriptionReport {
   const Webhook* webhook;
   stored::Progress progress;
-  /// Events in the backlog that have had no attempt yet, replays included.
+  /// Events in the log that have had no attempt yet, replays included.
   std::uint64_t unattempted = 0;
   /// The number of delivery records, indexed by DeliveryState.
   std::array<std::uint64_t, all_delivery_states.size()> record_counts{};
   /// When the oldest of the backlog was logged. 0 when there is none.
   Millis oldest = 0;
+  OverflowShare overflow{};
+  /// The events that it has missed because of `when_full: skip`.
+  std::uint64_t skipped = 0;
 
   [[nodiscard]] std::uint64_t count(DeliveryState state) const {
     return record_counts.at(static_cast<std::size_t>(state));
   }
-  [[nodiscard]] std::uint64_t backlog() const { return unattempted + count(DeliveryState::queued); }
+  [[nodiscard]] std::uint64_t backlog() const {
+    return overflow.events + unattempted + count(DeliveryState::queued);
+  }
   [[nodiscard]] double oldest_age_seconds() const {
     return oldest == 0 ? 0 : static_cast<double>(now_millis() - oldest) / 1000;
   }
@@ -36,6 +41,8 @@ struct TenantReport {
   const Tenant* tenant;
   LogStats log;
   double events_per_second;
+  std::uint64_t overflow_budget;
+  std::uint64_t overflow_bytes = 0;
   std::vector<SubscriptionReport> subscriptions{};
 };
 

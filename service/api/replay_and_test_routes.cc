@@ -4,6 +4,7 @@
 #include "service/api/routes.h"
 #include "service/config/subscription_filter.h"
 #include "service/jobs/job_ownership.h"
+#include "service/jobs/log_retention.h"
 #include "service/webhooks/redrive_and_purge.h"
 
 namespace busway::service {
@@ -24,14 +25,20 @@ http::Response replay_subscription(const Call& call, ConfigCache& config, Tenant
   const std::uint64_t asked = *fields.number("from_seq", 0, max_seq);
   const std::uint64_t until = fields.number("to_seq", asked, UINT64_MAX).value_or(max_seq);
   const LogStats log = logs.of(call.tenant())->refresh();
-  // The events before the retention horizon are about to be trimmed.
-  const std::uint64_t first = std::max(log.first, call.tenant().retention_horizon);
+  // Retention stores how far it is about to trim.
+  const auto first_kept = [&] {
+    return std::max(log.first, progress_of(progress_store, call.tenant(), retention_job).next());
+  };
   Webhook::Replay replay;
-  replay.set_from_seq(std::max(asked, first));
+  replay.set_from_seq(std::max(asked, first_kept()));
   replay.set_to_seq(std::min(until, log.last));
-  json::object answer{{"from_seq", replay.from_seq()}, {"to_seq", replay.to_seq()}};
-  if (asked != 0 && asked < first) answer["gap"] = gap_json(asked, std::min(first - 1, until) + 1);
-  if (replay.from_seq() > replay.to_seq()) return reply(answer);
+  const auto answer = [&] {
+    const std::uint64_t first = first_kept();
+    json::object range{{"from_seq", std::max(asked, first)}, {"to_seq", replay.to_seq()}};
+    if (asked != 0 && asked < first) range["gap"] = gap_json(asked, std::min(first - 1, until) + 1);
+    return reply(range);
+  };
+  if (replay.from_seq() > replay.to_seq()) return answer();
   const stored::Progress progress = progress_of(progress_store, call.tenant(), id);
   change_subscription(config, call.tenant(), id, [&](Webhook& webhook) {
     drop_finished_replays(webhook, progress);
@@ -41,7 +48,8 @@ http::Response replay_subscription(const Call& call, ConfigCache& config, Tenant
     replay.set_number(webhook.last_replay());
     *webhook.add_replays() = replay;
   });
-  return reply(answer);
+  // A trim that began before the replay was stored has not kept its events.
+  return answer();
 }
 
 http::Response test_subscription(const Call& call, Sender& sender) {

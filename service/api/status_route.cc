@@ -2,6 +2,7 @@
 #include "service/api/monitor.h"
 #include "service/api/routes.h"
 #include "service/api/visibility.h"
+#include "service/config/subscription_state.h"
 
 namespace busway::service {
 namespace {
@@ -16,6 +17,11 @@ json::object describe(const SubscriptionReport& report) {
   return {{"id", report.webhook->id()},
           {"name", report.webhook->name()},
           {"enabled", report.webhook->enabled()},
+          {"state", name_of(state_of(*report.webhook, progress))},
+          {"failing_since", time_json(progress.endpoint().failing_since())},
+          {"overflow_bytes", report.overflow.bytes},
+          {"overflow_limit_bytes", report.overflow.limit},
+          {"skipped", report.skipped},
           {"backlog", report.backlog()},
           {"retrying", report.count(DeliveryState::queued)},
           {"dead", report.count(DeliveryState::dead)},
@@ -46,6 +52,8 @@ json::object describe(const TenantReport& report) {
                                {"durable_events", log.durable_events},
                                {"bytes", log.bytes},
                                {"limit_bytes", log.limit},
+                               {"overflow_bytes", report.overflow_bytes},
+                               {"overflow_limit_bytes", report.overflow_budget},
                                {"letter_bytes", log.delivery_bytes},
                                {"letter_limit_bytes", log.delivery_limit}}},
           {"subscriptions", subscriptions}};

@@ -8,6 +8,8 @@
 #include "service/api/visibility.h"
 #include "service/config/subscription_filter.h"
 #include "service/log/capture.h"
+#include "service/config/subscription_state.h"
+#include "service/jobs/job_ownership.h"
 #include "service/webhooks/redrive_and_purge.h"
 
 namespace busway::service {
@@ -15,6 +17,8 @@ namespace {
 
 constexpr std::array<std::string_view, 2> format_names{"envelope", "cloudevents"};
 constexpr std::array<std::string_view, 2> signing_names{"olivares", "standard-webhooks"};
+constexpr std::array<std::string_view, 2> when_full_names{"refuse", "skip"};
+constexpr std::uint32_t most_per_second = 1'000'000;
 constexpr std::uint32_t default_in_flight = 16;
 constexpr std::uint32_t most_in_flight = 256;
 constexpr std::size_t max_header_bytes = 8192;
@@ -23,7 +27,7 @@ constexpr std::size_t max_secret_bytes = 256;
 std::string_view header_name_in(std::string_view line) { return take_until(line, ':'); }
 
 json::object describe_subscription(const Call& call, const SecretCipher& cipher,
-                                   const Webhook& webhook) {
+                                   const Webhook& webhook, const stored::Progress& progress) {
   json::array header_names;
   for (const std::string& line : Secrets(webhook, cipher).header_lines)
     header_names.emplace_back(header_name_in(line));
@@ -34,6 +38,10 @@ json::object describe_subscription(const Call& call, const SecretCipher& cipher,
           {"match_sources", text_list(current_filter(webhook).sources())},
           {"role", name_of(role_of(webhook))},
           {"enabled", webhook.enabled()},
+          {"state", name_of(state_of(webhook, progress))},
+          {"suspended_because", webhook.suspension()},
+          {"when_full", when_full_names.at(webhook.skips_when_full() ? 1 : 0)},
+          {"max_per_second", webhook.max_per_second()},
           {"header_names", header_names},
           {"max_in_flight", webhook.max_in_flight()},
           {"format", format_names.at(webhook.as_cloudevents() ? 1 : 0)},
@@ -44,7 +52,7 @@ json::object describe_subscription(const Call& call, const SecretCipher& cipher,
 Fields settings_in(const Call& call) {
   return {call.request.body,
           {"name", "endpoint", "event_types", "match_sources", "role", "enabled", "headers",
-           "max_in_flight", "secret", "format", "signing"}};
+           "max_in_flight", "max_per_second", "when_full", "secret", "format", "signing"}};
 }
 
 std::string header_line(std::string_view name, const json::value& value) {
@@ -115,13 +123,26 @@ void apply_filter(const Fields& fields, Webhook& webhook, std::uint64_t next_seq
   *webhook.add_filters() = std::move(filter);
 }
 
+// The delivery worker notices the change of this time, so it must change even if the clock has not.
+void note_resumed(Webhook& webhook) {
+  webhook.set_resumed(std::max(now_millis(), webhook.resumed() + 1));
+}
+
 // Applies every setting except the secret and the filter.
 void apply_settings(const Call& call, const SecretCipher& cipher, const AddressGuard& guard,
                     const Fields& fields, Webhook& webhook) {
   webhook.set_name(fields.label("name").value_or(webhook.name()));
   webhook.set_role(fields.choice("role", role_names).value_or(webhook.role()));
   require_role(call.caller, role_of(webhook), "granting that role");
-  webhook.set_enabled(fields.flag("enabled").value_or(webhook.enabled()));
+  if (const auto enabled = fields.flag("enabled")) {
+    if (*enabled && !webhook.enabled()) note_resumed(webhook);
+    webhook.set_enabled(*enabled);
+    webhook.clear_suspension();
+  }
+  if (const auto when_full = fields.choice("when_full", when_full_names))
+    webhook.set_skips_when_full(*when_full == 1);
+  webhook.set_max_per_second(
+      fields.number("max_per_second", 0, most_per_second).value_or(webhook.max_per_second()));
   webhook.set_max_in_flight(
       fields.number("max_in_flight", 1, most_in_flight).value_or(webhook.max_in_flight()));
   if (const auto format = fields.choice("format", format_names))
@@ -133,6 +154,7 @@ void apply_settings(const Call& call, const SecretCipher& cipher, const AddressG
     std::ignore = guard.check_endpoint(*endpoint);
     changes_origin =
         !webhook.endpoint().empty() && origin_of(*endpoint) != origin_of(webhook.endpoint());
+    if (*endpoint != webhook.endpoint()) note_resumed(webhook);
     webhook.set_endpoint(*endpoint);
   }
   if (const json::value* headers = fields.find("headers"); headers != nullptr || changes_origin) {
@@ -185,25 +207,48 @@ http::Response post_subscription(const Call& call, ConfigCache& config, const Se
     config.erase(call.tenant().key_of("subscription", webhook.id()));
     throw;
   }
-  json::object answer = describe_subscription(call, cipher, webhook);
+  json::object answer = describe_subscription(call, cipher, webhook, {});
   answer["secret"] = secret;
   return reply(answer, 201);
 }
 
-http::Response list_subscriptions(const Call& call, const SecretCipher& cipher) {
+http::Response list_subscriptions(const Call& call, const SecretCipher& cipher,
+                                  KeyValueStore& progress_store) {
+  std::map<std::string, stored::Progress> jobs = progress_of(progress_store, call.tenant());
   return list_reply(call, call.tenant().webhooks, [&](const Webhook& webhook) {
-    return describe_subscription(call, cipher, webhook);
+    return describe_subscription(call, cipher, webhook, jobs[webhook.id()]);
   });
 }
 
-http::Response get_subscription(const Call& call, const SecretCipher& cipher) {
-  return reply(describe_subscription(
-      call, cipher, require_in(call.tenant().webhooks, "subscription", call.path[0])));
+http::Response get_subscription(const Call& call, const SecretCipher& cipher,
+                                KeyValueStore& progress_store) {
+  const Webhook& webhook = require_in(call.tenant().webhooks, "subscription", call.path[0]);
+  return reply(describe_subscription(call, cipher, webhook,
+                                     progress_of(progress_store, call.tenant(), webhook.id())));
+}
+
+http::Response list_gaps(const Call& call, TenantLogs& logs) {
+  const Webhook& webhook = require_in(call.tenant().webhooks, "subscription", call.path[0]);
+  if (can_receive_hidden_events(call.caller, webhook))
+    forbid("the subscription can receive events that a policy hides from the key");
+  const stored::Gaps gaps = call.tenant().overflow
+                                ? logs.of(call.tenant())->overflow().gaps_of(webhook.id())
+                                : stored::Gaps();
+  const std::uint64_t from = call.number("cursor").value_or(0);
+  json::array items;
+  for (const stored::Gaps::Gap& gap : gaps.gaps()) {
+    if (gap.from_seq() < from) continue;
+    if (items.size() == call.limit())
+      return list_reply(std::move(items), std::to_string(gap.from_seq()));
+    items.push_back(json::object{
+        {"from_seq", gap.from_seq()}, {"to_seq", gap.to_seq()}, {"events", gap.events()}});
+  }
+  return list_reply(std::move(items), "");
 }
 
 http::Response patch_subscription(const Call& call, ConfigCache& config, const SecretCipher& cipher,
-                                  const AddressGuard& guard, TenantLogs& logs, Capture& capture) {
-  subscription_to_change(call, call.path[0]);
+                                  const AddressGuard& guard, TenantLogs& logs, KeyValueStore& progress_store, Capture& capture) {
+  const std::string& id = subscription_to_change(call, call.path[0]).id();
   const Fields fields = settings_in(call);
   // Only the fields that can grow much are held to the size limit, because pausing must always be
   // possible.
@@ -211,11 +256,14 @@ http::Response patch_subscription(const Call& call, ConfigCache& config, const S
       fields.find("headers") != nullptr)
     require_capacity(call.tenant());
   const LogStats log = logs.of(call.tenant())->refresh();
+  const stored::Progress progress = progress_of(progress_store, call.tenant(), id);
+  // An old filter is needed while the log or the overflow has an event that it applies to.
+  const std::uint64_t oldest = std::min(log.first, progress.next());
   const Webhook changed = change_everywhere(call, config, [&](Webhook& webhook) {
     const bool was_standard = webhook.standard_signing();
     apply_settings(call, cipher, guard, fields, webhook);
     apply_filter(fields, webhook, log.last + 1);
-    while (webhook.filters_size() > 1 && webhook.filters(1).from_seq() <= log.first)
+    while (webhook.filters_size() > 1 && webhook.filters(1).from_seq() <= oldest)
       webhook.mutable_filters()->DeleteSubrange(0, 1);
     if (const auto secret = fields.label("secret", max_secret_bytes)) {
       set_secret(cipher, webhook, secret);
@@ -226,7 +274,7 @@ http::Response patch_subscription(const Call& call, ConfigCache& config, const S
     }
   });
   if (fields.find("event_types") != nullptr) capture.include(current_filter(changed));
-  return reply(describe_subscription(call, cipher, changed));
+  return reply(describe_subscription(call, cipher, changed, progress));
 }
 
 http::Response remove_subscription(const Call& call, ConfigCache& config, TenantLogs& logs,
@@ -278,12 +326,17 @@ std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& 
        handler(post_subscription, config, cipher, guard, logs, capture),
        "Create a subscription, whose secret is shown once", "SubscriptionSettings", "Subscription",
        201},
-      {"GET", "/v1/m/eventing/subscriptions", viewer, handler(list_subscriptions, cipher),
-       "List the subscriptions", "", "Subscription[]", 200, "limit cursor"},
-      {"GET", "/v1/m/eventing/subscriptions/{id}", viewer, handler(get_subscription, cipher),
-       "Read a subscription", "", "Subscription"},
+      {"GET", "/v1/m/eventing/subscriptions", viewer,
+       handler(list_subscriptions, cipher, progress_store), "List the subscriptions", "",
+       "Subscription[]", 200, "limit cursor"},
+      {"GET", "/v1/m/eventing/subscriptions/{id}", viewer,
+       handler(get_subscription, cipher, progress_store), "Read a subscription", "",
+       "Subscription"},
+      {"GET", "/v1/m/eventing/subscriptions/{id}/gaps", viewer, handler(list_gaps, logs),
+       "List the ranges of Seq that a subscription has skipped", "", "SkippedRange[]", 200,
+       "limit cursor"},
       {"PATCH", "/v1/m/eventing/subscriptions/{id}", editor,
-       handler(patch_subscription, config, cipher, guard, logs, capture),
+       handler(patch_subscription, config, cipher, guard, logs, progress_store, capture),
        "Change, pause or resume a subscription", "SubscriptionSettings", "Subscription"},
       {"DELETE", "/v1/m/eventing/subscriptions/{id}", admin,
        handler(remove_subscription, config, logs, progress_store),

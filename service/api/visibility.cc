@@ -33,6 +33,8 @@ bool can_apply_to(const stored::Policy& policy, const Filter& filter) {
   });
 }
 
+}  // namespace
+
 bool can_receive_hidden_events(const Caller& caller, const Webhook& webhook) {
   return std::ranges::any_of(caller.tenant->policies, [&](const auto& entry) {
     const stored::Policy& policy = *entry.second;
@@ -41,8 +43,6 @@ bool can_receive_hidden_events(const Caller& caller, const Webhook& webhook) {
                                [&](const Filter& filter) { return can_apply_to(policy, filter); });
   });
 }
-
-}  // namespace
 
 bool may_see_delivery(const Caller& caller, const EventAttributes& event) {
   const AccessDecision decision = check_access(*caller.tenant, caller.role, event);

@@ -15,6 +15,8 @@ bool may_see_delivery(const Caller& caller, const EventAttributes& event);
 /// Whether `may_see_delivery` can depend on the event's source.
 bool is_restricted_by_source(const Caller& caller);
 
+/// Whether the subscription can receive events which a policy hides from the caller.
+bool can_receive_hidden_events(const Caller& caller, const Webhook& webhook);
 /// Removes from the report each subscription that can receive events which a policy hides from the
 /// caller, since its counts and its last error include them. Returns the removed IDs.
 std::vector<std::string> withhold_figures(const Caller& caller, TenantReport& report);

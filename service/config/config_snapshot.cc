@@ -24,8 +24,13 @@ void apply(Tenant& tenant, std::string_view kind, std::string_view id, const Rec
   } else if (kind == "subscription") {
     put<Webhook>(tenant.webhooks, id, value);
     put<Webhook>(tenant.secrets, id, value, cipher);
+  } else if (kind == "overflow") {
+    tenant.overflow =
+        value.empty()
+            ? nullptr
+            : std::make_shared<stored::OverflowState>(decode<stored::OverflowState>(value));
   } else if (kind == "horizon") {
-    tenant.retention_horizon = value.empty() ? 0 : decode<stored::Horizon>(value).seq();
+    // Earlier versions stored this to make space in the log, which the overflow does now.
   } else if (kind != "type") {
     // An unknown record might forbid something, so it is not safe to skip it.
     fail(ErrorCode::unavailable, "the record {} is of a kind that this version does not know",

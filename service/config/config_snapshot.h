@@ -61,8 +61,8 @@ struct Tenant {
   ById<Secrets> secrets{};
   /// By channel.
   ById<TypeRules> types{};
-  /// Undelivered events before this Seq must become dead letters, so that the log can be trimmed.
-  std::uint64_t retention_horizon = 0;
+  /// Null until the tenant's overflow has been created.
+  std::shared_ptr<const stored::OverflowState> overflow{};
 
   /// The config key of one of its records.
   [[nodiscard]] std::string key_of(std::string_view kind, std::string_view own_id) const {
@@ -70,6 +70,7 @@ struct Tenant {
   }
   /// The progress key of one of its jobs.
   [[nodiscard]] std::string key_of_job(const std::string& job) const { return id + '.' + job; }
+  [[nodiscard]] std::string key_of_overflow() const { return key_of("overflow", "state"); }
   [[nodiscard]] std::string key_of_type(std::string_view type) const;
 };
 

@@ -15,6 +15,9 @@ void check_options(const ServiceOptions& options) {
     refuse("a log's size must be at least 1 MiB");
   if (options.max_durable_events == 0) refuse("the limit on durable events must be at least 1");
   if (options.retention < 1s) refuse("the retention must be at least a second");
+  if (options.overflow_factor < 1 || options.overflow_factor > 1000)
+    refuse("the overflow factor must be from 1 to 1000");
+  if (options.suspend_after < 1s) refuse("the time until a suspension must be at least a second");
   if (options.max_connections < 2) refuse("the limit on connections must be at least 2");
   if (options.tls_certificate_file.empty() != options.tls_key_file.empty())
     refuse("TLS needs both a certificate and its key");

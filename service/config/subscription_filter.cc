@@ -20,6 +20,14 @@ bool matches_filter(const Tenant& tenant, const Webhook& webhook, const Filter& 
   });
 }
 
+bool would_receive(const Tenant& tenant, const Webhook& webhook, const Filter& filter,
+                   const EventAttributes& attributes) {
+  return matches_filter(tenant, webhook, filter, attributes) &&
+         check_access(tenant, role_of(webhook),
+                      {attributes.type, attributes.source, webhook.id()}) ==
+             AccessDecision::allowed;
+}
+
 std::vector<SequenceRange> backlog_ranges(const Webhook& webhook,
                                           const stored::Progress& progress) {
   std::vector<SequenceRange> ranges{
@@ -32,6 +40,10 @@ std::vector<SequenceRange> backlog_ranges(const Webhook& webhook,
     }
   }
   return ranges;
+}
+
+std::uint64_t backlog_start(const Webhook& webhook, const stored::Progress& progress) {
+  return std::ranges::min(backlog_ranges(webhook, progress), {}, &SequenceRange::from).from;
 }
 
 }  // namespace busway::service

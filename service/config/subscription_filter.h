@@ -19,6 +19,10 @@ const Filter& filter_at(const Webhook& webhook, std::uint64_t seq);
 bool matches_filter(const Tenant& tenant, const Webhook& webhook, const Filter& filter,
                     const EventAttributes& attributes);
 
+/// Whether the event matches, and neither the subscription's role nor a policy denies it.
+bool would_receive(const Tenant& tenant, const Webhook& webhook, const Filter& filter,
+                   const EventAttributes& attributes);
+
 /// Part of the log that a subscription has yet to go through.
 struct SequenceRange {
   static constexpr std::uint64_t endless = std::numeric_limits<std::uint64_t>::max();
@@ -29,7 +33,15 @@ struct SequenceRange {
   std::uint64_t end;
 };
 
+/// The filter that applies to an event in the range. A replay uses the current one.
+inline const Filter& filter_in(const Webhook& webhook, const SequenceRange& range,
+                               std::uint64_t seq) {
+  return range.replay == 0 ? filter_at(webhook, seq) : current_filter(webhook);
+}
+
 /// The range of the live log comes first, and then the unfinished replays in order.
 std::vector<SequenceRange> backlog_ranges(const Webhook& webhook, const stored::Progress& progress);
+/// The lowest Seq in those ranges.
+std::uint64_t backlog_start(const Webhook& webhook, const stored::Progress& progress);
 
 }  // namespace busway::service

@@ -67,12 +67,14 @@ function gauge(title, detail, used, limit) {
 function storage({ log, subscriptions }) {
   const kept = log.last_seq - log.first_seq + 1;
   const events = `${counted(kept, "event")}, Seq ${log.first_seq} to ${log.last_seq}`;
-  const letters = `${count(total(subscriptions, "dead"))} dead. When this is full, intake stops.`;
+  const letters = `${count(total(subscriptions, "dead"))} dead. When this is full, failures wait.`;
+  const owed = "Events that the log has dropped, and a subscription is still owed.";
   return h(
     "div",
     { class: "columns" },
     gauge("Event log", kept > 0 ? events : "No events are kept.", log.bytes, log.limit_bytes),
     gauge("Room for dead letters", letters, log.letter_bytes, log.letter_limit_bytes),
+    log.overflow_bytes > 0 && gauge("Overflow", owed, log.overflow_bytes, log.overflow_limit_bytes),
   );
 }
 

@@ -12,11 +12,12 @@ import { badge, moment, muted, notice } from "./widgets.js";
  * @param {Subscription} subscription
  * @returns {Progress}
  */
-export function progressOf({ id, name, enabled }) {
+export function progressOf({ id, name, enabled, state }) {
   const counts = { backlog: 0, retrying: 0, dead: 0, denied: 0, delivered: 0, failed: 0 };
   const nothing = { ...counts, oldest_age_seconds: 0, last_error: "", last_error_at: null };
+  const overflow = { overflow_bytes: 0, overflow_limit_bytes: 0, skipped: 0 };
   const known = currentStatus().subscriptions.find((progress) => progress.id === id);
-  return { ...nothing, ...known, id, name, enabled };
+  return { ...nothing, ...overflow, ...known, id, name, enabled, state };
 }
 
 /**
@@ -47,8 +48,38 @@ export function subscriptionLink(subscription) {
 }
 
 /** @param {Progress} progress */
-export function stateBadge({ id, enabled, retrying }) {
-  if (!enabled) return badge("Paused", "plain");
+function isFull({ overflow_bytes, overflow_limit_bytes }) {
+  return overflow_bytes > 0 && overflow_bytes >= overflow_limit_bytes;
+}
+
+/**
+ * Says what is wrong with a subscription, and what to do about it.
+ * @param {Subscription} subscription
+ */
+export function troubleNotices(subscription) {
+  const { state, suspended_because, when_full } = subscription;
+  const failing = "Its endpoint is failing. It gets probes, and catches up when one succeeds.";
+  const suspended = `Suspended, because ${suspended_because}. Its events wait until you resume.`;
+  const effect =
+    when_full === "skip"
+      ? "it misses the events that the log drops"
+      : "new events that it would be owed are refused";
+  const full = `It has used its share of the overflow, so ${effect} until it catches up.`;
+  return [
+    state === "failing" && notice(failing, "warn"),
+    state === "suspended" && notice(suspended, "bad"),
+    isFull(progressOf(subscription)) && notice(full, "bad"),
+  ];
+}
+
+/** @param {Progress} progress */
+export function stateBadge(progress) {
+  const { id, state, retrying } = progress;
+  const full = isFull(progress) ? ", full" : "";
+  if (state === "paused") return badge(`Paused${full}`, full ? "bad" : "plain");
+  if (state === "suspended") return badge(`Suspended${full}`, "bad");
+  if (state === "failing") return badge(`Failing${full}`, "bad");
+  if (full) return badge("Full", "bad");
   if (isWithheld({ id })) return badge("Enabled", "plain");
   return retrying > 0 ? badge("Retrying", "warn") : badge("Active", "good");
 }

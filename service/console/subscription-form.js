@@ -43,6 +43,7 @@ function headerRemovals(names) {
 function rareFields(present) {
   const sources = textarea("match_sources", present?.match_sources.join("\n"));
   const inFlight = input("max_in_flight", { type: "number", value: present?.max_in_flight ?? 16 });
+  const rate = input("max_per_second", { type: "number", value: present?.max_per_second ?? 0 });
   const kept = present?.header_names.length ? " Those that you do not name stay as they are." : "";
   return [
     h(
@@ -57,6 +58,8 @@ function rareFields(present) {
         ),
       ),
       field("Requests in flight", inFlight),
+      field("Requests a second", rate, "0 sets no limit."),
+      field("When full", select("when_full", ["refuse", "skip"], present?.when_full)),
       field("Format", select("format", ["envelope", "cloudevents"], present?.format)),
       // Changing it would need a new secret too.
       !present && field("Signing", select("signing", ["olivares", "standard-webhooks"])),
@@ -119,16 +122,18 @@ function headersIn(values) {
  * @returns {Record<string, unknown>}
  */
 function settingsIn(values) {
-  const { name, endpoint, role, format, signing } = values;
+  const { name, endpoint, role, format, signing, when_full } = values;
   return {
     name,
     endpoint,
     role,
     format,
     signing,
+    when_full,
     event_types: itemsIn(values.event_types),
     match_sources: itemsIn(values.match_sources, "\n"),
     max_in_flight: Number(values.max_in_flight),
+    max_per_second: Number(values.max_per_second),
     headers: headersIn(values),
     secret: values.secret || undefined,
   };

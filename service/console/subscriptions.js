@@ -3,7 +3,7 @@
 import { call, listAll } from "./api.js";
 import { Deliveries } from "./deliveries.js";
 import { h } from "./dom.js";
-import { nameOf } from "./format.js";
+import { bytes, nameOf } from "./format.js";
 import { live } from "./live.js";
 import {
   deadLetterLink,
@@ -13,6 +13,7 @@ import {
   progressOf,
   stateBadge,
   subscriptionLink,
+  troubleNotices,
   withheldNotice,
 } from "./progress.js";
 import { allActions, quickActions } from "./subscription-actions.js";
@@ -61,6 +62,10 @@ function summary(subscription) {
   const figures = facts({
     Backlog: figure(progress.backlog),
     "Oldest waiting": oldestAge(progress),
+    Overflow:
+      progress.overflow_bytes > 0 &&
+      `${bytes(progress.overflow_bytes)} of ${bytes(progress.overflow_limit_bytes)}`,
+    Skipped: progress.skipped > 0 && figure(progress.skipped),
     Delivered: figure(progress.delivered),
     "Failed attempts": figure(progress.failed),
     "Dead letters": deadLetterLink(progress),
@@ -73,6 +78,8 @@ function summary(subscription) {
     Signing: subscription.signing,
     Headers: chips(subscription.header_names, "None"),
     "Requests in flight": `up to ${subscription.max_in_flight}`,
+    "Requests a second": subscription.max_per_second > 0 && `up to ${subscription.max_per_second}`,
+    "When full": subscription.when_full,
     Created: moment(subscription.created_at),
     "Last error": !isWithheld(subscription) && lastError(progress),
   });
@@ -82,6 +89,7 @@ function summary(subscription) {
       subscription.endpoint,
       allActions(subscription),
     ),
+    troubleNotices(subscription),
     isWithheld(subscription)
       ? withheldNotice("this subscription")
       : h("div", { class: "card figures" }, figures),

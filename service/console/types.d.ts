@@ -2,11 +2,17 @@
 
 export type Role = "viewer" | "editor" | "admin" | "owner";
 
+export type State = "active" | "paused" | "failing" | "suspended";
+
 export interface Progress {
   id: string;
   name: string;
   enabled: boolean;
+  state: State;
   backlog: number;
+  overflow_bytes: number;
+  overflow_limit_bytes: number;
+  skipped: number;
   retrying: number;
   dead: number;
   denied: number;
@@ -25,6 +31,8 @@ export interface TenantStatus {
     last_seq: number;
     bytes: number;
     limit_bytes: number;
+    overflow_bytes: number;
+    overflow_limit_bytes: number;
     letter_bytes: number;
     letter_limit_bytes: number;
   };
@@ -57,8 +65,12 @@ export interface Subscription {
   match_sources: string[];
   role: Role;
   enabled: boolean;
+  state: State;
+  suspended_because: string;
   header_names: string[];
   max_in_flight: number;
+  max_per_second: number;
+  when_full: string;
   format: string;
   signing: string;
   created_at: string;

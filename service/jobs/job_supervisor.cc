@@ -85,9 +85,7 @@ void JobSupervisor::assign(const ConfigSnapshotPtr& snapshot, bool wake_all) {
     consider(retention_job, false,
              [&] { return kinds_.make_retention(context_for(retention_), *tenant); });
     for (const auto& [id, webhook] : tenant->webhooks) {
-      const bool is_same = before != nullptr &&
-                           before->retention_horizon == tenant->retention_horizon &&
-                           find_in(before->webhooks, id) == webhook.get();
+      const bool is_same = before != nullptr && find_in(before->webhooks, id) == webhook.get();
       consider(id, !is_same, [&, &own = id] {
         JobContext context = context_for(deliveries_);
         context.matcher = matcher_for(*tenant, context.event_log);

@@ -16,16 +16,6 @@ std::size_t bytes_of(std::span<const NewEntry> entries) {
                                [](const NewEntry& entry) { return entry->bytes().size(); });
 }
 
-bool are_mostly_given_up(const DeliveryRecordCounts& counts) {
-  std::uint64_t all = 0;
-  std::uint64_t queued = 0;
-  for (const auto& [subscription, states] : counts) {
-    all += std::reduce(states.begin(), states.end());
-    queued += states[static_cast<std::size_t>(DeliveryState::queued)];
-  }
-  return 2 * queued < all;
-}
-
 }  // namespace
 
 void EventLog::append(std::vector<NewEntry> entries, Done done) {
@@ -97,37 +87,21 @@ void EventLog::wait_for_space() {
   {
     const MutexLock lock(mutex_);
     const bool is_known = refreshed_at_ > Clock::now() - longest_trusted_stats;
-    if (is_known && !is_full(stats_) && stats_.delivery_bytes < stats_.delivery_limit) return;
+    if (is_known && !is_full(stats_)) return;
   }
   // The first append that finds the log full sets the deadline, and later ones share it. So a log
   // that stays full refuses at once, and holds no thread or memory that other tenants need.
   if (full_until_ == Deadline()) full_until_ = deadline_after(longest_wait_for_space);
   for (const CallContext context{full_until_};;) {
     const LogStats log = refresh();
-    // If the records are mostly waiting retries, the intake goes on for as long as the log has
-    // space. Only further deliveries are held back.
-    if (log.delivery_bytes >= log.delivery_limit && (is_full(log) || are_deliveries_given_up())) {
-      throw Refusal(507, ErrorCode::full,
-                    fmt::format("the tenant's dead letters and retries fill their limit of {} "
-                                "bytes; redrive or purge them",
-                                log.delivery_limit));
-    }
     if (!is_full(log)) return;
     wake_watchers();
     if (!context.pause(20ms)) {
       fail(ErrorCode::full,
-           "the tenant's log is at its limit, and its oldest events have yet to reach the bus or a "
-           "subscription");
+           "the tenant's log is at its limit, and its oldest events have yet to reach the bus or "
+           "the overflow");
     }
   }
-}
-
-bool EventLog::are_deliveries_given_up() {
-  if (Clock::now() > deliveries_counted_at_ + 1s) {
-    deliveries_given_up_ = are_mostly_given_up(store_->count_deliveries());
-    deliveries_counted_at_ = Clock::now();
-  }
-  return deliveries_given_up_;
 }
 
 EventLog::Page EventLog::read(std::uint64_t from, PageSize size) {
@@ -239,6 +213,7 @@ void EventLog::tick() {
     while (!recent_.empty() && recent_.begin()->first <= last_at_tick_) evict_oldest();
     last_at_tick_ = stats_.last;
   }
+  overflow_->drop_cache();
   wake_watchers();
   refresh();
 }
@@ -268,11 +243,6 @@ void EventLog::update_deliveries(const std::string& subscription,
   const MutexLock lock(mutex_);
   for (const DeliveryRecord& record : added.subspan(removed.size()))
     stats_.delivery_bytes += stats_.stored_size(record.data.size());
-}
-
-bool EventLog::has_space_for_deliveries() const {
-  const LogStats known = stats();
-  return known.delivery_bytes < known.delivery_limit;
 }
 
 }  // namespace busway::service

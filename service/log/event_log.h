@@ -10,6 +10,7 @@
 
 #include "base/mutex.h"
 #include "base/thread_pool.h"
+#include "service/log/overflow.h"
 #include "service/log/rate.h"
 #include "service/store/store.h"
 
@@ -38,9 +39,12 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
     [[nodiscard]] std::uint64_t next() const { return from + entries.size(); }
   };
 
-  EventLog(std::unique_ptr<TenantStore> store, ThreadPool& writers,
-           std::uint64_t max_durable_events)
-      : store_(std::move(store)), writers_(writers), max_durable_events_(max_durable_events) {}
+  EventLog(std::unique_ptr<TenantStore> store, std::unique_ptr<Overflow> overflow,
+           ThreadPool& writers, std::uint64_t max_durable_events)
+      : store_(std::move(store)),
+        overflow_(std::move(overflow)),
+        writers_(writers),
+        max_durable_events_(max_durable_events) {}
 
   /// Does not block. `done` is called on another thread.
   void append(std::vector<NewEntry> entries, Done done);
@@ -65,10 +69,10 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   void wake_watchers();
 
   [[nodiscard]] TenantStore& store() { return *store_; }
+  [[nodiscard]] Overflow& overflow() { return *overflow_; }
   /// Calls TenantStore::update_deliveries, and keeps `stats` up to date.
   void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
                          std::span<const std::uint64_t> removed);
-  [[nodiscard]] bool has_space_for_deliveries() const;
 
  private:
   struct Waiting {
@@ -80,23 +84,21 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   std::vector<Waiting> take_batch();
   void write(const std::vector<Waiting>& turn);
   void wait_for_space();
-  bool are_deliveries_given_up();
   void add_to_cache(std::span<const EntryPtr> entries);
   std::vector<EntryPtr> read_cached(std::uint64_t from, PageSize size) const;
   void advance(std::uint64_t last) REQUIRES(mutex_);
   void evict_oldest() REQUIRES(mutex_);
 
   const std::unique_ptr<TenantStore> store_;
+  const std::unique_ptr<Overflow> overflow_;
   ThreadPool& writers_;
   const std::uint64_t max_durable_events_;
 
   Mutex waiting_mutex_;
   std::deque<Waiting> waiting_ GUARDED_BY(waiting_mutex_);
   bool writing_ GUARDED_BY(waiting_mutex_) = false;
-  // Only the one thread that is writing a batch uses these.
+  // Only the one thread that is writing a batch uses this.
   Deadline full_until_;
-  Clock::time_point deliveries_counted_at_;
-  bool deliveries_given_up_ = false;
 
   /// Held while recent entries are read from the store. It is taken before mutex_.
   Mutex fill_mutex_;

@@ -2,8 +2,29 @@
 
 #include "bus/catalog/channel_name.h"
 #include "bus/encoding/unique_id.h"
+#include "service/config/subscription_filter.h"
 
 namespace busway::service {
+namespace {
+
+void refuse_if_owed_to_full_subscription(const Tenant& tenant, const Event& event) {
+  if (!tenant.overflow) return;
+  for (const std::string& id : tenant.overflow->full()) {
+    const Webhook* webhook = find_in(tenant.webhooks, id);
+    if (webhook == nullptr || webhook->skips_when_full() ||
+        !would_receive(tenant, *webhook, current_filter(*webhook), {event.type(), event.source()}))
+      continue;
+    throw Refusal(
+        507, ErrorCode::full,
+        fmt::format(
+            "the subscription {} would be owed this event, and its backlog has "
+            "used its share of the overflow; let it catch up, set its when_full "
+            "to skip, delete it, or raise --overflow-factor",
+            webhook->name().empty() ? id : fmt::format("{} ({})", quote(webhook->name()), id)));
+  }
+}
+
+}  // namespace
 
 bool is_durable_for(const Tenant& tenant, std::string_view type) {
   const TypeRules* rules = find_in(tenant.types, type);
@@ -19,6 +40,7 @@ NewEntry EventIntake::make_entry(const Tenant& tenant, const Event& event, unsig
     };
     if (std::ranges::none_of(rules->record.versions(), is_its)) ++counters_.unregistered_versions;
   }
+  refuse_if_owed_to_full_subscription(tenant, event);
   const Origin origin = event.origin();
   if (origin == Origin::cloudevent_without_time) flags |= Entry::time_filled;
   if (is_durable_for(tenant, event.type())) {

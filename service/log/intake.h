@@ -27,7 +27,8 @@ class EventIntake {
       : logs_(logs), backpressure_(backpressure), counters_(counters) {}
 
   /// Checks the event against the tenant's schemas, and flags it as durable if its channel is. On
-  /// other channels, the entry's ID is the event's unique_id(). Throws Error.
+  /// other channels, the entry's ID is the event's unique_id(). Throws Error, with the code `full`
+  /// if the event would be owed to a subscription that has used its share of the overflow.
   NewEntry make_entry(const Tenant& tenant, const Event& event, unsigned flags, Millis now);
 
   /// Appends without blocking. `done` gets either a failure or a receipt for each entry.

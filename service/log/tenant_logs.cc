@@ -20,8 +20,11 @@ std::shared_ptr<EventLog> TenantLogs::of(const Tenant& tenant) {
   if (!event_log || tenant.created > tenant_created) {
     if (event_log) replaced_.push_back(event_log);
     tenant_created = tenant.created;
-    event_log = std::make_shared<EventLog>(store_.open_tenant(tenant.id, limit_of(tenant.id)),
-                                           writers_, options_.max_durable_events);
+    event_log = std::make_shared<EventLog>(
+        store_.open_tenant(tenant.id, limit_of(tenant.id)),
+        std::make_unique<Overflow>(store_, tenant.id, limit_of(tenant.id),
+                                   options_.overflow_factor),
+        writers_, options_.max_durable_events);
   }
   return event_log;
 }

@@ -48,10 +48,15 @@ constexpr const char* tables = R"(
 )";
 
 // `overhead` is the disk space beyond its data that a row counts toward its limit. Rows from format
-// 1 keep 0, so the upgrade pushes no log over its limit.
+// 1 keep 0, so the upgrade pushes no log over its limit. The table `overflow` holds the records of
+// an OverflowStore.
 constexpr const char* changes_of_format_2 = R"(
   ALTER TABLE entries ADD COLUMN overhead INTEGER DEFAULT 0;
   ALTER TABLE letters ADD COLUMN overhead INTEGER DEFAULT 0;
+  CREATE TABLE overflow(
+    revision INTEGER PRIMARY KEY AUTOINCREMENT, log INTEGER, kind INTEGER, key TEXT, value BLOB,
+    UNIQUE(log, kind, key));
+  CREATE INDEX overflow_in_order ON overflow(log, kind);
   PRAGMA user_version = 2;
 )";
 

@@ -8,8 +8,8 @@
 
 namespace busway::service {
 
-/// A tenant's stream, whose size is raised ahead of its content. JetStream reserves a stream's whole
-/// size on disk, so a stream of its final size would take space that other tenants could use.
+/// A tenant's stream, whose size is raised ahead of its content. JetStream reserves a stream's
+/// whole size on disk, so a stream of its final size would take space that other tenants could use.
 ///
 /// The size is never lowered, because the server meets a lower size by discarding messages.
 /// Thread-safe. Every call throws Error.

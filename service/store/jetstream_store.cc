@@ -3,6 +3,7 @@
 
 #include "jetstream/records.h"
 #include "service/store/growing_stream.h"
+#include "service/store/jetstream_overflow.h"
 
 namespace busway::service {
 namespace {
@@ -92,7 +93,9 @@ nats::Address state_address(const ServiceOptions& options) {
 class JetStreamStore final : public Store {
  public:
   explicit JetStreamStore(const ServiceOptions& options)
-      : streams_(state_address(options), options) { streams_.locks = &progress_; }
+      : streams_(state_address(options), options) {
+    streams_.locks = &progress_;
+  }
 
   [[nodiscard]] bool is_shared() const override { return true; }
   // This is current, because the node writes its heartbeat to the config stream every second.
@@ -110,8 +113,13 @@ class JetStreamStore final : public Store {
     return open_jetstream_tenant(streams_, tenant, limit);
   }
 
+  std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant,
+                                               std::uint64_t ceiling) override {
+    return open_jetstream_overflow(streams_, tenant, ceiling);
+  }
+
   void erase_tenant(const std::string& tenant) override {
-    for (const char* kind : {"log", "letters"})
+    for (const char* kind : {"log", "letters", "overflow"})
       streams_.api().delete_stream(streams_.locate(kind, tenant).name);
   }
 

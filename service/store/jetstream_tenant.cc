@@ -65,7 +65,8 @@ class JetStreamTenant final : public TenantStore {
             .limit = limit_,
             .delivery_limit = limit_ / 2,
             .entry_overhead = message_overhead,
-            .reserved = log.max_bytes.value_or(log.bytes) + deliveries.max_bytes.value_or(deliveries.bytes)};
+            .reserved = log.max_bytes.value_or(log.bytes) +
+                        deliveries.max_bytes.value_or(deliveries.bytes)};
   }
 
   void trim(std::uint64_t before) override {
@@ -122,7 +123,8 @@ class JetStreamTenant final : public TenantStore {
  private:
   void store_records(std::vector<jetstream::Outgoing> unstored) {
     for (const CallContext context = streams_.context(); !unstored.empty();) {
-      if (context.spent()) fail(ErrorCode::unavailable, "the stream {} stayed full", deliveries_.name);
+      if (context.spent())
+        fail(ErrorCode::unavailable, "the stream {} stayed full", deliveries_.name);
       const std::vector<jetstream::Outgoing> sent = std::exchange(unstored, {});
       std::uint64_t bytes = 0;
       for (const jetstream::Outgoing& message : sent) bytes += message.data.size();

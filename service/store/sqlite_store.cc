@@ -1,5 +1,6 @@
 #include "service/store/database.h"
 #include "service/store/duplicates.h"
+#include "service/store/sqlite_overflow.h"
 #include "service/store/sqlite_sizes.h"
 #include "service/store/store.h"
 
@@ -310,12 +311,18 @@ class SqliteStore final : public Store {
     return std::make_unique<SqliteTenant>(database_, tenant, limit);
   }
 
+  std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant,
+                                               std::uint64_t /*ceiling*/) override {
+    return open_sqlite_overflow(database_, tenant);
+  }
+
   void erase_tenant(const std::string& tenant) override {
     const std::uint64_t log = number_of(tenant);
     // Deleting in small transactions lets other tenants write in between.
     for (bool more = log != 0; more;) {
       database_.write([&](Sql& sql) {
-        more = erase_some_entries(sql, log) || erase_some_records(sql, log);
+        more = erase_some_entries(sql, log) || erase_some_records(sql, log) ||
+               erase_some_overflow(sql, log);
         if (!more) sql.change("DELETE FROM logs WHERE log = ?", log);
       });
     }

@@ -132,6 +132,8 @@ class TenantStore {
   virtual DeliveryRecordCounts count_deliveries() = 0;
 };
 
+class OverflowStore;
+
 class Store {
  public:
   virtual ~Store() = default;
@@ -151,6 +153,9 @@ class Store {
   /// Does not block. The store must outlive the result.
   virtual std::unique_ptr<TenantStore> open_tenant(const std::string& tenant,
                                                    std::uint64_t limit) = 0;
+  /// Does not block. The overflow never needs more than `ceiling` bytes.
+  virtual std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant,
+                                                       std::uint64_t ceiling) = 0;
   virtual void erase_tenant(const std::string& tenant) = 0;
 
   /// The listener is called when another node has appended to a log, but a notification can be

@@ -47,7 +47,7 @@ void Streams::ensure_stream(std::string_view kind, std::string_view tenant, std:
                                  .description = fmt::format("Busway service {}, format 1", kind),
                                  .max_bytes = bytes,
                                  .replicas = replicas.value_or(3),
-                                 .newest_only = tenant.empty(),
+                                 .newest_only = tenant.empty() || kind == "overflow",
                                  .duplicate_window = kind == "log" ? 2min : 0min},
                                 tenant.empty() ? "" : "the number of tenants",
                                 replicas.has_value(),

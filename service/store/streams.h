@@ -27,8 +27,8 @@ class Streams {
  public:
   Streams(nats::Address address, const ServiceOptions& options);
 
-  /// `kind` is "config", "progress", "log" or "letters". The last two belong to a tenant, and
-  /// "letters" is the stored name of its stream of delivery records.
+  /// `kind` is "config", "progress", "log", "letters" or "overflow". The last three belong to a
+  /// tenant, and "letters" is the stored name of its stream of delivery records.
   [[nodiscard]] Stream locate(std::string_view kind, std::string_view tenant = {}) const;
   /// Creates the stream with this size. If the server lacks the space, a tenant's stream throws
   /// `full`. Any other stream is made smaller with a warning, and is enlarged later if possible.
@@ -63,8 +63,8 @@ class Streams {
 /// A message's subject, headers and framing.
 inline constexpr std::uint64_t message_overhead = 170;
 
-/// The largest sizes of a tenant's two streams. They exceed the tenant's limits, because nodes notice only
-/// after a delay that a limit was reached.
+/// The largest sizes of a tenant's two streams. They exceed the tenant's limits, because nodes
+/// notice only after a delay that a limit was reached.
 constexpr std::uint64_t log_stream_bytes(std::uint64_t limit) {
   return limit / 8 * 9 + 40 * mebibyte;
 }

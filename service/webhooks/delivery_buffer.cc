@@ -1,7 +1,6 @@
 #include "service/webhooks/delivery_buffer.h"
 
 #include "service/config/authorization.h"
-#include "service/webhooks/retry_schedule.h"
 #include "service/webhooks/signed_request.h"
 
 namespace busway::service {
@@ -38,22 +37,20 @@ void DeliveryBuffer::add(QueueKind kind, std::vector<PendingDelivery> pending_de
   queue.wake_when_low = more;
 }
 
-std::vector<PendingDelivery> DeliveryBuffer::take_back_before(std::uint64_t seq) {
+DeliveryBuffer::Results DeliveryBuffer::take_results() {
   const MutexLock lock(mutex_);
-  Queue& queue = queue_of(QueueKind::first_attempts);
-  const auto old = std::ranges::stable_partition(
-      queue.pending_deliveries,
-      [&](const PendingDelivery& pending) { return pending.entry->seq >= seq; });
-  std::vector<PendingDelivery> taken(std::move_iterator(old.begin()),
-                                     std::move_iterator(old.end()));
-  queue.pending_deliveries.erase(old.begin(), old.end());
-  for (const PendingDelivery& pending : taken) queue.bytes -= pending.entry->bytes().size();
-  return taken;
+  return {std::exchange(finished_, {}), policy_.outage().health(), policy_.outage().last_failure(),
+          policy_.is_gone()};
 }
 
-std::vector<PendingDelivery> DeliveryBuffer::take_finished() {
+void DeliveryBuffer::note_requeued(int count) {
   const MutexLock lock(mutex_);
-  return std::exchange(finished_, {});
+  policy_.outage().note_requeued(count);
+}
+
+void DeliveryBuffer::resume() {
+  const MutexLock lock(mutex_);
+  policy_.resume();
 }
 
 std::size_t DeliveryBuffer::in_flight() const {
@@ -66,19 +63,40 @@ bool DeliveryBuffer::has_waiting() const {
   return !queues_[0].pending_deliveries.empty() || !queues_[1].pending_deliveries.empty();
 }
 
-std::optional<PendingDelivery> DeliveryBuffer::pop(std::size_t window) {
+std::optional<PendingDelivery> DeliveryBuffer::pop(const Tenant& tenant, const Webhook& webhook,
+                                                   std::size_t window) {
   MutexLock lock(mutex_);
-  if (queues_.at(++turn_ % 2).pending_deliveries.empty()) ++turn_;
+  if (queues_.at(turn_ % 2).pending_deliveries.empty()) ++turn_;
   Queue& queue = queues_.at(turn_ % 2);
+  if (policy_.outage().is_failing()) window = 1;
   if (in_flight_ >= window || queue.pending_deliveries.empty()) return {};
   // This is checked under the lock. So once a stopping owner has seen none in flight, no other
   // starts.
   const std::shared_ptr<Owner> owner = owner_.lock();
   if (!owner || !owner->may_send()) return {};
+  const Deadline now = Clock::now();
+  if (const Deadline start = policy_.next_start(); start > now) {
+    lock.unlock();
+    owner->wake_by(start);
+    return {};
+  }
+  ++turn_;
   std::optional<PendingDelivery> pending = std::move(queue.pending_deliveries.front());
   queue.pending_deliveries.pop_front();
   queue.bytes -= pending->entry->bytes().size();
   ++in_flight_;
+  const Event& event = pending->entry->event();
+  const AccessDecision decision =
+      check_access(tenant, role_of(webhook), {event.type(), event.source(), subscription_});
+  if (decision == AccessDecision::allowed) {
+    pending->next_state.reset();
+    policy_.note_start(now, webhook.max_per_second());
+  } else {
+    pending->next_state = DeliveryState::denied;
+    pending->delivery.set_error(decision == AccessDecision::above_role
+                                    ? "the subscription's role may not receive the channel"
+                                    : "a policy denies it");
+  }
   const bool wants_more = queue.is_low() && std::exchange(queue.wake_when_low, false);
   lock.unlock();
   if (wants_more) owner->wake_by({});
@@ -94,16 +112,11 @@ std::optional<WebhookRequest> DeliveryBuffer::next_request(Throttle throttle) {
     const Secrets& secrets = *tenant->secrets.at(subscription_);
     if (!secrets.signing) return {};
     const bool is_throttled = throttle >= (is_slow_ ? Throttle::slow_sources : Throttle::all);
-    std::optional<PendingDelivery> pending = pop(is_throttled ? 1 : webhook->max_in_flight());
+    std::optional<PendingDelivery> pending =
+        pop(*tenant, *webhook, is_throttled ? 1 : webhook->max_in_flight());
     if (!pending) return {};
-    const Event& event = pending->entry->event();
-    const AccessDecision decision =
-        check_access(*tenant, role_of(*webhook), {event.type(), event.source(), subscription_});
-    if (decision != AccessDecision::allowed) {
-      finish(*std::move(pending), DeliveryState::denied,
-             decision == AccessDecision::above_role
-                 ? "the subscription's role may not receive the channel"
-                 : "a policy denies it");
+    if (pending->next_state) {
+      finish_unsent(*std::move(pending));
       continue;
     }
     try {
@@ -116,7 +129,9 @@ std::optional<WebhookRequest> DeliveryBuffer::next_request(Throttle throttle) {
       };
       return request;
     } catch (const Error& error) {
-      finish(*std::move(pending), DeliveryState::dead, error.what());
+      pending->next_state = DeliveryState::dead;
+      pending->delivery.set_error(error.what());
+      finish_unsent(*std::move(pending));
     }
   }
 }
@@ -124,51 +139,43 @@ std::optional<WebhookRequest> DeliveryBuffer::next_request(Throttle throttle) {
 void DeliveryBuffer::record_attempt(PendingDelivery pending, const AttemptResult& outcome) {
   ++counters_.attempts;
   counters_.attempt_micros += outcome.took.count();
-  stored::Delivery& delivery = pending.delivery;
-  delivery.set_attempts(delivery.attempts() + 1);
-  delivery.set_status(outcome.status);
-  delivery.set_last_attempt(now_millis());
-  delivery.clear_next_attempt();
+  pending.delivery.set_seq(pending.entry->seq);
+  Deadline wake_time;
+  MutexLock lock(mutex_);
+  pending.next_state = policy_.note_outcome(pending.delivery, outcome, Clock::now(), now_millis());
   if (outcome.reused_connection_closed) {
-    retry_on_new_connection(std::move(pending));
-    return;
-  }
-  is_slow_ = outcome.took > 1s;
-  {
-    const MutexLock lock(mutex_);
-    for (Queue& queue : queues_) {
+    // A new connection cannot fail in the same way, so this happens at most once between two waits.
+    pending.needs_new_connection = true;
+    --in_flight_;
+    Queue& queue = queue_of(QueueKind::retries);
+    queue.bytes += pending.entry->bytes().size();
+    queue.pending_deliveries.push_front(std::move(pending));
+  } else {
+    is_slow_ = outcome.took > 1s || policy_.outage().is_failing();
+    for (Queue& queue : queues_)
       queue.capacity = is_slow_ ? min_capacity : std::min(queue.capacity + 1, max_capacity);
-    }
+    wake_time = finish(std::move(pending));
   }
-  std::optional<DeliveryState> next_state;
-  if (!outcome.succeeded()) next_state = schedule_retry(delivery, outcome, retry_ladder_);
-  finish(std::move(pending), next_state, outcome.error);
-}
-
-// The new connection cannot fail in the same way, so this happens at most once between two waits.
-void DeliveryBuffer::retry_on_new_connection(PendingDelivery pending) {
-  pending.delivery.set_immediate_retries(pending.delivery.immediate_retries() + 1);
-  pending.needs_new_connection = true;
-  MutexLock lock(mutex_);
-  --in_flight_;
-  Queue& queue = queue_of(QueueKind::retries);
-  queue.bytes += pending.entry->bytes().size();
-  queue.pending_deliveries.push_front(std::move(pending));
   lock.unlock();
-  if (const std::shared_ptr<Owner> owner = owner_.lock()) owner->wake_by({});
+  wake_owner_by(wake_time);
 }
 
-void DeliveryBuffer::finish(PendingDelivery pending, std::optional<DeliveryState> next_state,
-                            const std::string& error) {
-  pending.next_state = next_state;
-  pending.delivery.set_error(error);
+void DeliveryBuffer::finish_unsent(PendingDelivery pending) {
   MutexLock lock(mutex_);
+  const Deadline wake_time = finish(std::move(pending));
+  lock.unlock();
+  wake_owner_by(wake_time);
+}
+
+Deadline DeliveryBuffer::finish(PendingDelivery pending) {
   --in_flight_;
   finished_.push_back(std::move(pending));
-  const bool is_first = finished_.size() == 1;
-  lock.unlock();
-  if (const std::shared_ptr<Owner> owner = is_first ? owner_.lock() : nullptr)
-    owner->wake_by(deadline_after(collection_delay));
+  return finished_.size() == 1 ? deadline_after(collection_delay) : Deadline::max();
+}
+
+void DeliveryBuffer::wake_owner_by(Deadline time) const {
+  if (const std::shared_ptr<Owner> owner = time == Deadline::max() ? nullptr : owner_.lock())
+    owner->wake_by(time);
 }
 
 }  // namespace busway::service

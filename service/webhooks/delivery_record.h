@@ -17,6 +17,8 @@ struct PendingDelivery {
   /// The state in which to store it now that it is finished. Empty if it was delivered.
   std::optional<DeliveryState> next_state{};
   bool needs_new_connection = false;
+  /// Whether there is space to store it in `next_state`.
+  bool gets_record = false;
 };
 
 /// Copies the event's Seq, ID and type into the delivery.

@@ -5,14 +5,18 @@
 #include "service/common/logging.h"
 #include "service/config/subscription_filter.h"
 #include "service/webhooks/delivery_buffer.h"
+#include "service/webhooks/record_share.h"
+#include "service/webhooks/redrive_and_purge.h"
 #include "service/webhooks/retry_queue.h"
+#include "service/webhooks/retry_schedule.h"
 
 namespace busway::service {
 namespace {
 
-// While the tenant's delivery records are at their limit, failures wait in memory. With this many
+// While there is no space for its delivery records, failures wait in memory. With this many
 // waiting, the worker stops reading the log.
 constexpr std::size_t max_unstored = 64;
+constexpr auto unstored_poll_interval = 500ms;
 // A crash repeats the work since the last save. If nothing was sent, that is only reading, so the
 // longer interval applies.
 constexpr std::chrono::milliseconds save_interval = 200ms;
@@ -33,14 +37,14 @@ struct LogCursor {
 class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
  public:
   DeliveryWorker(const JobContext& context, const Tenant& tenant, const std::string& subscription,
-                 Sender& sender, Counters& counters,
-                 std::span<const std::chrono::milliseconds> retry_ladder)
+                 Sender& sender, Counters& counters, const ServiceOptions& options)
       : Job(context, tenant, subscription),
         id_(subscription),
         sender_(sender),
         counters_(counters),
-        retry_ladder_(retry_ladder),
-        retries_(event_log->store(), subscription) {}
+        options_(options),
+        retries_(event_log->store(), subscription),
+        record_share_(*event_log, subscription) {}
 
  private:
   [[nodiscard]] bool may_send() const override { return is_active(); }
@@ -51,8 +55,8 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
 
   void begin(const Tenant& tenant) override {
     buffer_ = std::make_shared<DeliveryBuffer>(
-        config, counters_, retry_ladder_, tenant_id, id_,
-        std::shared_ptr<DeliveryBuffer::Owner>(shared_from_this(), this));
+        config, counters_, EndpointPolicy(options_.retry_ladder, progress.endpoint()), tenant_id,
+        id_, std::shared_ptr<DeliveryBuffer::Owner>(shared_from_this(), this));
     live_.range = backlog_ranges(*tenant.webhooks.at(id_), progress).front();
   }
 
@@ -60,21 +64,27 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
     const Webhook& webhook = *tenant.webhooks.at(id_);
     if (!tenant.secrets.at(id_)->signing)
       note_error("no master key of the node that delivers opens the secret");
-    if (std::exchange(seen_requeues_, webhook.requeues()) != webhook.requeues())
+    if (std::exchange(seen_requeues_, webhook.requeues()) != webhook.requeues()) {
       retries_.expect_new_records();
+      record_share_.forget();
+    }
+    if (std::exchange(seen_resumed_, webhook.resumed()) != webhook.resumed()) buffer_->resume();
     // This comes first, so that nothing more is read while results cannot be stored.
+    collect_results(webhook);
     store_results(tenant);
     choose_replay(webhook);
-    const std::size_t held = unstored_.size();
-    const bool can_read_on = fill_from_log(tenant, webhook) || unstored_.size() > held;
+    const bool can_read_on = fill_from_log(tenant, webhook);
     Deadline next = webhook.enabled() ? fill_from_retries() : Deadline::max();
     if (webhook.enabled() && buffer_->has_waiting()) {
       sender_.offer(buffer_);
       // The sender takes nothing while the configuration cache is stale, so the offer is repeated.
       next = std::min(next, deadline_after(buffer_->in_flight() == 0 ? 200ms : 2s));
     }
+    if (!unstored_.empty()) next = std::min(next, deadline_after(unstored_poll_interval));
     note_position();
-    const bool is_urgent = has_unsaved_results_ || saved_before_ < tenant.retention_horizon;
+    // The overflow keeps its blocks until the saved position has passed them.
+    const bool is_urgent =
+        has_unsaved_results_ || (tenant.overflow && saved_before_ < event_log->stats().first);
     const Deadline next_save = save(is_urgent ? save_interval : idle_save_interval);
     if (next_save == Deadline::max()) {
       has_unsaved_results_ = false;
@@ -88,6 +98,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
 
   bool wind_down(const Tenant& tenant) override {
     const bool is_quiet = buffer_->in_flight() == 0;
+    collect_results(*tenant.webhooks.at(id_));
     store_results(tenant);
     return is_quiet;
   }
@@ -105,10 +116,6 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
 
   // True when it should be called again at once.
   bool fill_from_log(const Tenant& tenant, const Webhook& webhook) {
-    if (std::exchange(seen_horizon_, tenant.retention_horizon) != tenant.retention_horizon) {
-      for (PendingDelivery& pending : buffer_->take_back_before(tenant.retention_horizon))
-        expire(std::move(pending));
-    }
     live_.range.from = skip_unmatched(live_.range.from);
     // The two cursors take turns at going first, since either can fill the buffer.
     const bool live_first = ++turn_ % 2 == 0;
@@ -118,12 +125,8 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       const auto space = [&]() -> PageSize {
         if (cursor->range.from >= std::min(cursor->range.end, last_readable_seq + 1)) return {0, 0};
         has_more = true;
-        if (unstored_.size() >= max_unstored) return {0, 0};
-        if (cursor->range.from < tenant.retention_horizon)
-          return {std::min<std::uint64_t>(tenant.retention_horizon - cursor->range.from, 1000),
-                  mebibyte};
-        return webhook.enabled() ? buffer_->space(DeliveryBuffer::QueueKind::first_attempts)
-                                 : PageSize{0, 0};
+        if (unstored_.size() >= max_unstored || !webhook.enabled()) return {0, 0};
+        return buffer_->space(DeliveryBuffer::QueueKind::first_attempts);
       };
       if (const PageSize size = space(); size.items > 0)
         read(tenant, webhook, *cursor, size, has_more);
@@ -136,61 +139,63 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   void read(const Tenant& tenant, const Webhook& webhook, LogCursor& cursor, PageSize space,
             bool has_more) {
     SequenceRange& range = cursor.range;
-    const std::uint64_t left = std::min(range.end, last_readable_seq + 1) - range.from;
+    const std::uint64_t end = std::min(range.end, last_readable_seq + 1);
     const auto count =
-        std::min({space.items + 2 * cursor.recently_skipped, PageSize().items, left});
-    const EventLog::Page page = event_log->read(
-        range.from, {count, space.bytes + (cursor.recently_skipped > 0 ? mebibyte : 0)});
-    if (page.from > range.from) {
-      note_error(fmt::format("Seq {} to {} were no longer kept", range.from, page.from - 1));
-      report(logger, LogLevel::error, "subscription {}: {}", id_, progress.last_error());
-    }
-    range.from = std::min(page.from, range.end);
+        std::min({space.items + 2 * cursor.recently_skipped, PageSize().items, end - range.from});
+    const Overflow::Page page = read_backlog(
+        tenant, range.from, {count, space.bytes + (cursor.recently_skipped > 0 ? mebibyte : 0)});
     cursor.recently_skipped = 0;
+    std::uint64_t next = page.next;
     std::vector<PendingDelivery> pending_deliveries;
     std::size_t bytes = 0;
     for (const EntryPtr& entry : page.entries) {
-      if (entry->seq >= range.end || pending_deliveries.size() >= space.items ||
-          bytes >= space.bytes)
+      if (entry->seq >= end || pending_deliveries.size() >= space.items || bytes >= space.bytes) {
+        next = entry->seq;
         break;
-      range.from = entry->seq + 1;
-      const Filter& filter =
-          range.replay == 0 ? filter_at(webhook, entry->seq) : current_filter(webhook);
-      if (!matches_filter(tenant, webhook, filter,
+      }
+      if (!matches_filter(tenant, webhook, filter_in(webhook, range, entry->seq),
                           {entry->event().type(), entry->event().source()})) {
         ++cursor.recently_skipped;
         continue;
       }
-      PendingDelivery pending{entry};
-      pending.delivery.set_replay(range.replay);
+      pending_deliveries.emplace_back(PendingDelivery{entry}).delivery.set_replay(range.replay);
       cursor.unsettled.insert(cursor.unsettled.end(), entry->seq);
       bytes += entry->bytes().size();
-      if (entry->seq < tenant.retention_horizon) {
-        expire(std::move(pending));
-      } else {
-        pending_deliveries.push_back(std::move(pending));
-      }
     }
+    range.from = std::min(next, end);
     buffer_->add(DeliveryBuffer::QueueKind::first_attempts, std::move(pending_deliveries),
                  has_more);
   }
 
-  void expire(PendingDelivery pending) {
-    pending.next_state = DeliveryState::dead;
-    pending.delivery.set_error("the log had to drop the event before it was delivered");
-    add_result(std::move(pending));
+  // Reads from the overflow if the log has been trimmed past `from`.
+  Overflow::Page read_backlog(const Tenant& tenant, std::uint64_t from, PageSize size) {
+    std::uint64_t log_first = event_log->stats().first;
+    if (from >= log_first) {
+      EventLog::Page page = event_log->read(from, size);
+      const std::uint64_t next = page.next();
+      if (page.from == from) return {std::move(page.entries), next};
+      log_first = page.from;
+    }
+    if (!tenant.overflow) {
+      // The overflow may have been created since this step began.
+      const ConfigSnapshotPtr snapshot = config.refresh();
+      const Tenant* latest = snapshot->with_id(tenant_id);
+      if (latest == nullptr || !latest->overflow) return {{}, log_first};
+    }
+    return event_log->overflow().read(id_, from, log_first);
   }
 
   // Returns when the next retry is due, or never if the buffer will wake the worker first.
   Deadline fill_from_retries() {
     retries_.poll_store(Clock::now());
-    std::vector<PendingDelivery> due =
-        retries_.take_due(buffer_->space(DeliveryBuffer::QueueKind::retries), now_millis());
+    const PageSize space = buffer_->space(DeliveryBuffer::QueueKind::retries);
+    std::vector<PendingDelivery> due = retries_.take_due(space, now_millis());
     // Failures that could not be stored are retried from memory.
-    const auto held = std::ranges::stable_partition(unstored_, [now = now_millis()](
-                                                                   const PendingDelivery& pending) {
-      return pending.next_state != DeliveryState::queued || pending.delivery.next_attempt() > now;
-    });
+    const auto held = std::ranges::stable_partition(
+        unstored_, [&, now = now_millis()](const PendingDelivery& pending) {
+          return space.items == 0 || pending.next_state != DeliveryState::queued ||
+                 pending.delivery.next_attempt() > now;
+        });
     std::ranges::move(held, std::back_inserter(due));
     unstored_.erase(held.begin(), held.end());
     buffer_->add(DeliveryBuffer::QueueKind::retries, std::move(due), true);
@@ -220,18 +225,81 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
     progress.set_last_error_at(now_millis());
   }
 
+  void collect_results(const Webhook& webhook) {
+    DeliveryBuffer::Results results = buffer_->take_results();
+    for (PendingDelivery& pending : results.finished) add_result(std::move(pending));
+    const Millis failing_since = results.health.failing_since();
+    if ((failing_since == 0) != (progress.endpoint().failing_since() == 0)) {
+      report(logger, failing_since == 0 ? LogLevel::info : LogLevel::warning, "subscription {}: {}",
+             id_,
+             failing_since == 0 ? "its endpoint is back"
+                                : "its endpoint is failing, and gets only probes");
+    }
+    *progress.mutable_endpoint() = std::move(results.health);
+    if (!webhook.enabled()) return;
+    if (results.is_gone) {
+      suspend(webhook, "the endpoint answered 410");
+    } else if (failing_since != 0 &&
+               results.last_failure - std::max(failing_since, webhook.resumed()) >=
+                   options_.suspend_after.count()) {
+      suspend(webhook, "the endpoint has been failing since " + time_of(failing_since).to_string());
+    }
+  }
+
+  void suspend(const Webhook& webhook, const std::string& reason) {
+    bool is_suspended = false;
+    change_subscription(config, {tenant_id}, id_, [&](Webhook& latest) {
+      is_suspended = latest.enabled() && latest.resumed() == webhook.resumed();
+      if (!is_suspended) return;
+      latest.set_enabled(false);
+      latest.set_suspension(reason);
+    });
+    if (is_suspended)
+      report(logger, LogLevel::error, "subscription {}: suspended, because {}", id_, reason);
+  }
+
+  // Queues again the deliveries that died before their failures were known to be an outage.
+  void requeue_after_outage_began() {
+    auto& failures = *progress.mutable_endpoint()->mutable_to_requeue();
+    if (failures.empty()) return;
+    for (const stored::EndpointHealth::Failure& failure : failures) {
+      const auto unstored = std::ranges::find_if(unstored_, [&](const PendingDelivery& pending) {
+        return pending.next_state == DeliveryState::dead && pending.entry->seq == failure.seq() &&
+               pending.delivery.replay() == failure.replay();
+      });
+      if (unstored == unstored_.end()) {
+        requeue_dead_letter(*event_log, {id_, failure.seq(), failure.replay()});
+        retries_.expect_new_records();
+      } else {
+        unstored->next_state = DeliveryState::queued;
+        requeue_after_outage(unstored->delivery);
+      }
+    }
+    buffer_->note_requeued(failures.size());
+    failures.Clear();
+  }
+
   void store_results(const Tenant& tenant) {
-    for (PendingDelivery& pending : buffer_->take_finished()) add_result(std::move(pending));
-    // A record that replaces another needs no more space.
-    const auto ready = std::ranges::stable_partition(
-        unstored_,
-        [has_space = event_log->has_space_for_deliveries()](const PendingDelivery& pending) {
-          return pending.next_state && pending.record_position == 0 && !has_space;
-        });
+    requeue_after_outage_began();
+    LogStats log = event_log->stats();
+    for (PendingDelivery& pending : unstored_) {
+      // A record that replaces another needs no more space.
+      const bool replaces =
+          pending.record_position != 0 && pending.next_state != DeliveryState::denied;
+      pending.gets_record =
+          pending.next_state &&
+          (replaces || record_share_.try_add(*pending.next_state, pending.entry->bytes().size(),
+                                             tenant.webhooks.size(), log));
+    }
+    // A denied delivery is not owed, so it never waits for space.
+    const auto ready = std::ranges::stable_partition(unstored_, [](const PendingDelivery& pending) {
+      return pending.next_state && pending.next_state != DeliveryState::denied &&
+             !pending.gets_record;
+    });
     std::vector<DeliveryRecord> added;
     std::vector<std::uint64_t> removed;
     for (const PendingDelivery& pending : ready) {
-      if (pending.next_state)
+      if (pending.next_state && pending.gets_record)
         added.push_back(
             make_delivery_record(*pending.next_state, pending.delivery, *pending.entry));
       if (pending.next_state == DeliveryState::queued) retries_.expect_new_records();
@@ -275,16 +343,17 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   const std::string id_;
   Sender& sender_;
   Counters& counters_;
-  const std::span<const std::chrono::milliseconds> retry_ladder_;
+  const ServiceOptions& options_;
   std::shared_ptr<DeliveryBuffer> buffer_;
   RetryQueue retries_;
+  RecordShare record_share_;
   LogCursor live_;
   LogCursor replay_;
   unsigned turn_ = 0;
   /// Finished deliveries whose results are not stored yet.
   std::vector<PendingDelivery> unstored_;
   std::uint64_t seen_requeues_ = 0;
-  std::uint64_t seen_horizon_ = 0;
+  Millis seen_resumed_ = 0;
   bool has_unsaved_results_ = false;
   std::uint64_t saved_before_ = 0;
   Deadline quiet_until_;
@@ -294,10 +363,8 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
 
 std::shared_ptr<Job> make_delivery_worker(const JobContext& context, const Tenant& tenant,
                                           const std::string& subscription, Sender& sender,
-                                          Counters& counters,
-                                          std::span<const std::chrono::milliseconds> retry_ladder) {
-  return std::make_shared<DeliveryWorker>(context, tenant, subscription, sender, counters,
-                                          retry_ladder);
+                                          Counters& counters, const ServiceOptions& options) {
+  return std::make_shared<DeliveryWorker>(context, tenant, subscription, sender, counters, options);
 }
 
 }  // namespace busway::service

@@ -6,11 +6,11 @@
 
 namespace busway::service {
 
-/// The job that delivers to one subscription. It reads the log in order. A success only advances
-/// its progress. Any other result is stored as a delivery record before the progress advances.
+/// The job that delivers to one subscription. It reads the overflow and the log in order. A success
+/// only advances its progress. Any other result is stored as a delivery record before the progress
+/// advances.
 std::shared_ptr<Job> make_delivery_worker(const JobContext& context, const Tenant& tenant,
                                           const std::string& subscription, Sender& sender,
-                                          Counters& counters,
-                                          std::span<const std::chrono::milliseconds> retry_ladder);
+                                          Counters& counters, const ServiceOptions& options);
 
 }  // namespace busway::service

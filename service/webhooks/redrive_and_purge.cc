@@ -2,6 +2,7 @@
 
 #include "service/config/subscription_filter.h"
 #include "service/webhooks/delivery_record.h"
+#include "service/webhooks/retry_schedule.h"
 
 namespace busway::service {
 namespace {
@@ -138,6 +139,16 @@ stored::Delivery redeliver(ConfigCache& config, EventLog& event_log, const Tenan
   return decode<stored::DeliveryRecord>(queued.data).delivery();
 }
 
+void requeue_dead_letter(EventLog& event_log, const DeliveryId& id) {
+  const std::vector<DeliveryRecord> dead =
+      records_of(event_log, id, std::array{DeliveryState::dead});
+  if (dead.empty()) return;
+  auto content = decode<stored::DeliveryRecord>(dead[0].data);
+  requeue_after_outage(*content.mutable_delivery());
+  const DeliveryRecord queued{DeliveryState::queued, id.seq, encode_record(std::move(content))};
+  event_log.update_deliveries(id.subscription, {&queued, 1}, positions_of(dead));
+}
+
 std::uint64_t purge(EventLog& event_log, const DeliveryRecordSelection& selection) {
   return for_each_page(event_log, selection, [&](const std::vector<DeliveryRecord>& page) {
     event_log.update_deliveries(selection.subscription, {}, positions_of(page));
@@ -154,7 +165,7 @@ std::uint64_t purge_one(EventLog& event_log, const DeliveryId& id) {
 void erase_subscription_data(EventLog& event_log, KeyValueStore& progress_store,
                              const Tenant& tenant, const std::string& subscription) {
   for (const DeliveryState state : all_delivery_states) purge(event_log, {subscription, state});
-
+  if (tenant.overflow) event_log.overflow().erase_gaps(subscription);
   if (const Record record = progress_store.get(tenant.key_of_job(subscription));
       record.revision != 0)
     progress_store.purge(record);

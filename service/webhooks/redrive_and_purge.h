@@ -31,12 +31,15 @@ std::uint64_t redrive(ConfigCache& config, EventLog& event_log, const Tenant& te
 stored::Delivery redeliver(ConfigCache& config, EventLog& event_log, const Tenant& tenant,
                            const Webhook& webhook, const DeliveryId& id);
 
+/// Queues a delivery again if it is a dead letter, because its failure was part of an outage.
+void requeue_dead_letter(EventLog& event_log, const DeliveryId& id);
+
 /// Discards the records, and returns how many.
 std::uint64_t purge(EventLog& event_log, const DeliveryRecordSelection& selection);
 /// Discards a delivery's dead and denied records, and returns how many.
 std::uint64_t purge_one(EventLog& event_log, const DeliveryId& id);
 
-/// Removes the delivery records and the progress of a deleted subscription.
+/// Removes the delivery records, the gaps and the progress of a deleted subscription.
 void erase_subscription_data(EventLog& event_log, KeyValueStore& progress_store,
                              const Tenant& tenant, const std::string& subscription);
 

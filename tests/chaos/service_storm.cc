@@ -51,6 +51,10 @@ class Tally {
 struct Endpoint {
   Endpoint() {
     server.start([this](const http::Request& request, const http::Respond& respond) {
+      if (is_down) {
+        respond({404});
+        return;
+      }
       const std::string_view id = request.header("X-Olivares-Event");
       const bool fails = std::hash<std::string_view>()(id) % 5 == 0 && failed.add(id) == 0;
       if (!fails) accepted.add(id);
@@ -58,9 +62,102 @@ struct Endpoint {
     });
   }
 
+  std::atomic<bool> is_down = false;
   Tally accepted;
   Tally failed;
   http::Server server{{"127.0.0.1:0"}};
+};
+
+/// A tenant whose log turns over in a second or two, so the backlogs of its dead endpoint and its
+/// paused one go through the overflow.
+class SmallTenant {
+ public:
+  static constexpr const char* name = "small";
+
+  explicit SmallTenant(const rig::Deployment& service) : service_(service) {
+    rig::json_of(http::Client({service.nodes[0].url(), rig::admin_key})
+                     .send({"POST", "/v1/tenants", {}, fmt::format(R"({{"name":"{}"}})", name)}),
+                 201);
+    dead_.is_down = true;
+    subscribe(healthy_, true);
+    subscribe(dead_, true);
+    paused_id_ = subscribe(paused_, false);
+  }
+
+  void publish(const std::stop_token& stop) {
+    const std::string payload(6000, 'x');
+    for (int request = 0; sleep_until(deadline_after(4 * request_interval), stop); ++request) {
+      std::string lines;
+      for (int i = 0; i < events_per_request; ++i) {
+        lines += fmt::format(R"({{"ID":"small-{}-{}","Type":"small.chaos","Payload":"{}"}})",
+                             request, i, payload);
+      }
+      while (!try_to_publish(lines) && sleep_until(deadline_after(20ms), stop)) {
+      }
+    }
+  }
+
+  /// Whether both backlogs have events in the overflow.
+  [[nodiscard]] bool has_overflowed() const {
+    const http::Response response = call({"GET", "/v1/status"});
+    if (response.status != 200) return false;
+    const boost::json::value status = rig::json_of(response);
+    return std::ranges::count_if(
+               status.at("subscriptions").as_array(), [](const boost::json::value& each) {
+                 return each.at("state") != "active" && each.at("overflow_bytes") != 0;
+               }) >= 2;
+  }
+
+  void repair() {
+    dead_.is_down = false;
+    rig::json_of(call(
+        {"PATCH", rig::module_path + "/subscriptions/" + paused_id_, {}, R"({"enabled":true})"}));
+  }
+
+  /// Call these once `publish` has returned.
+  [[nodiscard]] std::size_t confirmed() const { return confirmed_.size(); }
+  [[nodiscard]] std::uint64_t count_lost() const {
+    return std::ranges::count_if(confirmed_, [&](const std::string& id) {
+      return !healthy_.accepted.has(id) || !dead_.accepted.has(id) || !paused_.accepted.has(id);
+    });
+  }
+  [[nodiscard]] std::uint64_t refusals() const { return refusals_; }
+
+ private:
+  [[nodiscard]] http::Response call(const http::Request& request) const {
+    return http::Client({service_.nodes[0].url(), rig::admin_key, name}).send(request);
+  }
+
+  std::string subscribe(const Endpoint& endpoint, bool enabled) {
+    const std::string body =
+        fmt::format(R"({{"endpoint":"{}","enabled":{}}})", endpoint.server.url(), enabled);
+    return std::string(
+        rig::json_of(call({"POST", rig::module_path + "/subscriptions", {}, body}), 201)
+            .at("id")
+            .as_string());
+  }
+
+  bool try_to_publish(const std::string& lines) {
+    try {
+      client::ServiceClient service(
+          {.url = service_.url(), .key = rig::admin_key, .tenant = name, .timeout = 5s});
+      for (const Receipt& receipt : service.publish(lines)) confirmed_.push_back(receipt.id);
+      return true;
+    } catch (const Error& error) {
+      // No subscription reaches its share of the overflow.
+      if (std::string_view(error.what()).find("share of the overflow") != std::string_view::npos)
+        ++refusals_;
+      return false;
+    }
+  }
+
+  const rig::Deployment& service_;
+  Endpoint healthy_;
+  Endpoint dead_;
+  Endpoint paused_;
+  std::string paused_id_;
+  std::vector<std::string> confirmed_;
+  std::uint64_t refusals_ = 0;
 };
 
 bool is_live(std::string_view id) { return id.starts_with("live"); }
@@ -71,8 +168,10 @@ class ServiceStorm {
       : settings_(settings),
         random_(settings.seed),
         cluster_(mode == rig::Mode::nats ? std::make_unique<rig::NatsCluster>() : nullptr),
-        service_(mode,
-                 {{"--retry-ladder", endless_ladder}, 3, cluster_ ? cluster_->address() : ""}) {
+        service_(mode, {{"--retry-ladder", endless_ladder, "--tenant-log-size", "1MiB",
+                         "--overflow-factor", "16"},
+                        3,
+                        cluster_ ? cluster_->address() : ""}) {
     for (const Endpoint& endpoint : endpoints_) {
       rig::json_of(call({"POST",
                          rig::module_path + "/subscriptions",
@@ -89,16 +188,23 @@ class ServiceStorm {
   bool run() {
     {
       std::vector<std::jthread> threads;
-      threads.reserve(publishers);
+      threads.reserve(publishers + 1);
+      threads.emplace_back([this](const std::stop_token& stop) { small_.publish(stop); });
       for (int i = 0; i < publishers; ++i)
         threads.emplace_back([this, i](const std::stop_token& stop) { publish(i, stop); });
       await_progress();
+      if (!rig::eventually([&] { return small_.has_overflowed(); }, 60s))
+        throw std::runtime_error("nothing moved to the overflow; the service said:\n" +
+                                 service_.log());
       for (int fault = 0; fault < settings_.faults; ++fault) {
         if (cluster_ && fault == settings_.faults / 2) service_.nodes.at(--living_).kill();
         inject();
         await_progress();
       }
     }
+    small_.repair();
+    // The last fault comes while the backlogs are read from the overflow.
+    if (settings_.faults > 0) inject();
     if (settings_.plant_loss) confirmed_["planted"] = 1;
     std::ignore =
         rig::eventually([&] { return count_lost() == 0; }, settings_.plant_loss ? 1s : 60s);
@@ -183,13 +289,13 @@ class ServiceStorm {
   }
 
   [[nodiscard]] std::uint64_t count_lost() const {
-    return std::ranges::count_if(confirmed_, [&](const auto& event) {
-      const auto lacks = [&](const Endpoint& endpoint) {
-        return !endpoint.accepted.has(event.first);
-      };
-      return std::ranges::any_of(endpoints_, lacks) ||
-             (bus_ && is_live(event.first) && !on_bus_.has(event.first));
-    });
+    return small_.count_lost() + std::ranges::count_if(confirmed_, [&](const auto& event) {
+             const auto lacks = [&](const Endpoint& endpoint) {
+               return !endpoint.accepted.has(event.first);
+             };
+             return std::ranges::any_of(endpoints_, lacks) ||
+                    (bus_ && is_live(event.first) && !on_bus_.has(event.first));
+           });
   }
 
   // Confirmed events that are not where their receipts said, and entries out of line or there
@@ -219,12 +325,14 @@ class ServiceStorm {
     for (const Endpoint& endpoint : endpoints_) repeated += endpoint.accepted.repeats();
     const std::uint64_t lost = count_lost();
     const std::uint64_t misplaced = count_misplaced();
+    const bool has_passed = lost + misplaced + small_.refusals() == 0;
     fmt::print(
-        "{}: {} lost, {} misplaced in the log; {} confirmed, {} of {} deliveries repeated, slowest "
+        "{}: {} lost, {} misplaced in the log, {} refused; {} confirmed and {} more for the small "
+        "tenant, {} of {} deliveries repeated, slowest "
         "resume {:.1f} s\n",
-        lost + misplaced == 0 ? "PASSED" : "FAILED", lost, misplaced, confirmed_.size(), repeated,
-        confirmed_.size() * endpoints_.size(), slowest_resume_);
-    return lost + misplaced == 0;
+        has_passed ? "PASSED" : "FAILED", lost, misplaced, small_.refusals(), confirmed_.size(),
+        small_.confirmed(), repeated, confirmed_.size() * endpoints_.size(), slowest_resume_);
+    return has_passed;
   }
 
   const StormSettings& settings_;
@@ -232,6 +340,7 @@ class ServiceStorm {
   std::array<Endpoint, 4> endpoints_;
   std::unique_ptr<rig::NatsCluster> cluster_;
   rig::Deployment service_;
+  SmallTenant small_{service_};
   std::size_t living_ = 3;
   Tally on_bus_;
   std::unique_ptr<Bus> bus_;

@@ -13,7 +13,11 @@ tests:
       - {series: 'busway_bus_dead_letters{service="other"}', values: 9+0x30}
       - {series: 'busway_bus_stream_bytes{OURS}', values: 75+0x30}
       - {series: 'busway_bus_stream_limit_bytes{OURS}', values: 100+0x30}
-      - {series: 'busway_letters_bytes{OURS}', values: 75+0x30}
+      - {series: 'busway_subscription_failing{OURS}', values: 0+0x30}
+      - {series: 'busway_subscription_suspended{OURS}', values: 0+0x30}
+      - {series: 'busway_subscription_overflow_bytes{OURS}', values: 25+0x30}
+      - {series: 'busway_subscription_overflow_limit_bytes{OURS}', values: 100+0x30}
+      - {series: 'busway_letters_bytes{OURS}', values: 60+0x30}
       - {series: 'busway_letters_limit_bytes{OURS}', values: 100+0x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 20m, exp_samples: []}
@@ -28,6 +32,10 @@ tests:
       - {series: 'busway_bus_dead_letters{OURS}', values: 1+0x30}
       - {series: 'busway_bus_stream_bytes{OURS}', values: 81+0x30}
       - {series: 'busway_bus_stream_limit_bytes{OURS}', values: 100+0x30}
+      - {series: 'busway_subscription_failing{OURS}', values: 1+0x30}
+      - {series: 'busway_subscription_suspended{OURS}', values: 1+0x30}
+      - {series: 'busway_subscription_overflow_bytes{OURS}', values: 81+0x30}
+      - {series: 'busway_subscription_overflow_limit_bytes{OURS}', values: 100+0x30}
       - {series: 'busway_letters_bytes{OURS}', values: 81+0x30}
       - {series: 'busway_letters_limit_bytes{OURS}', values: 100+0x30}
     promql_expr_test:
@@ -36,6 +44,10 @@ tests:
         exp_samples:
           - {labels: '{alertname="BuswayStoreDown"}', value: 1}
           - {labels: '{alertname="BuswayWebhookBacklog"}', value: 1}
+          - {labels: '{alertname="BuswayWebhookFailing"}', value: 1}
+          - {labels: '{alertname="BuswayWebhookSuspended"}', value: 1}
+          - {labels: '{alertname="BuswayWebhookOverflowFilling"}', value: 1}
+          - {labels: '{alertname="BuswayWebhookOverflowNearlyFull"}', value: 1}
           - {labels: '{alertname="BuswayBusBacklog"}', value: 1}
           - {labels: '{alertname="BuswayWebhookDeadLetters"}', value: 1}
           - {labels: '{alertname="BuswayBusDeadLetters"}', value: 1}

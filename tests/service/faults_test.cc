@@ -16,7 +16,8 @@ bool has_all(const Strings& ids, std::size_t end) {
 
 SERVICE_TEST("kill -9 loses no waiting retry and no backlog") {
   Site site(mode, {"--retry-ladder", "3s"});
-  Receiver receiver(500);
+  // This status is retried without being taken for an outage.
+  Receiver receiver(425);
   const std::string id = site.admin.subscribe(receiver);
   site.admin.publish(envelopes(0, 20));
   REQUIRE(site.admin.reaches(id, "retrying", 20));

@@ -10,15 +10,14 @@ std::uint64_t log_figure(const User& user, const char* name) {
 }
 
 SERVICE_TEST(
-    "an event that ages out before it is delivered becomes a dead letter, and reads report the "
-    "gap") {
+    "an event that ages out before it is delivered is still delivered, and reads report the gap") {
   const Site site(mode, {"--retention", "1s"});
   const Receiver receiver;
   const std::string id = site.admin.subscribe(
       receiver, {{"enabled", false}, {"event_types", json::array{"test.event"}}});
   site.admin.publish(envelopes(0, 5) + envelope(5, "other"));
   REQUIRE(eventually([&] { return log_figure(site.admin, "first_seq") == 7; }));
-  check_mentions(text(site.admin.await("dead-letters", 5).at(0).at("last_error")), {"had to drop"});
+  CHECK(site.admin.figure(id, "backlog") == 5);
   const json::value gap = json::parse(R"({"from_seq":2,"to_seq":6})");
   CHECK(site.admin.get("events?since_seq=2").at("gap") == gap);
   CHECK(site.admin.get("events?since_seq=2").at("next_seq") == 7);
@@ -26,7 +25,6 @@ SERVICE_TEST(
   CHECK(site.admin.post("subscriptions/" + id + "/replay", {{"from_seq", 2}}).at("gap") == gap);
 
   site.admin.patch(id, {{"enabled", true}});
-  site.admin.post("dead-letters/redrive", {{"subscription", id}});
   REQUIRE(receiver.reaches(5));
   CHECK(receiver.events() == ids_of(0, 5));
   CHECK(site.admin.publish(envelope(6)).at(0).at("seq") == 7);
@@ -47,20 +45,19 @@ SERVICE_TEST("a log stays within its bytes and its durable events, and keeps the
   CHECK(acme.logged() == ids_of(50, 150));
 }
 
-SERVICE_TEST("dead letters that fill a tenant's limit stop its intake alone, and lose nothing") {
+SERVICE_TEST("one subscription's dead letters stop neither the intake nor another subscription") {
   const Site site(mode, {"--tenant-log-size", "2MiB"});
   const User acme = site.new_tenant("acme");
   Receiver receiver(400);
-  const std::string id = acme.subscribe(receiver);
-  int accepted = 0;
-  http::Response last;
-  REQUIRE(eventually([&] {
-    last = acme.call("POST", "/v1/events", envelope(accepted, "test.event", 20'000));
-    accepted += last.status == 200 ? 1 : 0;
-    return last.status != 200 || accepted == 1000;
-  }));
-  check_refused(last, 507, {"redrive or purge"});
-  site.admin.publish(envelope(0));
+  const std::string id = acme.subscribe(receiver, {{"event_types", json::array{"test.event"}}});
+  constexpr int accepted = 300;
+  for (int i = 0; i < accepted; i += 10) acme.publish(envelopes(i, i + 10, "test.event", 20'000));
+  REQUIRE(eventually([&] { return log_figure(acme, "letter_bytes") >= mebibyte / 4 * 3; }));
+
+  const Receiver other(400);
+  const std::string other_id = acme.subscribe(other, {{"event_types", json::array{"other"}}});
+  acme.publish(envelopes(1000, 1100, "other"));
+  CHECK(acme.reaches(other_id, "dead", 100));
 
   std::set<std::string> delivered;
   std::atomic<int> distinct = 0;
@@ -72,8 +69,6 @@ SERVICE_TEST("dead letters that fill a tenant's limit stop its intake alone, and
     acme.post("dead-letters/redrive", {{"subscription", id}});
     return distinct == accepted;
   }));
-  CHECK(eventually(
-      [&] { return acme.call("POST", "/v1/events", envelope(-1, "other")).status == 200; }));
   receiver.answer(200);
 }
 

@@ -49,11 +49,11 @@ struct StoredRetries {
 
 /// The wait in milliseconds after a failed attempt, or -1 if the delivery is dead.
 Millis wait_after(const service::AttemptResult& result, std::uint32_t attempts,
-                  std::uint32_t immediate_retries = 0) {
+                  std::uint32_t uncounted_attempts = 0) {
   constexpr std::array<std::chrono::milliseconds, 2> ladder{1s, 100s};
   service::stored::Delivery delivery;
   delivery.set_attempts(attempts);
-  delivery.set_immediate_retries(immediate_retries);
+  delivery.set_uncounted_attempts(uncounted_attempts);
   delivery.set_last_attempt(5000);
   if (service::schedule_retry(delivery, result, ladder) == DeliveryState::dead) return -1;
   return delivery.next_attempt() - 5000;
@@ -118,7 +118,7 @@ TEST_CASE(
   CHECK(wait_after({.blocked = true}, 1) == -1);
   CHECK(is_near(wait_after({503}, 2), 100'000));
   CHECK(wait_after({503}, 3) == -1);
-  CHECK(is_near(wait_after({503}, 3, /*immediate_retries=*/2), 1000));
+  CHECK(is_near(wait_after({503}, 3, /*uncounted_attempts=*/2), 1000));
   CHECK(wait_after({.status = 429, .retry_after = 10s}, 1) == 10'001);
   CHECK(is_near(wait_after({.status = 429, .retry_after = 10s}, 2), 100'000));
 }

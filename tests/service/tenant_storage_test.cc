@@ -23,17 +23,20 @@ TEST_CASE("300 active tenants fit a server of 10 GB, each with its whole limit")
   }
   const json::value status = admin.get("/v1/status");
   CHECK(std::ranges::count_if(status.at("tenants").as_array(), [](const json::value& tenant) {
-          return tenant.at("log").at("limit_bytes") == 256 * mebibyte && tenant.at("log").at("last_seq") == 1;
+          return tenant.at("log").at("limit_bytes") == 256 * mebibyte &&
+                 tenant.at("log").at("last_seq") == 1;
         }) == 300);
 }
 
 TEST_CASE("nats: a log grows while two nodes write to it, and loses nothing") {
   const Site site(Mode::nats);
   const auto write = [&](int first) {
-    for (int i = first; i < first + 200; i += 10) site.admin.publish(envelopes(i, i + 10, "a", 50'000));
+    for (int i = first; i < first + 200; i += 10)
+      site.admin.publish(envelopes(i, i + 10, "a", 50'000));
   };
   std::vector<std::future<void>> writers;
-  for (const int first : {0, 200, 400, 600}) writers.push_back(std::async(std::launch::async, write, first));
+  for (const int first : {0, 200, 400, 600})
+    writers.push_back(std::async(std::launch::async, write, first));
   for (std::future<void>& writer : writers) writer.get();
   const json::value log = site.admin.get("/v1/status").at("log");
   CHECK(log.at("first_seq") == 1);
@@ -43,7 +46,8 @@ TEST_CASE("nats: a log grows while two nodes write to it, and loses nothing") {
 
 TEST_CASE("a server without space refuses growth and new tenants by name, and lowers no limit") {
   const rig::NatsServer server = server_of_size("180MB");
-  const rig::Deployment service(Mode::nats, {.flags = {"--stream-size", "16MiB"}, .nodes = 1, .nats = server.address()});
+  const rig::Deployment service(
+      Mode::nats, {.flags = {"--stream-size", "16MiB"}, .nodes = 1, .nats = server.address()});
   const User admin{service};
   admin.post("/v1/tenants", {{"name", "small"}}, 201);
   admin.post("/v1/tenants", {{"name", "large"}}, 201);

@@ -173,13 +173,16 @@ SERVICE_TEST("the status decides between a retry and a dead letter, and no redir
     return http::Response{.status = std::stoi(std::string(request.header("X-Olivares-Event"))),
                           .headers = {{"Location", elsewhere.url()}}};
   });
-  const std::string id = site.admin.subscribe(receiver);
-  const std::map<int, std::uint64_t> attempts{{202, 1}, {299, 1}, {301, 1}, {307, 1}, {400, 1},
-                                              {404, 1}, {410, 1}, {408, 3}, {425, 3}, {429, 3},
-                                              {500, 3}, {503, 3}, {599, 3}};
-  for (const auto& [status, count] : attempts) site.admin.publish(envelope(status));
-  for (const json::value& dead_letter :
-       site.admin.await("dead-letters?subscription=" + id, attempts.size() - 2)) {
+  const std::map<int, std::uint64_t> attempts{{202, 1}, {299, 1}, {301, 1}, {307, 1},
+                                              {400, 1}, {404, 1}, {408, 3}, {425, 3},
+                                              {429, 4}, {500, 3}, {503, 3}, {599, 3}};
+  // Each has its own subscription, since failures in a row would be an outage.
+  for (const auto& [status, count] : attempts) {
+    const std::string channel = fmt::format("status.{}", status);
+    site.admin.subscribe(receiver, {{"event_types", json::array{json::value(channel)}}});
+    site.admin.publish(envelope(status, channel));
+  }
+  for (const json::value& dead_letter : site.admin.await("dead-letters", attempts.size() - 2)) {
     CHECK(dead_letter.at("status") == "dead");
     CHECK(dead_letter.at("next_attempt_at").is_null());
     CHECK(number(dead_letter.at("attempts")) ==
@@ -216,7 +219,7 @@ SERVICE_TEST(
   CHECK((wait > 2800 && wait <= 4321));
 }
 
-SERVICE_TEST("Retry-After lengthens a wait, up to eight hours, and never shortens one") {
+SERVICE_TEST("Retry-After sets a wait of up to eight hours, unless it cannot be read") {
   const Site site(mode, {"--retry-ladder", "60s"});
   const std::time_t in_an_hour = Time::now().seconds() + 3600;
   std::tm parts{};
@@ -229,11 +232,14 @@ SERVICE_TEST("Retry-After lengthens a wait, up to eight hours, and never shorten
   Receiver receiver;
   receiver.behave([&](const http::Request& request) {
     const std::size_t index = std::stoul(std::string(request.header("X-Olivares-Event")));
-    return http::Response{.status = index % 2 == 0 ? 429 : 503,
+    return http::Response{.status = index == 0 ? 429 : 503,
                           .headers = {{"Retry-After", std::get<0>(cases.at(index))}}};
   });
-  site.admin.subscribe(receiver);
-  site.admin.publish(envelopes(0, static_cast<int>(cases.size())));
+  for (int i = 0; i < std::ssize(cases); ++i) {
+    const std::string channel = fmt::format("case.{}", i);
+    site.admin.subscribe(receiver, {{"event_types", json::array{json::value(channel)}}});
+    site.admin.publish(envelope(i, channel));
+  }
   for (const json::value& queued : site.admin.await("deliveries?status=queued", cases.size())) {
     const auto& [header, least, most] = cases.at(std::stoul(text(queued.at("event_id"))));
     const auto wait = Time::parse(text(queued.at("next_attempt_at"))).seconds() -

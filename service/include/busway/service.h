@@ -50,6 +50,8 @@ struct ServiceOptions {
       std::chrono::seconds(30), std::chrono::minutes(2), std::chrono::minutes(10),
       std::chrono::minutes(30), std::chrono::hours(1),   std::chrono::hours(2),
       std::chrono::hours(4),    std::chrono::hours(8)};
+  /// A subscription that has been failing for this long is suspended.
+  std::chrono::milliseconds suspend_after = std::chrono::days(5);
 
   /// Channels or patterns to log from the bus even when no subscription takes them.
   std::vector<std::string> capture{};
@@ -59,6 +61,8 @@ struct ServiceOptions {
   /// tenant's dead letters and waiting retries may take half as much again.
   std::uint64_t log_bytes = 2048 * mebibyte;
   std::uint64_t tenant_log_bytes = 256 * mebibyte;
+  /// The budget of a tenant's overflow, as a multiple of the size limit on its log.
+  std::uint64_t overflow_factor = 4;
   std::size_t max_tenants = 1000;
 
   Logger logger = log_to_stderr;
