@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(busway VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "An event bus, in process or over JetStream")
 
 option(BUSWAY_PROGRAM "Build the busway program" ${PROJECT_IS_TOP_LEVEL})
@@ -16,7 +16,14 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Busway needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is "
+    "${CMAKE_CXX_COMPILER_VERSION}. Set CXX to choose another compiler.")
+endif()
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# There are no modules, and scanning for them would turn unity builds off.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(cmake/targets.cmake)
 include(cmake/parts.cmake)

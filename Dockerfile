@@ -1,12 +1,13 @@
 # Debian 13 has nats.c 3.10, the newest in a stable release.
 ARG RELEASE=trixie
 
-FROM debian:${RELEASE}-slim AS build
+FROM gcc:16-${RELEASE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-      g++ cmake ninja-build pkgconf dpkg-dev file \
-      libboost-dev libboost-json-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libnats-dev \
+      python3-pip ninja-build pkgconf dpkg-dev file \
+      libboost-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libnats-dev \
       libprotobuf-dev libre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libvalijson-dev \
-      libzstd-dev prometheus-cpp-dev protobuf-compiler
+      libzstd-dev prometheus-cpp-dev protobuf-compiler \
+ && pip install --break-system-packages 'cmake>=4.4'
 WORKDIR /src
 COPY . .
 RUN cmake -B build -G Ninja \

@@ -2,6 +2,10 @@ busway_program(busway_cli)
 target_link_libraries(busway_cli PRIVATE busway_service CLI11::CLI11)
 target_compile_definitions(busway_cli PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
 set_target_properties(busway_cli PROPERTIES OUTPUT_NAME busway)
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT BUILD_SHARED_LIBS)
+  # The program is packaged for systems whose C++ library is older than the compiler's.
+  target_link_options(busway_cli PRIVATE -static-libstdc++)
+endif()
 
 # Input, output, and the bus or service that a command is aimed at.
 busway_part(common IN busway_cli USES base bindings bus client EXPORTS *.h)

@@ -1,7 +1,7 @@
 # What every target of the project shares. Private headers are included by their path from the root.
 # Sources outside any part, such as tests, can include every header; see parts.cmake.
 function(busway_settings target)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_compile_features(${target} PUBLIC cxx_std_23)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_include_directories(${target} SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
   target_include_directories(${target} SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
@@ -20,14 +20,6 @@ function(busway_settings target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # In a unity build, GCC warns about each included .cc file as if it were a header.
     target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
-  endif()
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    # GCC 12 sees overlapping copies inside std::string where there are none (its bug 105329).
-    target_compile_options(${target} PRIVATE -Wno-restrict)
-  endif()
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-    # GCC 13 warns about every function that takes a temporary and returns any reference.
-    target_compile_options(${target} PRIVATE -Wno-dangling-reference)
   endif()
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
 endfunction()

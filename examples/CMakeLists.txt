@@ -9,7 +9,7 @@ target_link_libraries(busway_example_coroutines PRIVATE busway::busway)
 
 if(TARGET busway::service)
   busway_program(busway_example_ledger ledger.cc)
-  target_link_libraries(busway_example_ledger PRIVATE busway::busway SQLite::SQLite3)
+  target_link_libraries(busway_example_ledger PRIVATE busway::busway SQLite3::SQLite3)
 
   busway_program(busway_example_shop shop.cc)
   target_link_libraries(busway_example_shop PRIVATE busway::service)

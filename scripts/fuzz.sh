@@ -2,7 +2,7 @@
 # fuzz [SECONDS] [TARGET]. Each corpus, and any input that fails, stays in build-fuzz/corpus.
 fuzz() {
   need "${build_packages[@]}" "${fuzz_packages[@]}"
-  build_in build-fuzz -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Fuzz \
+  build_in build-fuzz -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_BUILD_TYPE=Fuzz \
     -DBUSWAY_FUZZ=ON -DBUSWAY_PROGRAM=OFF -DBUSWAY_INSTALL=OFF -- busway_fuzz
   local program=build-fuzz/bin/busway-fuzz target corpus
   for target in ${2:-$("$program")}; do

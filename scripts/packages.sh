@@ -5,7 +5,7 @@
 boost=$(if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then echo 1.81; fi)
 
 build_packages=(
-  g++ cmake ninja-build ccache pkg-config
+  ninja-build ccache pkg-config
   libcli11-dev libfmt-dev libnats-dev libprotobuf-dev
   protobuf-compiler libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
   "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev libzstd-dev prometheus-cpp-dev
@@ -16,8 +16,8 @@ test_packages=(
 )
 packaging_packages=(dpkg-dev file)
 bench_packages=(jq)
-lint_packages=(clang-format-19 clang-tidy-19 flake8 git jq shellcheck)
-fuzz_packages=(clang-19 libclang-rt-19-dev llvm-19)
+lint_packages=(clang-format-22 clang-tidy-22 flake8 git jq shellcheck)
+fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 chaos_packages=(iproute2 nftables)
 chart_packages=(debian-archive-keyring openssl python3 python3-yaml)
 pod_packages=("${chaos_packages[@]}" bubblewrap jq procps)
@@ -52,7 +52,6 @@ need() {
 }
 
 need_node_modules() {
-  command -v npm >/dev/null || need nodejs npm
   if [[ ! tests/node/node_modules/.package-lock.json -nt tests/node/package-lock.json ]]; then
     echo "Installing the npm packages in tests/node/package.json" >&2
     npm --prefix tests/node ci --loglevel=error --ignore-scripts --no-audit --no-fund >&2

@@ -2,7 +2,7 @@
 busway_library(busway_service)
 busway_protobuf(busway_service "${PROJECT_SOURCE_DIR}" service/store/records.proto)
 target_compile_definitions(busway_service PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(busway_service PUBLIC busway SQLite::SQLite3
+target_link_libraries(busway_service PUBLIC busway SQLite3::SQLite3
   PRIVATE busway_jetstream CURL::libcurl OpenSSL::SSL prometheus-cpp::core
     simdjson::simdjson PkgConfig::zstd)
 add_library(busway::service ALIAS busway_service)

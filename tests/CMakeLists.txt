@@ -36,7 +36,7 @@ set(includes "$<TARGET_PROPERTY:busway_returning_handlers,INCLUDE_DIRECTORIES>")
 foreach(case HANDLER BATCH SINK LISTENER)
   set(name "compile_errors: a ${case} that returns something is refused")
   add_test(NAME "${name}" COMMAND_EXPAND_LISTS
-    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -fsyntax-only -D${case} "-I$<JOIN:${includes},;-I>"
+    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++23 -fsyntax-only -D${case} "-I$<JOIN:${includes},;-I>"
       "${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/returning_handlers.cc")
   set_tests_properties("${name}" PROPERTIES PASS_REGULAR_EXPRESSION "must return void")
 endforeach()
@@ -45,7 +45,7 @@ endforeach()
 function(busway_include_test name header expected)
   set(includes "$<TARGET_PROPERTY:busway_part_jetstream,INCLUDE_DIRECTORIES>")
   add_test(NAME "compile_errors: ${name}" COMMAND_EXPAND_LISTS
-    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++20 -M "-I$<JOIN:${includes},;-I>" -include ${header}
+    COMMAND "${CMAKE_CXX_COMPILER}" -std=c++23 -M "-I$<JOIN:${includes},;-I>" -include ${header}
       -x c++ /dev/null)
   set_tests_properties("compile_errors: ${name}" PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
 endfunction()

@@ -103,7 +103,7 @@ class ObjectReader {
     if (value.type().value() != JsonType::array) {
       refuse_field(place_, field.name, "must be a list of strings");
     }
-    for (const JsonValue element : value.get_array()) {
+    for (JsonValue element : value.get_array()) {
       list.emplace_back(expect(field, json_string(element), "a list of strings"));
     }
   }

@@ -130,7 +130,7 @@ std::string_view check_json(JsonValue value, int depth) {  // NOLINT(misc-no-rec
         check_json(member, depth + 1);
       });
     } else {
-      for (const JsonValue element : value.get_array()) check_json(element, depth + 1);
+      for (JsonValue element : value.get_array()) check_json(element, depth + 1);
     }
     return trim({token.data(), value.current_location().value()});
   } else if (token != "true" && token != "false" && token != "null") {

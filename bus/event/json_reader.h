@@ -42,7 +42,7 @@ class JsonReader {
     try {
       simdjson::ondemand::document document = open(what, text);
       int values = 0;
-      for (const JsonValue value : document.get_array()) {
+      for (JsonValue value : document.get_array()) {
         if (++values > 1) break;
         visit(value);
       }

@@ -1,6 +1,7 @@
 // Publishes one cost sample in each form that a plain client may use.
 import { CloudEvent, HTTP } from "cloudevents";
-import { connect, headers } from "nats";
+import { jetstream } from "@nats-io/jetstream";
+import { connect, headers } from "@nats-io/transport-node";
 
 const data = {
   ProviderRef: "north",
@@ -15,7 +16,7 @@ const nats = await connect({ servers: process.argv[2] });
 async function publish(body, fields = {}) {
   const list = headers();
   for (const [name, value] of Object.entries(fields)) list.set(name, value);
-  await nats.jetstream().publish("busway.events.cost.sampled", body, { headers: list });
+  await jetstream(nats).publish("busway.events.cost.sampled", body, { headers: list });
 }
 
 const cloudEvent = (id) => new CloudEvent({ id, source: "/node", type: "cost.sampled", data });

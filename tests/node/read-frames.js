@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
-import { AckPolicy, connect, Match } from "nats";
+import { AckPolicy, jetstreamManager } from "@nats-io/jetstream";
+import { connect, Match } from "@nats-io/transport-node";
 import protobuf from "protobufjs";
 
 // protobufjs ships descriptor.proto, which the catalog's rules import.
@@ -22,13 +23,13 @@ function readPlainEvent(message) {
 }
 
 const nats = await connect({ servers: process.argv[2] });
-const manager = await nats.jetstreamManager();
+const manager = await jetstreamManager(nats);
 await manager.consumers.add("busway_events", {
   durable_name: "costs",
   filter_subject: "busway.events.cost.sampled",
   ack_policy: AckPolicy.Explicit,
 });
-const consumer = await nats.jetstream().consumers.get("busway_events", "costs");
+const consumer = await manager.jetstream().consumers.get("busway_events", "costs");
 
 for await (const message of await consumer.consume()) {
   if (message.headers?.has("Busway-For")) {

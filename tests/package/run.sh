@@ -50,7 +50,7 @@ check_pkg_config() (
   export PKG_CONFIG_PATH LD_LIBRARY_PATH=$PKG_CONFIG_PATH/..
   objects=$work/embedding/CMakeFiles
   read -ra flags <<<"$(pkg-config --cflags busway)"
-  quietly c++ -std=c++20 -M "$work/shop/billing.cc" "${flags[@]}"
+  quietly c++ -std=c++23 -M "$work/shop/billing.cc" "${flags[@]}"
   read -ra flags <<<"$(pkg-config --libs busway)"
   quietly c++ "$objects/billing.dir/billing.cc.o" -o "$1-billing" "${flags[@]}"
   check_example "$1-billing"

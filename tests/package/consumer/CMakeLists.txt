@@ -1,5 +1,5 @@
 # Somebody else's project. run.sh copies it out of the checkout, with the README's example.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(shop LANGUAGES CXX)
 
 if(REPOSITORY)
