@@ -21,7 +21,7 @@ existingSecret: ""
 
 # The volume of each NATS server, or of the single node.
 storage:
-  size: 20Gi
+  size: 50Gi
   # If empty, the cluster's default class is used.
   className: ""
 
@@ -32,8 +32,16 @@ limits:
   # The log of the tenant `default`, and that of each other tenant.
   logSize: 2Gi
   tenantLogSize: 256Mi
+  # The budget of each tenant's overflow, as a multiple of its log's size.
+  overflowFactor: 4
   # The limit on tenants, `default` included.
   maxTenants: 10
+  # How many tenants the volume must hold at their full size, `default` included. All when 0. With
+  # fewer, the tenants share the space, and one of them can take what another needs to grow.
+  fullTenants: 0
+  # How many consumer groups the volume must hold with all the dead letters and parked events that
+  # their budgets allow.
+  fullGroups: 2
   # How many durable events each tenant's log keeps.
   maxDurableEvents: 250000
   retention: 7d
@@ -87,6 +95,8 @@ monitoring:
   backlogSeconds: 900
   # Alert when a consumer group of the bus is further behind than this.
   busBacklogEvents: 100000
+  # Alert when a consumer group has more parked events than this.
+  parkedEvents: 10000
 
 # These are for the Busway pods. `nats` has the same settings for the NATS pods.
 resources:

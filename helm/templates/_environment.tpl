@@ -13,6 +13,7 @@ BUSWAY_METRICS_LISTEN: ":9090"
 {{- with .Values.limits }}
 BUSWAY_LOG_SIZE: {{ .logSize }}B
 BUSWAY_TENANT_LOG_SIZE: {{ .tenantLogSize }}B
+BUSWAY_OVERFLOW_FACTOR: {{ .overflowFactor | int64 | quote }}
 BUSWAY_MAX_TENANTS: {{ .maxTenants | int64 | quote }}
 BUSWAY_MAX_DURABLE_EVENTS: {{ .maxDurableEvents | int64 | quote }}
 BUSWAY_RETENTION: {{ .retention }}

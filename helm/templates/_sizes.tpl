@@ -8,22 +8,52 @@
 {{ div (mul (include "busway.mib" .) 4) 5 }}
 {{- end -}}
 
-{{/* The size of the bus's three streams: events, dead letters and state. */}}
+{{/* One consumer group's budget for dead letters. */}}
+{{- define "busway.deadLetterBudget" -}}
+{{ max 4 (div (add (include "busway.mib" .Values.limits.streamSize) 7) 8) }}
+{{- end -}}
+
+{{/*
+The size of the bus's five streams. That of dead letters grows by a quarter of a budget at a time.
+That of parked events grows to a quarter more than its content, and a group parks up to 128 MiB.
+*/}}
 {{- define "busway.busDisk" -}}
 {{- $events := include "busway.mib" .Values.limits.streamSize -}}
-{{ add $events (max 4 (div (add $events 7) 8)) 8 }}
+{{- $groups := .Values.limits.fullGroups -}}
+{{- $state := 8 -}}
+{{- $dead := div (add (mul (include "busway.deadLetterBudget" .) (add (mul $groups 4) 1)) 3) 4 -}}
+{{- $scheduled := max 4 (div (add $events 3) 4) -}}
+{{- $parked := max (mul $groups 160) (div (add $events 63) 64) -}}
+{{ .Values.singleNode | ternary 0 (add $events $state $dead $scheduled $parked) }}
 {{- end -}}
 
-{{/* The size of a tenant's log and dead letters together, given its log size. */}}
+{{/*
+The full size of a tenant, given its log size and the overflow factor. The overflow may exceed its
+budget by the size of the log.
+*/}}
 {{- define "busway.tenantDisk" -}}
-{{ add (div (add (mul (include "busway.mib" .) 7) 3) 4) 48 }}
+{{- $log := include "busway.mib" (first .) -}}
+{{- $logAndLetters := add (div (add (mul $log 7) 3) 4) 48 -}}
+{{- $overflow := add (mul $log (add (last .) 1)) 32 -}}
+{{ add $logAndLetters $overflow }}
 {{- end -}}
 
-{{/* The size of all tenants, and of the service's two streams of records. */}}
+{{/* The size of the service's two streams of records. */}}
+{{- define "busway.recordsDisk" -}}128{{- end -}}
+
+{{/* The size of the records and of all tenants. A tenant's streams start at 4 MiB together. */}}
 {{- define "busway.serviceDisk" -}}
 {{- with .Values.limits -}}
-{{ add 128 (include "busway.tenantDisk" .logSize) (mul (sub .maxTenants 1) (include "busway.tenantDisk" .tenantLogSize)) }}
+{{- $full := min .maxTenants (.fullTenants | default .maxTenants) -}}
+{{- $default := include "busway.tenantDisk" (list .logSize .overflowFactor) -}}
+{{- $other := include "busway.tenantDisk" (list .tenantLogSize .overflowFactor) -}}
+{{ add (include "busway.recordsDisk" .) $default (mul (sub $full 1) $other) (mul (sub .maxTenants $full) 4) }}
 {{- end -}}
+{{- end -}}
+
+{{/* What the volume has left for the tenants. */}}
+{{- define "busway.spaceForTenants" -}}
+{{ sub (include "busway.usable" .Values.storage.size) (add (include "busway.busDisk" .) (include "busway.recordsDisk" .)) }}
 {{- end -}}
 
 {{/* A NATS server's memory: 0.4 KiB for each durable event, plus its streams and buffers. */}}

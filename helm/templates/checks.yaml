@@ -19,9 +19,18 @@ Then add --set image.repository=REGISTRY/busway` (.Values.image.tag | default .C
 {{- end }}
 
 {{- if not .Values.externalNats.url }}
-{{- $needed := add (include "busway.serviceDisk" .) (.Values.singleNode | ternary 0 (include "busway.busDisk" .)) }}
+{{- $needed := add (include "busway.serviceDisk" .) (include "busway.busDisk" .) }}
 {{- if gt $needed (include "busway.usable" .Values.storage.size | int64) }}
-{{- fail (printf "the limits add up to %dMi on disk, which is over four fifths of storage.size; raise it to %dGi, or lower the sizes or maxTenants under limits" $needed (div (add (mul $needed 5) 4095) 4096)) }}
+{{- fail (printf "the limits add up to %dMi on disk, which is over four fifths of storage.size; raise it to %dGi, or lower the sizes, overflowFactor, maxTenants or fullTenants under limits" $needed (div (add (mul $needed 5) 4095) 4096)) }}
+{{- end }}
+
+{{- /* Kubernetes refuses this too, but only after Helm has changed the other objects. */}}
+{{- $name := include (.Values.singleNode | ternary "busway.name" "busway.natsName") . }}
+{{- range dig "spec" "volumeClaimTemplates" list (lookup "apps/v1" "StatefulSet" .Release.Namespace $name) }}
+{{- $size := .spec.resources.requests.storage }}
+{{- if ne (include "busway.mib" $size) (include "busway.mib" $.Values.storage.size) }}
+{{- fail (printf "storage.size is %[1]s, but the StatefulSet %[2]s was made with %[3]s; either set storage.size=%[3]s, or expand its PersistentVolumeClaims, run `kubectl -n %[4]s delete statefulset %[2]s --cascade=orphan`, and upgrade again" $.Values.storage.size $name $size $.Release.Namespace) }}
+{{- end }}
 {{- end }}
 {{- end }}
 

@@ -1,6 +1,6 @@
 {{- if .Values.monitoring.enabled }}
 {{- $name := include "busway.name" . }}
-{{- $ours := printf `{namespace="%s",service="%s-metrics"}` .Release.Namespace $name }}
+{{- $ours := printf `namespace="%s",service="%s-metrics"` .Release.Namespace $name }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
@@ -28,8 +28,9 @@ spec:
     - name: busway
       rules:
         {{- range .Files.Get "files/alerts.yaml" | fromYamlArray }}
+        {{- if not (and .needsVolume $.Values.externalNats.url) }}
         - alert: {{ .alert }}
-          expr: {{ tpl .expr $ | replace "{}" $ours | quote }}
+          expr: {{ tpl .expr $ | replace "OURS" $ours | quote }}
           for: {{ .for }}
           labels:
             severity: {{ .severity }}
@@ -37,5 +38,6 @@ spec:
             release: {{ $.Release.Name | quote }}
           annotations:
             summary: {{ .summary | quote }}
+        {{- end }}
         {{- end }}
 {{- end }}

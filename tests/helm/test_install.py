@@ -65,13 +65,13 @@ class Installing(unittest.TestCase):
         space = Namespace(self.plane, "growing")
         space.deploy("install", {})
         wait_for("the pods to be admitted", lambda: len(space.get("pods")["items"]) == 5)
-        larger = {"storage": {"size": "40Gi"}}
-        with self.assertRaisesRegex(AssertionError, "Forbidden"):
+        larger = {"storage": {"size": "80Gi"}}
+        with self.assertRaisesRegex(AssertionError, "made with 50Gi.*busway-nats --cascade=orphan"):
             space.deploy("upgrade", larger)
         space.kubectl("delete", "statefulset", "busway-nats", "--cascade=orphan")
         space.deploy("upgrade", larger)
         config = space.get("configmaps/busway-nats")["data"]["nats.conf"]
-        self.assertIn(f"max_file_store: {32 << 30}", config)
+        self.assertIn(f"max_file_store: {64 << 30}", config)
 
     def test_a_pod_security_warning_would_be_noticed(self):
         with self.assertRaisesRegex(AssertionError, "would violate PodSecurity"):

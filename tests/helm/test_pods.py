@@ -187,10 +187,11 @@ class Running(unittest.TestCase):
     def test_the_servers_have_room_for_every_tenant_and_applications_cannot_take_it(self):
         with self.cluster("space"):
             # The smallest volume that the chart accepts for its default limits.
-            self.install({"storage": {"size": "16050Mi"}})
+            self.install({"storage": {"size": "46130Mi"}})
             api = Api(self.space)
             application, state = self.log_in("application"), self.log_in("state")
-            greedy = json.dumps({"name": "greedy", "max_bytes": 64 << 20, "num_replicas": 3})
+            # The bus's account has 1,984 MiB left for its streams to grow.
+            greedy = json.dumps({"name": "greedy", "max_bytes": 2 << 30, "num_replicas": 3})
             refusal = application.request("$JS.API.STREAM.CREATE.greedy", greedy)
             self.assertIn("insufficient storage", refusal["error"]["description"])
             for number in range(9):
@@ -199,7 +200,9 @@ class Running(unittest.TestCase):
                 api.call("/v1/tenants", {"name": "eleventh"})
             configs = [s["config"] for s in (application.streams() | state.streams()).values()]
             self.assertEqual({config["num_replicas"] for config in configs}, {3})
-            self.assertEqual(sum(config["max_bytes"] for config in configs), 12840 << 20)
+            # The bus's three streams, the service's records, and ten tenants at their first size.
+            reserved = sum(config["max_bytes"] for config in configs)
+            self.assertEqual(reserved, (4616 + 128 + 10 * 4) << 20)
             self.restart_each_pod([])
             self.helm_test()
 
@@ -207,7 +210,7 @@ class Running(unittest.TestCase):
         with self.cluster("growing"):
             self.install({})
             Api(self.space).call("/v1/tenants", {"name": "acme"})
-            limits = {"streamSize": "5Gi", "logSize": "2560Mi", "tenantLogSize": "320Mi"}
+            limits = {"streamSize": "5Gi", "logSize": "2176Mi", "tenantLogSize": "272Mi"}
             self.space.deploy("upgrade", {"limits": limits}, *WAIT)
             self.service_pod().execute("busway", "status", "--resize", "5GiB")
             events = self.log_in("application").streams()["busway_events"]
@@ -217,7 +220,7 @@ class Running(unittest.TestCase):
                 tenants = Api(self.space).call("/v1/status")["tenants"]
                 return {tenant["tenant"]: tenant["log"]["limit_bytes"] >> 20 for tenant in tenants}
 
-            wait_for("larger logs", lambda: log_limits() == {"default": 2560, "acme": 320}, 30)
+            wait_for("larger logs", lambda: log_limits() == {"default": 2176, "acme": 272}, 30)
 
     def test_with_tls_and_as_the_external_nats_of_another_release(self):
         with self.cluster("tls"):

@@ -88,6 +88,37 @@ class Rendering(unittest.TestCase):
             self.assert_refused(values | {"storage": {"size": f"{size - 1}Gi"}}, "storage.size")
             render(values | {"storage": {"size": f"{size}Gi"}})
 
+    def needed_mib(self, form, **limits):
+        refusal = self.assert_refused(FORMS[form] | {"limits": limits, "storage": {"size": "1Mi"}})
+        return int(re.search(r"add up to (\d+)Mi", refusal)[1])
+
+    def test_the_disk_space_is_as_the_manual_says(self):
+        manual = (ROOT / "docs/deployment.md").read_text()
+        for form in ("cluster", "single"):
+            self.assertIn(f"**{self.needed_mib(form):,} MiB**", manual)
+
+    def test_the_disk_must_hold_every_overflow(self):
+        for form in ("cluster", "single"):
+            more = self.needed_mib(form, overflowFactor=5) - self.needed_mib(form)
+            self.assertEqual(more, 2048 + 9 * 256)
+        container = container_of(render({"limits": {"overflowFactor": 2}})["Deployment/busway"])
+        self.assertIn({"name": "BUSWAY_OVERFLOW_FACTOR", "value": "2"}, container["env"])
+        self.assert_refused({"limits": {"overflowFactor": 0}}, "overflowFactor")
+
+    def test_the_disk_must_hold_each_full_group_on_nats(self):
+        for form, more in ("cluster", 512 + 160), ("single", 0):
+            self.assertEqual(self.needed_mib(form, fullGroups=3) - self.needed_mib(form), more)
+
+    def test_tenants_that_are_not_full_count_at_their_first_size(self):
+        many = self.needed_mib("cluster", maxTenants=300, fullTenants=10)
+        self.assertEqual(many - self.needed_mib("cluster"), 290 * 4)
+        self.assertEqual(self.needed_mib("cluster", fullTenants=11), self.needed_mib("cluster"))
+
+    def test_the_manuals_values_for_a_volume_of_20_gib_fit(self):
+        values = {"storage": {"size": "20Gi"}, "limits": {"overflowFactor": 1, "fullTenants": 2}}
+        for form in ("cluster", "single"):
+            render(FORMS[form] | values)
+
     def test_limits_must_fit_the_memory_and_the_advice_is_exact(self):
         def values(memory):
             nats = {"resources": {"limits": {"memory": f"{memory}Mi"}}}
@@ -136,6 +167,16 @@ class Rendering(unittest.TestCase):
         variables = environment_of(container, "busway-nats-0", lambda name: secrets)
         config = objects["ConfigMap/busway-nats"]["data"]["nats.conf"]
         run(os.environ["NATS_SERVER"], "-t", "-c", "/dev/stdin", input=config, env=variables)
+
+    def test_alerts_use_only_metrics_that_the_service_has(self):
+        source = (ROOT / "service/api/metrics_route.cc").read_text()
+        used = re.findall(r"busway_(\w+)", (CHART / "files/alerts.yaml").read_text())
+        self.assertLessEqual(set(used), set(re.findall(r'metrics\.add\(\s*"(\w+)"', source)))
+
+    def test_no_alert_assumes_the_volume_of_an_external_nats(self):
+        for form, values in FORMS.items():
+            rules = render(values | {"monitoring": {"enabled": True}})["PrometheusRule/busway"]
+            self.assertEqual("BuswayTenantSpaceFilling" in json.dumps(rules), form != "external")
 
     def test_alerts_fire_when_they_should(self):
         rules = render({"monitoring": {"enabled": True}})["PrometheusRule/busway"]["spec"]
