@@ -21,6 +21,7 @@ Cases all_cases(const Settings& settings) {
   add_inproc_cases(settings, cases);
   add_jetstream_cases(settings, cases);
   add_group_cases(settings, cases);
+  add_bus_neighbour_cases(settings, cases);
   add_cli_cases(settings, cases);
   add_service_cases(settings, cases);
   add_tenant_cases(settings, cases);

@@ -33,6 +33,7 @@ Cases all_cases(const Settings& settings);
 void add_inproc_cases(const Settings& settings, Cases& cases);
 void add_jetstream_cases(const Settings& settings, Cases& cases);
 void add_group_cases(const Settings& settings, Cases& cases);
+void add_bus_neighbour_cases(const Settings& settings, Cases& cases);
 void add_cli_cases(const Settings& settings, Cases& cases);
 void add_service_cases(const Settings& settings, Cases& cases);
 void add_tenant_cases(const Settings& settings, Cases& cases);

@@ -45,7 +45,8 @@ class Orders {
 
   static std::uint32_t account_of(const Event& event) { return number_at(event.subject(), 5); }
   static std::uint32_t count_in(const Event& event) {
- return number_at(event.protobuf(), event.protobuf().find(R"({"n":)") + 5); }
+    return number_at(event.protobuf(), event.protobuf().find(R"({"n":)") + 5);
+  }
 
  private:
   static std::uint32_t number_at(std::string_view text, std::size_t offset) {

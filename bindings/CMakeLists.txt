@@ -9,9 +9,9 @@ busway_part(inproc IN busway USES bus/delivery EXPORTS inproc_binding.h)
 
 busway_part(nats/namespace IN busway USES bus/delivery jetstream EXPORTS *.h)
 busway_part(nats/publish IN busway USES bindings/nats/namespace EXPORTS *.h)
-busway_part(nats/groups IN busway USES bindings/nats/namespace EXPORTS *.h)
-busway_part(nats/retention IN busway USES bindings/nats/groups bindings/nats/publish EXPORTS *.h)
-busway_part(nats/scheduling IN busway USES bindings/nats/groups bindings/nats/publish EXPORTS *.h)
+busway_part(nats/group_state IN busway USES bindings/nats/namespace EXPORTS *.h)
+busway_part(nats/retention IN busway USES bindings/nats/group_state bindings/nats/publish EXPORTS *.h)
+busway_part(nats/scheduling IN busway USES bindings/nats/group_state bindings/nats/publish EXPORTS *.h)
 busway_part(nats/consume IN busway USES bindings/nats/retention bindings/nats/scheduling EXPORTS *.h)
 busway_part(nats IN busway USES bindings/nats/consume EXPORTS nats_binding.h)
 

@@ -2,6 +2,8 @@ busway_program(busway_cli)
 target_link_libraries(busway_cli PRIVATE busway_service CLI11::CLI11)
 target_compile_definitions(busway_cli PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
 set_target_properties(busway_cli PROPERTIES OUTPUT_NAME busway)
+# GCC misreads the erase in CLI11's get_options.
+target_compile_options(busway_cli PRIVATE -Wno-free-nonheap-object)
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT BUILD_SHARED_LIBS)
   # The program is packaged for systems whose C++ library is older than the compiler's.
   target_link_options(busway_cli PRIVATE -static-libstdc++)

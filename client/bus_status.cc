@@ -16,10 +16,10 @@ json::array to_json(const std::vector<NameStatus>& groups) {
         {"backlog", group.backlog},
         {"oldest", group.oldest.is_set() ? json::value(group.oldest.to_string()) : json::value()},
         {"stream_share", group.stream_share},
-{"ordered", group.ordered},
-{"parked_keys", group.parked_keys},
-{"parked_events", group.parked_events},
-{"last_error", group.last_error}});
+        {"ordered", group.ordered},
+        {"parked_keys", group.parked_keys},
+        {"parked_events", group.parked_events},
+        {"last_error", group.last_error}});
   }
   return list;
 }

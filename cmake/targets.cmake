@@ -20,6 +20,8 @@ function(busway_settings target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # In a unity build, GCC warns about each included .cc file as if it were a header.
     target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+    # It also warns about every function that takes a temporary and returns any reference.
+    target_compile_options(${target} PRIVATE -Wno-dangling-reference)
   endif()
   target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
 endfunction()

@@ -1,17 +1,17 @@
 // Handles events in Asio coroutines. One thread keeps many payments open at once, and each
 // customer's payments still go one after another.
 
-#include <iostream>
-#include <optional>
-#include <string>
-#include <thread>
-#include <utility>
-
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
+
+#include <iostream>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
 
 #include <busway/busway.h>
 
@@ -67,8 +67,9 @@ int main(int argc, char** argv) try {
   // One at a time, these 300 payments would take half a minute.
   for (int order = 1; order <= 3; ++order) {
     for (int customer = 0; customer < 100; ++customer) {
-      bus->publish_async({.type = "order.placed", .subject = "customer-" + std::to_string(customer)},
-                         busway::Json{std::to_string(order)});
+      bus->publish_async(
+          {.type = "order.placed", .subject = "customer-" + std::to_string(customer)},
+          busway::Json{std::to_string(order)});
     }
   }
   bus->wait_idle();

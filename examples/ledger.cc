@@ -61,8 +61,8 @@ class Accounts {
 void post(busway::Bus& bus) {
   for (int number = 1; number <= 20; ++number) {
     const bool is_deposit = number % 2 == 1;
-    const std::string entry = R"({"number":)" + std::to_string(number) + R"(,"amount":)" +
-                              (is_deposit ? "100}" : "-30}");
+    const std::string entry =
+        R"({"number":)" + std::to_string(number) + R"(,"amount":)" + (is_deposit ? "100}" : "-30}");
     for (int account = 0; account < 10; ++account) {
       bus.publish_async({.type = is_deposit ? "ledger.deposit" : "ledger.withdrawal",
                          .subject = "account-" + std::to_string(account)},

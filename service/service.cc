@@ -73,8 +73,7 @@ struct Service::State {
         .make_delivery_worker =
             [this](const JobContext& context, const Tenant& tenant,
                    const std::string& subscription) {
-              return make_delivery_worker(context, tenant, subscription, sender, counters,
-                                          options);
+              return make_delivery_worker(context, tenant, subscription, sender, counters, options);
             },
         .attempt_timeout = Sender::attempt_timeout,
         .abandon_attempts = [this] { sender.stop(); }};

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bindings/inproc/event_queue.h"
-#include "bus/delivery/dispatcher.h"
+#include "bus/delivery/group_dispatcher.h"
 
 namespace busway::inproc {
 

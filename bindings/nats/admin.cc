@@ -1,10 +1,10 @@
 #include <busway/admin.h>
 
 #include "base/fail.h"
-#include "bindings/nats/groups/backlog.h"
-#include "bindings/nats/groups/consumer_groups.h"
-#include "bindings/nats/groups/parked_keys.h"
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/backlog.h"
+#include "bindings/nats/group_state/consumer_groups.h"
+#include "bindings/nats/group_state/parked_keys.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 #include "bindings/nats/namespace/dead_letter_space.h"
 #include "bindings/nats/namespace/history_setting.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"

@@ -6,7 +6,7 @@
 #include "base/pattern.h"
 #include "bindings/nats/consume/member.h"
 #include "bindings/nats/consume/session.h"
-#include "bindings/nats/groups/parked_keys.h"
+#include "bindings/nats/group_state/parked_keys.h"
 #include "bindings/nats/namespace/record_codec.h"
 
 namespace busway::nats {

@@ -8,8 +8,8 @@
 #include <busway/bus.h>
 
 #include "bus/delivery/dead_letter_queue.h"
-#include "bus/delivery/dispatcher.h"
 #include "bus/delivery/event_schedule.h"
+#include "bus/delivery/group_dispatcher.h"
 #include "bus/delivery/subscriber.h"
 
 namespace busway {

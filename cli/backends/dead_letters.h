@@ -8,7 +8,7 @@
 
 #include <busway/time.h>
 
-#include "cli/common/target.h"
+#include "cli/common/bus_or_service.h"
 
 namespace busway::cli {
 

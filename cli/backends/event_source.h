@@ -5,8 +5,8 @@
 
 #include <busway/options.h>
 
+#include "cli/common/bus_or_service.h"
 #include "cli/common/stop_signals.h"
-#include "cli/common/target.h"
 
 namespace busway::cli {
 

@@ -9,8 +9,8 @@
 
 #include <busway/event.h>
 
+#include "cli/common/bus_or_service.h"
 #include "cli/common/input.h"
-#include "cli/common/target.h"
 #include "client/event_uploader.h"
 
 namespace busway::cli {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/common/target.h"
+#include "cli/common/bus_or_service.h"
 #include "client/resources.h"
 
 namespace busway::cli {

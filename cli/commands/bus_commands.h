@@ -7,8 +7,8 @@
 
 #include "cli/backends/dead_letters.h"
 #include "cli/backends/publisher.h"
+#include "cli/common/bus_or_service.h"
 #include "cli/common/output.h"
-#include "cli/common/target.h"
 
 // The commands that work on a bus. `pub`, `sub`, `status` and `dlq` work on a service too. Each is
 // in the file of its name, and throws on failure.
@@ -68,8 +68,10 @@ struct ParkedKeyArguments {
   std::string key;
 };
 void list_parked_keys(const Target& target, const std::string& group, const OutputOptions& output);
-void retry_parked_key(const Target& target, const ParkedKeyArguments& arguments, const OutputOptions& output);
-void dead_letter_parked_key(const Target& target, const ParkedKeyArguments& arguments, const OutputOptions& output);
+void retry_parked_key(const Target& target, const ParkedKeyArguments& arguments,
+                      const OutputOptions& output);
+void dead_letter_parked_key(const Target& target, const ParkedKeyArguments& arguments,
+                            const OutputOptions& output);
 
 // busway dlq
 void list_dead_letters(const Target& target, const DlqArguments& arguments,

@@ -38,7 +38,8 @@ void list_parked_keys(const Target& target, const std::string& group, const Outp
           {"key", key.key},
           {"events", key.events},
           {"attempts", key.attempts},
-          {"next_attempt", key.next_attempt.is_set() ? boost::json::value(key.next_attempt.to_string()) : nullptr},
+          {"next_attempt",
+           key.next_attempt.is_set() ? boost::json::value(key.next_attempt.to_string()) : nullptr},
           {"last_error", key.last_error}});
     }
     print_json(list);
@@ -54,13 +55,15 @@ void list_parked_keys(const Target& target, const std::string& group, const Outp
   }
 }
 
-void retry_parked_key(const Target& target, const ParkedKeyArguments& arguments, const OutputOptions& output) {
+void retry_parked_key(const Target& target, const ParkedKeyArguments& arguments,
+                      const OutputOptions& output) {
   Admin admin(target.bus_address(), target.bus_options());
   report_key_action(admin, arguments, admin.retry_parked_key(arguments.group, arguments.key),
                     "tried again", output);
 }
 
-void dead_letter_parked_key(const Target& target, const ParkedKeyArguments& arguments, const OutputOptions& output) {
+void dead_letter_parked_key(const Target& target, const ParkedKeyArguments& arguments,
+                            const OutputOptions& output) {
   Admin admin(target.bus_address(), target.bus_options());
   report_key_action(admin, arguments, admin.dead_letter_parked_key(arguments.group, arguments.key),
                     "moved to the dead letters", output);

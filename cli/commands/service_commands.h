@@ -7,8 +7,8 @@
 
 #include <busway/service.h>
 
+#include "cli/common/bus_or_service.h"
 #include "cli/common/output.h"
-#include "cli/common/target.h"
 
 // The commands that run a service or call one. Each is in the file of its name, and throws on
 // failure.

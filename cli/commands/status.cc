@@ -12,8 +12,8 @@ namespace busway::cli {
 namespace {
 
 void change_retention(const Target& target, const StatusArguments& arguments) {
-  if (!arguments.resize && !arguments.resize_dead && !arguments.resize_scheduled && !arguments.resize_parked &&
-      arguments.history.empty())
+  if (!arguments.resize && !arguments.resize_dead && !arguments.resize_scheduled &&
+      !arguments.resize_parked && arguments.history.empty())
     return;
   if (target.is_service()) {
     throw UsageError(arguments.history.empty() ? "resizing a stream needs --nats"

@@ -37,7 +37,8 @@ void sub(const Target& target, const SubArguments& arguments) {
                            .retry = {.max_attempts = 0},
                            .exclusive = arguments.exclusive,
                            .stop_after = arguments.count};
-  if (!arguments.order.empty()) options.order = arguments.order == "none" ? Order::none : Order::by_key;
+  if (!arguments.order.empty())
+    options.order = arguments.order == "none" ? Order::none : Order::by_key;
   check_subscribe_options(options);
   const auto source = open_event_source(target, std::move(options), arguments.join);
   // Until here, a signal ends the program at once, even while it waits for a server.

@@ -49,9 +49,8 @@ class BusFlags {
         ->capture_default_str()
         ->check(CLI::Range(0.001, 1e9).description(""));
     command
-        .add_option(
-            "--events-per-frame", target_.jetstream.events_per_frame,
-            "The most events in one NATS message")
+        .add_option("--events-per-frame", target_.jetstream.events_per_frame,
+                    "The most events in one NATS message")
         ->check(whole_number())
         ->check(CLI::PositiveNumber.description(""));
     shared_.add_server_options(command);
@@ -89,7 +88,9 @@ class BusFlags {
         ->excludes(from);
     command.add_flag("--exclusive", sub_.exclusive, "Stand by while another member works")
         ->needs(name);
-    command.add_option("--order", sub_.order, "Set the order of the consumer group, for all its members")
+    command
+        .add_option("--order", sub_.order,
+                    "Set the order of the consumer group, for all its members")
         ->check(CLI::IsMember({"by-key", "none"}))
         ->needs(name);
     command.add_flag("--join", sub_.join, "Share the events of a consumer group that is running")
@@ -115,7 +116,8 @@ class BusFlags {
         ->type_name("SIZE")
         ->transform(size_value());
     command
-        .add_option("--resize-parked", status_.resize_parked, "A new size for the stream of parked events")
+        .add_option("--resize-parked", status_.resize_parked,
+                    "A new size for the stream of parked events")
         ->type_name("SIZE")
         ->transform(size_value());
     command
@@ -142,9 +144,8 @@ class BusFlags {
     add_key_action("retry", "Retry a parked key now").callback([this] {
       retry_parked_key(target_, {group_, key_}, output_);
     });
-    add_key_action("dead-letter", "Move a parked key's events to the dead letters").callback([this] {
-      dead_letter_parked_key(target_, {group_, key_}, output_);
-    });
+    add_key_action("dead-letter", "Move a parked key's events to the dead letters")
+        .callback([this] { dead_letter_parked_key(target_, {group_, key_}, output_); });
     const auto add_group_action = [&](const std::string& name,
                                       const std::string& help) -> CLI::App& {
       CLI::App& action = shared_.add_discarding_action(command, name, help);

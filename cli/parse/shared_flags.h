@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "cli/common/bus_or_service.h"
 #include "cli/common/output.h"
-#include "cli/common/target.h"
 
 namespace busway::cli {
 

@@ -121,14 +121,26 @@ struct Api::Exchange {
   std::optional<RequestMemory::Reservation> memory{};
 };
 
-Api::Api(std::vector<Route> routes, StaticFiles static_files, const Authenticator& authenticator, ConfigCache& config, const Store& store, EventIntake& intake, RequestMemory& memory, JobSupervisor& supervisor, Counters& counters, const Logger& logger)
-: routes_{
-{"POST", "/v1/events", Access::editor, nullptr,
-     "Store one envelope, an array, JSON Lines, or CloudEvents in any HTTP mode", "Events", "Receipts"},
-{"GET", "/healthz", Access::anyone, nullptr, "Whether the process is alive", "", "Probe"},
-{"GET", "/readyz", Access::anyone, nullptr, "Whether it can read and write its store, and is not stopping", "", "Probe"},
-},
-static_files_(std::move(static_files)), authenticator_(authenticator), config_(config), store_(store), intake_(intake), memory_(memory), supervisor_(supervisor), counters_(counters), logger_(logger) {
+Api::Api(std::vector<Route> routes, StaticFiles static_files, const Authenticator& authenticator,
+         ConfigCache& config, const Store& store, EventIntake& intake, RequestMemory& memory,
+         JobSupervisor& supervisor, Counters& counters, const Logger& logger)
+    : routes_{
+          {"POST", "/v1/events", Access::editor, nullptr,
+           "Store one envelope, an array, JSON Lines, or CloudEvents in any HTTP mode", "Events",
+           "Receipts"},
+          {"GET", "/healthz", Access::anyone, nullptr, "Whether the process is alive", "", "Probe"},
+          {"GET", "/readyz", Access::anyone, nullptr,
+           "Whether it can read and write its store, and is not stopping", "", "Probe"},
+      },
+      static_files_(std::move(static_files)),
+      authenticator_(authenticator),
+      config_(config),
+      store_(store),
+      intake_(intake),
+      memory_(memory),
+      supervisor_(supervisor),
+      counters_(counters),
+      logger_(logger) {
   std::ranges::move(routes, std::back_inserter(routes_));
   std::ranges::move(document_routes(routes_), std::back_inserter(routes_));
 }

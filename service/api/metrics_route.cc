@@ -124,8 +124,10 @@ void add_bus(Metrics& metrics, const BusReport& bus) {
     metrics.add("bus_stream_share",
                 "How much of the stream a consumer group's backlog takes, from 0 to 1",
                 name.stream_share, {{"subscriber", name.name}});
-    metrics.add("bus_parked_keys", "Keys of a consumer group that are parked until a retry", name.parked_keys, {{"subscriber", name.name}});
-    metrics.add("bus_parked_events", "The events of those keys", name.parked_events, {{"subscriber", name.name}});
+    metrics.add("bus_parked_keys", "Keys of a consumer group that are parked until a retry",
+                name.parked_keys, {{"subscriber", name.name}});
+    metrics.add("bus_parked_events", "The events of those keys", name.parked_events,
+                {{"subscriber", name.name}});
   }
   metrics.add("bus_dead_letters", "Dead letters of the bus", bus.dead_letters);
 }

@@ -7,9 +7,9 @@
 #include "service/api/routes.h"
 #include "service/api/visibility.h"
 #include "service/config/subscription_filter.h"
-#include "service/log/capture.h"
 #include "service/config/subscription_state.h"
 #include "service/jobs/job_ownership.h"
+#include "service/log/capture.h"
 #include "service/webhooks/redrive_and_purge.h"
 
 namespace busway::service {
@@ -247,7 +247,8 @@ http::Response list_gaps(const Call& call, TenantLogs& logs) {
 }
 
 http::Response patch_subscription(const Call& call, ConfigCache& config, const SecretCipher& cipher,
-                                  const AddressGuard& guard, TenantLogs& logs, KeyValueStore& progress_store, Capture& capture) {
+                                  const AddressGuard& guard, TenantLogs& logs,
+                                  KeyValueStore& progress_store, Capture& capture) {
   const std::string& id = subscription_to_change(call, call.path[0]).id();
   const Fields fields = settings_in(call);
   // Only the fields that can grow much are held to the size limit, because pausing must always be

@@ -49,7 +49,8 @@ class Retention final : public Job {
     }
     LogStats log = event_log->stats();
     // The estimate lacks the bytes that other nodes have appended.
-    if (std::exchange(seen_last_, log.last) != log.last && event_log->is_nearly_full()) log = event_log->refresh();
+    if (std::exchange(seen_last_, log.last) != log.last && event_log->is_nearly_full())
+      log = event_log->refresh();
     if (!is_trim_due(log))
       return tenant.overflow && !overflow_writer_.is_empty() ? next_release_ : Deadline::max();
     if (trim(log)) next_poll_ = {};

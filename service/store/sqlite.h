@@ -48,7 +48,7 @@ class Connection {
   template <class... Values>
   Rows query(const char* sql, const Values&... values) {
     Rows rows(prepared(sql));
-    int index = 0;  // NOLINT(*-const-correctness): there may be no values
+    [[maybe_unused]] int index = 0;  // NOLINT(*-const-correctness): there may be no values
     (rows.bind(++index, values), ...);
     return rows;
   }

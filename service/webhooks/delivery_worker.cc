@@ -5,9 +5,9 @@
 #include "service/common/logging.h"
 #include "service/config/subscription_filter.h"
 #include "service/webhooks/delivery_buffer.h"
-#include "service/webhooks/record_share.h"
+#include "service/webhooks/delivery_record_quota.h"
+#include "service/webhooks/due_retries.h"
 #include "service/webhooks/redrive_and_purge.h"
-#include "service/webhooks/retry_queue.h"
 #include "service/webhooks/retry_schedule.h"
 
 namespace busway::service {
@@ -44,7 +44,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
         counters_(counters),
         options_(options),
         retries_(event_log->store(), subscription),
-        record_share_(*event_log, subscription) {}
+        record_quota_(*event_log, subscription) {}
 
  private:
   [[nodiscard]] bool may_send() const override { return is_active(); }
@@ -66,7 +66,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       note_error("no master key of the node that delivers opens the secret");
     if (std::exchange(seen_requeues_, webhook.requeues()) != webhook.requeues()) {
       retries_.expect_new_records();
-      record_share_.forget();
+      record_quota_.forget();
     }
     if (std::exchange(seen_resumed_, webhook.resumed()) != webhook.resumed()) buffer_->resume();
     // This comes first, so that nothing more is read while results cannot be stored.
@@ -288,7 +288,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
           pending.record_position != 0 && pending.next_state != DeliveryState::denied;
       pending.gets_record =
           pending.next_state &&
-          (replaces || record_share_.try_add(*pending.next_state, pending.entry->bytes().size(),
+          (replaces || record_quota_.try_add(*pending.next_state, pending.entry->bytes().size(),
                                              tenant.webhooks.size(), log));
     }
     // A denied delivery is not owed, so it never waits for space.
@@ -345,8 +345,8 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   Counters& counters_;
   const ServiceOptions& options_;
   std::shared_ptr<DeliveryBuffer> buffer_;
-  RetryQueue retries_;
-  RecordShare record_share_;
+  DueRetries retries_;
+  DeliveryRecordQuota record_quota_;
   LogCursor live_;
   LogCursor replay_;
   unsigned turn_ = 0;

@@ -13,8 +13,8 @@
 #include "base/thread.h"
 #include "service/common/errors.h"
 #include "service/common/unix_time.h"
+#include "service/webhooks/curl_transfer.h"
 #include "service/webhooks/sender_shares.h"
-#include "service/webhooks/transfer.h"
 
 namespace busway::service {
 namespace {

@@ -102,6 +102,8 @@ Subscription join_group(Bus& bus, const ClientSettings& settings) {
   SubscribeOptions options{.name = settings.role,
                            .channels = {settings.role == "narrow" ? "chaos.0" : "chaos.*"},
                            .exclusive = settings.role == "exclusive"};
+  // A consumer with several filters is the kind that trimming by channel could move too far.
+  if (settings.role == "narrow") options.channels.emplace_back("unused");
   if (settings.role == "unordered") options.order = Order::none;
   if (settings.role != "keyed") {
     return bus.subscribe(options,

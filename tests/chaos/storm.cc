@@ -7,6 +7,9 @@
 #include <functional>
 #include <random>
 
+#include <busway/busway.h>
+
+#include "tests/chaos/clients.h"
 #include "tests/chaos/testbed.h"
 #include "tests/common/plain_client.h"
 #include "tests/support/waiting.h"
@@ -33,16 +36,46 @@ class FaultInjector {
   bool run() {
     bool flows = testbed_.flows_after(now_ms());
     if (settings_.plant_loss) plant_loss();
-    for (int i = 1; i <= settings_.faults && flows; ++i) flows = inject_and_heal(i);
+    // For the first two thirds of the run, the stream can be trimmed only by channel.
+    leave_absent_group_a_backlog();
+    int fault = 1;
+    for (; fault <= settings_.faults * 2 / 3 && flows; ++fault) flows = inject_and_heal(fault);
+    const bool has_kept_backlog = flows && absent_group_gets_backlog();
+    for (; fault <= settings_.faults && flows; ++fault) flows = inject_and_heal(fault);
     const auto has_enough = [&] { return testbed_.confirmed_so_far() >= settings_.events; };
     const auto timeout = 1s * (60 + settings_.events / settings_.events_a_second);
-    return testbed_.finish(flows && rig::eventually(has_enough, timeout));
+    return testbed_.finish(flows && rig::eventually(has_enough, timeout)) && has_kept_backlog;
   }
 
  private:
   static constexpr std::size_t servers = Testbed::server_count;
 
   std::size_t pick(std::size_t count) { return random_() % count; }
+
+  std::unique_ptr<Bus> open_bus() {
+    return open("nats://" + testbed_.server(0).host_and_port(), client_options());
+  }
+  static SubscribeOptions absent_group() {
+    return {.name = "absent", .channels = {"rare.a", "rare.b"}};
+  }
+
+  void leave_absent_group_a_backlog() {
+    const auto bus = open_bus();
+    bus->subscribe(absent_group(), [](const Event&) {}).unsubscribe();
+    for (const char* channel : {"rare.a", "rare.b", "rare.a"})
+      bus->publish(Event({.type = channel}));
+  }
+
+  bool absent_group_gets_backlog() {
+    std::string channels;
+    const auto bus = open_bus();
+    const Subscription subscription = bus->subscribe(
+        absent_group(), [&](const Event& event) { channels += event.type().back(); });
+    bus->wait_idle(2min);
+    bus->close();
+    fmt::print("the absent group got {} of its 3 events\n", channels.size());
+    return channels == "aba";
+  }
 
   // More often than not, the leader of a stream or of a consumer.
   std::pair<std::size_t, std::string> pick_server() {

@@ -118,23 +118,27 @@ TEST_CASE("the manual's samples of consumer groups run") {
     completion.succeed();
   };
   const auto by_tenant = bus->subscribe(
-    {.name = "quotas", .key = [](const busway::Event& event) { return std::string(event.tenant()); }},
-    [&](const busway::Event& event) { count(event); });
+      {.name = "quotas",
+       .key = [](const busway::Event& event) { return std::string(event.tenant()); }},
+      [&](const busway::Event& event) { count(event); });
   const auto payments = bus->subscribe(
-    {.name = "payments", .channels = {"order.placed"}, .max_open = 100},
-    busway::on_async([&](const busway::Event& order, busway::Completion completion) {
-      start_charge(order, std::move(completion));  // Later: completion.succeed(), or fail(error)
-    }));
-  const auto ledger = bus->subscribe(
-    {.name = "ledger", .channels = {"ledger.*"}, .retry = {.max_attempts = 0}},
-    [&](const busway::Event& entry) { book(entry); });
+      {.name = "payments", .channels = {"order.placed"}, .max_open = 100},
+      busway::on_async([&](const busway::Event& order, busway::Completion completion) {
+        start_charge(order, std::move(completion));  // Later: completion.succeed(), or fail(error)
+      }));
+  const auto ledger =
+      bus->subscribe({.name = "ledger", .channels = {"ledger.*"}, .retry = {.max_attempts = 0}},
+                     [&](const busway::Event& entry) { book(entry); });
 
-  bus->publish({.type = "ledger.deposit", .subject = "account-17"}, busway::Json{R"({"amount":100})"});
+  bus->publish({.type = "ledger.deposit", .subject = "account-17"},
+               busway::Json{R"({"amount":100})"});
   const busway::Event receipt({.type = "order.placed"});
-  bus->publish_async(receipt, [&](const std::optional<busway::Error>& failure) { reply(!failure); });
+  bus->publish_async(receipt,
+                     [&](const std::optional<busway::Error>& failure) { reply(!failure); });
   bus->flush();
   bus->wait_idle();
-  CHECK(seen.sorted() == Strings{"charge", "published", "order.placed", "ledger.deposit", R"(book {"amount":100})"});
+  CHECK(seen.sorted() ==
+        Strings{"charge", "published", "order.placed", "ledger.deposit", R"(book {"amount":100})"});
 }
 
 TEST_CASE("the manual's samples validate, route and convert events") {

@@ -19,7 +19,8 @@ TEST_CASE_FIXTURE(OnServer, "three processes of the ledger example share its ent
   output_of(rig::run({{program, server.address(), "post"}}));
   std::deque<rig::Process> workers;
   for (int i = 0; i < 3; ++i) {
-    workers.emplace_back(rig::Command{{program, server.address(), "work", scratch.path("ledger.db")}});
+    workers.emplace_back(
+        rig::Command{{program, server.address(), "work", scratch.path("ledger.db")}});
   }
   int booked = 0;
   for (rig::Process& worker : workers) {
@@ -35,7 +36,8 @@ TEST_CASE_FIXTURE(OnServer, "three processes of the ledger example share its ent
 TEST_CASE_FIXTURE(OnServer, "the coroutine example keeps each customer in order on both bindings") {
   for (const std::string& address : {std::string("inproc://"), server.address()}) {
     std::map<std::string, std::string> orders;
-    for (const std::string& line : lines_of(output_of(rig::run({{built("busway_example_coroutines"), address}})))) {
+    for (const std::string& line :
+         lines_of(output_of(rig::run({{built("busway_example_coroutines"), address}})))) {
       orders[line.substr(0, line.find(' '))] += line.back();
     }
     CHECK(orders.size() == 100);

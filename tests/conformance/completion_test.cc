@@ -72,7 +72,9 @@ CONFORMANCE("no more than max_open completions are open") {
   }
   bus->wait_idle();
   CHECK(member.stats().handled == 20);
-  check_mentions(refusal_of([&] { std::ignore = bus->subscribe({.max_open = 0}, calls.handler()); }), {"max_open"});
+  check_mentions(
+      refusal_of([&] { std::ignore = bus->subscribe({.max_open = 0}, calls.handler()); }),
+      {"max_open"});
 }
 
 CONFORMANCE("asynchronous members keep each key in order while many keys are open") {
@@ -98,7 +100,8 @@ CONFORMANCE("asynchronous members keep each key in order while many keys are ope
 CONFORMANCE("a failed completion is retried and then becomes a dead letter") {
   const auto bus = world.open();
   OpenCalls calls;
-  const auto member = bus->subscribe({.name = "n", .retry = {.max_attempts = 2, .backoff = 1ms}}, calls.handler());
+  const auto member =
+      bus->subscribe({.name = "n", .retry = {.max_attempts = 2, .backoff = 1ms}}, calls.handler());
   bus->publish(keyed_range(0, 3, 1));
   calls.next().completion.fail("timed out");
   calls.next().completion.fail(std::make_exception_ptr(std::runtime_error("timed out again")));
@@ -118,7 +121,8 @@ CONFORMANCE("a failed completion is retried and then becomes a dead letter") {
 CONFORMANCE("a completion that is dropped is a failed attempt") {
   const auto bus = world.open();
   OpenCalls calls;
-  const auto member = bus->subscribe({.name = "n", .retry = {.max_attempts = 2, .backoff = 1ms}}, calls.handler());
+  const auto member =
+      bus->subscribe({.name = "n", .retry = {.max_attempts = 2, .backoff = 1ms}}, calls.handler());
   bus->publish(numbered(0));
   std::ignore = calls.next();
   std::ignore = calls.next();
@@ -130,11 +134,13 @@ CONFORMANCE("a completion that is dropped is a failed attempt") {
 CONFORMANCE("an asynchronous handler may settle at once or throw") {
   const auto bus = world.open();
   Record seen;
-  const auto member = bus->subscribe({.name = "n"}, on_async("a", [&](const Event& event, Completion completion) {
-                                       if (event.id() == "0") throw Reject("thrown");
-                                       seen.add(event.id());
-                                       completion.succeed();
-                                     }),
+  const auto member = bus->subscribe({.name = "n"},
+                                     on_async("a",
+                                              [&](const Event& event, Completion completion) {
+                                                if (event.id() == "0") throw Reject("thrown");
+                                                seen.add(event.id());
+                                                completion.succeed();
+                                              }),
                                      seen.ids("b"));
   bus->publish(keyed_range(0, 500, 1));
   bus->wait_idle();

@@ -11,8 +11,9 @@ namespace {
 constexpr std::size_t format_byte = 1;
 
 int stored_format_of_group(PlainClient& plain, const std::string& group) {
-  const auto reply = boost::json::parse(plain.ask(
-      "$JS.API.STREAM.MSG.GET.busway_state", R"({"last_by_subj":"busway.state.name.)" + group + "\"}"));
+  const auto reply =
+      boost::json::parse(plain.ask("$JS.API.STREAM.MSG.GET.busway_state",
+                                   R"({"last_by_subj":"busway.state.name.)" + group + "\"}"));
   return base64_decode(reply.at("message").at("data").as_string()).value_or("").at(format_byte);
 }
 

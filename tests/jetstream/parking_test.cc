@@ -59,7 +59,8 @@ TEST_CASE_FIXTURE(ParkingWorld, "parked events survive a restart of the group an
   CHECK(eventually([&] { return admin.streams().back().messages <= 1; }));
 }
 
-TEST_CASE_FIXTURE(ParkingWorld, "a clean stop repeats no event that shares a frame with a parked one") {
+TEST_CASE_FIXTURE(ParkingWorld,
+                  "a clean stop repeats no event that shares a frame with a parked one") {
   const SubscribeOptions options{.name = "n", .key = subject_key};
   std::vector<Event> events;
   events.reserve(400);
@@ -104,7 +105,8 @@ TEST_CASE_FIXTURE(ParkingWorld, "an operator's action waits for a member when no
   member.unsubscribe(0ms);
 }
 
-TEST_CASE_FIXTURE(ParkingWorld, "a key that changes between runs lets no event overtake a parked one") {
+TEST_CASE_FIXTURE(ParkingWorld,
+                  "a key that changes between runs lets no event overtake a parked one") {
   park({keyed(0, "bad-1"), keyed(1, "bad-2"), keyed(2, "bad-1")});
   keys.is_repaired = true;
   const auto by_prefix = [](const Event& event) { return subject_key(event).substr(0, 3); };
@@ -155,7 +157,8 @@ TEST_CASE_FIXTURE(ParkingWorld, "events near the size limit reach a follower and
   const auto leader = bus->subscribe({.name = "n", .channels = {"other"}}, [](const Event&) {});
   const auto follower = bus->subscribe({.name = "n", .channels = {"a"}}, keys.handler());
   const std::string long_key = "bad" + std::string(200, 'k');
-  for (int i = 0; i < 12; ++i) bus->publish(keyed(i, i % 2 == 0 ? long_key : "good", "a", 1'023'000));
+  for (int i = 0; i < 12; ++i)
+    bus->publish(keyed(i, i % 2 == 0 ? long_key : "good", "a", 1'023'000));
   CHECK(keys.good.reaches(6));
   REQUIRE(comes_to_park(admin, "n", 6));
   keys.is_repaired = true;
@@ -167,7 +170,8 @@ TEST_CASE_FIXTURE(ParkingWorld, "events near the size limit reach a follower and
 
 TEST_CASE_FIXTURE(ParkingWorld, "a key may be any bytes and longer than a NATS subject") {
   const std::string key = std::string("bad \xFF.*>\0\r\n", 11) + std::string(100'000, 'k');
-  const auto member = bus->subscribe({.name = "n", .key = [&](const Event&) { return std::string(key); }}, keys.handler());
+  const auto member = bus->subscribe(
+      {.name = "n", .key = [&](const Event&) { return std::string(key); }}, keys.handler());
   bus->publish(std::vector{keyed(0, "bad"), keyed(1, "bad", "a", 1'023'000)});
   REQUIRE(comes_to_park(admin, "n", 2));
   keys.is_repaired = true;
@@ -194,7 +198,8 @@ TEST_CASE_FIXTURE(ParkingWorld, "skipping a backlog discards its parked events a
 }
 
 TEST_CASE_FIXTURE(ParkingWorld, "dropping a channel discards its parked events and counts them") {
-  auto member = bus->subscribe({.name = "n", .channels = {"a", "b"}, .key = subject_key}, keys.handler());
+  auto member =
+      bus->subscribe({.name = "n", .channels = {"a", "b"}, .key = subject_key}, keys.handler());
   bus->publish(std::vector{keyed(0, "bad", "a"), keyed(1, "bad", "b")});
   REQUIRE(comes_to_park(admin, "n", 2));
   member.unsubscribe(0ms);

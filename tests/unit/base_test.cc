@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/uuid.h"
-#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/address.h"
 #include "bus/encoding/event_clock.h"
 #include "tests/unit/generators.h"

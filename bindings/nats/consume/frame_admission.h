@@ -5,7 +5,7 @@
 #include "bindings/nats/consume/frame_assembler.h"
 #include "bindings/nats/consume/open_frames.h"
 #include "bindings/nats/consume/unclaimed_channels.h"
-#include "bus/delivery/dispatcher.h"
+#include "bus/delivery/group_dispatcher.h"
 
 namespace busway::nats {
 

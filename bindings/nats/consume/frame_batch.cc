@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "bindings/nats/groups/checkpoints.h"
+#include "bindings/nats/group_state/checkpoints.h"
 
 namespace busway::nats {
 namespace {

@@ -1,8 +1,8 @@
 #include "bindings/nats/consume/group_membership.h"
 
 #include "base/pattern.h"
-#include "bindings/nats/groups/group_expiry.h"
-#include "bindings/nats/groups/history_start.h"
+#include "bindings/nats/group_state/group_expiry.h"
+#include "bindings/nats/group_state/history_start.h"
 
 namespace busway::nats {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "base/mutex.h"
 #include "bindings/nats/consume/received_frame.h"
-#include "bindings/nats/groups/checkpoints.h"
-#include "bindings/nats/groups/consumer_groups.h"
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/checkpoints.h"
+#include "bindings/nats/group_state/consumer_groups.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 
 namespace busway::nats {
 

@@ -1,6 +1,6 @@
 #include "bindings/nats/consume/group_progress.h"
 
-#include "bindings/nats/groups/parked_keys.h"
+#include "bindings/nats/group_state/parked_keys.h"
 #include "jetstream/stream_search.h"
 
 namespace busway::nats {

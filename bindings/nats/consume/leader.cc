@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "base/pattern.h"
-#include "bindings/nats/groups/parked_keys.h"
+#include "bindings/nats/group_state/parked_keys.h"
 
 namespace busway::nats {
 namespace {

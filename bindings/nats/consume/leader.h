@@ -8,7 +8,7 @@
 #include "bindings/nats/consume/frame_fetcher.h"
 #include "bindings/nats/consume/poison_search.h"
 #include "bindings/nats/consume/remote_members.h"
-#include "bindings/nats/groups/stored_parking.h"
+#include "bindings/nats/group_state/stored_parking.h"
 
 namespace busway::nats {
 

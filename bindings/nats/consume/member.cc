@@ -1,6 +1,6 @@
 #include "bindings/nats/consume/member.h"
 
-#include "bindings/nats/groups/group_expiry.h"
+#include "bindings/nats/group_state/group_expiry.h"
 
 namespace busway::nats {
 

@@ -7,7 +7,7 @@
 #include "bindings/nats/consume/frame_batch.h"
 #include "bindings/nats/consume/group_membership.h"
 #include "bindings/nats/consume/server_calls.h"
-#include "bindings/nats/groups/backlog.h"
+#include "bindings/nats/group_state/backlog.h"
 
 namespace busway::nats {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "bindings/nats/consume/open_frames.h"
-#include "bus/delivery/dispatcher.h"
+#include "bus/delivery/group_dispatcher.h"
 
 namespace busway::nats {
 

@@ -2,10 +2,10 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "bus/cloudevents/codec.h"
-#include "bus/encoding/json_envelope.h"
-#include "bus/delivery/admission.h"
 #include "bus/catalog/channel_name.h"
+#include "bus/cloudevents/codec.h"
+#include "bus/delivery/admission.h"
+#include "bus/encoding/json_envelope.h"
 #include "bus/event/event_access.h"
 
 namespace busway::nats {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "bindings/nats/consume/mailboxes.h"
-#include "bindings/nats/groups/lease.h"
-#include "bus/delivery/dispatcher.h"
+#include "bindings/nats/group_state/lease.h"
+#include "bus/delivery/group_dispatcher.h"
 
 namespace busway::nats {
 

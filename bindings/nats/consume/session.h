@@ -7,7 +7,7 @@
 
 #include "base/mutex.h"
 #include "bindings/nats/consume/mailboxes.h"
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
 #include "bindings/nats/publish/publisher.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 
 namespace busway::nats {
 

@@ -1,8 +1,8 @@
 #include "bindings/nats/retention/stream_maintainer.h"
 
 #include "base/thread.h"
-#include "bindings/nats/groups/checkpoints.h"
-#include "bindings/nats/groups/group_expiry.h"
+#include "bindings/nats/group_state/checkpoints.h"
+#include "bindings/nats/group_state/group_expiry.h"
 #include "bindings/nats/namespace/history_setting.h"
 #include "bindings/nats/retention/orphaned_dead_letters.h"
 #include "bindings/nats/retention/trimming.h"

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/mutex.h"
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/publish/publisher.h"
 #include "bindings/nats/retention/trimming.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/pattern.h"
-#include "bindings/nats/groups/consumer_groups.h"
-#include "bindings/nats/groups/history_start.h"
+#include "bindings/nats/group_state/consumer_groups.h"
+#include "bindings/nats/group_state/history_start.h"
 #include "jetstream/stream_search.h"
 
 namespace busway::nats {

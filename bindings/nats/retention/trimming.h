@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 #include "bindings/nats/namespace/namespace_client.h"
 
 namespace busway::nats {

@@ -1,7 +1,7 @@
 #include "bindings/nats/scheduling/releaser.h"
 
 #include "base/thread.h"
-#include "bindings/nats/groups/lease.h"
+#include "bindings/nats/group_state/lease.h"
 #include "bindings/nats/namespace/record_codec.h"
 #include "bindings/nats/scheduling/due_event_publisher.h"
 #include "bus/delivery/log.h"

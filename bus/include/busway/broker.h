@@ -73,12 +73,13 @@ class Broker {
   RouteResult route(const Event& event);
 
   /// Subscribes to the bus, in the consumer group that BrokerOptions::name gives, and routes every
-  /// event. Add the triggers first. Each sink gets its events in order, and a slow one falls behind the
-  /// others. Each sink gets one attempt at an event. Bus::redrive sends a
-  /// dead letter back to the trigger that failed.
+  /// event. Add the triggers first. Each sink gets its events in order, and a slow one falls behind
+  /// the others. Each sink gets one attempt at an event. Bus::redrive sends a dead letter back to
+  /// the trigger that failed.
   void subscribe() { subscribe({.retry = {.max_attempts = 1}}); }
-  /// Like subscribe(), but retries a failed sink as `options.retry` says, while its own later events wait.
-  /// Sinks that accepted the event are not called again. Throws Error if `options.repeats` is set.
+  /// Like subscribe(), but retries a failed sink as `options.retry` says, while its own later
+  /// events wait. Sinks that accepted the event are not called again. Throws Error if
+  /// `options.repeats` is set.
   void subscribe(SubscribeOptions options);
 
  private:

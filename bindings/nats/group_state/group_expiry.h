@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 
 namespace busway::nats {
 

@@ -6,9 +6,9 @@
 
 #include <busway/subscription.h>
 
-#include "bindings/nats/groups/parked_messages.h"
-#include "bindings/nats/groups/peer_discovery.h"
-#include "bus/delivery/dispatcher.h"
+#include "bindings/nats/group_state/parked_messages.h"
+#include "bindings/nats/group_state/peer_discovery.h"
+#include "bus/delivery/group_dispatcher.h"
 
 namespace busway::nats {
 

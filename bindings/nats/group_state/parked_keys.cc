@@ -1,10 +1,10 @@
-#include "bindings/nats/groups/parked_keys.h"
+#include "bindings/nats/group_state/parked_keys.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/uuid.h"
-#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/record_codec.h"
 
 namespace busway::nats {

@@ -1,4 +1,4 @@
-#include "bindings/nats/groups/checkpoints.h"
+#include "bindings/nats/group_state/checkpoints.h"
 
 #include <bit>
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "bindings/nats/groups/lease.h"
-#include "bindings/nats/groups/parked_messages.h"
+#include "bindings/nats/group_state/lease.h"
+#include "bindings/nats/group_state/parked_messages.h"
 
 namespace busway::nats {
 

@@ -1,4 +1,4 @@
-#include "service/webhooks/record_share.h"
+#include "service/webhooks/delivery_record_quota.h"
 
 namespace busway::service {
 namespace {
@@ -10,8 +10,8 @@ constexpr auto usage_lifetime = 10s;
 
 }  // namespace
 
-bool RecordShare::try_add(DeliveryState state, std::uint64_t size, std::size_t subscriptions,
-                          LogStats& log) {
+bool DeliveryRecordQuota::try_add(DeliveryState state, std::uint64_t size,
+                                  std::size_t subscriptions, LogStats& log) {
   if (Clock::now() >= forget_at_) {
     forget();
     forget_at_ = deadline_after(usage_lifetime);
@@ -38,7 +38,8 @@ bool RecordShare::try_add(DeliveryState state, std::uint64_t size, std::size_t s
 }
 
 // The store cannot add up sizes, so the size of many records is estimated from the first page.
-RecordShare::Usage& RecordShare::usage_of(DeliveryState state, const LogStats& log) {
+DeliveryRecordQuota::Usage& DeliveryRecordQuota::usage_of(DeliveryState state,
+                                                          const LogStats& log) {
   std::optional<Usage>& usage = usage_.at(static_cast<std::size_t>(state));
   if (usage) return *usage;
   constexpr PageSize sample{100, mebibyte};

@@ -12,9 +12,9 @@ namespace busway::service {
 /// Orders a subscription's queued delivery records by the time of their next attempt. It keeps 24
 /// bytes for each, and the records stay in the store. One thread at a time may use it. Calls that
 /// reach the store throw Error.
-class RetryQueue {
+class DueRetries {
  public:
-  RetryQueue(TenantStore& store, std::string subscription)
+  DueRetries(TenantStore& store, std::string subscription)
       : store_(store), query_{std::move(subscription)} {}
 
   /// Makes the next `poll_store` look for new records.

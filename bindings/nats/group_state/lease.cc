@@ -1,4 +1,4 @@
-#include "bindings/nats/groups/lease.h"
+#include "bindings/nats/group_state/lease.h"
 
 #include "base/thread.h"
 #include "base/uuid.h"

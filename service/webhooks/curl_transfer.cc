@@ -1,4 +1,4 @@
-#include "service/webhooks/transfer.h"
+#include "service/webhooks/curl_transfer.h"
 
 #include <openssl/ssl.h>
 

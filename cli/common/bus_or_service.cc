@@ -1,4 +1,4 @@
-#include "cli/common/target.h"
+#include "cli/common/bus_or_service.h"
 
 #include <cstdlib>
 

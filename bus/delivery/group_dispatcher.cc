@@ -1,4 +1,4 @@
-#include "bus/delivery/dispatcher.h"
+#include "bus/delivery/group_dispatcher.h"
 
 #include <algorithm>
 

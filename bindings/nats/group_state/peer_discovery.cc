@@ -1,4 +1,4 @@
-#include "bindings/nats/groups/peer_discovery.h"
+#include "bindings/nats/group_state/peer_discovery.h"
 
 #include "base/text.h"
 

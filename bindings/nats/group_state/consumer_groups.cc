@@ -1,10 +1,10 @@
-#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/group_state/consumer_groups.h"
 
 #include <algorithm>
 
 #include "base/pattern.h"
 #include "base/uuid.h"
-#include "bindings/nats/groups/history_start.h"
+#include "bindings/nats/group_state/history_start.h"
 #include "bindings/nats/namespace/record_codec.h"
 #include "bus/delivery/log.h"
 #include "jetstream/stream_search.h"

@@ -1,6 +1,6 @@
-#include "bindings/nats/groups/group_expiry.h"
+#include "bindings/nats/group_state/group_expiry.h"
 
-#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/record_codec.h"
 #include "bus/delivery/log.h"
 

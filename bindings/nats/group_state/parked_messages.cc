@@ -1,4 +1,4 @@
-#include "bindings/nats/groups/parked_messages.h"
+#include "bindings/nats/group_state/parked_messages.h"
 
 #include <algorithm>
 #include <set>

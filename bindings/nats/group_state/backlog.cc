@@ -1,8 +1,8 @@
-#include "bindings/nats/groups/backlog.h"
+#include "bindings/nats/group_state/backlog.h"
 
 #include "base/text.h"
-#include "bindings/nats/groups/checkpoints.h"
-#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/group_state/checkpoints.h"
+#include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/frame.h"
 #include "jetstream/header_scan.h"
 

@@ -1,6 +1,6 @@
 // When a failed webhook is tried again, tested directly by passing in the time.
 
-#include "service/webhooks/retry_queue.h"
+#include "service/webhooks/due_retries.h"
 
 #include "service/store/sqlite.h"
 #include "service/webhooks/retry_schedule.h"
@@ -44,7 +44,7 @@ struct StoredRetries {
   const std::unique_ptr<service::Store> store =
       service::open_sqlite_store({.data = scratch.path("data"), .logger = {}});
   const std::unique_ptr<service::TenantStore> tenant = store->open_tenant("tenant", mebibyte);
-  service::RetryQueue queue{*tenant, "subscription"};
+  service::DueRetries queue{*tenant, "subscription"};
 };
 
 /// The wait in milliseconds after a failed attempt, or -1 if the delivery is dead.

@@ -1,8 +1,8 @@
-#include "service/webhooks/retry_queue.h"
+#include "service/webhooks/due_retries.h"
 
 namespace busway::service {
 
-void RetryQueue::poll_store(Deadline now) {
+void DueRetries::poll_store(Deadline now) {
   if (now < next_poll_) return;
   const std::vector<DeliveryRecord> page = store_.deliveries(query_, {});
   for (const DeliveryRecord& record : page) {
@@ -15,7 +15,7 @@ void RetryQueue::poll_store(Deadline now) {
   if (page.empty()) next_poll_ = now + 1min;
 }
 
-std::vector<PendingDelivery> RetryQueue::take_due(PageSize size, Millis now) {
+std::vector<PendingDelivery> DueRetries::take_due(PageSize size, Millis now) {
   std::vector<Waiting> due;
   std::vector<std::uint64_t> positions;
   for (std::size_t bytes = 0; !waiting_.empty() && waiting_.top().due <= now &&
@@ -40,7 +40,7 @@ std::vector<PendingDelivery> RetryQueue::take_due(PageSize size, Millis now) {
   return pending_deliveries;
 }
 
-std::optional<Millis> RetryQueue::next_due() const {
+std::optional<Millis> DueRetries::next_due() const {
   if (waiting_.empty()) return {};
   return waiting_.top().due;
 }

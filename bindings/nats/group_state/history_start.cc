@@ -1,6 +1,6 @@
-#include "bindings/nats/groups/history_start.h"
+#include "bindings/nats/group_state/history_start.h"
 
-#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/record_codec.h"
 
 namespace busway::nats {

@@ -1,8 +1,8 @@
-#include "bindings/nats/groups/stored_parking.h"
+#include "bindings/nats/group_state/stored_parking.h"
 
 #include "base/fail.h"
 #include "base/uuid.h"
-#include "bindings/nats/groups/consumer_groups.h"
+#include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/record_codec.h"
 
 namespace busway::nats {

@@ -11,9 +11,9 @@ namespace busway::service {
 /// Keeps one subscription from taking the space for the delivery records of the others. The last
 /// quarter of the tenant's limit is reserved for its subscriptions in equal parts. One thread at a
 /// time may use it.
-class RecordShare {
+class DeliveryRecordQuota {
  public:
-  RecordShare(EventLog& event_log, std::string subscription)
+  DeliveryRecordQuota(EventLog& event_log, std::string subscription)
       : event_log_(event_log), subscription_(std::move(subscription)) {}
 
   /// Whether one more record may be stored. If so, it is counted. `log` holds the tenant's totals,
