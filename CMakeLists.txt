@@ -60,7 +60,7 @@ block()
     add_subdirectory(tests/fuzz)
   endif()
   if(BUSWAY_BENCH)
-    add_subdirectory(bench)
+    add_subdirectory(bench EXCLUDE_FROM_ALL)
   endif()
 endblock()
 

@@ -11,6 +11,9 @@ namespace busway {
 
 using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
+/// Later than any other deadline. Deadline::max() would overflow, and end a wait at once, where the
+/// C++ library converts it to the system clock.
+inline constexpr Deadline no_deadline{std::chrono::years(150)};
 /// Logic that depends on time reads it through this, so that a test can set it. Outside tests it is
 /// `Clock::now`.
 using ClockFunction = std::function<Clock::time_point()>;

@@ -8,6 +8,7 @@ busway_library(busway_rules_proto)
 busway_protobuf(busway_rules_proto "${protos}" busway/rules.proto)
 busway_program(busway_generator generator/main.cc)
 target_link_libraries(busway_generator PRIVATE busway_rules_proto)
+busway_unoptimized(busway_generator busway_rules_proto)
 set_target_properties(busway_generator PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 

@@ -13,8 +13,8 @@ function(busway_settings target)
   target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize)
   # Most of a build goes to headers, so sources are compiled a dozen at a time.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-  if(CMAKE_BUILD_TYPE STREQUAL "Lint")
-    # Headers cost clang-tidy even more, so it gets each target as one unit.
+  if(CMAKE_BUILD_TYPE MATCHES "^(Lint|Sanitize)$")
+    # These builds are made only to check the code, so each target is one unit.
     set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -49,6 +49,13 @@ function(busway_share_private_links target)
   get_property(links TARGET ${target} PROPERTY LINK_LIBRARIES)
   list(TRANSFORM links REPLACE "(.+)" "$<BUILD_INTERFACE:$<LINK_ONLY:\\1>>")
   set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${links})
+endfunction()
+
+# For code that only tests or the build run. Optimizing it would cost more time than it saves.
+function(busway_unoptimized)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release,Sanitize>:-O0>)
+  endforeach()
 endfunction()
 
 function(busway_program target)

@@ -14,3 +14,6 @@ if(TARGET busway::service)
   busway_program(busway_example_shop shop.cc)
   target_link_libraries(busway_example_shop PRIVATE busway::service)
 endif()
+
+get_directory_property(examples BUILDSYSTEM_TARGETS)
+busway_unoptimized(${examples})

@@ -149,7 +149,7 @@ class Api {
   /// itself.
   void create_stream(const StreamConfig& config) const;
   void resize_stream(const std::string& stream, std::uint64_t max_bytes) const;
-  /// Leaves a stream that is larger already as it is. Sends no change after the deadline.
+  /// Leaves a stream that is larger already as it is.
   void enlarge_stream(const std::string& stream, std::uint64_t max_bytes) const;
   /// An empty value removes the key.
   void set_stream_metadata(const std::string& stream, const std::string& key,

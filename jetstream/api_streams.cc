@@ -10,6 +10,9 @@ template <class Edit>
 void update_stream(const Api& api, const std::string& stream, Edit edit) {
   json::object config = at(ask_leader(api, "STREAM.INFO." + stream), "/config").as_object();
   edit(config);
+  // Settings that were read long ago could undo another's larger size, and so discard messages.
+  if (api.context().spent())
+    fail(ErrorCode::unavailable, "the stream {} was not changed in time", stream);
   call(api, "STREAM.UPDATE." + stream, config);
 }
 
@@ -95,8 +98,6 @@ void Api::resize_stream(const std::string& stream, std::uint64_t max_bytes) cons
 
 void Api::enlarge_stream(const std::string& stream, std::uint64_t max_bytes) const {
   update_stream(*this, stream, [&](json::object& config) {
-    if (context_.spent())
-      fail(ErrorCode::unavailable, "the stream {} was not enlarged in time", stream);
     config["max_bytes"] = std::max(max_bytes, count_at(config["max_bytes"], ""));
   });
 }

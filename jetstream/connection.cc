@@ -134,7 +134,7 @@ bool Connection::is_overdue(Deadline deadline) const {
 }
 
 void Connection::supervise(const std::stop_token& stop) {
-  const CallContext context{Deadline::max(), stop};
+  const CallContext context{no_deadline, stop};
   for (Deadline repeats_until; !stop.stop_requested();) {
     const std::shared_ptr<Link> current = latest_link();
     watch(*current, stop);

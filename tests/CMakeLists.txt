@@ -13,10 +13,7 @@ function(busway_tests folder label)
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cc")
   busway_program(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE busway_test_main ${ARGN})
-  if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize)$")
-    # Tests are many, and their own code need not be fast.
-    target_compile_options(${folder}_tests PRIVATE -O0)
-  endif()
+  busway_unoptimized(${folder}_tests)
   doctest_discover_tests(${folder}_tests TEST_PREFIX "${folder}: "
     PROPERTIES LABELS ${label} TIMEOUT 300 SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
@@ -54,6 +51,8 @@ busway_include_test("a part can include what its dependencies export" base/text.
   "exported/base/text.h")
 busway_include_test("a part cannot include a part that it does not use" bus/event/identity.h
   "${not_found}")
+
+busway_unoptimized(busway_test_main busway_reference_proto busway_test_member busway_returning_handlers)
 
 busway_tests(unit unit busway_reference_proto rapidcheck)
 # Tests start in this order, and the longest are here.

@@ -47,7 +47,7 @@ void ConsumerGroup::follow_members() {
 
 Clock::time_point ConsumerGroup::oldest() const {
   if (!taken.empty()) return taken.front().segments.front().since;
-  return queue.empty() ? Clock::time_point::max() : queue.oldest();
+  return queue.empty() ? no_deadline : queue.oldest();
 }
 
 std::size_t ConsumerGroup::unsettled() const {

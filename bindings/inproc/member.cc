@@ -131,7 +131,7 @@ void Member::sleep(Router::Lock& lock, Deadline deadline, bool until_event) {
   if (until_event) group_->sleeper = std::static_pointer_cast<Member>(shared_from_this());
   asleep_ = true;
   const auto start = Clock::now();
-  if (deadline == Deadline::max()) {
+  if (deadline == no_deadline) {
     wake_.wait(lock);
   } else {
     wake_.wait_until(lock, deadline);

@@ -432,7 +432,7 @@ std::size_t Dispatcher::wanted_events() const {
 Dispatcher::Demand Dispatcher::tend(bool is_crowded) {
   const MutexLock lock(mutex_);
   if (leader_ == nullptr) return {};
-  next_tend_ = Deadline::max();
+  next_tend_ = no_deadline;
   if (range_retry_ || !is_sequential_ || parking_.has_work()) tend_keys(is_crowded);
   leader_has_work_ = false;
   const std::size_t wanted = wanted_events();

@@ -71,7 +71,7 @@ class Dispatcher {
     /// How many it has that are not parked.
     std::size_t open = 0;
     /// When `tend` must be called again.
-    Deadline next_tend = Deadline::max();
+    Deadline next_tend = no_deadline;
   };
   /// Starts the retries that are due, and uses the parking store. `is_crowded` says that the
   /// binding holds over half of what it may, so that even keys with short waits are parked.
@@ -159,7 +159,7 @@ class Dispatcher {
   std::size_t open_events_ GUARDED_BY(mutex_) = 0;
   std::size_t assigned_events_ GUARDED_BY(mutex_) = 0;
   /// What the leader was last told, and whether it has had reason to wake since.
-  Deadline next_tend_ GUARDED_BY(mutex_) = Deadline::max();
+  Deadline next_tend_ GUARDED_BY(mutex_) = no_deadline;
   bool leader_is_sated_ GUARDED_BY(mutex_) = false;
   bool leader_has_work_ GUARDED_BY(mutex_) = false;
   /// After a failure of the parking store, it is left alone until this time.

@@ -219,7 +219,7 @@ bool HandlerRunner::dead_letter(DeadLetter letter) {
   letter.subscriber = config_.name;
   const std::string reason = letter.reason;
   try {
-    dead_letter_queue_.add(std::move(letter), {Deadline::max(), stop_},
+    dead_letter_queue_.add(std::move(letter), {no_deadline, stop_},
                            [&](const std::string& stall) { set_last_error(stall); });
   } catch (const Error&) {
     return false;

@@ -137,7 +137,7 @@ bool KeyQueues::member_takes(std::size_t member, const QueuedEvent& event) {
 Deadline KeyQueues::release_due(Deadline now) {
   while (!waiting_.empty() && waiting_.begin()->first <= now)
     retry_now(*waiting_.begin()->second, now);
-  return waiting_.empty() ? Deadline::max() : waiting_.begin()->first;
+  return waiting_.empty() ? no_deadline : waiting_.begin()->first;
 }
 
 void KeyQueues::retry_now(KeyQueue& queue, Deadline now) {

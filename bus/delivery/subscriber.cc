@@ -55,7 +55,7 @@ void Subscriber::set_sequential(bool sequential) {
 void Subscriber::work() {
   while (!halted()) {
     if (!worker_feeds_) {
-      workers_.run_next(Deadline::max());
+      workers_.run_next(no_deadline);
     } else if (std::unique_lock feeding(feed_mutex_, std::try_to_lock); feeding) {
       feed();
       feeding.unlock();
@@ -79,7 +79,7 @@ void Subscriber::run_feeder(const std::stop_token& stop) {
 }
 
 void Subscriber::end() {
-  Deadline unset = Deadline::max();
+  Deadline unset = no_deadline;
   give_up_at_.compare_exchange_strong(unset, deadline_after(config_.bus->close_timeout));
   wake();
   workers_.finish(give_up_at_);

@@ -96,7 +96,7 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   SubscriberConfig config_;
   const bool drops_;
   std::atomic<std::int64_t> blocked_nanos_ = 0;
-  std::atomic<Deadline> give_up_at_ = Deadline::max();
+  std::atomic<Deadline> give_up_at_ = no_deadline;
 
   /// Held by the thread that is in `feed`.
   std::mutex feed_mutex_;

@@ -28,7 +28,7 @@ WorkerPool::WorkerPool(const SubscriberConfig& config, DeadLetterQueue& dead_let
     threads_.push_back(
         start_thread("busway-worker", [this, i, on_thread_start](const std::stop_token& stop) {
           on_thread_start();
-          while (!stop.stop_requested()) run_next(Deadline::max(), handled_[i], stop);
+          while (!stop.stop_requested()) run_next(no_deadline, handled_[i], stop);
         }));
   }
 }
@@ -58,8 +58,7 @@ void WorkerPool::run_next(Deadline deadline, HandlerRunner::HandledCount& handle
   };
   if (deadline != Deadline() && !is_ready()) {
     ++sleepers_;
-    changed_.wait_until(lock, stop, std::min(deadline, deadline_after(std::chrono::hours(1))),
-                        is_ready);
+    changed_.wait_until(lock, stop, deadline, is_ready);
     --sleepers_;
   }
   if (is_first_worker) interrupted_ = false;

@@ -20,7 +20,7 @@ ClusterMembership::ClusterMembership(ConfigCache& config, bool clustered, const 
       config_(config),
       logger_(logger),
       clock_(std::move(clock)),
-      term_ends_(is_clustered ? Deadline() : Deadline::max()) {}
+      term_ends_(is_clustered ? Deadline() : no_deadline) {}
 
 bool ClusterMembership::update() {
   if (!is_clustered) return false;

@@ -29,7 +29,7 @@ void Job::leave() {
 }
 
 Deadline Job::step() {
-  if (ended_) return Deadline::max();
+  if (ended_) return no_deadline;
   if (Clock::now() < paused_until_ && !leaving_) return paused_until_;
   try {
     const Deadline next = try_step();
@@ -72,7 +72,7 @@ Deadline Job::try_step() {
 
 Deadline Job::end() {
   ended_ = true;
-  return Deadline::max();
+  return no_deadline;
 }
 
 }  // namespace busway::service

@@ -40,7 +40,7 @@ std::optional<stored::Progress> JobOwnership::try_claim() {
 Deadline JobOwnership::save(const stored::Progress& progress, std::chrono::milliseconds interval) {
   if (clock_() < saved_at_ + interval) return saved_at_ + interval;
   Record next{record_.key, record_.revision, encode_record(progress)};
-  if (next.value == record_.value) return Deadline::max();
+  if (next.value == record_.value) return no_deadline;
   const std::optional<std::uint64_t> revision = store_.compare_and_set(next);
   if (!revision) {
     is_lost_ = true;
@@ -49,7 +49,7 @@ Deadline JobOwnership::save(const stored::Progress& progress, std::chrono::milli
   next.revision = *revision;
   record_ = std::move(next);
   saved_at_ = clock_();
-  return Deadline::max();
+  return no_deadline;
 }
 
 void JobOwnership::release(stored::Progress progress) {

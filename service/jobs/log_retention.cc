@@ -52,7 +52,7 @@ class Retention final : public Job {
     if (std::exchange(seen_last_, log.last) != log.last && event_log->is_nearly_full())
       log = event_log->refresh();
     if (!is_trim_due(log))
-      return tenant.overflow && !overflow_writer_.is_empty() ? next_release_ : Deadline::max();
+      return tenant.overflow && !overflow_writer_.is_empty() ? next_release_ : no_deadline;
     if (trim(log)) next_poll_ = {};
     return next_poll_;
   }

@@ -91,7 +91,7 @@ bool OverflowWriter::preserve(std::span<const EntryPtr> entries, JobProgress& jo
   const ConfigSnapshotPtr snapshot = config_.refresh();
   const Tenant& tenant = tenant_in(*snapshot);
   const BacklogStarts starts = backlog_starts(tenant, jobs);
-  const OverflowUsage usage = overflow_.measure(starts);
+  const OverflowUsage usage = measure(starts);
   RecipientFinder finder(tenant, jobs, usage, entries.back()->seq);
   std::vector<Overflow::OwedEvent> kept;
   std::map<std::string, std::vector<std::uint64_t>> missed;
@@ -106,12 +106,6 @@ bool OverflowWriter::preserve(std::span<const EntryPtr> entries, JobProgress& jo
   });
   if (kept.empty() && missed.empty()) return false;
   if (!kept.empty()) {
-    if (usage.bytes >= overflow_.ceiling) {
-      fail(ErrorCode::full,
-           "the log cannot be trimmed, because the overflow is at its ceiling of {} bytes; let the "
-           "full subscriptions catch up, delete them, or raise --overflow-factor",
-           overflow_.ceiling);
-    }
     if (!tenant.overflow) {
       overflow_.create();
       config_.put(tenant.key_of_overflow(), stored::OverflowState());
@@ -119,10 +113,29 @@ bool OverflowWriter::preserve(std::span<const EntryPtr> entries, JobProgress& jo
     is_empty_ = false;
     overflow_.add(kept);
     overflow_.refresh();
-    announce_full(tenant, overflow_.measure(starts));
+    announce_full(tenant, measure(starts));
   }
   for (const auto& [id, seqs] : missed) record_gap(id, seqs);
   return true;
+}
+
+OverflowUsage OverflowWriter::measure(const BacklogStarts& starts) {
+  OverflowUsage usage = overflow_.measure(starts);
+  const std::uint64_t step = overflow_.space_to_keep_free / 16;
+  if (usage.bytes < step) {
+    is_short_of_space_ = false;
+    bytes_at_next_space_check_ = step;
+  } else if (usage.bytes >= bytes_at_next_space_check_ ||
+             (is_short_of_space_ && Clock::now() >= next_space_check_)) {
+    is_short_of_space_ = !overflow_.has_free_space();
+    next_space_check_ = deadline_after(5s);
+    bytes_at_next_space_check_ = usage.bytes + step;
+  }
+  for (auto& [id, share] : usage.shares) {
+    if (is_short_of_space_ && share.bytes >= step / 4)
+      share.limit = std::min(share.limit, share.bytes);
+  }
+  return usage;
 }
 
 void OverflowWriter::record_gap(const std::string& subscription,
@@ -154,8 +167,9 @@ bool OverflowWriter::maintain(JobProgress& jobs) {
     snapshot = config_.refresh();
     return starts = backlog_starts(tenant_in(*snapshot), jobs);
   });
-  const OverflowUsage usage = overflow_.measure(starts);
+  const OverflowUsage usage = measure(starts);
   announce_full(tenant_in(*snapshot), usage);
+  if (!has_released) overflow_.shrink();
   is_empty_ = !has_released && usage.bytes == 0;
   return has_released;
 }

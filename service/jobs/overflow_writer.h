@@ -34,6 +34,8 @@ class OverflowWriter {
  private:
   /// Throws `not_found` if the tenant has been deleted.
   [[nodiscard]] const Tenant& tenant_in(const ConfigSnapshot& snapshot) const;
+  /// The shares. While the store is short of space, each large one is cut to what it holds.
+  OverflowUsage measure(const BacklogStarts& starts);
   void record_gap(const std::string& subscription, std::span<const std::uint64_t> seqs);
   void announce_full(const Tenant& tenant, const OverflowUsage& usage);
 
@@ -42,6 +44,10 @@ class OverflowWriter {
   const std::string tenant_id_;
   const Logger& logger_;
   bool is_empty_ = false;
+  /// Free space is checked again at this time, or when the overflow has grown to this size.
+  bool is_short_of_space_ = false;
+  Deadline next_space_check_;
+  std::uint64_t bytes_at_next_space_check_ = 0;
   /// The subscriptions that have missed every event since their latest gap.
   std::set<std::string> open_gaps_;
 };

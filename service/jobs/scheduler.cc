@@ -34,7 +34,7 @@ void Scheduler::schedule(Task& task, Deadline time) {
 }
 
 Deadline Scheduler::first_due() const {
-  return timers_.empty() ? Deadline::max() : timers_.begin()->first.first;
+  return timers_.empty() ? no_deadline : timers_.begin()->first.first;
 }
 
 void Scheduler::work(const std::stop_token& stop) {
@@ -52,7 +52,7 @@ void Scheduler::work(const std::stop_token& stop) {
       continue;
     }
     auto [tenant, task] = due_.pop();
-    task->due_ = Deadline::max();
+    task->due_ = no_deadline;
     // Another thread must take over the next task, or the wait for it.
     if (due_.can_pop() || !timers_.empty()) changed_.notify_one();
     lock.unlock();
@@ -60,7 +60,7 @@ void Scheduler::work(const std::stop_token& stop) {
     lock.lock();
     due_.finish(tenant);
     task->is_started_ = false;
-    const Deadline woken_for = std::exchange(task->due_, Deadline::max());
+    const Deadline woken_for = std::exchange(task->due_, no_deadline);
     schedule(*task, std::min(next, std::max(woken_for, task->rest_until_.load())));
     lock.unlock();
     task.reset();

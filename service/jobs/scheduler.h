@@ -42,7 +42,7 @@ class Task : public Watcher, public std::enable_shared_from_this<Task> {
   std::atomic<Deadline> rest_until_{};
   // The scheduler's mutex guards these. The analysis cannot check that, since the scheduler reaches
   // them through the task.
-  Deadline due_ = Deadline::max();
+  Deadline due_ = no_deadline;
   /// Whether it is running, or is due and waits for a thread.
   bool is_started_ = false;
 };

@@ -59,7 +59,7 @@ std::uint64_t SubscriptionMatcher::skip_unmatched(const std::string& subscriptio
 }
 
 Deadline SubscriptionMatcher::step() {
-  Deadline next = Deadline::max();
+  Deadline next = no_deadline;
   try {
     if (scan()) next = {};
   } catch (const std::exception&) {

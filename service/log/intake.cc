@@ -19,7 +19,7 @@ void refuse_if_owed_to_full_subscription(const Tenant& tenant, const Event& even
         fmt::format(
             "the subscription {} would be owed this event, and its backlog has "
             "used its share of the overflow; let it catch up, set its when_full "
-            "to skip, delete it, or raise --overflow-factor",
+            "to skip, delete it, or raise --overflow-factor and give the store space for that",
             webhook->name().empty() ? id : fmt::format("{} ({})", quote(webhook->name()), id)));
   }
 }

@@ -9,8 +9,6 @@ namespace {
 constexpr std::size_t bytes_per_segment = mebibyte / 2;
 // The keys and framing of a block's two records, and its entry in each node's memory.
 constexpr std::uint64_t block_overhead = 512;
-// Space in the store for the last move, which may cross the ceiling, and for the gaps.
-constexpr std::uint64_t space_past_ceiling = 32 * mebibyte;
 constexpr std::size_t most_cached_bytes = 2 * mebibyte;
 constexpr std::size_t blocks_per_release = 64;
 
@@ -29,8 +27,8 @@ std::span<const Overflow::OwedEvent> take_segment(std::span<const Overflow::Owed
 Overflow::Overflow(Store& store, const std::string& tenant, std::uint64_t log_limit,
                    std::uint64_t factor)
     : budget(log_limit * factor),
-      ceiling(budget + log_limit),
-      store_(store.open_overflow(tenant, ceiling + space_past_ceiling)) {}
+      space_to_keep_free(2 * log_limit),
+      store_(store.open_overflow(tenant)) {}
 
 // A block has only events with the same recipients, so no subscription keeps another's events.
 void Overflow::add(std::span<const OwedEvent> events) {

@@ -34,10 +34,13 @@ class Overflow {
 
   /// Past its share of this, a subscription is owed no new events.
   const std::uint64_t budget;
-  /// The events that the log had accepted by then must still be moved, up to this size.
-  const std::uint64_t ceiling;
+  /// The free space that the store must keep: for what a subscription that becomes full still has
+  /// in the log, and as much again for other tenants.
+  const std::uint64_t space_to_keep_free;
 
   void create() { store_->create(); }
+  [[nodiscard]] bool has_free_space() { return store_->has_free_space(space_to_keep_free); }
+  void shrink() { store_->shrink(); }
   /// Stores events, which are in the order of their Seq. After an Error, add them again.
   void add(std::span<const OwedEvent> events);
   /// Reads a subscription's next events in [from, log_first). The log must have been trimmed to

@@ -119,7 +119,8 @@ sqlite::Connection open_for_writing(const std::string& file, const Logger& logge
 }  // namespace
 
 Database::Database(const std::string& folder, Logger logger)
-    : logger_(std::move(logger)),
+    : folder_(folder),
+      logger_(std::move(logger)),
       lock_file_(lock_folder(folder)),
       writer_(open_for_writing(folder + database_file, logger_)),
       reader_(folder + database_file, SQLITE_OPEN_READONLY) {

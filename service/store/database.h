@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstdio>
 #include <exception>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <thread>
@@ -39,6 +40,11 @@ class Database {
   /// False after a commit has failed, until a trial write succeeds. A trial is made every second.
   [[nodiscard]] bool is_writable() const { return is_writable_; }
 
+  [[nodiscard]] std::uint64_t free_disk_bytes() const {
+    std::error_code ignored;
+    return std::filesystem::space(folder_, ignored).available;
+  }
+
   /// Empties the write-ahead log, so that it has no copy of deleted rows. While a backup is being
   /// made, that is put off until the backup ends.
   void truncate_wal();
@@ -58,6 +64,7 @@ class Database {
   void try_writing();
   void return_free_pages(const std::stop_token& stop);
 
+  const std::string folder_;
   const Logger logger_;
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_file_;
   /// When both are held, this is taken before reader_mutex_.

@@ -88,6 +88,38 @@ bool GrowingStream::try_resize(std::uint64_t size, StoreLock& lock) {
   }
 }
 
+bool GrowingStream::could_grow_by(std::uint64_t bytes) {
+  const MutexLock lock(mutex_);
+  StoreLock resizing(*streams_.locks, kind_ + '_' + tenant_, streams_.context().stop);
+  const std::optional<std::uint64_t> size = streams_.api().stream(name).max_bytes;
+  if (!size) return true;
+  if (!try_resize(*size + bytes, resizing)) return false;
+  lower_size(*size, resizing);
+  return true;
+}
+
+void GrowingStream::shrink() {
+  const MutexLock lock(mutex_);
+  const auto size_for = [](const jetstream::StreamInfo& info) {
+    return info.bytes + 2 * margin_for(info.bytes);
+  };
+  const jetstream::StreamInfo info = streams_.api().stream(name);
+  if (info.max_bytes.value_or(0) <= 2 * size_for(info)) return;
+  StoreLock resizing(*streams_.locks, kind_ + '_' + tenant_, streams_.context().stop);
+  lower_size(size_for(streams_.api().stream(name)), resizing);
+}
+
+void GrowingStream::lower_size(std::uint64_t size, StoreLock& lock) {
+  size_ = credit_ = 0;
+  try {
+    jetstream::Api(streams_.connection, {lock.deadline(), streams_.context().stop})
+        .resize_stream(name, size);
+  } catch (const Error&) {
+    lock.abandon();
+    throw;
+  }
+}
+
 bool GrowingStream::was_outgrown(const jetstream::ApiError& error) {
   if (error.api_code() != jetstream::store_failed ||
       std::string_view(error.what()).find("maximum bytes") == std::string_view::npos)

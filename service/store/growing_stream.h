@@ -11,7 +11,6 @@ namespace busway::service {
 /// A tenant's stream, whose size is raised ahead of its content. JetStream reserves a stream's
 /// whole size on disk, so a stream of its final size would take space that other tenants could use.
 ///
-/// The size is never lowered, because the server meets a lower size by discarding messages.
 /// Thread-safe. Every call throws Error.
 class GrowingStream : public Stream {
  public:
@@ -28,10 +27,19 @@ class GrowingStream : public Stream {
   /// full and may be sent again, after another `reserve`. That happens when other nodes write too.
   bool was_outgrown(const jetstream::ApiError& error);
 
+  // The server meets a lower size by discarding messages, so only a stream's sole writer may make
+  // these two calls.
+
+  /// The server does not say how much space it has left, so this reserves it and gives it back.
+  bool could_grow_by(std::uint64_t bytes);
+  /// Lowers a size that is far above what the stream holds.
+  void shrink();
+
  private:
   void grow(const jetstream::StreamInfo& info, std::uint64_t bytes) REQUIRES(mutex_);
   /// Returns false if the server has no space.
   bool try_resize(std::uint64_t size, StoreLock& lock);
+  void lower_size(std::uint64_t size, StoreLock& lock) REQUIRES(mutex_);
 
   Streams& streams_;
   const std::string kind_;

@@ -12,8 +12,9 @@ namespace {
 
 class JetStreamOverflow final : public OverflowStore {
  public:
-  JetStreamOverflow(Streams& streams, const std::string& tenant, std::uint64_t ceiling)
-      : streams_(streams), stream_(streams, "overflow", tenant, ceiling) {}
+  JetStreamOverflow(Streams& streams, const std::string& tenant)
+      : streams_(streams),
+        stream_(streams, "overflow", tenant, std::numeric_limits<std::int64_t>::max()) {}
 
   void create() override { stream_.create(); }
 
@@ -58,6 +59,9 @@ class JetStreamOverflow final : public OverflowStore {
     }
   }
 
+  bool has_free_space(std::uint64_t bytes) override { return stream_.could_grow_by(bytes); }
+  void shrink() override { stream_.shrink(); }
+
  private:
   [[nodiscard]] std::string subject_of(Kind kind, std::string_view key) const {
     constexpr std::array<std::string_view, 3> names{"index", "block", "gaps"};
@@ -70,9 +74,9 @@ class JetStreamOverflow final : public OverflowStore {
 
 }  // namespace
 
-std::unique_ptr<OverflowStore> open_jetstream_overflow(Streams& streams, const std::string& tenant,
-                                                       std::uint64_t ceiling) {
-  return std::make_unique<JetStreamOverflow>(streams, tenant, ceiling);
+std::unique_ptr<OverflowStore> open_jetstream_overflow(Streams& streams,
+                                                       const std::string& tenant) {
+  return std::make_unique<JetStreamOverflow>(streams, tenant);
 }
 
 }  // namespace busway::service

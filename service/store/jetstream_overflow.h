@@ -9,7 +9,6 @@
 namespace busway::service {
 
 /// `streams` must outlive the result.
-std::unique_ptr<OverflowStore> open_jetstream_overflow(Streams& streams, const std::string& tenant,
-                                                       std::uint64_t ceiling);
+std::unique_ptr<OverflowStore> open_jetstream_overflow(Streams& streams, const std::string& tenant);
 
 }  // namespace busway::service

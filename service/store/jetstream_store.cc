@@ -113,9 +113,8 @@ class JetStreamStore final : public Store {
     return open_jetstream_tenant(streams_, tenant, limit);
   }
 
-  std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant,
-                                               std::uint64_t ceiling) override {
-    return open_jetstream_overflow(streams_, tenant, ceiling);
+  std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant) override {
+    return open_jetstream_overflow(streams_, tenant);
   }
 
   void erase_tenant(const std::string& tenant) override {

@@ -27,6 +27,11 @@ class OverflowStore {
   /// One page of the records that were put after the revision, in the order of writing.
   virtual std::vector<Record> put_since(Kind kind, std::uint64_t revision) = 0;
   virtual void erase(Kind kind, std::span<const std::string> keys) = 0;
+
+  /// Whether the disk, or the NATS server, has this many bytes besides what is in use or reserved.
+  virtual bool has_free_space(std::uint64_t bytes) = 0;
+  /// Returns the space of erased records. Only the job that writes the overflow may call it.
+  virtual void shrink() = 0;
 };
 
 }  // namespace busway::service

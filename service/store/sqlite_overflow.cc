@@ -58,6 +58,10 @@ class SqliteOverflow final : public OverflowStore {
     }
   }
 
+  bool has_free_space(std::uint64_t bytes) override { return database_.free_disk_bytes() >= bytes; }
+  // The database returns its free pages by itself.
+  void shrink() override {}
+
  private:
   std::uint64_t log_number(sqlite::Connection& sql) const {
     return sql.number("SELECT log FROM logs WHERE tenant = ?", tenant_);

@@ -311,8 +311,7 @@ class SqliteStore final : public Store {
     return std::make_unique<SqliteTenant>(database_, tenant, limit);
   }
 
-  std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant,
-                                               std::uint64_t /*ceiling*/) override {
+  std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant) override {
     return open_sqlite_overflow(database_, tenant);
   }
 

@@ -153,9 +153,8 @@ class Store {
   /// Does not block. The store must outlive the result.
   virtual std::unique_ptr<TenantStore> open_tenant(const std::string& tenant,
                                                    std::uint64_t limit) = 0;
-  /// Does not block. The overflow never needs more than `ceiling` bytes.
-  virtual std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant,
-                                                       std::uint64_t ceiling) = 0;
+  /// Does not block.
+  virtual std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant) = 0;
   virtual void erase_tenant(const std::string& tenant) = 0;
 
   /// The listener is called when another node has appended to a log, but a notification can be

@@ -170,11 +170,11 @@ void DeliveryBuffer::finish_unsent(PendingDelivery pending) {
 Deadline DeliveryBuffer::finish(PendingDelivery pending) {
   --in_flight_;
   finished_.push_back(std::move(pending));
-  return finished_.size() == 1 ? deadline_after(collection_delay) : Deadline::max();
+  return finished_.size() == 1 ? deadline_after(collection_delay) : no_deadline;
 }
 
 void DeliveryBuffer::wake_owner_by(Deadline time) const {
-  if (const std::shared_ptr<Owner> owner = time == Deadline::max() ? nullptr : owner_.lock())
+  if (const std::shared_ptr<Owner> owner = time == no_deadline ? nullptr : owner_.lock())
     owner->wake_by(time);
 }
 

@@ -74,7 +74,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
     store_results(tenant);
     choose_replay(webhook);
     const bool can_read_on = fill_from_log(tenant, webhook);
-    Deadline next = webhook.enabled() ? fill_from_retries() : Deadline::max();
+    Deadline next = webhook.enabled() ? fill_from_retries() : no_deadline;
     if (webhook.enabled() && buffer_->has_waiting()) {
       sender_.offer(buffer_);
       // The sender takes nothing while the configuration cache is stale, so the offer is repeated.
@@ -86,14 +86,14 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
     const bool is_urgent =
         has_unsaved_results_ || (tenant.overflow && saved_before_ < event_log->stats().first);
     const Deadline next_save = save(is_urgent ? save_interval : idle_save_interval);
-    if (next_save == Deadline::max()) {
+    if (next_save == no_deadline) {
       has_unsaved_results_ = false;
       saved_before_ = progress.next();
     }
     const bool replay_is_over =
         is_finished(replay_) && backlog_ranges(webhook, progress).size() > 1;
     if (can_read_on || replay_is_over) return {};
-    return std::min({next, next_save, webhook.enabled() ? retries_.next_poll() : Deadline::max()});
+    return std::min({next, next_save, webhook.enabled() ? retries_.next_poll() : no_deadline});
   }
 
   bool wind_down(const Tenant& tenant) override {
@@ -201,7 +201,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
     buffer_->add(DeliveryBuffer::QueueKind::retries, std::move(due), true);
     const std::optional<Millis> next_due = retries_.next_due();
     const bool has_space = buffer_->space(DeliveryBuffer::QueueKind::retries).items > 0;
-    return next_due && has_space ? deadline_of(*next_due) : Deadline::max();
+    return next_due && has_space ? deadline_of(*next_due) : no_deadline;
   }
 
   void add_result(PendingDelivery pending) {

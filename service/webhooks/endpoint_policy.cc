@@ -18,7 +18,7 @@ EndpointPolicy::EndpointPolicy(std::span<const std::chrono::milliseconds> retry_
       outage_(std::move(health), longest_wait_) {}
 
 Deadline EndpointPolicy::next_start() const {
-  return is_gone_ ? Deadline::max() : std::max(pacer_.next_start(), outage_.next_probe());
+  return is_gone_ ? no_deadline : std::max(pacer_.next_start(), outage_.next_probe());
 }
 
 void EndpointPolicy::note_start(Deadline now, std::uint32_t max_per_second) {

@@ -17,7 +17,7 @@ class EndpointPolicy {
   EndpointPolicy(std::span<const std::chrono::milliseconds> retry_ladder,
                  stored::EndpointHealth health);
 
-  /// No attempt may start earlier. It is Deadline::max() once the endpoint is gone.
+  /// No attempt may start earlier. It is no_deadline once the endpoint is gone.
   [[nodiscard]] Deadline next_start() const;
   /// Whether the endpoint has answered 410.
   [[nodiscard]] bool is_gone() const { return is_gone_; }

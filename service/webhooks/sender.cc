@@ -102,7 +102,7 @@ class Sender::Loop {
     curl_multi_setopt(
         multi, CURLMOPT_TIMERFUNCTION, +[](CURLM*, long millis, void* self) {
           static_cast<Loop*>(self)->timer_ =
-              millis < 0 ? Deadline::max() : deadline_after(std::chrono::milliseconds(millis));
+              millis < 0 ? no_deadline : deadline_after(std::chrono::milliseconds(millis));
           return 0;
         });
     thread_ = start_thread("busway-send", [this] { run(); });
@@ -169,7 +169,7 @@ class Sender::Loop {
       // libcurl rounds its timer, and does not set it again after a call that came too soon.
       long millis = -1;
       curl_multi_timeout(multi_.get(), &millis);
-      timer_ = millis < 0 ? Deadline::max() : deadline_after(std::chrono::milliseconds(millis));
+      timer_ = millis < 0 ? no_deadline : deadline_after(std::chrono::milliseconds(millis));
     }
     return true;
   }
@@ -244,7 +244,7 @@ class Sender::Loop {
   SharedState& shared_;
   const Descriptor poller_{epoll_create1(EPOLL_CLOEXEC)};
   const Descriptor wakeup_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-  Deadline timer_ = Deadline::max();
+  Deadline timer_ = no_deadline;
   const std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{curl_multi_init(), curl_multi_cleanup};
   std::unordered_map<CURL*, Attempt> attempts_;
   Loop* other_ = nullptr;

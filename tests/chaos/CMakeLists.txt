@@ -5,6 +5,7 @@ set_target_properties(busway_chaos PROPERTIES OUTPUT_NAME busway-chaos)
 
 busway_program(chaos_tests checker.cc checker_test.cc)
 target_link_libraries(chaos_tests PRIVATE busway_test_main)
+busway_unoptimized(chaos_tests)
 doctest_discover_tests(chaos_tests TEST_PREFIX "chaos: ")
 
 add_test(NAME "chaos: a short run on loopback loses nothing"

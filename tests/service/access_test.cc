@@ -54,6 +54,7 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
        json::serialize(json::object{{"endpoint", receiver.url()}})},
       {"GET", m + "/subscriptions", viewer},
       {"GET", m + "/subscriptions/{id}", viewer, "", one},
+      {"GET", m + "/subscriptions/{id}/gaps", viewer, "", one + "/gaps"},
       {"PATCH", m + "/subscriptions/{id}", editor, "{}", one},
       {"POST", m + "/subscriptions/{id}/rotate-secret", editor, "", one + "/rotate-secret"},
       {"POST", m + "/subscriptions/{id}/replay", admin, R"({"from_seq":9})", one + "/replay"},

@@ -109,7 +109,7 @@ TEST_CASE("job ownership: progress is saved at most once in an interval") {
   CHECK(stored_next() == 7);
   REQUIRE(due <= shared.now + 200ms);
   shared.now = due;
-  CHECK(node.job.save(progress, 200ms) == Deadline::max());
+  CHECK(node.job.save(progress, 200ms) == no_deadline);
   CHECK(stored_next() == 8);
 }
 

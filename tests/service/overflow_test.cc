@@ -1,6 +1,7 @@
 #include <set>
 
 #include "base/crypto.h"
+#include "tests/common/plain_client.h"
 #include "tests/service/site.h"
 
 namespace busway::test {
@@ -123,6 +124,59 @@ SERVICE_TEST(
   CHECK(site.admin.figure(id, "skipped") == owed.size());
   check_mentions(site.admin.run({"webhooks", "gaps", "a"}).output,
                  {std::to_string(*owed.rbegin())});
+}
+
+SERVICE_TEST("several full subscriptions do not stop their tenant") {
+  const Site site(mode, small_stores);
+  const Receiver paused;
+  int next = 0;
+  const auto post = [&](const char* channel) {
+    return site.admin.call("POST", "/v1/events", dense_envelopes(next += 10, channel)).status;
+  };
+  for (const char* channel : {"a", "b", "c"}) {
+    site.admin.subscribe(paused, paused_on(channel));
+    int status = 200;
+    while (status == 200 && next < 5000) status = post(channel);
+    CHECK(status == 507);
+    for (int i = 0; i < 15; ++i) REQUIRE(post("healthy") == 200);
+  }
+}
+
+TEST_CASE("nats: an overflow leaves a small server's last space to others, and returns its own") {
+  const rig::NatsServer server({.jetstream_lines = "max_file_store: 200MB"});
+  const rig::Deployment service(Mode::nats, {.flags = {"--log-size", "2MiB", "--stream-size",
+                                                       "16MiB", "--overflow-factor", "64"},
+                                             .nodes = 1,
+                                             .nats = server.address()});
+  test::PlainClient plain(server.host_and_port());
+  const User admin{service};
+  const Receiver paused;
+  const std::string id = admin.subscribe(paused, paused_on("hog"));
+  const auto reserve = [&](const std::string& name, std::uint64_t bytes) {
+    try {
+      plain.api().create_stream({name, name, "", bytes, 1});
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  // Another user of the server takes all but 12 to 16 MiB of it.
+  REQUIRE(reserve("placeholder", 12 * mebibyte));
+  for (int i = 0; reserve(fmt::format("ballast{}", i), 4 * mebibyte);) ++i;
+  plain.api().delete_stream("placeholder");
+
+  int next = 0;
+  const auto post = [&](const char* channel) {
+    return admin.call("POST", "/v1/events", dense_envelopes(next += 10, channel));
+  };
+  http::Response last = post("hog");
+  while (last.status == 200 && next < 5000) last = post("hog");
+  check_mentions(last.body, {"the subscription", "hog"});
+  for (int i = 0; i < 40; ++i) REQUIRE(post("healthy").status == 200);
+
+  REQUIRE_FALSE(reserve("large", 7 * mebibyte));
+  admin.call("DELETE", rig::module_path + "/subscriptions/" + id);
+  CHECK(eventually([&] { return reserve("large", 7 * mebibyte); }));
 }
 
 SERVICE_TEST("denied deliveries fill neither the overflow nor the space for dead letters") {

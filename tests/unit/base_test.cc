@@ -1,6 +1,7 @@
 #include <set>
 #include <thread>
 
+#include "base/clock.h"
 #include "base/pattern.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -8,6 +9,7 @@
 #include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/address.h"
 #include "bus/encoding/event_clock.h"
+#include "tests/common/checks.h"
 #include "tests/unit/generators.h"
 
 namespace busway::test {
@@ -17,6 +19,17 @@ std::string any_name() { return any_dotted({"a", "b", "c"}); }
 std::string any_pattern() { return any_dotted({"a", "b", "*"}, true); }
 
 }  // namespace
+
+TEST_CASE("a wait without a deadline does not end by itself") {
+  std::stop_source stop;
+  std::atomic<bool> has_returned = false;
+  const std::jthread waiter = start_thread("test-waiter", [&] {
+    sleep_until(no_deadline, stop.get_token());
+    has_returned = true;
+  });
+  CHECK_FALSE(eventually([&] { return has_returned.load(); }, 50ms));
+  stop.request_stop();
+}
 
 TEST_CASE("times are read with any offset and written in UTC") {
   for (const auto& [text, utc] :

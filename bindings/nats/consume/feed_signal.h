@@ -26,8 +26,7 @@ class FeedSignal {
 
   void wait_until(Deadline deadline) {
     MutexLock lock(mutex_);
-    changed_.wait_until(lock, std::min(deadline, deadline_after(std::chrono::hours(1))),
-                        [&] { return notified_.load(); });
+    changed_.wait_until(lock, deadline, [&] { return notified_.load(); });
     notified_ = false;
   }
 

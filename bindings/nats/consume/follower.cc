@@ -67,7 +67,7 @@ Deadline Follower::tend() {
     session_->send(goodbye);
     session_.reset();
   }
-  if (!session_ && is_leaving_) return Deadline::max();
+  if (!session_ && is_leaving_) return no_deadline;
   if (!session_) begin_session();
   if (Clock::now() >= next_hello_) send_hello();
   return session_->permit.revoked ? deadline_after(5ms) : next_hello_;

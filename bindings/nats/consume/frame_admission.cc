@@ -66,9 +66,10 @@ bool FrameAdmission::admit(ReceivedFrame& received, const jetstream::Api& api) {
     puller_.give_back(received.stamp(), *delay);
     return true;
   }
-  const bool is_recorded = membership_.may_have_checkpoint(received);
+  const bool has_checkpoint = checkpointed_.contains(received.stamp().sequence);
+  const bool is_recorded = has_checkpoint || (is_after_crash_ && received.delivered.deliveries > 1);
   records::Checkpoint checkpoint;
-  if (is_recorded)
+  if (has_checkpoint)
     checkpoint = membership_.checkpoints().load(api, received.stamp()).value_or(checkpoint);
   if (!is_claimed || !received.problem.empty()) {
     if (!(received.problem.empty() ? dead_letter_unclaimed(received, checkpoint)

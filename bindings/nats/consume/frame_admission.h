@@ -16,6 +16,11 @@ class FrameAdmission {
   FrameAdmission(Subscriber& member, const Dispatcher& dispatcher, jetstream::Puller& puller,
                  GroupMembership& membership, OpenFrames& open_frames, ServerCalls& calls);
 
+  /// Learns which frames earlier leaders have checkpointed. Throws Error.
+  void resume(const jetstream::Api& api, bool after_crash) {
+    checkpointed_ = membership_.checkpoints().frames_with_one(api);
+    is_after_crash_ = after_crash;
+  }
   /// Takes frame sets until it has `events` events. The list has one batch, or none.
   std::list<FrameBatch> take(FrameAssembler& assembler, std::size_t events);
   /// True when the last `take` stopped at a frame that needs the server. The next one goes on
@@ -37,6 +42,8 @@ class FrameAdmission {
   OpenFrames& open_frames_;
   ServerCalls& calls_;
   UnclaimedChannels unclaimed_;
+  std::set<std::uint64_t> checkpointed_;
+  bool is_after_crash_ = false;
   /// The frame set that is being admitted, the index of its next frame, and those that hold work.
   FrameSet set_;
   std::size_t next_ = 0;

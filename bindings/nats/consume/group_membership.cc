@@ -96,11 +96,6 @@ void GroupMembership::reload(const jetstream::Api& api) {
   group_valid_through_ = through;
 }
 
-bool GroupMembership::may_have_checkpoint(const ReceivedFrame& received) const {
-  return config_.named() && (received.delivered.deliveries > 1 ||
-                             received.stamp().sequence <= group_->delivered_before());
-}
-
 std::shared_ptr<const records::ConsumerGroup> GroupMembership::group() const {
   const MutexLock lock(group_mutex_);
   return group_;

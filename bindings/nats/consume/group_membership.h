@@ -23,7 +23,6 @@ class GroupMembership {
   bool is_owed(const ReceivedFrame& received, const jetstream::Api& api);
   /// Whether the group is owed frames of the channel that follow this message.
   [[nodiscard]] bool expects(std::string_view channel, const jetstream::MessageId& after) const;
-  [[nodiscard]] bool may_have_checkpoint(const ReceivedFrame& received) const;
   [[nodiscard]] bool is_ordered() const { return !config_.named() || group_->ordered(); }
   /// Whether the member lists every channel of the group.
   [[nodiscard]] bool lists_every_channel() const;

@@ -48,6 +48,7 @@ void Leader::begin(const jetstream::Api& api) {
   parts_.membership.reload(api);
   dispatcher_.set_ordered(parts_.membership.is_ordered());
   fetcher_.resume(api);
+  if (term_) admission_.resume(api, term_->follows_crash);
   if (term_) dispatcher_.restore_parked(term_->follows_crash);
   has_begun_ = true;
   // Requests may have been stored while no member ran.

@@ -59,7 +59,7 @@ void Member::feed() {
     leader_->feed();
     return;
   }
-  Deadline next_round = Deadline::max();
+  Deadline next_round = no_deadline;
   if (leader_ && leader_->recall_own_work()) end_term();
   if (leader_) {
     next_round = deadline_after(5ms);

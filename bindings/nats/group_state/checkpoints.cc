@@ -5,6 +5,13 @@
 #include "bindings/nats/namespace/record_codec.h"
 
 namespace busway::nats {
+namespace {
+
+std::uint64_t frame_of(std::string_view subject) {
+  return parse_number<std::uint64_t>(subject.substr(subject.rfind('.') + 1)).value_or(0);
+}
+
+}  // namespace
 
 bool is_settled(const records::Checkpoint& checkpoint, std::size_t event) {
   const std::string& bits = checkpoint.settled();
@@ -24,6 +31,16 @@ std::size_t count_settled(const records::Checkpoint& checkpoint) {
   for (const char bits : checkpoint.settled())
     count += std::popcount(static_cast<std::uint8_t>(bits));
   return count;
+}
+
+std::set<std::uint64_t> Checkpoints::frames_with_one(const jetstream::Api& api) const {
+  const Layout& layout = client_->layout();
+  std::set<std::uint64_t> sequences;
+  for (const auto& [subject, count] : api.count_by_subject(
+           layout.state_stream, layout.state_subject("position", consumer_ + ".*"))) {
+    sequences.insert(frame_of(subject));
+  }
+  return sequences;
 }
 
 std::optional<records::Checkpoint> Checkpoints::load(const jetstream::Api& api,
@@ -67,8 +84,7 @@ void sweep_checkpoints(NamespaceClient& client, const jetstream::Api& api,
                        std::uint64_t first_sequence) {
   const jetstream::Records records = client.records(api);
   for (const auto& stored : records.list(client.layout().state_subject("position", "*.*"))) {
-    const auto token = std::string_view(stored.subject).substr(stored.subject.rfind('.') + 1);
-    if (parse_number<std::uint64_t>(token) < first_sequence) records.erase(stored);
+    if (frame_of(stored.subject) < first_sequence) records.erase(stored);
   }
 }
 

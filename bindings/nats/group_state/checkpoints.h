@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "bindings/nats/namespace/namespace_client.h"
@@ -21,6 +22,7 @@ class Checkpoints {
       : client_(&client), consumer_(std::move(consumer)), incarnation_(std::move(incarnation)) {}
 
   /// These throw Error.
+  [[nodiscard]] std::set<std::uint64_t> frames_with_one(const jetstream::Api& api) const;
   [[nodiscard]] std::optional<records::Checkpoint> load(const jetstream::Api& api,
                                                         const jetstream::MessageId& frame) const;
   void save(const jetstream::Api& api, const jetstream::MessageId& frame,

@@ -329,7 +329,7 @@ std::uint64_t Publisher::close() {
   MutexLock lock(mutex_);
   admission_ = Admission::nobody;
   progress_.notify_all();
-  fail_unsent(Deadline::max(), ErrorCode::closed, "the bus closed before the event was sent");
+  fail_unsent(no_deadline, ErrorCode::closed, "the bus closed before the event was sent");
   while (!frame_sets_.empty()) {
     lock.unlock();
     window_.abandon();
