@@ -21,7 +21,7 @@ namespace busway::chaos {
 
 inline constexpr std::uint64_t channel_count = 3;
 /// Each publisher has its own keys, and uses them in turn.
-inline constexpr std::uint64_t keys_per_publisher = 50;
+inline constexpr std::uint64_t keys_per_publisher = 200;
 
 constexpr std::uint64_t channel_of(std::uint64_t number) { return number % 7 % channel_count; }
 constexpr std::uint64_t key_of(std::uint64_t publisher, std::uint64_t number) {

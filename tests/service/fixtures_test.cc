@@ -1,6 +1,7 @@
 // What earlier versions stored must stay readable. tests/fixtures/README.md describes the files.
 
 #include <fstream>
+#include <set>
 
 #include <busway/payloads.h>
 #include <busway/webhook.h>
@@ -184,6 +185,25 @@ TEST_CASE("fixture: a single node upgrades a database of format 1, and goes on f
   CHECK(stored.site.nodes[0].stop() == 0);
   stored.check_database();
   CHECK(stored.database().number("SELECT count(*) FROM entries WHERE overhead > 0") == 1);
+}
+
+SERVICE_TEST("fixture: a paused subscription gets the events in its overflow, and keeps its gap") {
+  StoredSite stored(mode);
+  if (mode == Mode::nats) {
+    stored.start_on_streams(Dump("service-overflow.jsonl"));
+  } else {
+    stored.start_on_folder("data-overflow");
+  }
+  const User& admin = stored.site.admin;
+  const std::string id = text(admin.items("subscriptions").at(0).at("id"));
+  CHECK(admin.items("subscriptions/" + id + "/gaps") ==
+        json::array{json::object{{"from_seq", 3}, {"to_seq", 4}, {"events", 2}}});
+  admin.patch(id, {{"enabled", true}});
+  REQUIRE(admin.reaches(id, "backlog", 0));
+  std::set<std::uint64_t> delivered;
+  for (const Receiver::Arrival& arrival : stored.proxy.arrivals())
+    delivered.insert(number(json::parse(arrival.body).at("Seq")));
+  CHECK(delivered == std::set<std::uint64_t>{5, 6});
 }
 
 TEST_CASE("fixture: a single node goes on from a database of format 2, and refuses a newer one") {

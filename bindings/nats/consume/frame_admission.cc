@@ -88,6 +88,7 @@ bool FrameAdmission::admit(ReceivedFrame& received, const jetstream::Api& api) {
       membership_.checkpoints().save(brief, received.stamp(), visited);
     });
   }
+  highest_admitted_ = std::max(highest_admitted_, received.stamp().sequence);
   leader_takes_all_ = leader_takes_all_ && leader_takes;
   admitted_.push_back({std::move(received), std::move(checkpoint), is_recorded});
   return true;

@@ -26,6 +26,10 @@ class FrameAdmission {
   /// True when the last `take` stopped at a frame that needs the server. The next one goes on
   /// there.
   [[nodiscard]] bool is_stalled() const { return next_ < set_.size(); }
+  /// Whether it has reached the last frame that an earlier leader checkpointed.
+  [[nodiscard]] bool is_past_checkpoints() const {
+    return checkpointed_.empty() || highest_admitted_ >= *checkpointed_.rbegin();
+  }
   void clear();
 
  private:
@@ -43,6 +47,7 @@ class FrameAdmission {
   ServerCalls& calls_;
   UnclaimedChannels unclaimed_;
   std::set<std::uint64_t> checkpointed_;
+  std::uint64_t highest_admitted_ = 0;
   bool is_after_crash_ = false;
   /// The frame set that is being admitted, the index of its next frame, and those that hold work.
   FrameSet set_;

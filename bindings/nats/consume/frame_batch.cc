@@ -34,6 +34,7 @@ void FrameBatch::add_set(std::vector<Frame> set) {
       origins_.push_back({index, i, content.positions.empty() ? i : content.positions[i]});
     }
     may_have_poison = may_have_poison || frame.checkpoint.unfinished_visit();
+    if (frame.recorded) frame.checkpoint.set_unfinished_visit(true);
     bytes_ += frame.received.delivered.message.data().size();
     frame.set = sets_;
     frames.push_back(std::move(frame));

@@ -92,6 +92,8 @@ void Leader::feed() {
   if (poison_search_ && !member.halted() && poison_search_->advance()) poison_search_.reset();
   const Dispatcher::Demand demand = dispatcher_.tend(is_crowded_);
   if (parts_.open_frames.acknowledge_finished()) parts_.watch.note_progress();
+  if (has_every_checkpointed_frame())
+    parts_.open_frames.erase_old_checkpoints(/*is_leaving=*/false);
   const bool was_crowded =
       std::exchange(is_crowded_, demand.open > options_.queue_events / 2 ||
                                      parts_.open_frames.bytes() > options_.queue_bytes / 2);
@@ -114,6 +116,16 @@ void Leader::feed() {
   fetcher_.receive(parts_.signal, wait_until);
   if (may_dispatch && may_act()) dispatch_ready(wanted);
   waiting_events_.store(fetcher_.assembler().events(), std::memory_order_relaxed);
+}
+
+bool Leader::has_every_checkpointed_frame() {
+  if (!has_seen_all_redeliveries_) {
+    has_seen_all_redeliveries_ =
+        !fetcher_.is_incomplete() && !admission_.is_stalled() &&
+        (admission_.is_past_checkpoints() ||
+         (parts_.puller.quiet_for() > 1s && !fetcher_.assembler().has_ready()));
+  }
+  return has_seen_all_redeliveries_ && !poison_search_;
 }
 
 std::size_t Leader::events_to_hold(const Dispatcher::Demand& demand) const {
@@ -181,6 +193,9 @@ void Leader::end() {
   if (followers_) followers_->close();
   if (has_begun_ && may_act() && parts_.client.connection().connected()) {
     parts_.calls.attempt(3s, [&](const jetstream::Api&) { dispatcher_.flush_parking(); });
+    parts_.open_frames.acknowledge_finished();
+    if (has_every_checkpointed_frame())
+      parts_.open_frames.erase_old_checkpoints(/*is_leaving=*/true);
   }
   dispatcher_.set_leader(nullptr);
   poison_search_.reset();

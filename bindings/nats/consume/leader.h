@@ -62,6 +62,8 @@ class Leader {
   [[nodiscard]] bool may_act() const { return !term_ || term_->permit.is_valid(); }
   /// Reads the group's record, and carries out operators' requests. Throws Error.
   void reload_group(const jetstream::Api& api);
+  /// Whether every frame that needs its checkpoint is among the open frames.
+  bool has_every_checkpointed_frame();
   [[nodiscard]] std::size_t events_to_hold(const Dispatcher::Demand& demand) const;
   void dispatch_ready(std::size_t wanted);
   void drop_overflow(FrameBatch& batch);
@@ -77,6 +79,7 @@ class Leader {
   std::optional<PoisonSearch> poison_search_;
   std::atomic<bool> has_begun_ = false;
   bool has_paused_ = false;
+  bool has_seen_all_redeliveries_ = false;
   bool is_crowded_ = false;
   /// Followers get until then to join, before a channel counts as one that nobody lists.
   Deadline pulls_from_;

@@ -37,14 +37,26 @@ void OpenFrames::acknowledge(std::span<const FrameBatch::Frame> frames) {
   for (const FrameBatch::Frame& frame : frames) stamps.push_back(frame.received.stamp());
   puller_.acknowledge(stamps);
   last_acknowledged_.store(stamps.back().sequence, std::memory_order_relaxed);
-  for (const FrameBatch::Frame& frame : frames) {
-    if (!frame.recorded || !client_.connection().connected()) continue;
-    // Trimming deletes a checkpoint that is left behind.
-    const bool is_erased = calls_.attempt(500ms, [&](const jetstream::Api& api) {
-      membership_.checkpoints().erase(api, frame.received.stamp());
-    });
-    if (!is_erased) return;
-  }
+  if (std::ranges::any_of(frames, &FrameBatch::Frame::recorded)) has_old_checkpoints_ = true;
+}
+
+void OpenFrames::erase_old_checkpoints(bool is_leaving) {
+  if (!has_old_checkpoints_ || (!is_leaving && Clock::now() < next_erasure_) ||
+      !client_.connection().connected())
+    return;
+  const auto store_open_ones = [&] {
+    const MutexLock lock(mutex_);
+    for (const FrameBatch& open : batches_) {
+      for (const FrameBatch::Frame& frame : open.frames) {
+        if (frame.recorded)
+          membership_.checkpoints().post(frame.received.stamp(), frame.checkpoint);
+      }
+    }
+  };
+  has_old_checkpoints_ = !calls_.attempt(1s, [&](const jetstream::Api& api) {
+    membership_.checkpoints().erase_all(api, store_open_ones);
+  });
+  next_erasure_ = deadline_after(2s);
 }
 
 void OpenFrames::checkpoint_slow_batches() {

@@ -29,6 +29,10 @@ class OpenFrames {
   /// False when no batch was finished.
   bool acknowledge_finished();
   void acknowledge(std::span<const FrameBatch::Frame> frames);
+  /// Deletes the checkpoints of acknowledged frames, if that is due. They go together, because
+  /// deleting them one by one would slow a group most when it is behind. No frame that an earlier
+  /// leader checkpointed may still be on its way.
+  void erase_old_checkpoints(bool is_leaving);
   /// Stores a checkpoint which says that the event at this index is about to be tried, and for
   /// which time in a row. Throws Error.
   void record_suspect(FrameBatch& batch, std::size_t index, std::uint32_t strikes,
@@ -58,6 +62,8 @@ class OpenFrames {
   ServerCalls& calls_;
   const bool keeps_checkpoints_;
   std::size_t bytes_ = 0;
+  bool has_old_checkpoints_ = false;
+  Deadline next_erasure_;
   std::atomic<std::uint64_t> last_acknowledged_ = 0;
   /// It also guards the frames' checkpoints.
   mutable Mutex mutex_;

@@ -59,8 +59,14 @@ void Checkpoints::save(const jetstream::Api& api, const jetstream::MessageId& fr
   client_->records(api).put(subject_of(frame), encode(frame, checkpoint));
 }
 
-void Checkpoints::erase(const jetstream::Api& api, const jetstream::MessageId& frame) const {
-  client_->records(api).erase(subject_of(frame));
+void Checkpoints::erase_all(const jetstream::Api& api,
+                            const std::function<void()>& store_again) const {
+  const Layout& layout = client_->layout();
+  const std::uint64_t last = api.stream(layout.state_stream).last;
+  store_again();
+  if (last > 0)
+    api.discard_matching(layout.state_stream, last,
+                         layout.state_subject("position", consumer_ + ".*"));
 }
 
 void Checkpoints::post(const jetstream::MessageId& frame,

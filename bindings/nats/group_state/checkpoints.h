@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -27,7 +28,8 @@ class Checkpoints {
                                                         const jetstream::MessageId& frame) const;
   void save(const jetstream::Api& api, const jetstream::MessageId& frame,
             const records::Checkpoint& checkpoint) const;
-  void erase(const jetstream::Api& api, const jetstream::MessageId& frame) const;
+  /// Deletes all of the group's checkpoints, except those that `store_again` stores.
+  void erase_all(const jetstream::Api& api, const std::function<void()>& store_again) const;
 
   /// Does not wait, and may not arrive.
   void post(const jetstream::MessageId& frame, const records::Checkpoint& checkpoint) const;
