@@ -4,7 +4,7 @@
 
 // Clang's thread-safety analysis, which `./dev lint` runs, checks these annotations.
 // https://clang.llvm.org/docs/ThreadSafetyAnalysis.html explains them.
-#if defined(__clang__)
+#ifdef __clang__
 #define BUSWAY_LOCK_ANNOTATION(annotation) __attribute__((annotation))
 #else
 #define BUSWAY_LOCK_ANNOTATION(annotation)

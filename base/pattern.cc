@@ -24,7 +24,7 @@ bool matches(std::string_view pattern, std::string_view name) {
   while (!pattern.empty() && !name.empty()) {
     if (name.starts_with('.')) return false;
     const std::string_view wanted = take_until(pattern, '.');
-    if (wanted == ">") return name.find("..") == std::string_view::npos;
+    if (wanted == ">") return !name.contains("..");
     if (take_until(name, '.') != wanted && wanted != "*") return false;
   }
   return pattern.empty() && name.empty();

@@ -105,7 +105,7 @@ std::optional<std::string> base64_decode(std::string_view text) {
   const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
                                    reinterpret_cast<const unsigned char*>(text.data()),
                                    static_cast<int>(text.size()));
-  if (size != static_cast<int>(bytes.size())) return {};
+  if (size != std::ssize(bytes)) return {};
   bytes.resize(bytes.size() - padding);
   return bytes;
 }

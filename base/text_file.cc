@@ -15,7 +15,7 @@ std::string read_text_file(const std::string& name) {
   std::ostringstream content;
   content << file.rdbuf();
   const std::string_view saved = without_byte_order_mark(content.view());
-  if (!is_utf8(saved) || saved.find('\0') != std::string_view::npos) {
+  if (!is_utf8(saved) || saved.contains('\0')) {
     refuse("{} is not text in UTF-8; save it so", printable(name));
   }
   if (trim(saved).empty()) refuse("{} is empty", printable(name));

@@ -31,7 +31,7 @@ Sample run_matching(int triggers, bool by_subject, std::int64_t events) {
   for (std::int64_t i = 0; i < events; ++i)
     matched += broker.matches(samples[i % samples.size()]).size();
   Sample sample = meter.finish(events);
-  require_valid_run(matched == std::size_t(events), "events were matched wrongly");
+  require_valid_run(std::cmp_equal(matched, events), "events were matched wrongly");
   return sample;
 }
 

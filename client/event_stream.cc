@@ -16,8 +16,7 @@ bool EventStream::parse(std::string_view part) {
   unparsed_ += part;
   std::string_view text = unparsed_;
   bool wants_more = true;
-  while (wants_more && text.find('\n') != std::string_view::npos)
-    wants_more = parse_line(take_until(text, '\n'));
+  while (wants_more && text.contains('\n')) wants_more = parse_line(take_until(text, '\n'));
   unparsed_.erase(0, unparsed_.size() - text.size());
   return listener_.before_waiting() && wants_more;
 }

@@ -74,8 +74,7 @@ void for_each_page(http::Client& connection, const std::string& path, std::size_
   for (bool has_more = true; has_more && limit > 0;) {
     const std::string body = response_body(
         connection,
-        {"GET", fmt::format("{}{}limit={}&cursor={}", path,
-                            path.find('?') == std::string::npos ? '?' : '&',
+        {"GET", fmt::format("{}{}limit={}&cursor={}", path, !path.contains('?') ? '?' : '&',
                             std::min(limit, max_page_items), http::percent_encode(cursor))});
     read_body(body, [&](const json::value& page) {
       const json::array& items = page.at("items").as_array();

@@ -74,7 +74,7 @@ std::string read_line_with_tls(BIO* socket, const Credentials& credentials,
   BIO_get_ssl(tls.get(), &ssl);
   std::string line;
   if (greets_in_plain_text(socket, wait_before_tls)) line = read_line(socket);
-  if (!line.empty() && line.find("\"tls_") == std::string::npos) return line;
+  if (!line.empty() && !line.contains("\"tls_")) return line;
 
   // The first call has nothing to read from, so it only sends the client's hello.
   BIO_up_ref(socket);

@@ -20,7 +20,7 @@ class HeaderFollower {
       : connection_(connection), stream_(std::move(stream)), inbox_(connection) {}
   HeaderFollower(const HeaderFollower&) = delete;
   HeaderFollower& operator=(const HeaderFollower&) = delete;
-  ~HeaderFollower() { drop_consumer(); }
+  ~HeaderFollower() { drop_consumer(); }  // NOLINT(bugprone-exception-escape)
 
   /// Waits up to the timeout for the next message. Throws Error when no consumer can be made.
   std::optional<Delivered> next(const Api& api, std::chrono::milliseconds timeout);

@@ -71,8 +71,7 @@ bool read_deletion(const Message& answer) {
     // The server uses one code for every failure of its store, so only the text shows that the
     // message was missing.
     const std::string_view text = error.what();
-    const bool is_missing = text.find("no message found") != std::string_view::npos ||
-                            text.find("EOF") != std::string_view::npos;
+    const bool is_missing = text.contains("no message found") || text.contains("EOF");
     if (error.api_code() != delete_failed || !is_missing) throw;
     return false;
   }

@@ -44,7 +44,7 @@ bool is_about_storage(const ApiError& error) {
   return error.api_code() == insufficient_storage || error.api_code() == insufficient_resources ||
          error.api_code() == stream_too_large ||
          (error.api_code() == no_suitable_peers &&
-          std::string_view(error.what()).find("storage") != std::string_view::npos);
+          std::string_view(error.what()).contains("storage"));
 }
 
 StreamInfo ensure_stream(const Api& api, StreamRequest request,

@@ -94,8 +94,7 @@ void PullRequests::on_status(const Message& status) {
   }
   const std::string_view code = status.header("Status");
   const std::string description = lower_case(status.header("Description"));
-  const bool ended_normally = code == "404" || code == "408" ||
-                              description.find("maxbytes") != std::string::npos ||
+  const bool ended_normally = code == "404" || code == "408" || description.contains("maxbytes") ||
                               description == "batch completed";
   if (!ended_normally) on_failure();
 }

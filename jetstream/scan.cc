@@ -16,7 +16,7 @@ Scan::Scan(const Api& api, std::string stream, std::uint64_t first)
 }
 
 // If this request is lost, the consumer expires by itself.
-Scan::~Scan() {
+Scan::~Scan() {  // NOLINT(bugprone-exception-escape)
   connection_.publish({connection_.api_subject("CONSUMER.DELETE." + stream_ + '.' + consumer_),
                        {},
                        {},

@@ -99,7 +99,7 @@ class EventQueue {
 
  private:
   static void prefetch_to_write(const char* line) {
-#if defined(__x86_64__)
+#ifdef __x86_64__
     // The builtin would fetch it only for reading, unless the compiler is told of a newer CPU.
     asm volatile("prefetchw %0" : : "m"(*line));
 #else

@@ -42,9 +42,9 @@ class SpinLock {
   }
 
   static void relax() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
     __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elifdef __aarch64__
     asm volatile("isb");
 #endif
   }

@@ -85,7 +85,7 @@ std::string decode_header(std::string_view name, std::string_view value) {
 }  // namespace
 
 bool has_specversion(std::string_view text) {
-  if (text.find("specversion\"") == std::string_view::npos) return false;
+  if (!text.contains("specversion\"")) return false;
   auto& reader = per_thread<JsonReader, struct SpecversionSearch>();
   bool found = false;
   reader.read("the event", text, [&](JsonValue root) {

@@ -10,9 +10,8 @@ namespace {
 bool is_letter_or_digit(char c) { return is_lower_or_digit(lower_case(c)); }
 
 bool consists_of(std::string_view text, std::string_view punctuation) {
-  return std::ranges::all_of(text, [&](char c) {
-    return is_letter_or_digit(c) || punctuation.find(c) != std::string_view::npos;
-  });
+  return std::ranges::all_of(
+      text, [&](char c) { return is_letter_or_digit(c) || punctuation.contains(c); });
 }
 
 bool is_uri_text(std::string_view text, std::string_view also) {
@@ -22,8 +21,7 @@ bool is_uri_text(std::string_view text, std::string_view also) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '%') {
       if (i + 2 >= text.size() || !is_hex(text[i + 1]) || !is_hex(text[i + 2])) return false;
-    } else if (!consists_of(text.substr(i, 1), "-._~!$&'()*+,;=") &&
-               also.find(text[i]) == std::string_view::npos) {
+    } else if (!consists_of(text.substr(i, 1), "-._~!$&'()*+,;=") && !also.contains(text[i])) {
       return false;
     }
   }
@@ -31,8 +29,7 @@ bool is_uri_text(std::string_view text, std::string_view also) {
 }
 
 bool is_authority(std::string_view text) {
-  if (text.find('@') != std::string_view::npos && !is_uri_text(take_until(text, '@'), ":"))
-    return false;
+  if (text.contains('@') && !is_uri_text(take_until(text, '@'), ":")) return false;
   if (text.starts_with('[')) {
     const std::size_t end = text.find(']');
     if (end == std::string_view::npos ||

@@ -151,27 +151,31 @@ bool HandlerRunner::run_together(Assignment& assignment, std::size_t limit, Hand
   try {
     config_.handlers[0].many(events, Delivery{1, stop_, assignment.fencing_token});
   } catch (...) {
-    const Failure failure = current_failure();
-    if (chosen.size() == 1) {
-      conclude(assignment, chosen[0], failure, handled);
-      return true;
-    }
-    set_last_error(failure.reason);
-    for (const Event& event : events) {
-      if (repeats_) repeats_->forget(event);
-    }
-    if (!failure.delay) return false;
-    // The first event of each key carries the wait, and the others wait behind it.
-    std::unordered_set<std::uint32_t> keys;
-    for (const std::size_t i : chosen) {
-      if (!keys.insert(assignment.keys.empty() ? 0 : assignment.keys[i]).second) continue;
-      assignment.retries[i] = {{.error = failure.reason}, *failure.delay};
-    }
-    return true;
+    return conclude_together(assignment, chosen, current_failure(), handled);
   }
   assignment.time_per_event = (Clock::now() - start) / chosen.size() + 1ns;
   count(handled, chosen.size());
   for (const std::size_t i : chosen) batch.settle(i);
+  return true;
+}
+
+bool HandlerRunner::conclude_together(Assignment& assignment, std::span<const std::size_t> indexes,
+                                      const Failure& failure, HandledCount& handled) {
+  if (indexes.size() == 1) {
+    conclude(assignment, indexes[0], failure, handled);
+    return true;
+  }
+  set_last_error(failure.reason);
+  for (const std::size_t i : indexes) {
+    if (repeats_) repeats_->forget(assignment.batch->events[i]);
+  }
+  if (!failure.delay) return false;
+  // The first event of each key carries the wait, and the others wait behind it.
+  std::unordered_set<std::uint32_t> keys;
+  for (const std::size_t i : indexes) {
+    if (!keys.insert(assignment.keys.empty() ? 0 : assignment.keys[i]).second) continue;
+    assignment.retries[i] = {{.error = failure.reason}, *failure.delay};
+  }
   return true;
 }
 

@@ -60,6 +60,9 @@ class HandlerRunner {
   [[nodiscard]] bool wait_for_permit(const Assignment& assignment) const;
   /// False when the batch handler threw. That uses up no event's attempts.
   bool run_together(Assignment& assignment, std::size_t limit, HandledCount& handled);
+  /// After a batch handler has thrown. False when the events are to be tried one at a time now.
+  bool conclude_together(Assignment& assignment, std::span<const std::size_t> indexes,
+                         const Failure& failure, HandledCount& handled);
   /// One attempt, or the dead letter that was ordered. False when the event is not settled.
   bool run_one(Assignment& assignment, std::size_t index, Delivery& delivery, HandledCount& handled,
                std::optional<OpenCall>& open);

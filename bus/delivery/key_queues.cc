@@ -96,7 +96,7 @@ void KeyQueues::review(KeyQueue& queue, Deadline now) {
   }
 }
 
-void KeyQueues::note_unclaimed(KeyQueue& queue, Deadline now) {
+void KeyQueues::note_unclaimed(KeyQueue& queue, Deadline now) const {
   if (queue.unclaimed_since == Deadline()) queue.unclaimed_since = now;
   std::unique_ptr<FailureHistory>& history = queue.head->history;
   if (!history) history = std::make_unique<FailureHistory>();
@@ -109,7 +109,8 @@ void KeyQueues::note_unclaimed(KeyQueue& queue, Deadline now) {
 }
 
 void KeyQueues::erase(KeyQueue& queue) {
-  by_hash_.erase(std::uint64_t{queue.hash});
+  const std::uint64_t hash = queue.hash;
+  by_hash_.erase(hash);
   if (by_hash_.empty()) audiences.forget_channels_if_many();
 }
 

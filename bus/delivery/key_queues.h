@@ -125,7 +125,7 @@ class KeyQueues {
 
  private:
   /// Makes the queue wait, or gives up on its head, because no member lists that channel.
-  void note_unclaimed(KeyQueue& queue, Deadline now);
+  void note_unclaimed(KeyQueue& queue, Deadline now) const;
   void erase(KeyQueue& queue);
 
   std::pmr::unsynchronized_pool_resource memory_;

@@ -108,10 +108,13 @@ std::uint64_t Parking::restore(bool after_crash) {
   return last_order;
 }
 
+bool Parking::may_read_next(std::uint64_t loaded_bytes) const {
+  return !queues_.to_load.empty() && loaded_bytes < 2 * most_bytes_at_once &&
+         (suspect_ == nullptr || queues_.to_load.front()->head->strikes == 0);
+}
+
 bool Parking::has_work() const {
-  const bool may_read =
-      loaded_bytes_ < (Clock::now() < careful_until_ ? 1 : 2 * most_bytes_at_once);
-  return (!queues_.to_park.empty() && !is_over_budget_) || (!queues_.to_load.empty() && may_read) ||
+  return (!queues_.to_park.empty() && !is_over_budget_) || may_read_next(loaded_bytes_) ||
          !to_erase_.empty() || published_.events != event_count_ ||
          published_.keys != queues_.parked.size();
 }
@@ -158,7 +161,8 @@ std::vector<QueuedEvent*> Parking::choose_to_write() {
   return chosen;
 }
 
-void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
+void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex,
+                    std::uint8_t more_strikes) {
   std::vector<ParkedEvent> records;
   records.reserve(events.size());
   for (const QueuedEvent* event : events) {
@@ -167,6 +171,7 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
       queue.key = hooks_.key_of(*event->event(), error);
     }
     records.emplace_back(to_stored(*event, *event->event(), queue.key)).id = ++last_memory_id_;
+    records.back().strikes += more_strikes;
   }
   try {
     const MutexUnlock unlock(mutex);
@@ -202,24 +207,23 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
 
 std::vector<QueuedEvent*> Parking::choose_to_read() {
   std::vector<QueuedEvent*> chosen;
-  const bool is_careful = Clock::now() < careful_until_;
   std::uint64_t bytes = loaded_bytes_;
-  const auto has_space = [&] {
-    return is_careful ? bytes == 0
-                      : bytes < 2 * most_bytes_at_once && chosen.size() < most_events_at_once;
-  };
-  for (; !queues_.to_load.empty() && has_space(); queues_.to_load.pop_front()) {
+  for (; may_read_next(bytes) && chosen.size() < most_events_at_once; queues_.to_load.pop_front()) {
     KeyQueue& queue = *queues_.to_load.front();
     queue.state = KeyQueue::State::unlisted;
+    if (queue.head->strikes > 0) suspect_ = queue.head;
     // An event that has failed will probably fail again, so those behind it stay in the store.
-    std::size_t count =
-        queue.head->history && !queue.head->history->give_up ? 1 : most_read_of_one_key;
-    for (QueuedEvent* event = queue.head;
-         event != nullptr && event->event() == nullptr && count-- > 0 && has_space();
-         event = event->next) {
+    const bool is_read_alone =
+        queue.head == suspect_ || (queue.head->history && !queue.head->history->give_up);
+    QueuedEvent* event = queue.head;
+    for (std::size_t left = is_read_alone ? 1 : most_read_of_one_key; left > 0; --left) {
       event->is_taken = true;
       bytes += event->bytes;
       chosen.push_back(event);
+      event = event->next;
+      if (event == nullptr || event->event() != nullptr || event->strikes > 0 ||
+          bytes >= 2 * most_bytes_at_once)
+        break;
     }
   }
   return chosen;
@@ -233,6 +237,7 @@ void Parking::read(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
     const MutexUnlock unlock(mutex);
     found = store_->read(ids);
   } catch (const Error&) {
+    if (std::ranges::contains(events, suspect_)) suspect_ = nullptr;
     put_back(events);
     throw;
   }
@@ -250,9 +255,9 @@ void Parking::read(const std::vector<QueuedEvent*>& events, Mutex& mutex) {
     }
   }
   for (KeyQueue* queue : shortened) queues_.review(*queue, Clock::now());
-  if (Clock::now() < careful_until_ && loaded.size() == 1) {
-    ++loaded[0]->strikes;
-    write(loaded, mutex);
+  if (!loaded.empty() &&
+      (Clock::now() < careful_until_ || std::ranges::contains(loaded, suspect_))) {
+    write(loaded, mutex, /*more_strikes=*/1);
   } else {
     put_back(loaded);
   }
@@ -265,11 +270,13 @@ void Parking::put_back(const std::vector<QueuedEvent*>& events) {
 }
 
 void Parking::unload(QueuedEvent& event) {
+  if (suspect_ == &event) suspect_ = nullptr;
   loaded_bytes_ -= event.bytes;
   event.copy.reset();
 }
 
 void Parking::forget(const QueuedEvent& event) {
+  if (suspect_ == &event) suspect_ = nullptr;
   if (store_ != nullptr && event.copy) loaded_bytes_ -= event.bytes;
   to_erase_.push_back(event.parked_id);
   bytes_ -= event.bytes;

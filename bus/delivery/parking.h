@@ -67,8 +67,11 @@ class Parking {
   void store_changed_keys(std::deque<RestoredEvent>& restored);
   /// Marks the events to write as taken, and returns them.
   std::vector<QueuedEvent*> choose_to_write();
+  [[nodiscard]] bool may_read_next(std::uint64_t loaded_bytes) const;
   std::vector<QueuedEvent*> choose_to_read();
-  void write(const std::vector<QueuedEvent*>& events, Mutex& mutex) REQUIRES(mutex);
+  /// `more_strikes` is added only in the store, so it counts only if this process dies.
+  void write(const std::vector<QueuedEvent*>& events, Mutex& mutex, std::uint8_t more_strikes = 0)
+      REQUIRES(mutex);
   void read(const std::vector<QueuedEvent*>& events, Mutex& mutex) REQUIRES(mutex);
   void put_back(const std::vector<QueuedEvent*>& events);
   void unload(QueuedEvent& event);
@@ -88,6 +91,8 @@ class Parking {
   /// A parked event may be what killed the last leader. Until this time, each is given a strike in
   /// the store before it is tried.
   Deadline careful_until_;
+  /// Events that have a strike already are read one at a time. This is the one that is in memory.
+  const QueuedEvent* suspect_ = nullptr;
 };
 
 }  // namespace busway

@@ -5,7 +5,7 @@
 
 namespace busway {
 
-#if defined(__x86_64__)
+#ifdef __x86_64__
 
 namespace {
 

@@ -19,7 +19,7 @@ void consume_string(JsonValue value) { (void)value.get_raw_json_string().value()
 // valid JSON.
 bool is_json_number(std::string_view text) {
   const auto skip_any = [&](std::string_view characters) {
-    if (text.empty() || characters.find(text.front()) == std::string_view::npos) return false;
+    if (text.empty() || !characters.contains(text.front())) return false;
     text.remove_prefix(1);
     return true;
   };
@@ -44,7 +44,7 @@ std::string_view unpaired_surrogate(std::string_view text) {
   const auto is_surrogate = [&](std::size_t start, std::string_view second_digits) {
     const std::string escape = lower_case(text.substr(std::min(start, text.size()), escape_size));
     return escape.size() == escape_size && escape.starts_with("\\ud") &&
-           second_digits.find(escape[3]) != std::string_view::npos;
+           second_digits.contains(escape[3]);
   };
   for (std::size_t i = text.find('\\'); i != std::string_view::npos; i = text.find('\\', i + 2)) {
     if (is_surrogate(i, "89ab") && is_surrogate(i + escape_size, "cdef")) {
@@ -62,8 +62,7 @@ std::string_view likely_mistake(std::string_view text, std::string_view otherwis
   if (text.starts_with("```")) return "a Markdown fence is around it";
   if (text.starts_with(',')) return "a comma follows a value that is not in an array";
   const std::string_view compact = minify_json(text);
-  if (compact.find(",}") != std::string_view::npos ||
-      compact.find(",]") != std::string_view::npos) {
+  if (compact.contains(",}") || compact.contains(",]")) {
     return "a comma comes before a closing bracket";
   }
   // Python's json module writes these for such floats.

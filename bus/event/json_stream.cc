@@ -109,7 +109,7 @@ void JsonStream::check_encoding() {
   while (end_ < 2 && read_more()) {
   }
   const std::string_view head = unread().substr(0, 2);
-  if (head == "\xFF\xFE" || head == "\xFE\xFF" || head.find('\0') != std::string_view::npos) {
+  if (head == "\xFF\xFE" || head == "\xFE\xFF" || head.contains('\0')) {
     refuse_rest("the text is UTF-16 or UTF-32; save it as UTF-8");
   }
 }

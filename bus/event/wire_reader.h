@@ -108,7 +108,8 @@ class WireReader {
   }
 
   [[gnu::always_inline]] const char* advance(std::uint64_t size) {
-    if (size > static_cast<std::uint64_t>(end_ - next_)) refuse_malformed();
+    const auto left = static_cast<std::uint64_t>(end_ - next_);
+    if (size > left) refuse_malformed();
     next_ += size;
     return next_ - size;
   }

@@ -23,7 +23,7 @@ std::vector<std::string_view> passed_triggers(const TextMap& metadata) {
 }
 
 bool may_forward(const DeadLetter& dead_letter) {
-  if (dead_letter.reason.find(loop_reason) != std::string::npos) return false;
+  if (dead_letter.reason.contains(loop_reason)) return false;
   if (!dead_letter.event) return true;
   const TextMap metadata = dead_letter.event->metadata();
   return dead_letter.event->type() != dead_letter_channel &&

@@ -16,7 +16,7 @@ std::vector<std::pair<std::string, std::string>> read_header_file(const std::str
   for (std::string_view line : split(text, '\n')) {
     ++number;
     if (trim(line).empty()) continue;
-    if (line.find(':') == std::string_view::npos) {
+    if (!line.contains(':')) {
       throw std::runtime_error(
           fmt::format("{}:{}: a header must have the form Name: value", printable(file), number));
     }

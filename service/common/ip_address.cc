@@ -62,10 +62,10 @@ std::string IpAddress::to_string() const {
 
 IpRange IpRange::parse(std::string_view text) {
   std::string_view length = trim(text);
-  const bool has_length = length.find('/') != std::string_view::npos;
+  const bool has_length = length.contains('/');
   const std::string_view written = take_until(length, '/');
   const auto base = IpAddress::parse(written);
-  const unsigned skipped = written.find(':') == std::string_view::npos ? mapped_prefix_bits : 0;
+  const unsigned skipped = !written.contains(':') ? mapped_prefix_bits : 0;
   const auto bits = has_length ? parse_number<unsigned>(length) : 128 - skipped;
   if (!base || !bits || *bits > 128 - skipped)
     refuse("{} is not an address range such as 10.1.0.0/16 or 127.0.0.1/32", quote(text));

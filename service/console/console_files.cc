@@ -15,7 +15,7 @@ std::optional<http::Response> console_file(std::string_view path) {
       {".svg", "image/svg+xml"}};
   if (path != "/" && !path.starts_with("/console/")) return {};
   const std::string_view name = path == "/" ? "console/index.html" : path.substr(1);
-  const auto file = std::ranges::find(files, name, &EmbeddedFile::path);
+  const auto* const file = std::ranges::find(files, name, &EmbeddedFile::path);
   if (file == std::end(files)) return {};
   return http::Response{.body = std::string(file->content),
                         .content_type = types.at(name.substr(name.rfind('.'))),

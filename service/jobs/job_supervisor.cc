@@ -18,7 +18,7 @@ JobSupervisor::JobSupervisor(Store& store, ConfigCache& config, TenantLogs& logs
   thread_ = start_thread("busway-jobs", [this](const std::stop_token& stop) { run(stop); });
 }
 
-JobSupervisor::~JobSupervisor() {
+JobSupervisor::~JobSupervisor() {  // NOLINT(bugprone-exception-escape)
   thread_ = {};
   try {
     hand_over();

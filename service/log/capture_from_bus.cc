@@ -94,7 +94,7 @@ class CaptureHandler::Batch {
     } catch (const Error& error) {
       // A tenant whose log is full must not hold back the others, so its events become dead
       // letters. If one event of several is refused, the bus retries them singly, which finds it.
-      if (error.code() != ErrorCode::full && !(is_refusal_of_event(error) && entries.size() == 1)) {
+      if (error.code() != ErrorCode::full && (!is_refusal_of_event(error) || entries.size() > 1)) {
         if (!is_refusal_of_event(error)) note_failure(tenant, error);
         throw;
       }

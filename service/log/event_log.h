@@ -82,7 +82,7 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
 
   void write_all();
   std::vector<Waiting> take_batch();
-  void write(const std::vector<Waiting>& turn);
+  void write(const std::vector<Waiting>& batch);
   void wait_for_space();
   void add_to_cache(std::span<const EntryPtr> entries);
   std::vector<EntryPtr> read_cached(std::uint64_t from, PageSize size) const;

@@ -152,8 +152,8 @@ void Database::write(const std::function<void(sqlite::Connection&)>& work) {
 void Database::commit(const std::vector<Write*>& writes) {
   const MutexLock lock(writer_mutex_);
   try {
-    writer_.transaction([&]() REQUIRES(writer_mutex_) {
-      for (const Write* write : writes) write->work(writer_);
+    writer_.transaction([&writes, &connection = writer_] {
+      for (const Write* write : writes) write->work(connection);
     });
   } catch (...) {
     is_writable_ = false;

@@ -122,7 +122,7 @@ void GrowingStream::lower_size(std::uint64_t size, StoreLock& lock) {
 
 bool GrowingStream::was_outgrown(const jetstream::ApiError& error) {
   if (error.api_code() != jetstream::store_failed ||
-      std::string_view(error.what()).find("maximum bytes") == std::string_view::npos)
+      !std::string_view(error.what()).contains("maximum bytes"))
     return false;
   const MutexLock lock(mutex_);
   credit_ = 0;

@@ -118,7 +118,7 @@ class GroupChecker {
         fmt::format("{}: event {}-{} {}", group_.name, event.first, event.second, what));
   }
 
-  [[nodiscard]] std::string describe(const Call& call) const {
+  static std::string describe(const Call& call) {
     return fmt::format("at {} ms by member {} with token {}", to_ms(call.at_ns), call.file,
                        call.token);
   }

@@ -145,8 +145,7 @@ class SmallTenant {
       return true;
     } catch (const Error& error) {
       // No subscription reaches its share of the overflow.
-      if (std::string_view(error.what()).find("share of the overflow") != std::string_view::npos)
-        ++refusals_;
+      if (std::string_view(error.what()).contains("share of the overflow")) ++refusals_;
       return false;
     }
   }

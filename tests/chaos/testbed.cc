@@ -141,7 +141,7 @@ std::uint64_t Testbed::confirmed_so_far() const {
   return count;
 }
 
-void Testbed::catch_up() {
+void Testbed::catch_up() const {
   Admin status = admin();
   const auto has_caught_up = [&] {
     std::this_thread::sleep_for(250ms);

@@ -68,7 +68,7 @@ class Testbed {
   GroupJournals& group(std::string_view name);
   void discard_process(Client& client) const;
   void report_crash(const Client& client);
-  void catch_up();
+  void catch_up() const;
   std::size_t redrive_dead_letters();
   void print_logs();
 

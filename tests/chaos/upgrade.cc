@@ -110,7 +110,7 @@ class RollingUpgrade {
     const bool has_exited = wait_for([&] { return !released.running(); });
     fmt::print("{}", released.errors());
     const bool refused = has_exited && released.wait() == 1 && released.output().empty() &&
-                         released.errors().find("format") != std::string::npos;
+                         released.errors().contains("format");
     restart_keyed_members();
     return step("a released member refuses it", refused) && run_mix("start its members again");
   }

@@ -37,9 +37,7 @@ E thrown_by(const std::function<void()>& call) {
 
 inline std::string refusal_of(const std::function<void()>& call) { return thrown_by(call).what(); }
 
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
+inline bool contains(std::string_view text, std::string_view part) { return text.contains(part); }
 
 /// Checks that the text has each of the parts.
 inline void check_mentions(std::string_view text, std::initializer_list<std::string_view> parts) {

@@ -84,7 +84,10 @@ class KeyOrder {
 struct BadKeys {
   [[nodiscard]] Handler handler(std::chrono::milliseconds wait = 1h) {
     return on({}, [this, wait](const Event& event, const Delivery& delivery) {
-      if (!event.subject().starts_with("bad")) return good.add(event.id());
+      if (!event.subject().starts_with("bad")) {
+        good.add(event.id());
+        return;
+      }
       const bool fails = !is_repaired;
       attempts.add(std::string(event.id()) + '#' + std::to_string(delivery.attempt));
       if (fails) throw RetryAfter(wait, "the account is locked");

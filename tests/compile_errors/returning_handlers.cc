@@ -7,13 +7,13 @@
 
 void subscribe_to([[maybe_unused]] busway::Bus& bus) {
   using busway::Event;
-#if defined(HANDLER)
+#ifdef HANDLER
   std::ignore = bus.subscribe({}, [](const Event&) { return std::error_code(); });
-#elif defined(BATCH)
+#elifdef BATCH
   busway::on_batch([](std::span<const Event>) { return std::future<void>(); });
-#elif defined(SINK)
+#elifdef SINK
   const busway::Sink sink([](const Event&, std::string_view) { return false; });
-#elif defined(LISTENER)
+#elifdef LISTENER
   bus.on_dead_letter([](const busway::DeadLetter&) { return 1; });
 #else
   std::ignore = bus.subscribe({}, [](const Event&) {});

@@ -18,10 +18,10 @@ class RandomGroup {
 
   void step() {
     switch (below(6)) {
-      case 0: return join();
-      case 1: return leave();
-      case 2: return retry_parked_keys();
-      default: return publish();
+      case 0: join(); break;
+      case 1: leave(); break;
+      case 2: retry_parked_keys(); break;
+      default: publish(); break;
     }
   }
 

@@ -23,7 +23,7 @@ void check_names(std::string_view name) {
 
   if (!is_accepted([&] { check_pattern(pattern); })) return;
   const std::string filter = layout.event_filter(pattern);
-  expect(filter.find(' ') == std::string::npos);
+  expect(!filter.contains(' '));
   expect_equal(layout.channel_of(filter), pattern);
   expect(matches(filter, subject) == matches(pattern, name));
 }

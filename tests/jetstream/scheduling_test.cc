@@ -35,7 +35,9 @@ TEST_CASE_FIXTURE(JetStreamWorld, "scheduled events are written and read in form
   const auto subscription = bus->subscribe(
       {}, [&](const Event& received) { seen.add(received == event ? "same" : "different"); });
   for (const std::string line : {"2 at 5", "1 at 1700000000000000000", "1 after 1000"}) {
-    plain.store({fixture_subject, line + '\n' + fixture_event, {{"Busway-Due", line}}});
+    plain.store({fixture_subject,
+                 std::string(line).append("\n").append(fixture_event),
+                 {{"Busway-Due", line}}});
   }
   REQUIRE(seen.reaches(2));
   CHECK(seen.entries() == Strings{"same", "same"});

@@ -112,7 +112,7 @@ async function actOnce() {
   await page.keyboard.down("Enter");
   await page.keyboard.up("Enter");
 
-  receiver.status = 410;
+  receiver.status = 422;
   await publish("order.paid", 6);
   await awaitDead(6);
   await go("Dead letters");
@@ -124,7 +124,7 @@ async function actOnce() {
 }
 
 async function discardOnlyThoseCounted(id) {
-  receiver.status = 410;
+  receiver.status = 422;
   await press("Discard all");
   await see("Discard 5 dead letters?");
   await api("POST", "dead-letters/purge", { subscription: id, limit: 2 });

@@ -44,7 +44,7 @@ async function leaveWhileWaiting(leave) {
 async function dropLateAnswers() {
   await api("POST", "/v1/tenants", { name: "acme" });
   await subscribe({}, "acme");
-  receiver.status = 410;
+  receiver.status = 422;
   await publish("order.private", 1, { tenant: "acme" });
   await go("Dead letters");
   await leaveWhileWaiting(() => tenant.selectOption("default").then(() => see("No dead letters")));

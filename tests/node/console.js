@@ -249,7 +249,7 @@ async function checkLooks() {
 async function access() {
   await api("POST", "/v1/tenants", { name: "acme" });
   const { id } = await subscribe({ name: "partner" }, "acme");
-  receiver.status = 410;
+  receiver.status = 422;
   await publish("order.paid", 110, { tenant: "acme" });
   await signIn("not-a-key");
   await see("the key is not known", page.getByRole("alert"));

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Uses Busway as another project would: installed from the build in $1, by FetchContent, and as
-# shared libraries.
+# shared libraries. With `installed` as $2, it leaves out the last two, which build Busway again.
 set -euo pipefail
 build=$(realpath "$1")
 cd "$(dirname "$0")/../.."
@@ -161,8 +161,9 @@ shared_libraries() {
   check_pkg_config "$prefix"
 }
 
-for check in installed service_component pkg_config_files debian_packages unit_and_backup fetched \
-  shared_libraries; do
+checks=(installed service_component pkg_config_files debian_packages unit_and_backup)
+[[ ${2:-} == installed ]] || checks+=(fetched shared_libraries)
+for check in "${checks[@]}"; do
   SECONDS=0
   "$check"
   echo "passed in $SECONDS s: $check"

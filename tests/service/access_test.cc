@@ -28,6 +28,7 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
   const std::string policy = text(user.post("policies", {{"source", "none"}}, 201).at("id"));
   const std::string key = text(user.post("/v1/keys", {{"role", "viewer"}}, 201).at("id"));
   for (const int version : {1, 2}) user.post("schemas", {{"type", "s"}, {"version", version}}, 201);
+  const std::string unrestricted = user.subscribe(receiver, {{"sources", json::array{"other"}}});
   const std::string m = module_path;
   const std::string one = m + "/subscriptions/" + subscription;
   const std::string chosen =
@@ -54,7 +55,8 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
        json::serialize(json::object{{"endpoint", receiver.url()}})},
       {"GET", m + "/subscriptions", viewer},
       {"GET", m + "/subscriptions/{id}", viewer, "", one},
-      {"GET", m + "/subscriptions/{id}/gaps", viewer, "", one + "/gaps"},
+      {"GET", m + "/subscriptions/{id}/gaps", viewer, "",
+       m + "/subscriptions/" + unrestricted + "/gaps"},
       {"PATCH", m + "/subscriptions/{id}", editor, "{}", one},
       {"POST", m + "/subscriptions/{id}/rotate-secret", editor, "", one + "/rotate-secret"},
       {"POST", m + "/subscriptions/{id}/replay", admin, R"({"from_seq":9})", one + "/replay"},

@@ -35,7 +35,8 @@ std::deque<rig::Socket> stall_readers(const User& user) {
 bool receives(const rig::Socket& socket, std::string_view wanted) {
   std::string text;
   for (std::string part; !contains(text, wanted); text += part) {
-    if ((part = socket.read()).empty()) return false;
+    part = socket.read();
+    if (part.empty()) return false;
   }
   return true;
 }

@@ -10,9 +10,11 @@ bool reaches_state(const User& user, const std::string& id, const char* state) {
 }
 
 void check_metric(const User& user, const char* name, const std::string& id) {
-  check_mentions(
-      user.call("GET", "/metrics").body,
-      {fmt::format(R"(busway_subscription_{}{{tenant="default",subscription="{}"}} 1)", name, id)});
+  const std::string line =
+      fmt::format(R"(busway_subscription_{}{{tenant="default",subscription="{}"}} 1)", name, id);
+  // Each node's metrics follow the stored state within a moment.
+  CHECK_MESSAGE(eventually([&] { return contains(user.call("GET", "/metrics").body, line); }),
+                line);
 }
 
 SERVICE_TEST("a failing endpoint gets only probes, and then everything, even after a restart") {

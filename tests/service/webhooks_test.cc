@@ -119,7 +119,8 @@ class ClosingEndpoint {
     std::string request;
     bool is_new = true;
     for (std::string part; !(part = connection.read()).empty();) {
-      if (!(request += part).ends_with('}')) continue;
+      request += part;
+      if (!request.ends_with('}')) continue;
       const std::string payload =
           text(json::parse(request.substr(request.find('{'))).at("Payload"));
       payloads.add(payload);
@@ -140,7 +141,7 @@ class ClosingEndpoint {
 
 TEST_CASE("single node: an attempt is one POST, and a closed reused connection costs no wait") {
   const Site site(Mode::single_node, {"--retry-ladder", "1h"});
-  ClosingEndpoint endpoint;
+  const ClosingEndpoint endpoint;
   const std::string id =
       text(site.admin.post("subscriptions", {{"endpoint", endpoint.url()}}, 201).at("id"));
   const auto publish = [&](const char* payload, int count) {

@@ -22,7 +22,7 @@ Process& ServiceNode::launch() {
 
 void ServiceNode::start() {
   Process& process = launch();
-  const auto listens = [&] { return process.errors().find("listening on") != std::string::npos; };
+  const auto listens = [&] { return process.errors().contains("listening on"); };
   if (!eventually([&] { return listens() || !process.running(); }, std::chrono::seconds(60)) ||
       !listens()) {
     throw std::runtime_error("the service did not start; it said: " + process.errors());

@@ -10,15 +10,14 @@ namespace busway::rig {
 /// A hub with the JetStream domain "hub", and a leaf node of it that has no JetStream.
 struct HubAndLeaf {
   HubAndLeaf() {
-    if (!eventually(
-            [&] { return leaf.log().find("JetStream using domains") != std::string::npos; })) {
+    if (!eventually([&] { return leaf.log().contains("JetStream using domains"); })) {
       throw std::runtime_error("the leaf node did not connect: " + leaf.log());
     }
   }
 
   [[nodiscard]] std::string address() const { return leaf.address() + "?domain=hub"; }
   [[nodiscard]] bool link_has_broken() const {
-    return leaf.log().find("connection closed: Maximum") != std::string::npos;
+    return leaf.log().contains("connection closed: Maximum");
   }
 
   const std::uint16_t leaf_port = free_port();

@@ -60,7 +60,7 @@ void NatsServer::start() {
   command.arguments.insert(command.arguments.end(),
                            {settings_.program, "-c", scratch_.path("nats.conf")});
   Process& process = process_.emplace(command);
-  const auto is_ready = [&] { return log().find("Server is ready") != std::string::npos; };
+  const auto is_ready = [&] { return log().contains("Server is ready"); };
   if (!eventually([&] { return is_ready() || !process.running(); }, std::chrono::minutes(1)) ||
       !is_ready()) {
     throw std::runtime_error("nats-server did not start: " + log());

@@ -7,7 +7,7 @@ namespace busway::rig {
 
 /// Polls the condition, and returns whether it became true before the timeout.
 template <class Condition>
-[[nodiscard]] bool eventually(Condition condition,
+[[nodiscard]] bool eventually(Condition&& condition,
                               std::chrono::milliseconds timeout = std::chrono::seconds(30)) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (!condition()) {

@@ -76,7 +76,7 @@ void write_result(const Assignment& assignment, members::Result& message) {
 }
 
 void read_result(const members::Result& message, Assignment& assignment) {
-  if (static_cast<std::size_t>(message.settled_size()) != assignment.last) return;
+  if (std::cmp_not_equal(message.settled_size(), assignment.last)) return;
   for (int i = 0; i < message.settled_size(); ++i) {
     if (message.settled(i)) assignment.own_batch.settle(i);
   }

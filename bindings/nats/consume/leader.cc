@@ -67,18 +67,18 @@ void Leader::reload_group(const jetstream::Api& api) {
       });
 }
 
-void Leader::feed() {
+bool Leader::is_ready() {
   Subscriber& member = parts_.member;
   if (has_begun_ && member.halted() && !std::exchange(has_paused_, true)) {
     dispatcher_.pause_member(member.workers());
     member.workers().recall();
   }
-  if (!may_act() || (!has_begun_ &&
-                     (member.halted() ||
-                      !parts_.calls.attempt(2s, [&](const jetstream::Api& api) { begin(api); })))) {
-    if (!member.must_not_wait()) parts_.signal.wait_until(deadline_after(50ms));
-    return;
-  }
+  if (!may_act()) return false;
+  return has_begun_ || (!member.halted() &&
+                        parts_.calls.attempt(2s, [&](const jetstream::Api& api) { begin(api); }));
+}
+
+void Leader::follow_changes() {
   if (parts_.watch.check(parts_.puller.take_suspicion())) {
     parts_.puller.forget_all();
     fetcher_.assembler().clear();
@@ -89,6 +89,15 @@ void Leader::feed() {
       !parts_.calls.attempt(1s, [&](const jetstream::Api& api) { reload_group(api); })) {
     group_changed = true;
   }
+}
+
+void Leader::feed() {
+  const Subscriber& member = parts_.member;
+  if (!is_ready()) {
+    if (!member.must_not_wait()) parts_.signal.wait_until(deadline_after(50ms));
+    return;
+  }
+  follow_changes();
   if (poison_search_ && !member.halted() && poison_search_->advance()) poison_search_.reset();
   const Dispatcher::Demand demand = dispatcher_.tend(is_crowded_);
   if (parts_.open_frames.acknowledge_finished()) parts_.watch.note_progress();
@@ -100,7 +109,7 @@ void Leader::feed() {
 
   const std::size_t wanted = events_to_hold(demand);
   // A lone worker takes one batch at a time, so that each is acknowledged as soon as it can be.
-  const bool may_dispatch = wanted > 0 && !(member.worker_feeds() && demand.open > 0);
+  const bool may_dispatch = wanted > 0 && (!member.worker_feeds() || demand.open == 0);
   Deadline wait_until =
       std::min(demand.next_tend, deadline_after(parts_.watch.is_in_doubt() || term_ ? 100ms : 1s));
   if (poison_search_) wait_until = std::min(wait_until, deadline_after(1ms));

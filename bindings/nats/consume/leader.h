@@ -60,6 +60,10 @@ class Leader {
 
  private:
   [[nodiscard]] bool may_act() const { return !term_ || term_->permit.is_valid(); }
+  /// Whether the term has begun, and its permit is valid.
+  bool is_ready();
+  /// Deals with a consumer that has vanished, and with a change to the group.
+  void follow_changes();
   /// Reads the group's record, and carries out operators' requests. Throws Error.
   void reload_group(const jetstream::Api& api);
   /// Whether every frame that needs its checkpoint is among the open frames.

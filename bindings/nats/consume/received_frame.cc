@@ -5,6 +5,7 @@
 #include "bus/catalog/channel_name.h"
 #include "bus/cloudevents/codec.h"
 #include "bus/delivery/admission.h"
+#include "bus/encoding/encode.h"
 #include "bus/encoding/json_envelope.h"
 #include "bus/event/event_access.h"
 
@@ -25,7 +26,7 @@ Event read_plain(const jetstream::Delivered& delivered, const BusOptions& option
                           ? read_binary(headers, data, cloudevents::Protocol::nats, reading)
                           : cloudevents::read_either(without_byte_order_mark(data), reading);
   check_for_bus(event, options);
-  return Event(event);
+  return owned_copy(event);
 }
 
 }  // namespace

@@ -49,10 +49,10 @@ ParkedEvent parked_from(std::uint64_t id, const records::ParkedEvent& record) {
 
 }  // namespace
 
-ParkedMessages::ParkedMessages(NamespaceClient& client, const std::string& consumer,
+ParkedMessages::ParkedMessages(NamespaceClient& client, std::string consumer,
                                std::function<CallContext()> new_context)
     : client_(client),
-      consumer_(consumer),
+      consumer_(std::move(consumer)),
       stream_(client.layout().parked_stream),
       new_context_(std::move(new_context)) {}
 

@@ -19,7 +19,7 @@ namespace busway::nats {
 class ParkedMessages {
  public:
   /// Each batch of requests gets its deadline from `new_context`.
-  ParkedMessages(NamespaceClient& client, const std::string& consumer,
+  ParkedMessages(NamespaceClient& client, std::string consumer,
                  std::function<CallContext()> new_context);
 
   /// Visits the events that `state` has committed, with their writers, in the order of writing.

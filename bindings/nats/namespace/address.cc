@@ -15,8 +15,7 @@ std::string with_port(std::string_view server) {
   const std::size_t colon = server.find(':', bracket == std::string::npos ? 0 : bracket);
   const std::string_view host = server.substr(0, colon);
   const bool host_is_plain = std::ranges::all_of(host, [](char c) {
-    return is_lower_or_digit(lower_case(c)) ||
-           std::string_view(".-_[]:").find(c) != std::string::npos;
+    return is_lower_or_digit(lower_case(c)) || std::string_view(".-_[]:").contains(c);
   });
   if (host.empty() || !host_is_plain) refuse("the address lacks a host, or has a malformed one");
   if (colon == std::string::npos) return std::string(host) + ":4222";
@@ -31,7 +30,7 @@ void take_user_info(std::string_view& server, Credentials& credentials) {
   if (end == std::string::npos) return;
   std::string_view info = server.substr(0, end);
   server.remove_prefix(end + 1);
-  if (info.find(':') == std::string::npos) {
+  if (!info.contains(':')) {
     credentials.token = unescape(info, '%');
   } else {
     credentials.user = unescape(take_until(info, ':'), '%');

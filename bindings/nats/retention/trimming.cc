@@ -16,6 +16,16 @@ struct Prefix {
   std::uint64_t cut;
 };
 
+/// Filters for at least the subjects that match both `filter` and one of `others`.
+std::vector<std::string> narrow_to(const std::string& filter,
+                                   const std::vector<std::string>& others) {
+  std::vector<std::string> narrowed;
+  for (const std::string& other : others) {
+    if (overlap(other, filter)) narrowed.push_back(covers(other, filter) ? filter : other);
+  }
+  return narrowed;
+}
+
 /// The subscribers without a group that have yet to be delivered some of these messages.
 std::map<std::string, std::uint64_t> find_overtaken(
     const jetstream::Api& api, const std::string& events,
@@ -27,12 +37,7 @@ std::map<std::string, std::uint64_t> find_overtaken(
     const std::vector<std::string> own_filters = std::move(consumer.config.filters);
     for (const auto& [filter, cut] : discarded) {
       if (consumer.floor + 1 >= cut || overtaken.contains(consumer.config.name)) continue;
-      consumer.config.filters.clear();
-      for (const std::string& own : own_filters) {
-        if (overlap(own, filter))
-          consumer.config.filters.push_back(has_wildcard(filter) && !covers(own, filter) ? own
-                                                                                         : filter);
-      }
+      consumer.config.filters = narrow_to(filter, own_filters);
       const auto next = jetstream::oldest_owed(api, events, consumer);
       if (next && next->sequence < cut) overtaken[consumer.config.name] = cut;
     }
