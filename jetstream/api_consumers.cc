@@ -47,7 +47,18 @@ std::string temporary_consumer_name() { return std::string(temporary_prefix) + r
 std::optional<ConsumerInfo> Api::find_consumer(const std::string& stream,
                                                const std::string& name) const {
   return unless({consumer_not_found}, [&] {
-    return read_consumer(ask_leader(*this, fmt::format("CONSUMER.INFO.{}.{}", stream, name)));
+    // A server of a cluster that has just started answers with no `cluster` and with every count at
+    // 0. Taken as true, that would say that no message is missing.
+    while (true) {
+      const json::value info = ask_leader(*this, fmt::format("CONSUMER.INFO.{}.{}", stream, name));
+      const bool is_blank = at(info, "/cluster").is_null() &&
+                            count_at(info, "/delivered/consumer_seq") == 0 &&
+                            count_at(info, "/num_pending") == 0;
+      if (!is_blank || this->stream(stream).replicas == 1) return read_consumer(info);
+      if (!context_.pause(std::chrono::milliseconds(50))) {
+        fail(ErrorCode::unavailable, "the leader of the consumer {} did not answer", name);
+      }
+    }
   });
 }
 
