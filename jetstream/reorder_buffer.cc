@@ -49,7 +49,8 @@ void ReorderBuffer::on_gap(std::uint64_t consumer_sequence) {
   if (!wait_ && Clock::now() >= shared_until_) wait_.emplace(Wait{});
   // Each count sets `healthy_since`, so the gaps between two counts are taken as one.
   if (wait_ && std::exchange(wait_->healthy_since, {})) ++wait_->unexplained_gaps;
-  if (!wait_ || wait_->unexplained_gaps > most_unexplained_gaps) {
+  if (!wait_ || (wait_->unexplained_gaps > most_unexplained_gaps &&
+                 Clock::now() - wait_->began_at > ack_wait_ / 2)) {
     shared_until_ = Clock::now() + ack_wait_;
     release();
   } else if (!was_counted) {

@@ -71,6 +71,7 @@ class ReorderBuffer {
     /// The server has answered every count since then, and no delivery was lost.
     std::optional<Clock::time_point> healthy_since{};
     Clock::time_point counted_at{};
+    Clock::time_point began_at = Clock::now();
   };
 
   void on_gap(std::uint64_t consumer_sequence);

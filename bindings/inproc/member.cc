@@ -4,6 +4,7 @@
 
 #include "base/pattern.h"
 #include "bus/delivery/log.h"
+#include "bus/encoding/encode.h"
 #include "bus/event/event_access.h"
 
 namespace busway::inproc {
@@ -205,7 +206,8 @@ std::vector<Event> Member::take_unhandled() {
     }
   }
   while (!group_->queue.empty()) {
-    events.push_back(Event(EventAccess::view(group_->queue.take(1).pop())));
+    Segment segment = group_->queue.take(1);
+    events.push_back(owned_copy(EventAccess::view(segment.pop())));
   }
   return events;
 }

@@ -366,7 +366,6 @@ void Dispatcher::take_back(Member& member, const OpenAssignment& open, Deadline 
     event.history = std::make_unique<FailureHistory>(std::move(retry.history));
     event.due = deadline_after(retry.wait);
     event.strikes = 0;
-    event.queue->head_changed = true;
     leader_has_work_ = true;
   }
   assigned_events_ -= open.events.size();
@@ -378,6 +377,8 @@ void Dispatcher::take_back(Member& member, const OpenAssignment& open, Deadline 
       if (event.parked_id != 0) parking_.forget(event);
       if (event.batch != nullptr) release_from_batch(event);
       queues_.remove(event);
+    } else if (assignment.retries.contains(assignment.first + i)) {
+      queue.head_changed = true;
     }
     --queue.assigned;
     queues_.review(queue, now);

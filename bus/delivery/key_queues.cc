@@ -73,6 +73,8 @@ void KeyQueues::review(KeyQueue& queue, Deadline now) {
     const bool gives_up = queue.head->history && queue.head->history->give_up;
     if (queue.head->due <= now && !gives_up && audiences.is_unclaimed(queue.head->channel)) {
       note_unclaimed(queue, now);
+    } else if (queue.head->due <= now) {
+      queue.unclaimed_since = {};
     }
     if (queue.head->due > now) {
       queue.state = State::waiting;

@@ -120,7 +120,14 @@ bool Parking::has_work() const {
 }
 
 void Parking::exchange(Mutex& mutex) {
-  if (const auto events = choose_to_write(); !events.empty()) write(events, mutex);
+  // The reads and deletions go on after a failed write, since they may free the space that it
+  // needs.
+  std::exception_ptr write_failure;
+  try {
+    if (const auto events = choose_to_write(); !events.empty()) write(events, mutex);
+  } catch (const Error&) {
+    write_failure = std::current_exception();
+  }
   if (const auto events = choose_to_read(); !events.empty()) read(events, mutex);
   const std::vector<std::uint64_t> ids = to_erase_;
   const ParkingSummary present = summary();
@@ -131,6 +138,7 @@ void Parking::exchange(Mutex& mutex) {
   }
   to_erase_.erase(to_erase_.begin(), to_erase_.begin() + std::ssize(ids));
   published_ = present;
+  if (write_failure) std::rethrow_exception(write_failure);
 }
 
 std::vector<QueuedEvent*> Parking::choose_to_write() {

@@ -26,8 +26,11 @@ PublishCallback PublishCallbacks::defer(PublishCallback callback) {
   }
   return [queue = queue_,
           callback = std::move(callback)](const std::optional<Error>& failure) mutable {
+    // A plain copy would share the message through a counter that ThreadSanitizer cannot see.
+    auto own =
+        failure.transform([](const Error& error) { return Error(error.code(), error.what()); });
     const MutexLock lock(queue->mutex);
-    queue->waiting.emplace_back(std::move(callback), failure);
+    queue->waiting.emplace_back(std::move(callback), std::move(own));
     ++queue->queued;
     if (queue->waiting.size() == 1) queue->queued_signal.notify_one();
   };

@@ -264,7 +264,9 @@ CONFORMANCE("a broker retries only the sinks that failed, as its subscription sa
   bus->wait_idle();
   CHECK(calls.sorted() ==
         Strings{"ok", "late", "late", "late", "broken", "broken", "broken", "rejecting"});
-  const auto letters = bus->dead_letters();
+  auto letters = bus->dead_letters();
+  // Each sink goes at its own pace.
+  std::ranges::sort(letters, {}, &DeadLetter::attempts);
   REQUIRE(letters.size() == 2);
   CHECK(letters[0].attempts == 1);
   CHECK(letters[1].attempts == 3);

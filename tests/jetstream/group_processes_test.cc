@@ -1,6 +1,7 @@
 // Consumer groups whose members are processes that are killed, frozen and stopped.
 
 #include <csignal>
+#include <latch>
 #include <list>
 #include <random>
 
@@ -272,6 +273,29 @@ TEST_CASE_FIXTURE(ProcessGroup,
     if (entry.is_done) done.insert(entry.id);
   }
   CHECK(done.size() == 200);
+}
+
+TEST_CASE_FIXTURE(ProcessGroup,
+                  "a stopping member that is stuck in a handler does not keep the lease") {
+  rig::Process& leader = start(1h);
+  const auto own_bus = open({.jetstream = {.ack_wait = ack_wait}});
+  std::atomic<bool> is_in_handler = false;
+  std::latch released(1);
+  auto stuck = own_bus->subscribe({.name = "worker"}, [&](const Event&) {
+    is_in_handler = true;
+    released.wait();
+  });
+  publish(2);
+  CHECK(eventually([&] { return is_in_handler.load(); }));
+  stuck.unsubscribe(0ms);
+  leader.kill();
+  const auto has_lease_changed_hands = [&, first = plain.api().stream("busway_state").last] {
+    return plain.api().stream("busway_state").last > first + 2;
+  };
+  CHECK_FALSE(eventually(has_lease_changed_hands, 2 * ack_wait));
+  start();
+  CHECK(eventually([&] { return finished() >= 2; }));
+  released.count_down();
 }
 
 TEST_CASE_FIXTURE(ProcessGroup, "a parked event that kills its process becomes a dead letter") {

@@ -37,6 +37,17 @@ TEST_CASE_FIXTURE(ParkingWorld, "a group keeps its order until a member switches
   CHECK(run_with({}));
 }
 
+TEST_CASE_FIXTURE(ParkingWorld, "a failure in the middle of a key's parked events is stored") {
+  park({keyed(0, "bad"), keyed(1, "bad"), keyed(2, "bad"), keyed(3, "bad")});
+  auto member = bus->subscribe({.name = "n", .key = subject_key}, [](const Event& event) {
+    if (event.id() == "2") throw RetryAfter(1h, "the third fails");
+  });
+  bus->retry_parked_key("n", "bad");
+  REQUIRE(comes_to_park(admin, "n", 2));
+  member.unsubscribe(0ms);
+  CHECK(admin.parked_keys("n").at(0).last_error == "the third fails");
+}
+
 TEST_CASE_FIXTURE(ParkingWorld, "parked events survive a restart of the group and of the server") {
   park({keyed(0, "bad"), keyed(1, "bad", "b"), keyed(2, "bad")});
   server().stop();

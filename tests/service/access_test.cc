@@ -28,7 +28,8 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
   const std::string policy = text(user.post("policies", {{"source", "none"}}, 201).at("id"));
   const std::string key = text(user.post("/v1/keys", {{"role", "viewer"}}, 201).at("id"));
   for (const int version : {1, 2}) user.post("schemas", {{"type", "s"}, {"version", version}}, 201);
-  const std::string unrestricted = user.subscribe(receiver, {{"sources", json::array{"other"}}});
+  const std::string unrestricted =
+      user.subscribe(receiver, {{"match_sources", json::array{"other"}}});
   const std::string m = module_path;
   const std::string one = m + "/subscriptions/" + subscription;
   const std::string chosen =

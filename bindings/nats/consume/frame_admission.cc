@@ -54,6 +54,8 @@ bool FrameAdmission::is_for_tenant(const Event& event) const {
 }
 
 bool FrameAdmission::admit(ReceivedFrame& received, const jetstream::Api& api) {
+  const bool has_checkpoint = checkpointed_.contains(received.stamp().sequence);
+  if (has_checkpoint) checkpointed_and_given_back_.erase(received.stamp().sequence);
   if (!membership_.is_owed(received, api)) {
     puller_.acknowledge({received.stamp()});
     return true;
@@ -63,10 +65,10 @@ bool FrameAdmission::admit(ReceivedFrame& received, const jetstream::Api& api) {
   if (is_claimed) {
     unclaimed_.note_claimed(received.channel);
   } else if (const auto delay = unclaimed_.delay_for(received)) {
+    if (has_checkpoint) checkpointed_and_given_back_.insert(received.stamp().sequence);
     puller_.give_back(received.stamp(), *delay);
     return true;
   }
-  const bool has_checkpoint = checkpointed_.contains(received.stamp().sequence);
   const bool is_recorded = has_checkpoint || (is_after_crash_ && received.delivered.deliveries > 1);
   records::Checkpoint checkpoint;
   if (has_checkpoint)

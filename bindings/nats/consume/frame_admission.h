@@ -30,6 +30,10 @@ class FrameAdmission {
   [[nodiscard]] bool is_past_checkpoints() const {
     return checkpointed_.empty() || highest_admitted_ >= *checkpointed_.rbegin();
   }
+  /// Whether a frame that has a checkpoint has gone back to the server, and has yet to return.
+  [[nodiscard]] bool awaits_checkpointed_frame() const {
+    return !checkpointed_and_given_back_.empty();
+  }
   void clear();
 
  private:
@@ -47,6 +51,7 @@ class FrameAdmission {
   ServerCalls& calls_;
   UnclaimedChannels unclaimed_;
   std::set<std::uint64_t> checkpointed_;
+  std::set<std::uint64_t> checkpointed_and_given_back_;
   std::uint64_t highest_admitted_ = 0;
   bool is_after_crash_ = false;
   /// The frame set that is being admitted, the index of its next frame, and those that hold work.

@@ -134,7 +134,8 @@ bool Leader::has_every_checkpointed_frame() {
         (admission_.is_past_checkpoints() ||
          (parts_.puller.quiet_for() > 1s && !fetcher_.assembler().has_ready()));
   }
-  return has_seen_all_redeliveries_ && !poison_search_;
+  return has_seen_all_redeliveries_ && !poison_search_ && !admission_.awaits_checkpointed_frame() &&
+         !admission_.is_stalled();
 }
 
 std::size_t Leader::events_to_hold(const Dispatcher::Demand& demand) const {

@@ -61,6 +61,8 @@ void Member::feed() {
   }
   Deadline next_round = no_deadline;
   if (leader_ && leader_->recall_own_work()) end_term();
+  // A member that cannot lead now must not keep the lease from those that can.
+  lease_->set_competing(!leader_ && !halted());
   if (leader_) {
     next_round = deadline_after(5ms);
   } else if (auto term = lease_->term(); term && !halted()) {

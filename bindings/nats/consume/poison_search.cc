@@ -5,6 +5,7 @@ namespace busway::nats {
 using namespace std::chrono_literals;
 
 bool PoisonSearch::attempt_is_under_way() const {
+  if (!has_begun_ && Clock::now() >= begins_by_) return false;
   if (next_ > 0 && batch_.batch.is_settled(next_ - 1) && !batch_.batch.in_use()) return false;
   return dispatcher_.has_open_assignments() || (member_.is_sequential() && batch_.batch.in_use());
 }
@@ -44,6 +45,7 @@ bool PoisonSearch::advance() {
     };
     if ((strikes > 0 && !begin_trial()) || !calls_.attempt(2s, record)) return false;
     dispatcher_.add(batch_.batch, next_, next_ + 1, batch_.leader_takes_all);
+    has_begun_ = true;
     ++next_;
     strikes_.reset();
     return false;

@@ -38,6 +38,10 @@ class PoisonSearch {
   Dispatcher& dispatcher_;
   OpenFrames& open_frames_;
   ServerCalls& calls_;
+  /// Until then it waits for earlier work to end. Retries of other keys might never let that
+  /// happen.
+  const Deadline begins_by_ = deadline_after(std::chrono::seconds(5));
+  bool has_begun_ = false;
   std::size_t next_ = 0;
   /// The earlier deaths of the next event. They are read before its checkpoint is overwritten.
   std::optional<std::uint32_t> strikes_;

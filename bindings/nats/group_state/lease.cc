@@ -33,13 +33,16 @@ Lease::~Lease() {
   abandon();
   if (!client_.connection().connected()) return;
   try {
-    const jetstream::Records records = client_.records(client_.api(1s));
-    const auto stored = records.get(subject_);
-    if (stored && decode_record<records::Lease>(*stored).holder() == holder_)
-      records.erase(*stored);
+    release(client_.api(1s));
   } catch (const Error& error) {
     log(client_.options(), LogLevel::info, "{} will run out by itself: {}", subject_, error.what());
   }
+}
+
+void Lease::release(const jetstream::Api& api) {
+  const jetstream::Records records = client_.records(api);
+  const auto stored = records.get(subject_);
+  if (stored && decode_record<records::Lease>(*stored).holder() == holder_) records.erase(*stored);
 }
 
 void Lease::abandon() {
@@ -73,7 +76,13 @@ void Lease::compete(const std::stop_token& stop) {
     lock.unlock();
     if (stop.stop_requested()) return;
     try {
-      renew_or_acquire(client_.api(ack_wait_ / 4, stop));
+      const jetstream::Api api = client_.api(ack_wait_ / 4, stop);
+      if (competes_) {
+        renew_or_acquire(api);
+      } else if (term()) {
+        set_term(nullptr);
+        release(api);
+      }
     } catch (const Error& error) {
       // The holder probably cannot reach the server either, and gets its time again.
       unchanged_since_ = Clock::now();
@@ -110,10 +119,7 @@ void Lease::renew_or_acquire(const jetstream::Api& api) {
     write(*term);
     return;
   }
-  if (term) {
-    term->permit.revoked = true;
-    set_term(nullptr);
-  }
+  if (term) set_term(nullptr);
   if (stored && !holder.empty() && is_first_look) {
     const auto age = api.stream(client_.layout().state_stream).server_time.to_chrono() -
                      stored->time.to_chrono();
@@ -132,6 +138,7 @@ void Lease::renew_or_acquire(const jetstream::Api& api) {
 void Lease::set_term(std::shared_ptr<Term> term) {
   {
     const MutexLock lock(mutex_);
+    if (term_) term_->permit.revoked = true;
     term_ = std::move(term);
   }
   if (on_change_) on_change_();

@@ -41,12 +41,15 @@ class Lease {
 
   /// Looks at the record now, because the holder has said that it released it.
   void check_now();
+  /// While this is false, it releases the lease and leaves it to others.
+  void set_competing(bool competes) { competes_.store(competes, std::memory_order_relaxed); }
   /// Stops renewing. The lease is then not released, and runs out by itself.
   void abandon();
 
  private:
   void compete(const std::stop_token& stop);
   void renew_or_acquire(const jetstream::Api& api);
+  void release(const jetstream::Api& api);
   void set_term(std::shared_ptr<Term> term);
 
   NamespaceClient& client_;
@@ -57,6 +60,8 @@ class Lease {
   /// The record's revision as last read or written, and since when it has had it.
   std::uint64_t revision_ = 0;
   Clock::time_point unchanged_since_;
+
+  std::atomic<bool> competes_ = true;
 
   mutable Mutex mutex_;
   std::condition_variable_any check_requested_;
