@@ -28,7 +28,7 @@ class Puller {
   /// are not waited for.
   ///
   /// Call it before the first pull, and with fresh information about every 250 ms while `resuming`.
-  /// It stops waiting when the server has answered for longer than `ack_wait`, or when another
+  /// It stops waiting when the server has answered for three times `ack_wait`, or when another
   /// client turns out to be pulling all the time.
   void resume_in_order(const ConsumerInfo& consumer);
   /// Whether messages are being held back. Any call that reads from the server can make it true.

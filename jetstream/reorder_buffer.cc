@@ -91,12 +91,13 @@ void ReorderBuffer::count(const ConsumerInfo& consumer, std::uint64_t known) {
   release_if_complete();
 }
 
-// What has not come by then is not coming: it was removed, or another client keeps it in progress.
+// A redelivery can be lost too, and then takes another `ack_wait`. What has not come after three is
+// not coming: another client keeps it in progress.
 bool ReorderBuffer::has_waited_enough(Wait& wait) const {
   const auto now = Clock::now();
   const bool was_away = now - std::exchange(wait.counted_at, now) > longest_between_counts;
   if (was_away || !wait.healthy_since) wait.healthy_since = now;
-  return now - *wait.healthy_since > ack_wait_ + redelivery_margin;
+  return now - *wait.healthy_since > 3 * ack_wait_ + redelivery_margin;
 }
 
 void ReorderBuffer::release_if_complete() {

@@ -286,17 +286,19 @@ TEST_CASE_FIXTURE(OrderWorld, "an ordered puller repeats nothing when a killed s
 }
 
 TEST_CASE_FIXTURE(OrderWorld, "an ordered puller shares with a client that keeps pulling") {
-  create_consumer(1, 1min);
+  create_consumer(1, 8s);
   store(90);
   begin();
-  // Holding back would last for a minute.
+  // Holding back would last until the other client's messages are delivered again.
+  const Stopwatch stopwatch;
   std::uint64_t seen = 0;
   CHECK(eventually([&] {
     if (consumer().consumer_sequence > seen) seen = take_one(former).consumer_sequence;
     step();
-    return taken.size() == 20;
+    return taken.size() >= 20;
   }));
   CHECK(!puller.resuming());
+  CHECK(stopwatch.elapsed() < 8s);
 }
 
 }  // namespace busway::test

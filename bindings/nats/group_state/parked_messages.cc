@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/fail.h"
 #include "bindings/nats/namespace/record_codec.h"
 #include "bus/event/event_access.h"
 
@@ -63,7 +64,9 @@ std::vector<std::uint64_t> ParkedMessages::scan(
   const std::string filter = client_.layout().parked_subject(consumer_, "*");
   const std::string event_subject = client_.layout().parked_subject(consumer_, "event");
   std::set<std::uint64_t> unused;
+  scanned_ = 0;
   const auto take = [&](const jetstream::StoredMessage& message) {
+    ++scanned_;
     unused.insert(message.sequence);
     if (message.subject != event_subject) return;
     auto record = decode_record<records::ParkedEvent>(message);
@@ -91,6 +94,23 @@ std::vector<std::uint64_t> ParkedMessages::scan(
     }
   }
   return {unused.begin(), unused.end()};
+}
+
+std::vector<std::uint64_t> ParkedMessages::scan_all(
+    const records::ParkingState& state,
+    const std::function<void(ParkedEvent, const std::string& writer)>& visit) {
+  std::uint64_t counted = 0;
+  for (const auto& [subject, count] :
+       jetstream::Api(client_.connection(), new_context_())
+           .count_by_subject(stream_, client_.layout().parked_subject(consumer_, "*"))) {
+    counted += count;
+  }
+  std::vector<std::uint64_t> unused = scan(state, visit);
+  if (scanned_ < counted) {
+    fail(ErrorCode::unavailable, "the server gave {} of the {} messages of parked events", scanned_,
+         counted);
+  }
+  return unused;
 }
 
 void ParkedMessages::write(std::span<ParkedEvent> events, const std::string& writer) {

@@ -27,6 +27,11 @@ class ParkedMessages {
   std::vector<std::uint64_t> scan(
       const records::ParkingState& state,
       const std::function<void(ParkedEvent, const std::string& writer)>& visit);
+  /// As `scan`, but throws if it finds fewer messages than the stream has counted. Nobody else may
+  /// be deleting them.
+  std::vector<std::uint64_t> scan_all(
+      const records::ParkingState& state,
+      const std::function<void(ParkedEvent, const std::string& writer)>& visit);
   /// Fills in the IDs. After a failure, some of the events may be in the stream.
   void write(std::span<ParkedEvent> events, const std::string& writer);
   std::vector<std::optional<Event>> read(std::span<const std::uint64_t> ids);
@@ -43,6 +48,8 @@ class ParkedMessages {
   const std::string consumer_;
   const std::string& stream_;
   const std::function<CallContext()> new_context_;
+  /// How many messages the last scan found.
+  std::uint64_t scanned_ = 0;
   /// By ID, for the events that were written or read in parts.
   std::map<std::uint64_t, std::vector<std::uint64_t>> parts_;
 };

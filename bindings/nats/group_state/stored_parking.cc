@@ -1,15 +1,19 @@
 #include "bindings/nats/group_state/stored_parking.h"
 
+#include <set>
+
 #include "base/fail.h"
 #include "base/uuid.h"
 #include "bindings/nats/group_state/consumer_groups.h"
 #include "bindings/nats/namespace/record_codec.h"
+#include "bus/delivery/log.h"
 
 namespace busway::nats {
 namespace {
 
 // The stream of parked events starts at this fraction of the event stream's size.
 constexpr std::uint64_t parked_stream_divisor = 64;
+constexpr std::chrono::seconds longest_election{15};
 
 }  // namespace
 
@@ -27,23 +31,49 @@ void StoredParking::require_term() const {
   if (!term_->permit.is_valid()) fail(ErrorCode::unavailable, "this member's lease has run out");
 }
 
+// Around an election, a server can answer a read from an old state, or say that nothing is there.
+// Believing that would lose events, so the record is written back by compare-and-set, and the
+// messages are checked against the stream's own figures.
 void StoredParking::scan(const std::function<void(ParkedEvent)>& visit) {
-  const auto stored = client_.records(api()).get(state_subject_);
-  if (!stored) {
-    // A leader may have died between its changes to the two records.
-    ConsumerGroups(client_, api()).set_has_parked_events(consumer_, false);
-    return;
-  }
-  const auto found = decode_record<records::ParkingState>(*stored);
-  revision_ = stored->sequence;
+  const jetstream::Records records = client_.records(api());
+  const auto stored = records.get(state_subject_);
+  const auto found =
+      stored ? decode_record<records::ParkingState>(*stored) : records::ParkingState();
+  require_term();
+  const auto revision =
+      records.replace(state_subject_, stored ? stored->sequence : 0, encode_record(found));
+  if (!revision) fail(ErrorCode::unavailable, "the record of the parked events has just changed");
+  revision_ = *revision;
   state_ = found;
   state_.clear_committed_through();
-  const auto unused = messages_.scan(found, [&](ParkedEvent parked, const std::string& writer) {
+  if (found.committed_through().empty()) return;
+
+  std::uint64_t highest = 0;
+  for (const auto& [writer, through] : found.committed_through())
+    highest = std::max(highest, through);
+  if (is_lost_with_stream(highest)) return;
+  const auto unused = messages_.scan_all(found, [&](ParkedEvent parked, const std::string& writer) {
     (*state_.mutable_committed_through())[writer] = parked.id;
     visit(std::move(parked));
   });
   erase(unused);
   ConsumerGroups(client_, api()).set_has_parked_events(consumer_, true);
+}
+
+bool StoredParking::is_lost_with_stream(std::uint64_t id) {
+  if (client_.ensure_optional_stream(api(), "parked", parked_stream_divisor).last >= id) {
+    behind_since_.reset();
+    return false;
+  }
+  if (!behind_since_) behind_since_ = Clock::now();
+  if (Clock::now() - *behind_since_ < longest_election) {
+    fail(ErrorCode::unavailable, "the stream {} lacks events that were parked",
+         client_.layout().parked_stream);
+  }
+  log(client_.options(), LogLevel::error,
+      "the parked events of consumer group {} were deleted with the stream {}",
+      quote(unescape_group_name(consumer_)), client_.layout().parked_stream);
+  return true;
 }
 
 // Each group has a budget of its own, so the stream that they share grows when it is nearly full.
@@ -80,16 +110,30 @@ void StoredParking::write(std::span<ParkedEvent> events) {
 }
 
 std::vector<std::optional<Event>> StoredParking::read(std::span<const std::uint64_t> ids) {
-  if (!api().find_stream(client_.layout().parked_stream))
+  if (is_lost_with_stream(std::ranges::max(ids)))
     return std::vector<std::optional<Event>>(ids.size());
-  return messages_.read(ids);
+  std::vector<std::optional<Event>> events = messages_.read(ids);
+  if (std::ranges::all_of(events, [](const auto& event) { return event.has_value(); }))
+    return events;
+  // An operator may have discarded them. Only a scan that agrees with the stream's count shows
+  // that.
+  const std::set<std::uint64_t> wanted(ids.begin(), ids.end());
+  std::map<std::uint64_t, Event> found;
+  messages_.scan_all(state_, [&](ParkedEvent parked, const std::string& /*writer*/) {
+    if (wanted.contains(parked.id)) found.emplace(parked.id, std::move(parked.event));
+  });
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (const auto entry = found.find(ids[i]); entry != found.end())
+      events[i] = std::move(entry->second);
+  }
+  return events;
 }
 
 void StoredParking::erase(std::span<const std::uint64_t> ids) {
   if (ids.empty()) return;
   // What looks unused to a former leader may be a later leader's.
   require_term();
-  if (api().find_stream(client_.layout().parked_stream)) messages_.erase(ids);
+  messages_.erase(ids);
 }
 
 void StoredParking::publish_summary(const ParkingSummary& summary) {
@@ -113,7 +157,7 @@ void StoredParking::commit(const records::ParkingState& state) {
     groups.set_has_parked_events(consumer_, false);
     revision_ = 0;
   }
-  for (bool must_flag = revision_ == 0; state.events() > 0; must_flag = true) {
+  for (bool must_flag = state_.events() == 0; state.events() > 0; must_flag = true) {
     require_term();
     if (must_flag) groups.set_has_parked_events(consumer_, true);
     if (const auto revision = records.replace(state_subject_, revision_, encode_record(state))) {

@@ -25,6 +25,9 @@ class StoredParking final : public ParkingStore {
  private:
   [[nodiscard]] jetstream::Api api() const { return {client_.connection(), new_context_()}; }
   void require_term() const;
+  /// Whether the stream has been deleted since it stored this ID. Throws Error while that is
+  /// unclear.
+  bool is_lost_with_stream(std::uint64_t id);
   void make_space(std::span<const ParkedEvent> events);
   /// Stores the state, and keeps the group's record in step with it.
   void commit(const records::ParkingState& state);
@@ -42,6 +45,8 @@ class StoredParking final : public ParkingStore {
   std::string writer_;
   /// Messages that a failed write has left behind.
   bool has_leftovers_ = false;
+  /// Since when the stream has ended before an ID that was committed.
+  std::optional<Clock::time_point> behind_since_;
 };
 
 }  // namespace busway::nats
