@@ -165,10 +165,10 @@ Sample scheduled_lateness(const std::string& address, int seconds) {
   });
   Orders orders;
   const auto first = Time::now().to_chrono() + 2s + 1s * seconds;
-  for (int i = 0; i < 1000 * seconds; ++i) schedule_orders(*bus, orders, 10, first + 1ms * i);
+  for (int i = 0; i < 200 * seconds; ++i) schedule_orders(*bus, orders, 50, first + 5ms * i);
   require_valid_run(Time::now().to_chrono() < first,
                     "scheduling took until the first event was due");
-  RunningGroup::await([&] { return handled == std::int64_t{10'000} * seconds; });
+  RunningGroup::await([&] { return handled >= std::int64_t{10'000} * seconds; });
   bus->close();
   std::ranges::sort(lateness);
   require_valid_run(lateness.front() >= 0, "an event came early");

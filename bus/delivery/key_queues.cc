@@ -70,12 +70,7 @@ void KeyQueues::review(KeyQueue& queue, Deadline now) {
     return;
   }
   if (queue.state == State::unlisted && !queue.head->is_taken) {
-    const bool gives_up = queue.head->history && queue.head->history->give_up;
-    if (queue.head->due <= now && !gives_up && audiences.is_unclaimed(queue.head->channel)) {
-      note_unclaimed(queue, now);
-    } else if (queue.head->due <= now) {
-      queue.unclaimed_since = {};
-    }
+    if (queue.head->due <= now) check_claimed(queue, now);
     if (queue.head->due > now) {
       queue.state = State::waiting;
       waiting_.emplace(queue.head->due, &queue);
@@ -98,7 +93,12 @@ void KeyQueues::review(KeyQueue& queue, Deadline now) {
   }
 }
 
-void KeyQueues::note_unclaimed(KeyQueue& queue, Deadline now) const {
+void KeyQueues::check_claimed(KeyQueue& queue, Deadline now) {
+  const bool gives_up = queue.head->history && queue.head->history->give_up;
+  if (gives_up || !audiences.is_unclaimed(queue.head->channel)) {
+    queue.unclaimed_since = {};
+    return;
+  }
   if (queue.unclaimed_since == Deadline()) queue.unclaimed_since = now;
   std::unique_ptr<FailureHistory>& history = queue.head->history;
   if (!history) history = std::make_unique<FailureHistory>();

@@ -124,8 +124,8 @@ class KeyQueues {
   std::unordered_set<KeyQueue*> parked;
 
  private:
-  /// Makes the queue wait, or gives up on its head, because no member lists that channel.
-  void note_unclaimed(KeyQueue& queue, Deadline now) const;
+  /// Makes the queue wait, or gives up on its head, if no member lists that channel.
+  void check_claimed(KeyQueue& queue, Deadline now);
   void erase(KeyQueue& queue);
 
   std::pmr::unsynchronized_pool_resource memory_;
