@@ -27,9 +27,7 @@ set_source_files_properties(catalog/asyncapi.cc PROPERTIES
   COMPILE_DEFINITIONS BUSWAY_VERSION="${PROJECT_VERSION}")
 target_include_directories(busway_bus PUBLIC "$<BUILD_INTERFACE:${generated}/include>")
 target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf
-  PRIVATE PkgConfig::re2 simdjson::simdjson)
-target_include_directories(busway_bus SYSTEM PRIVATE "${BUSWAY_VALIJSON_INCLUDE_DIR}")
-target_compile_definitions(busway_bus PRIVATE VALIJSON_USE_EXCEPTIONS=1)
+  PRIVATE PkgConfig::pcre2 PkgConfig::re2 simdjson::simdjson)
 
 # Each part may use those above it.
 busway_part(event IN busway_bus USES base EXPORTS *.h)

@@ -7,7 +7,7 @@ boost=$(if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then echo 1.81; 
 build_packages=(
   ninja-build ccache pkg-config
   libcli11-dev libfmt-dev libnats-dev libprotobuf-dev
-  protobuf-compiler libre2-dev libsimdjson-dev libssl-dev libvalijson-dev
+  protobuf-compiler libpcre2-dev libre2-dev libsimdjson-dev libssl-dev
   "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev libzstd-dev prometheus-cpp-dev
 )
 test_packages=(

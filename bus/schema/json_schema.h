@@ -9,7 +9,8 @@ namespace busway {
 /// A compiled JSON Schema. Thread-safe.
 class JsonSchema {
  public:
-  /// Throws Error when the text is not a schema that can be checked in full.
+  /// The text must have passed compact_json. Throws Error if it is not a schema that can be checked
+  /// in full.
   explicit JsonSchema(std::string_view text);
   JsonSchema(const JsonSchema&) = delete;
   JsonSchema& operator=(const JsonSchema&) = delete;

@@ -1,9 +1,21 @@
 #include "service/config/config_snapshot.h"
 
+#include <boost/json.hpp>
+
 #include "base/crypto.h"
 
 namespace busway::service {
 namespace {
+
+// Version 0.1.0 read every schema as one without `$schema` is read now, so it has stored schemas
+// that their own `$schema` does not allow. Returns such a schema without that member.
+std::string without_stated_draft(std::string_view json_schema) {
+  boost::json::parse_options options;
+  options.max_depth = max_json_depth;
+  boost::json::value schema = boost::json::parse(json_schema, {}, options);
+  if (schema.is_object()) schema.get_object().erase("$schema");
+  return boost::json::serialize(schema);
+}
 
 template <class Stored, class Value, class... More>
 void put(ById<Value>& values, std::string_view id, const std::string& bytes, const More&... more) {
@@ -61,11 +73,17 @@ TypeRules::TypeRules(stored::Type given) : record(std::move(given)) {
   // checked again.
   registry.configure(record.type(), {.compatibility = Compatibility::none});
   for (const stored::Type::Version& version : record.versions()) {
-    registry.add({record.type(),
+    Schema schema{record.type(),
                   version.version(),
                   {version.required().begin(), version.required().end()},
                   version.json_schema(),
-                  version.description()});
+                  version.description()};
+    try {
+      registry.add(schema);
+    } catch (const Error&) {
+      schema.json_schema = without_stated_draft(schema.json_schema);
+      registry.add(schema);
+    }
   }
 }
 

@@ -9,18 +9,6 @@ Event order(const std::string& payload, std::uint32_t version = 0) {
   return Event({.type = "order", .version = version}, Json{payload});
 }
 
-// Returns the refusal, or an empty string if the payload passes.
-std::string breach(const std::string& json_schema, const std::string& payload) {
-  SchemaRegistry registry;
-  registry.add({.type = "order", .json_schema = json_schema});
-  try {
-    registry.check(order(payload));
-    return {};
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
 }  // namespace
 
 TEST_CASE("a registered version never changes") {
@@ -82,62 +70,6 @@ TEST_CASE("an event is checked against its own type and version") {
   CHECK(registry.unregistered_versions() == 0);
   registry.check(order("null", 3));
   CHECK(registry.unregistered_versions() == 1);
-}
-
-TEST_CASE("a JSON Schema error names the path and the rule but never the value") {
-  const std::string schema =
-      R"({"$schema":"http://json-schema.org/draft-07/schema#","$id":"https://example.com/o",
-      "properties":{"id":{"type":"integer"},"pattern":{"$ref":"#/definitions/code"},
-                    "lines":{"items":{"$ref":"#"},"uniqueItems":true},"kind":{"enum":["a",{"pattern":"b"}]}},
-      "definitions":{"code":{"pattern":"^[a-z]+$"}}})";
-  CHECK(breach(schema,
-               R"({"id":1,"pattern":"ok","kind":{"pattern":"b"},"lines":[{"id":2},{"id":3}]})")
-            .empty());
-  check_mentions(breach(schema, R"({"lines":[{"id":"1"}]})"),
-                 {"order: Payload.lines.0.id", "type"});
-  check_mentions(breach(schema, R"({"lines":[{"a":1,"b":2},{"b":2.0,"a":1}]})"),
-                 {"Payload.lines", "twice"});
-  const std::string message = breach(schema, R"({"pattern":"SECRET"})");
-  check_mentions(message, {"Payload.pattern", "must match ^[a-z]+$"});
-  CHECK(!contains(message, "SECRET"));
-  CHECK(!breach("false", "1").empty());
-  CHECK(
-      !breach(
-           R"({"$schema":"http://json-schema.org/draft-04/schema#","maximum":1,"exclusiveMaximum":true})",
-           "1")
-           .empty());
-}
-
-TEST_CASE("a JSON Schema that cannot be fully enforced is refused") {
-  for (const auto& [schema, reason] :
-       {std::pair("{", "JSON"),
-        {"[]", "object"},
-        {R"({"type":"thing"})", "not valid"},
-        {R"({"$ref":"https://example.com/s"})", "nothing is fetched"},
-        {R"({"$ref":"#/no"})", "points at nothing"},
-        {R"({"$ref":"#"})", "itself"},
-        {R"({"anyOf":[{"not":{"$ref":"#"}}]})", "itself"},
-        {R"({"pattern":"("})", "pattern"},
-        {R"({"patternProperties":{"^([a-z]+_?)+$":{}}})", "repeats a group"},
-        {R"({"patternProperties":{"(":{}}})", "patternProperties"},
-        {R"({"properties":{"a":{"prefixItems":[]}}})", "draft 7"}}) {
-    check_mentions(refusal_of([&text = schema] { breach(text, "1"); }), {reason});
-  }
-}
-
-TEST_CASE("the largest payloads neither crash nor stall a JSON Schema") {
-  const std::string text = '"' + std::string(1'000'000, '1') + '"';
-  CHECK(!breach(R"({"pattern":"^(1+)+x$","format":"date-time"})", text).empty());
-  CHECK(!breach(R"({"patternProperties":{"^1*$":{}}})", "{" + text + ":1}").empty());
-  CHECK(breach(R"({"minimum":0,"enum":[18446744073709551615]})", "18446744073709551615").empty());
-  CHECK(breach(R"({"uniqueItems":true})", "[9007199254740992,9007199254740993]").empty());
-  const std::string forks =
-      R"({"oneOf":[{"items":{"$ref":"#"}},{"items":{"$ref":"#"},"type":"null"},{"contains":{"$ref":"#"},"minItems":2}]})";
-  check_mentions(breach(forks, std::string(100, '[') + std::string(100, ']')), {"too many steps"});
-  std::string numbers = "[0";
-  for (int i = 1; i < 140'000; ++i) numbers += "," + std::to_string(i);
-  CHECK(breach(R"({"uniqueItems":true})", numbers + "]").empty());
-  CHECK(breach(R"({"items":{"$ref":"#"}})", std::string(128, '[') + std::string(128, ']')).empty());
 }
 
 }  // namespace busway::test

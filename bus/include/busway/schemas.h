@@ -16,7 +16,8 @@ struct Schema {
   std::uint32_t version = 1;
   /// Top-level fields that the payload must have. Order and repeats do not matter.
   std::vector<std::string> required{};
-  /// An optional JSON Schema of draft 4, 6 or 7. Its references must point into itself.
+  /// An optional JSON Schema of draft 4, 6, 7, 2019-09 or 2020-12. Its references must point into
+  /// itself.
   std::string json_schema{};
   std::string description{};
 
