@@ -103,9 +103,11 @@ class Retention final : public Job {
     const std::vector<EntryPtr> entries = choose_entries(log, jobs_[relay_job].next());
     if (entries.empty()) return false;
     const std::uint64_t end = entries.back()->seq + 1;
-    // A replay that `preserve` does not see will see this, and report the gap.
+    // A replay that `preserve` does not see will see this, and report the gap. A subscription whose
+    // `read_before` it does not see will see this, and wait for the trim.
     progress.set_next(std::max(progress.next(), end));
     save(0ms);
+    read_progress();
     was_owed_ = overflow_writer_.preserve(entries, jobs_);
     event_log->store().trim(end);
     event_log->refresh();
@@ -118,6 +120,7 @@ class Retention final : public Job {
       // Only the position is kept, because a job's recent successes take much more memory.
       stored::Progress& position = jobs_[record.key.substr(tenant_id.size() + 1)];
       position.set_next(job.next());
+      position.set_read_before(job.read_before());
       position.set_replay(job.replay());
       position.set_replay_next(job.replay_next());
       progress_revision_ = record.revision;

@@ -30,8 +30,10 @@ class RecipientFinder {
       if (backlog_start(*webhook, jobs[id]) > last) continue;
       const auto share = usage.shares.find(id);
       const bool is_full = share != usage.shares.end() && share->second.is_full();
+      const bool skips = is_full && webhook->skips_when_full();
       backlogs_.push_back({webhook.get(), backlog_ranges(*webhook, jobs[id]),
-                           is_full && webhook->skips_when_full()});
+                           skips ? jobs[id].read_before() : UINT64_MAX});
+      changes_.insert(backlogs_.back().skips_from);
       for (const SequenceRange& range : backlogs_.back().ranges)
         changes_.insert({range.from, range.end});
       for (const Filter& filter : webhook->filters()) changes_.insert(filter.from_seq());
@@ -48,8 +50,8 @@ class RecipientFinder {
     if (!is_new) return found;
     Recipients keeping;
     for (const Backlog& backlog : backlogs_) {
-      if (is_owed(backlog, entry))
-        (backlog.skips ? found.skipping : keeping).push_back(backlog.webhook->id());
+      if (!is_owed(backlog, entry)) continue;
+      (entry.seq >= backlog.skips_from ? found.skipping : keeping).push_back(backlog.webhook->id());
     }
     if (!keeping.empty()) found.keeping = &*lists_.insert(std::move(keeping)).first;
     return found;
@@ -59,7 +61,7 @@ class RecipientFinder {
   struct Backlog {
     const Webhook* webhook;
     std::vector<SequenceRange> ranges;
-    bool skips;
+    std::uint64_t skips_from;
   };
 
   [[nodiscard]] bool is_owed(const Backlog& backlog, const Entry& entry) const {
@@ -102,7 +104,8 @@ bool OverflowWriter::preserve(std::span<const EntryPtr> entries, JobProgress& jo
   }
   std::erase_if(open_gaps_, [&](const std::string& id) {
     const Webhook* webhook = find_in(tenant.webhooks, id);
-    return webhook == nullptr || !webhook->skips_when_full() || !usage.shares.at(id).is_full();
+    return webhook == nullptr || !webhook->skips_when_full() || !usage.shares.at(id).is_full() ||
+           jobs[id].read_before() > entries.front()->seq;
   });
   if (kept.empty() && missed.empty()) return false;
   if (!kept.empty()) {

@@ -4,6 +4,7 @@
 
 #include "service/common/logging.h"
 #include "service/config/subscription_filter.h"
+#include "service/jobs/log_retention.h"
 #include "service/webhooks/delivery_buffer.h"
 #include "service/webhooks/delivery_record_quota.h"
 #include "service/webhooks/due_retries.h"
@@ -21,6 +22,9 @@ constexpr auto unstored_poll_interval = 500ms;
 // longer interval applies.
 constexpr std::chrono::milliseconds save_interval = 200ms;
 constexpr std::chrono::milliseconds idle_save_interval = 5s;
+constexpr auto trim_poll_interval = 20ms;
+// A trim can keep failing, for example on a full disk, which the worker's progress would relieve.
+constexpr auto longest_wait_for_trim = 5s;
 
 /// The worker's position in the live log or in a replay.
 struct LogCursor {
@@ -40,6 +44,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
                  Sender& sender, Counters& counters, const ServiceOptions& options)
       : Job(context, tenant, subscription),
         id_(subscription),
+        progress_store_(context.progress_store),
         sender_(sender),
         counters_(counters),
         options_(options),
@@ -81,6 +86,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       next = std::min(next, deadline_after(buffer_->in_flight() == 0 ? 200ms : 2s));
     }
     if (!unstored_.empty()) next = std::min(next, deadline_after(unstored_poll_interval));
+    if (awaited_log_first_ != 0) next = std::min(next, deadline_after(trim_poll_interval));
     note_position();
     // The overflow keeps its blocks until the saved position has passed them.
     const bool is_urgent =
@@ -117,6 +123,10 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   // True when it should be called again at once.
   bool fill_from_log(const Tenant& tenant, const Webhook& webhook) {
     live_.range.from = skip_unmatched(live_.range.from);
+    if (awaited_log_first_ != 0 &&
+        (event_log->refresh().first >= awaited_log_first_ || Clock::now() >= trim_deadline_)) {
+      awaited_log_first_ = 0;
+    }
     // The two cursors take turns at going first, since either can fill the buffer.
     const bool live_first = ++turn_ % 2 == 0;
     bool has_more = false;
@@ -125,7 +135,8 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       const auto space = [&]() -> PageSize {
         if (cursor->range.from >= std::min(cursor->range.end, last_readable_seq + 1)) return {0, 0};
         has_more = true;
-        if (unstored_.size() >= max_unstored || !webhook.enabled()) return {0, 0};
+        if (unstored_.size() >= max_unstored || !webhook.enabled() || awaited_log_first_ != 0)
+          return {0, 0};
         return buffer_->space(DeliveryBuffer::QueueKind::first_attempts);
       };
       if (const PageSize size = space(); size.items > 0)
@@ -171,11 +182,13 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   Overflow::Page read_backlog(const Tenant& tenant, std::uint64_t from, PageSize size) {
     std::uint64_t log_first = event_log->stats().first;
     if (from >= log_first) {
+      if (tenant.webhooks.at(id_)->skips_when_full() && !claim_log(tenant, from)) return {{}, from};
       EventLog::Page page = event_log->read(from, size);
       const std::uint64_t next = page.next();
       if (page.from == from) return {std::move(page.entries), next};
       log_first = page.from;
     }
+    has_claimed_log_ = false;
     if (!tenant.overflow) {
       // The overflow may have been created since this step began.
       const ConfigSnapshotPtr snapshot = config.refresh();
@@ -183,6 +196,21 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       if (latest == nullptr || !latest->overflow) return {{}, log_first};
     }
     return event_log->overflow().read(id_, from, log_first);
+  }
+
+  // By its stored progress, a subscription that has just read all of its overflow may still look
+  // full. This keeps retention from reporting the events that it reads next as skipped. Returns
+  // false if the worker must first wait for a trim that has begun already.
+  bool claim_log(const Tenant& tenant, std::uint64_t from) {
+    if (has_claimed_log_) return true;
+    progress.set_read_before(std::max(progress.read_before(), last_readable_seq + 1));
+    save(0ms);
+    const std::uint64_t trim_end = progress_of(progress_store_, tenant, retention_job).next();
+    has_claimed_log_ = true;
+    if (trim_end <= from) return true;
+    awaited_log_first_ = trim_end;
+    trim_deadline_ = deadline_after(longest_wait_for_trim);
+    return false;
   }
 
   // Returns when the next retry is due, or never if the buffer will wake the worker first.
@@ -335,12 +363,14 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
 
   void note_position() {
     progress.set_next(live_.settled_before());
+    progress.set_read_before(std::max(progress.read_before(), live_.range.from));
     if (replay_.range.replay == 0) return;
     progress.set_replay(replay_.range.replay);
     progress.set_replay_next(replay_.settled_before());
   }
 
   const std::string id_;
+  KeyValueStore& progress_store_;
   Sender& sender_;
   Counters& counters_;
   const ServiceOptions& options_;
@@ -350,6 +380,11 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   LogCursor live_;
   LogCursor replay_;
   unsigned turn_ = 0;
+  /// Whether `claim_log` has run since the last read of the overflow.
+  bool has_claimed_log_ = false;
+  /// Unless this is 0, nothing is read until the log starts at this Seq, or until the deadline.
+  std::uint64_t awaited_log_first_ = 0;
+  Deadline trim_deadline_;
   /// Finished deliveries whose results are not stored yet.
   std::vector<PendingDelivery> unstored_;
   std::uint64_t seen_requeues_ = 0;
