@@ -10,8 +10,10 @@
 namespace busway::chaos {
 namespace {
 
-// One publisher has sent two batches, and the events 0, 50, 100 and 150 share a key. Only 0 and 100
-// were confirmed.
+// One publisher has sent two batches of 200 events, and the events 0 and 200 share a key. Only
+// those two were confirmed.
+static_assert(keys_per_publisher == 200);
+
 struct Journals {
   void call(std::size_t member, std::int64_t at_ms, std::uint64_t token, std::uint64_t number,
             char outcome = 'R') {
@@ -32,7 +34,7 @@ struct Journals {
   }
 
   rig::Scratch scratch;
-  std::string publisher = "S 0 100\nC 0 1\nS 100 100\nC 100 1\n";
+  std::string publisher = "S 0 200\nC 0 1\nS 200 200\nC 200 1\n";
   std::array<std::string, 2> members;
   GroupJournals group{"group"};
   History history;
@@ -43,7 +45,7 @@ struct Journals {
 TEST_CASE_FIXTURE(Journals, "the checker accepts retries, repeats and a takeover") {
   call(0, 10, 1, 0, 'F');
   call(0, 20, 1, 0);
-  call(0, 30, 1, 100);
+  call(0, 30, 1, 200);
   call(1, 40, 2, 0);
   const Verdict found = verdict();
   CHECK(found.violations() == 0);
@@ -53,8 +55,8 @@ TEST_CASE_FIXTURE(Journals, "the checker accepts retries, repeats and a takeover
 
 TEST_CASE_FIXTURE(Journals, "the checker finds lost and invented events") {
   call(0, 10, 1, 0);
-  call(0, 20, 1, 100, 'F');
-  call(0, 30, 1, 200);
+  call(0, 20, 1, 200, 'F');
+  call(0, 30, 1, 400);
   const Verdict found = verdict();
   CHECK(found.lost == 1);
   CHECK(found.invented == 1);
@@ -62,7 +64,7 @@ TEST_CASE_FIXTURE(Journals, "the checker finds lost and invented events") {
 
 TEST_CASE_FIXTURE(Journals, "the checker finds an event that overtakes an earlier one of its key") {
   call(0, 10, 1, 0, 'F');
-  call(1, 20, 1, 100);
+  call(1, 20, 1, 200);
   call(0, 30, 1, 0);
   CHECK(verdict().misordered == 1);
   CHECK(verdict().violations() == 1);
@@ -73,7 +75,7 @@ TEST_CASE_FIXTURE(Journals, "the checker finds an event that overtakes an earlie
 TEST_CASE_FIXTURE(Journals, "the checker finds a call for work that has been given to another") {
   call(0, 10, 1, 0, 'F');
   call(1, 20, 2, 0);
-  call(1, 30, 2, 100);
+  call(1, 30, 2, 200);
   call(0, 40, 1, 0);
   CHECK(verdict().unfenced == 1);
   CHECK(verdict().violations() == 1);
@@ -82,7 +84,7 @@ TEST_CASE_FIXTURE(Journals, "the checker finds a call for work that has been giv
   freeze(0, 15, 35);
   CHECK(verdict().overlapping == 1);
   CHECK(verdict().violations() == 0);
-  call(0, 41, 1, 100);
+  call(0, 41, 1, 200);
   CHECK(verdict().unfenced == 1);
 }
 
