@@ -16,7 +16,7 @@ set(kinds loss misorder early)
 set(words lost misordered early)
 foreach(kind word IN ZIP_LISTS kinds words)
   set(name "chaos: the checker fails on a planted violation, ${kind}")
-  add_test(NAME "${name}" COMMAND busway_chaos --faults 0 --events 3000 --rate 1000 --plant-${kind})
+  add_test(NAME "${name}" COMMAND busway_chaos --faults 0 --events 7000 --rate 1000 --plant-${kind})
   set_tests_properties("${name}" PROPERTIES
     PASS_REGULAR_EXPRESSION "FAILED:[^\n]* [1-9][0-9]* ${word}")
 endforeach()

@@ -113,7 +113,10 @@ Subscription join_group(Bus& bus, const ClientSettings& settings) {
   }
   options.workers = 2;
   options.key = [](const Event& event) { return std::to_string(std::apply(key_of, id_of(event))); };
-  if (settings.variant == "misorder") options.order = Order::none;
+  // With a key for each event, the next events overtake every one that is parked.
+  if (settings.variant == "misorder") {
+    options.key = [](const Event& event) { return std::string(event.source()); };
+  }
   if (settings.variant == "no-parking") options.parked_bytes = 0;
   return bus.subscribe(options, on({}, handle_keyed));
 }

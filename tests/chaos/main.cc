@@ -21,7 +21,7 @@ constexpr std::string_view usage =
     "  --rate N           Events a second from each of the two publishers (5000)\n"
     "  --keep FOLDER      Keep the clients' journals and logs there\n"
     "  --plant-loss       Purge events from a backlog, to see the checker fail\n"
-    "  --plant-misorder   Make the keyed group unordered, to see the checker fail\n"
+    "  --plant-misorder   Give each event a key of its own, to see the checker fail\n"
     "  --plant-early      Halve the delays of scheduled events, to see the checker fail\n"
     "  --upgrade-from P   Test an upgrade from the released client P instead, and its rollback\n";
 
