@@ -73,10 +73,12 @@ std::string Decimal::canonical_form() const {
 
 std::strong_ordering Decimal::operator<=>(const Decimal& other) const {
   if (sign_ != other.sign_) return sign_ <=> other.sign_;
-  std::strong_ordering magnitude =
-      std::ssize(digits_) + exponent_ <=> std::ssize(other.digits_) + other.exponent_;
-  if (std::is_eq(magnitude)) magnitude = digits_ <=> other.digits_;
-  return sign_ < 0 ? 0 <=> magnitude : magnitude;
+  // Of two negative numbers, the one that is further from zero is the smaller.
+  const Decimal& left = sign_ < 0 ? other : *this;
+  const Decimal& right = sign_ < 0 ? *this : other;
+  const std::strong_ordering magnitude =
+      std::ssize(left.digits_) + left.exponent_ <=> std::ssize(right.digits_) + right.exponent_;
+  return std::is_eq(magnitude) ? left.digits_ <=> right.digits_ : magnitude;
 }
 
 }  // namespace busway

@@ -19,21 +19,21 @@ constexpr std::size_t max_patterns = 5000;
 // The next functions accept what some generators write: a number in quotes, `[]` for an empty
 // object, and `{}` for an empty array.
 
-const JsonNode& require_kind(const JsonNode& keyword, JsonKind kind, std::string_view what) {
+const JsonNode* require_kind(const JsonNode& keyword, JsonKind kind, std::string_view what) {
   const bool are_containers = kind >= JsonKind::array && keyword.kind >= JsonKind::array;
   if (keyword.kind != kind && (!are_containers || keyword.size != 0)) {
     refuse("{} must be {}", quote(keyword.key), what);
   }
-  return keyword;
+  return &keyword;
 }
 const JsonNode& as_array(const JsonNode& keyword) {
-  return require_kind(keyword, JsonKind::array, "an array");
+  return *require_kind(keyword, JsonKind::array, "an array");
 }
 const JsonNode& as_object(const JsonNode& keyword) {
-  return require_kind(keyword, JsonKind::object, "an object");
+  return *require_kind(keyword, JsonKind::object, "an object");
 }
 std::string_view as_text(const JsonNode& keyword) {
-  return require_kind(keyword, JsonKind::string, "a string").text;
+  return require_kind(keyword, JsonKind::string, "a string")->text;
 }
 
 Decimal as_number(const JsonNode& keyword) {

@@ -192,11 +192,9 @@ class Validator {
   }
 
   bool check_required(const std::vector<std::string_view>& names, const JsonNode& object) {
-    for (const std::string_view name : names) {
-      if (!has_member(object, name))
-        return fails(object, "lacks the required member \"{0}\"", name);
-    }
-    return true;
+    return std::ranges::all_of(names, [&](std::string_view name) {
+      return has_member(object, name) || fails(object, "lacks the required member \"{0}\"", name);
+    });
   }
 
   bool check_object(const ObjectRules& rules, const JsonNode& object, Evaluated* evaluated) {
@@ -206,13 +204,11 @@ class Validator {
     for (const JsonNode& member : object) {
       if (!check_member(rules, member, evaluated, index++)) return false;
     }
-    for (const ObjectRules::Dependency& dependency : rules.dependencies) {
-      if (!has_member(object, dependency.name)) continue;
-      if (!check_required(dependency.required, object)) return false;
-      if (dependency.schema != nullptr && !check(*dependency.schema, object, evaluated))
-        return false;
-    }
-    return true;
+    return std::ranges::all_of(rules.dependencies, [&](const ObjectRules::Dependency& dependency) {
+      return !has_member(object, dependency.name) ||
+             (check_required(dependency.required, object) &&
+              (dependency.schema == nullptr || check(*dependency.schema, object, evaluated)));
+    });
   }
 
   bool check_member(const ObjectRules& rules, const JsonNode& member, Evaluated* evaluated,

@@ -151,8 +151,9 @@ void Database::write(const std::function<void(sqlite::Connection&)>& work) {
 
 void Database::commit(const std::vector<Write*>& writes) {
   const MutexLock lock(writer_mutex_);
+  sqlite::Connection& connection = writer_;
   try {
-    writer_.transaction([&writes, &connection = writer_] {
+    connection.transaction([&] {
       for (const Write* write : writes) write->work(connection);
     });
   } catch (...) {
