@@ -91,6 +91,23 @@ TEST_CASE_FIXTURE(JetStreamWorld, "overdue events are released in order when a b
   CHECK(seen.entries() == ids_of(0, 10));
 }
 
+TEST_CASE_FIXTURE(JetStreamWorld, "deleting many released events keeps those that still wait") {
+  const auto bus = open();
+  Record seen;
+  const auto subscription = bus->subscribe({}, [&](const Event&) { seen.add("released"); });
+  for (const char* waiting_id : {"first", "second"}) {
+    std::vector<Event> events;
+    std::generate_n(std::back_inserter(events), 300, [] { return Event({.type = "a.b"}); });
+    bus->publish_after(500ms, events);
+    bus->publish_after(1h, Event({.id = waiting_id, .type = "a.b"}));
+  }
+  REQUIRE(seen.reaches(600));
+  CHECK(eventually([&] { return bus->scheduled_count() == 2; }));
+  CHECK(bus->cancel_scheduled("first"));
+  CHECK(bus->cancel_scheduled("second"));
+  CHECK(seen.entries().size() == 600);
+}
+
 TEST_CASE_FIXTURE(JetStreamWorld, "another bus takes over from a releaser that has frozen") {
   open()->publish_after(1h, numbered(-1));
   REQUIRE(eventually([&] { return !has_releaser(plain); }));

@@ -1,5 +1,6 @@
 #include "bindings/nats/scheduling/due_event_publisher.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/text.h"
@@ -18,6 +19,10 @@ constexpr auto longest_step_wait = 50ms;
 constexpr std::size_t max_headers_per_step = 4096;
 constexpr std::size_t max_released_at_once = 256;
 constexpr std::size_t max_kibibytes_released_at_once = 4096;
+// While the next event is due this soon, published events are collected and deleted together.
+constexpr auto longest_busy_gap = 20ms;
+constexpr auto purge_interval = 250ms;
+constexpr std::size_t least_purged_at_once = 100;
 // Cancelled events stay in memory until their due time, or until there are too many of them.
 constexpr std::size_t tolerated_cancellations = 100'000;
 
@@ -34,15 +39,38 @@ DueEventPublisher::DueEventPublisher(NamespaceClient& client, Publisher& publish
 jetstream::Api DueEventPublisher::api() const { return client_.api(5s, abort_); }
 
 DueEventPublisher::State DueEventPublisher::step() {
-  if (Clock::now() - checked_at_ >= stream_check_interval) {
+  const bool can_purge = published_.size() >= least_purged_at_once;
+  if (Clock::now() - checked_at_ >= (can_purge ? purge_interval : stream_check_interval)) {
     if (const State state = check_stream(); state != State::working) return state;
   }
   read_headers();
   // Before the whole stream has been read, an overdue event could overtake an earlier one.
   if (follower_.has_caught_up()) publish_due_events();
+  return time_to_wait() < longest_busy_gap ? State::working : finish();
+}
+
+DueEventPublisher::State DueEventPublisher::finish() {
+  if (published_.size() >= least_purged_at_once) return check_stream();
+  delete_published();
+  return State::working;
+}
+
+// Events that have the same delay are released from the start of the stream. One purge removes them
+// for much less than the server would spend on deleting each.
+void DueEventPublisher::purge_published() {
+  std::ranges::sort(published_);
+  auto rest = published_.begin();
+  for (std::uint64_t next = stream_.first; rest != published_.end() && *rest <= next; ++rest) {
+    next = std::max(next, *rest + 1);
+  }
+  if (std::cmp_less(rest - published_.begin(), least_purged_at_once)) return;
+  api().discard_through(client_.layout().scheduled_stream, *std::prev(rest));
+  published_.erase(published_.begin(), rest);
+}
+
+void DueEventPublisher::delete_published() {
   batch_api_.delete_messages(client_.layout().scheduled_stream, published_);
   published_.clear();
-  return State::working;
 }
 
 DueEventPublisher::State DueEventPublisher::check_stream() {
@@ -52,6 +80,8 @@ DueEventPublisher::State DueEventPublisher::check_stream() {
   checked_at_ = Clock::now();
   if (found->messages > 0 || found->last != stream_.last) last_in_use_ = checked_at_;
   stream_ = *std::move(found);
+  purge_published();
+  delete_published();
   if (checked_at_ - last_in_use_ > longest_empty_time) return State::idle;
   return waiting_.size() > stream_.messages * 3 / 2 + tolerated_cancellations ? State::outdated
                                                                               : State::working;

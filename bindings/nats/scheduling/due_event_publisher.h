@@ -36,6 +36,8 @@ class DueEventPublisher {
   /// Reads new headers for a moment, and publishes one batch of due events. Throws Error, after
   /// which it may be called again.
   State step();
+  /// Deletes the published events whose deletion `step` has put off. Throws Error.
+  State finish();
 
  private:
   struct Entry {
@@ -47,6 +49,8 @@ class DueEventPublisher {
   };
 
   State check_stream();
+  void purge_published();
+  void delete_published();
   [[nodiscard]] WallTime earliest_server_time() const;
   [[nodiscard]] std::chrono::milliseconds time_to_wait() const;
   void read_headers();

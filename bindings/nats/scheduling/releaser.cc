@@ -149,6 +149,11 @@ void Releaser::release_while_holding_lease(const std::stop_token& stop) {
       last_held = Clock::now();
     }
   }
+  try {
+    if (due_events) due_events->finish();
+  } catch (const Error& error) {
+    report(error);
+  }
 }
 
 void Releaser::report(const Error& error) {
