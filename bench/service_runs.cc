@@ -75,9 +75,10 @@ Sample run_capture(const std::string& nats, std::int64_t events) {
   const auto bus = open(service.address);
   service.begin();
   bus->publish(all);
-  const std::string last = fmt::format("{}/events?since_seq={}", rig::module_path, events);
-  if (!rig::eventually([&] { return !service.call("GET", last).at("items").as_array().empty(); },
-                       std::chrono::minutes(2))) {
+  const auto is_captured = [&] {
+    return service.call("GET", "/v1/status").at_pointer("/log/last_seq") == events;
+  };
+  if (!rig::eventually(is_captured, std::chrono::minutes(2))) {
     throw std::runtime_error("a run is void: not all were captured");
   }
   bus->close();

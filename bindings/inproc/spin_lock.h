@@ -25,8 +25,9 @@ class SpinLock {
       first_collision = now;
       collisions = 0;
     }
-    // Threads that collide all the time get more done by taking turns.
-    if (++collisions > 4) std::this_thread::sleep_for(150us);
+    // Threads that collide all the time get more done by taking turns. A subscriber takes the lock
+    // several times for each batch, and that alone must not put a publisher to sleep.
+    if (++collisions > 12) std::this_thread::sleep_for(150us);
     for (int round = 0;
          held_.load(std::memory_order_relaxed) || held_.exchange(true, std::memory_order_acquire);
          ++round) {
