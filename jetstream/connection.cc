@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 
 // Before nats.c 3.8, one NKey signature in 256 is sent wrong and refused.
 constexpr int max_credential_refusals = 4;
+constexpr auto time_to_store = 500ms;
 // Together, these detect a frozen server in five seconds.
 constexpr auto ping_interval = 1s;
 constexpr auto ping_timeout = 4s;
@@ -115,6 +116,8 @@ void Connection::watch(Link& link, const std::stop_token& stop) {
     const std::uint64_t received = link.messages_received();
     // On a slow link the ping waits behind other data, but messages keep arriving meanwhile.
     if (link.ping(ping_timeout)) {
+      // The server answers a ping before it has stored the messages that the ping waited behind.
+      if (Clock::now() - sent_at > ping_interval) sleep_until(deadline_after(time_to_store), stop);
       answered_ping_ = sent_at;
       max_payload_ = natsConnection_GetMaxPayload(link.get());
     } else if (link.messages_received() == received) {

@@ -256,7 +256,8 @@ TEST_CASE_FIXTURE(OrderWorld, "a late acknowledgement does not hide a missing me
 }
 
 TEST_CASE_FIXTURE(OrderWorld, "an ordered puller stops waiting, but not while the server is down") {
-  former.give_back(take_one(former).stamp, 1h);
+  // As a request, so that the server has the delay of an hour before it is frozen.
+  plain.ask(std::string(take_one(former).message.reply()), R"(-NAK {"delay":3600000000000})");
   begin();
   server.signal(SIGSTOP);
   for (const Stopwatch frozen; frozen.elapsed() < quick_redelivery + 2500ms;) {
