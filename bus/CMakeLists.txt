@@ -25,6 +25,11 @@ busway_library(busway_bus "${payloads_h}" "${declared_h}")
 busway_generates(busway_bus "${payloads_h}")
 set_source_files_properties(catalog/asyncapi.cc PROPERTIES
   COMPILE_DEFINITIONS BUSWAY_VERSION="${PROJECT_VERSION}")
+if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
+  # This file's publish calls inline all the code that they can see. This build makes the library one
+  # unit, in which that would exhaust the compiler's memory.
+  set_source_files_properties(delivery/bus.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 target_include_directories(busway_bus PUBLIC "$<BUILD_INTERFACE:${generated}/include>")
 target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf
   PRIVATE PkgConfig::pcre2 PkgConfig::re2 simdjson::simdjson)
