@@ -151,10 +151,10 @@ void Database::write(const std::function<void(sqlite::Connection&)>& work) {
 
 void Database::commit(const std::vector<Write*>& writes) {
   const MutexLock lock(writer_mutex_);
-  sqlite::Connection& connection = writer_;
   try {
-    connection.transaction([&] {
-      for (const Write* write : writes) write->work(connection);
+    // The analysis does not know that the lambda runs under this lock.
+    writer_.transaction([&]() NO_LOCK_ANALYSIS {
+      for (const Write* write : writes) write->work(writer_);
     });
   } catch (...) {
     is_writable_ = false;
