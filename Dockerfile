@@ -6,7 +6,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends \
       python3-pip ninja-build pkgconf dpkg-dev file \
       libboost-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libnats-dev \
       libpcre2-dev libprotobuf-dev libre2-dev libsimdjson-dev libsqlite3-dev libssl-dev \
-      libzstd-dev prometheus-cpp-dev protobuf-compiler \
+      liblz4-dev libzstd-dev prometheus-cpp-dev protobuf-compiler \
  && pip install --break-system-packages 'cmake>=4.4'
 WORKDIR /src
 COPY . .

@@ -39,11 +39,14 @@ template <class Word>
 [[gnu::always_inline]] inline bool same_bytes(std::string_view a, std::string_view b) {
   const std::size_t size = a.size();
   if (size != b.size()) return false;
-  if (size < 8 || size > 16) return a == b;
-  const auto same_at = [&](std::size_t i) {
-    return load<std::uint64_t>(a.data() + i) == load<std::uint64_t>(b.data() + i);
+  const auto same_ends = [&]<class Word>(Word) __attribute__((always_inline)) {
+    const std::size_t last = size - sizeof(Word);
+    return load<Word>(a.data()) == load<Word>(b.data()) &&
+           load<Word>(a.data() + last) == load<Word>(b.data() + last);
   };
-  return same_at(0) && same_at(size - 8);
+  if (size >= 8) return size <= 16 ? same_ends(std::uint64_t{}) : a == b;
+  if (size >= 4) return same_ends(std::uint32_t{});
+  return size == 0 || (same_ends(std::uint8_t{}) && a[size / 2] == b[size / 2]);
 }
 
 }  // namespace busway

@@ -9,12 +9,17 @@
 
 namespace busway {
 
-std::string read_text_file(const std::string& name) {
+std::string read_binary_file(const std::string& name) {
   const std::ifstream file(name);
   if (!file) refuse("cannot read {}: {}", printable(name), std::generic_category().message(errno));
   std::ostringstream content;
   content << file.rdbuf();
-  const std::string_view saved = without_byte_order_mark(content.view());
+  return std::move(content).str();
+}
+
+std::string read_text_file(const std::string& name) {
+  const std::string bytes = read_binary_file(name);
+  const std::string_view saved = without_byte_order_mark(bytes);
   if (!is_utf8(saved) || saved.contains('\0')) {
     refuse("{} is not text in UTF-8; save it so", printable(name));
   }

@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 pkg_check_modules(zeromq REQUIRED IMPORTED_TARGET libzmq)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 find_program(BUSWAY_GO go REQUIRED)
 
 set(go_baselines "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/busway-bench-go")
@@ -12,7 +13,8 @@ add_custom_command(OUTPUT "${go_baselines}"
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 busway_program(busway_bench "${go_baselines}" ${sources})
 target_link_libraries(busway_bench PRIVATE busway_service_rig CLI11::CLI11 PkgConfig::nats
-  PkgConfig::re2 PkgConfig::zeromq)
+  PkgConfig::hiredis PkgConfig::re2 PkgConfig::zeromq simdjson::simdjson)
+busway_protobuf(busway_bench "${PROJECT_SOURCE_DIR}" bench/order.proto)
 add_dependencies(busway_bench busway_cli)
 set_target_properties(busway_bench PROPERTIES OUTPUT_NAME busway-bench)
 
@@ -25,3 +27,5 @@ function(busway_bench_program name source)
 endfunction()
 busway_bench_program(lone lone_member.cc)
 busway_bench_program(member group_member.cc)
+busway_bench_program(publisher publisher.cc)
+target_link_libraries(busway_bench_publisher PRIVATE PkgConfig::nats)

@@ -18,6 +18,7 @@ Cases all_cases(const Settings& settings) {
     add_custom_cases(settings, cases);
     return cases;
   }
+  add_own_event_cases(settings, cases);
   add_inproc_cases(settings, cases);
   add_jetstream_cases(settings, cases);
   add_group_cases(settings, cases);

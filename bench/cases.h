@@ -30,6 +30,7 @@ using Cases = std::vector<Case>;
 /// Nothing starts until a case is run.
 Cases all_cases(const Settings& settings);
 
+void add_own_event_cases(const Settings& settings, Cases& cases);
 void add_inproc_cases(const Settings& settings, Cases& cases);
 void add_jetstream_cases(const Settings& settings, Cases& cases);
 void add_group_cases(const Settings& settings, Cases& cases);

@@ -170,6 +170,7 @@ Sample scheduled_lateness(const std::string& address, int seconds) {
                     "scheduling took until the first event was due");
   RunningGroup::await([&] { return handled >= std::int64_t{10'000} * seconds; });
   bus->close();
+  require_valid_run(handled == std::int64_t{10'000} * seconds, "events were repeated");
   std::ranges::sort(lateness);
   require_valid_run(lateness.front() >= 0, "an event came early");
   return lateness[lateness.size() * 99 / 100];

@@ -2,6 +2,7 @@
 
 #include <busway/busway.h>
 
+#include "bench/own_event_runs.h"
 #include "bench/own_namespace.h"
 #include "bench/runs.h"
 #include "bus/encoding/encode.h"
@@ -34,6 +35,13 @@ std::string sibling_program(const std::string& name) {
 Sample run_go_channels(const std::string& variant, const Load& load) {
   return run_go(load,
                 {"-run=" + variant, fmt::format("-mixed={}", load.kind == Load::Kind::mixed)});
+}
+
+Sample run_go_json(const OrderBook& book, std::int64_t events) {
+  std::string lines;
+  for (const OrderBook::Entry& entry : book.entries()) (lines += entry.json) += '\n';
+  const rig::Scratch scratch;
+  return run_go({.events = events}, {"-run=json"}, scratch.write("orders", lines));
 }
 
 Sample run_natsgo(const std::string& address, const Load& load) {

@@ -107,14 +107,14 @@ void add_jetstream_cases(const Settings& settings, Cases& cases) {
                      target});
   };
   add("confirmed/64-threads", {.publishers = 64, .confirmed = true}, 1e5, 3e4, 2);
-  add("confirmed/1-thread", {.confirmed = true}, 8000, 8000, 0.9);
+  add("confirmed/1-thread", {.confirmed = true}, 8000, 8000, 0.95);
   add("256-KiB", {.kind = Load::Kind::bytes, .payload_bytes = 256 * 1024}, 1000, 1000, 0.9);
   const Load paced = settings.sized({.rate = 1000}, 2000);
   cases.push_back({"jetstream/latency",
                    "µs",
                    busway_on(address, paced),
                    {natsc_on(address, paced, "nats.c, SetSendAsap")},
-                   0.8,
+                   0.95,
                    percentiles});
   // The settings of a user's own server cannot be varied.
   if (settings.nats.empty()) add_deployments(settings, cases);

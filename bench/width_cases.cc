@@ -90,9 +90,11 @@ void add_jetstream_width(const Settings& settings, Cases& cases) {
   jetstream.add_shape("100-channels", bytes(100, 100), 5e5, 4e4);
   jetstream.add_shape("1000-channels", bytes(100, 1000), 2e5, 4e4);
   jetstream.add_shape("10000-channels", bytes(100, 10'000), 5e4, 4e4);
+  cases.back().target = 0.95;
   jetstream.add_shape("10-subscribers", {.subscribers = 10}, 3e5, 2e4);
   jetstream.add_shape("100-subscribers", {.subscribers = 100}, 3e4, 2e3);
   jetstream.add_shape("one-event-a-frame", {}, 4e4, 4e4, {.jetstream = {.events_per_frame = 1}});
+  cases.back().target = 0.95;
   jetstream.add_features(5e5);
   jetstream.add(
       "dead-letters", jetstream.run(run_dead_letters, {}, 4000),

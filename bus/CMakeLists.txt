@@ -39,9 +39,9 @@ busway_part(event IN busway_bus USES base EXPORTS *.h)
 busway_part(catalog IN busway_bus USES bus/event
   EXPORTS channel_name.h documents.h payload_codec.h)
 busway_part(encoding IN busway_bus USES bus/catalog
-  EXPORTS encode.h event_clock.h json_envelope.h logged_event.h unique_id.h)
+  EXPORTS encode.h event_clock.h json_envelope.h logged_event.h protobuf_content_type.h unique_id.h)
 busway_part(cloudevents IN busway_bus USES bus/encoding EXPORTS codec.h)
-busway_part(schema IN busway_bus USES bus/encoding)
+busway_part(schema IN busway_bus USES bus/encoding EXPORTS protobuf_types.h)
 busway_part(delivery IN busway_bus USES bus/cloudevents bus/schema EXPORTS *.h)
 busway_part(routing IN busway_bus USES bus/delivery)
 busway_part(signing IN busway_bus USES base)
@@ -59,4 +59,6 @@ busway_facade(USES base EXPORTS
   encoding/logged_event.h   # Events on their way between the event log and the bus
   encoding/unique_id.h      # The ID under which the log stores a CloudEvent
   cloudevents/codec.h       # Reading and writing CloudEvents
+  schema/protobuf_types.h   # Showing Protocol Buffers payloads as JSON
+  delivery/service_hooks.h  # What the service needs of a bus beyond its public calls
   delivery/log.h)           # Calling the user's logger

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -51,6 +52,11 @@ struct SchemaRequest {
   std::optional<std::string> compatibility{};
   std::optional<std::string> least_role{};
   std::optional<bool> durable{};
+  /// The texts of further JSON Schemas, by URI or path.
+  std::optional<std::map<std::string, std::string>> documents{};
+  /// In base64.
+  std::optional<std::string> descriptor_set{};
+  std::optional<std::string> message{};
 };
 
 struct Schema : Resource {

@@ -24,7 +24,8 @@ set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
   "Headers, static libraries, .proto files, and the CMake and pkg-config files.")
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
-  libfmt-dev libnats-dev libprotobuf-dev libre2-dev libsimdjson-dev libssl-dev pkgconf)
+  libfmt-dev liblz4-dev libnats-dev libpcre2-dev libprotobuf-dev libre2-dev libsimdjson-dev
+  libssl-dev pkgconf)
 # Only busway::service needs these.
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS
   "libcurl4-openssl-dev, libsqlite3-dev, libzstd-dev, prometheus-cpp-dev")

@@ -8,6 +8,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(nats REQUIRED IMPORTED_TARGET GLOBAL libnats>=3.4.1)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET GLOBAL re2)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8>=10.40)
+pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET GLOBAL liblz4)
 
 if(BUSWAY_SERVICE OR BUSWAY_PROGRAM)
   find_package(CURL 7.87 REQUIRED)

@@ -22,6 +22,8 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t connect_timeout_ms = 2000;
 constexpr std::int64_t write_timeout_ms = 5000;
+// A full frame fits, so that it takes one system call instead of three.
+constexpr int io_buffer_bytes = 288 * 1024;
 // This covers reading the greeting, and then nats.c's own connection.
 constexpr auto dial_timeout = 6s;
 constexpr std::array oldest_server_version{2, 10, 27};
@@ -88,6 +90,7 @@ OwnedOptions options_for(const std::string& server, const ConnectOptions& option
   natsOptions_SetPingInterval(nats, 0);
   // Otherwise nats.c's flusher thread would hold every write for up to a millisecond.
   natsOptions_SetSendAsap(nats, !options.buffered);
+  natsOptions_SetIOBufSize(nats, io_buffer_bytes);
   return owner;
 }
 

@@ -6,13 +6,13 @@ boost=$(if grep -qsx VERSION_CODENAME=bookworm /etc/os-release; then echo 1.81; 
 
 build_packages=(
   ninja-build ccache pkg-config
-  libcli11-dev libfmt-dev libnats-dev libprotobuf-dev
+  libcli11-dev libfmt-dev liblz4-dev libnats-dev libprotobuf-dev
   protobuf-compiler libpcre2-dev libre2-dev libsimdjson-dev libssl-dev
   "libboost$boost-dev" libcurl4-openssl-dev libsqlite3-dev libzstd-dev prometheus-cpp-dev
 )
 test_packages=(
   doctest-dev librapidcheck-dev openssl python3 curl chromium
-  golang-go golang-github-nats-io-go-nats-dev libzmq3-dev
+  golang-go golang-github-nats-io-go-nats-dev libhiredis-dev libzmq3-dev
 )
 packaging_packages=(dpkg-dev file)
 bench_packages=(jq)
@@ -22,7 +22,8 @@ chaos_packages=(iproute2 nftables)
 chart_packages=(debian-archive-keyring openssl python3 python3-yaml)
 pod_packages=("${chaos_packages[@]}" bubblewrap jq procps)
 
-# From conda-forge, since Debian has no Helm and no API server.
+# From conda-forge, since Debian has no Helm, no API server and no Valkey.
+bench_tools=(valkey-server)
 chart_tools=(kubernetes-helm=4.2)
 kubernetes_tools=(etcd kubernetes-client=1.34 kubernetes-server=1.34)
 

@@ -1,4 +1,5 @@
 #include <condition_variable>
+#include <set>
 
 #include <busway/outbox.h>
 
@@ -109,7 +110,7 @@ class OutboxRelay::Worker {
         last_failure.clear();
         if (found_any) continue;
         lock.lock();
-        done_flush_ticket_ = ticket;
+        if (full_tenants_.empty()) done_flush_ticket_ = ticket;
         changed_.notify_all();
         changed_.wait_for(lock, stop, options_.poll,
                           [&]() REQUIRES(mutex_) { return last_flush_ticket_ > ticket; });
@@ -125,13 +126,18 @@ class OutboxRelay::Worker {
   OutboxBatch read_oldest_batch() {
     OutboxBatch rows;
     sqlite::Rows found = database_.query(
-        "SELECT position, format, event FROM busway_outbox WHERE refusal IS NULL ORDER BY "
-        "position");
+        "SELECT position, format, event FROM busway_outbox WHERE position > ? AND refusal IS NULL "
+        "ORDER BY position",
+        passed_over_through_);
     for (std::size_t bytes = 0;
          rows.events.size() < max_batch_rows && bytes < max_batch_bytes && found.next();) {
       if (found.number(1) != row_format)
         refuse("a row has format {}, and this version reads only {}", found.number(1), row_format);
       Event event = owned_copy(view_event(found.bytes(2)));
+      if (rows.events.empty() && full_tenants_.contains(event.tenant())) {
+        passed_over_through_ = found.number(0);
+        continue;
+      }
       if (!rows.events.empty() && event.tenant() != rows.events[0].tenant()) break;
       bytes += event.protobuf().size();
       rows.positions.push_back(found.number(0));
@@ -141,11 +147,31 @@ class OutboxRelay::Worker {
     return rows;
   }
 
+  // The tenant's rows wait, in their order, while those of other tenants go on.
+  void pass_over(std::string_view tenant, const Error& error) {
+    full_tenants_.emplace(tenant);
+    retry_full_tenants_at_ = deadline_after(1s);
+    if (Clock::now() < next_full_warning_) return;
+    next_full_warning_ = deadline_after(1min);
+    report(options_.logger, LogLevel::warning, "the outbox's events of the tenant {} wait: {}",
+           quote(tenant), error.what());
+  }
+
   // Returns false if there was nothing to relay.
   bool relay_batch() {
+    if (Clock::now() >= retry_full_tenants_at_) {
+      full_tenants_.clear();
+      passed_over_through_ = 0;
+    }
     OutboxBatch rows = read_oldest_batch();
     if (rows.events.empty()) return false;
-    submit_batch(intake_, rows.events, rows.refusals);
+    try {
+      submit_batch(intake_, rows.events, rows.refusals);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::full) throw;
+      pass_over(rows.events[0].tenant(), error);
+      return true;
+    }
     database_.transaction([&] {
       for (std::size_t i = 0; i < rows.events.size(); ++i) {
         // Another relay may have deleted the row, and a new row may have reused its position.
@@ -168,6 +194,12 @@ class OutboxRelay::Worker {
   sqlite::Connection database_;
   const Intake intake_;
   const OutboxRelayOptions options_;
+  // Only the thread uses these four.
+  std::set<std::string, std::less<>> full_tenants_;
+  /// Every row up to this position is of one of those tenants.
+  std::uint64_t passed_over_through_ = 0;
+  Deadline retry_full_tenants_at_;
+  Deadline next_full_warning_;
   Mutex mutex_;
   std::condition_variable_any changed_;
   // Each call of `flush` takes a ticket, which is done once a later scan has found no rows.

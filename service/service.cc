@@ -1,5 +1,6 @@
 #include <busway/service.h>
 
+#include "bus/delivery/service_hooks.h"
 #include "http/server.h"
 #include "service/api/api.h"
 #include "service/api/monitor.h"
@@ -23,11 +24,11 @@ std::unique_ptr<http::Server> bind_server(const http::ServerSettings& settings) 
 }
 
 // Also fills in missing keys. They are saved only once this node has locked the data folder.
-std::unique_ptr<service::Store> open_store(ServiceOptions& options) {
+std::unique_ptr<service::Store> open_store(Bus& bus, ServiceOptions& options) {
   std::unique_ptr<service::Store> store =
       options.data.empty() ? nullptr : service::open_sqlite_store(options);
   service::complete_own_keys(options);
-  return store ? std::move(store) : service::open_jetstream_store(options);
+  return store ? std::move(store) : service::open_jetstream_store(options, storage_codec_of(bus));
 }
 
 }  // namespace
@@ -101,7 +102,7 @@ struct Service::State {
                    options.max_connections});
   const std::unique_ptr<http::Server> probes = bind_server({options.metrics_listen});
   const service::AddressGuard guard{options.allowed_endpoints};
-  const std::unique_ptr<service::Store> store = open_store(options);
+  const std::unique_ptr<service::Store> store = open_store(bus, options);
   const service::SecretCipher cipher{options.master_keys};
   const service::Authenticator authenticator{options.admin_keys};
   service::ConfigCache config{*store, cipher};

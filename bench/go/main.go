@@ -26,7 +26,7 @@ func timed(l load, run func()) {
 
 func main() {
 	var l load
-	run := flag.String("run", "value", "channels by value or by pointer, or nats")
+	run := flag.String("run", "value", "channels by value or by pointer, json, or nats")
 	flag.BoolVar(&l.mixed, "mixed", false, "the nine live channels at random")
 	flag.StringVar(&l.server, "server", "", "for nats")
 	flag.Int64Var(&l.events, "events", 1000000, "for each publisher")
@@ -34,7 +34,7 @@ func main() {
 	flag.IntVar(&l.subscribers, "subscribers", 1, "")
 	flag.Parse()
 	debug.SetGCPercent(400)
-	runs := map[string]func(load){"value": byValue, "pointer": byPointer, "nats": throughNats}
+	runs := map[string]func(load){"value": byValue, "pointer": byPointer, "json": throughJSON, "nats": throughNats}
 	if l.mixed {
 		runs["value"], runs["pointer"] = mixedByValue, mixedByPointer
 	}

@@ -10,11 +10,16 @@ namespace {
 class InprocBinding final : public Binding {
  public:
   explicit InprocBinding(const std::shared_ptr<const BusOptions>& options)
-      : router_(std::make_shared<Router>(options)), schedule_(*router_, *options) {}
+      : codec_(make_storage_codec(*options)),
+        router_(std::make_shared<Router>(options)),
+        schedule_(*router_, *options) {}
 
   // The subscribers' queues are the buffer, so an event is published as soon as it is accepted.
   void flush(const std::stop_token& /*stop*/) override {}
 
+  [[nodiscard]] std::shared_ptr<const StorageCodec> storage_codec() const override {
+    return codec_;
+  }
   [[nodiscard]] ConnectionState state() const override { return state_; }
   [[nodiscard]] bool survives_crashes() const override { return false; }
 
@@ -73,6 +78,8 @@ class InprocBinding final : public Binding {
     router_->admit(admission);
   }
 
+  /// Only a service on this bus uses it, since the bus itself stores nothing.
+  const std::shared_ptr<const StorageCodec> codec_;
   const std::shared_ptr<Router> router_;
   MemorySchedule schedule_;
   std::atomic<ConnectionState> state_ = ConnectionState::connected;

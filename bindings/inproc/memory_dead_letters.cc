@@ -50,6 +50,11 @@ std::optional<DeadLetter> MemoryDeadLetters::next(std::uint64_t after,
   return id == usage->second.ids.end() ? std::nullopt : std::optional(by_id_.at(*id));
 }
 
+bool MemoryDeadLetters::contains(std::uint64_t id) {
+  const MutexLock lock(mutex_);
+  return by_id_.contains(id);
+}
+
 std::uint64_t MemoryDeadLetters::last_id() {
   const MutexLock lock(mutex_);
   return last_id_;

@@ -19,6 +19,8 @@ class MemoryDeadLetters final : public DeadLetterStore {
   std::optional<DeadLetter> next(std::uint64_t after, std::string_view subscriber) override;
   std::uint64_t last_id() override;
   std::uint64_t count() override;
+  bool contains(std::uint64_t id) override;
+  std::uint64_t budget() override { return budget_; }
   bool remove(const DeadLetter& dead_letter) override;
 
  private:

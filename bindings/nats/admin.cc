@@ -6,6 +6,7 @@
 #include "bindings/nats/group_state/parked_keys.h"
 #include "bindings/nats/group_state/peer_discovery.h"
 #include "bindings/nats/namespace/dead_letter_space.h"
+#include "bindings/nats/namespace/encoding_settings.h"
 #include "bindings/nats/namespace/history_setting.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
 #include "bindings/nats/retention/trimming.h"
@@ -67,6 +68,11 @@ struct Admin::State {
     };
     return nats::measure_backlog(client, api, consumer, query).events +
            (query.still_owed ? parked.count(is_dropped) : parked.summary(api).events);
+  }
+
+  StorageCodec::Settings encoding() {
+    const auto events = client.api().find_stream(client.layout().events_stream);
+    return events ? nats::encoding_of(*events) : StorageCodec::Settings();
   }
 
   nats::ParkedKeys parked_keys(std::string_view name) { return {client, escape_group_name(name)}; }
@@ -164,6 +170,25 @@ void Admin::set_history(std::optional<std::chrono::milliseconds> history) {
   if (history && history->count() < 0) refuse("history cannot be negative");
   state_->client.api().set_stream_metadata(state_->client.layout().events_stream, nats::history_key,
                                            history ? std::to_string(history->count()) : "");
+}
+
+bool Admin::is_compressed() { return state_->encoding().compress; }
+
+void Admin::set_compression(bool compress) {
+  state_->client.api().set_stream_metadata(state_->client.layout().events_stream,
+                                           nats::compression_key,
+                                           compress ? nats::compression_name : "");
+}
+
+std::string Admin::encryption_key_id() { return state_->encoding().key_id; }
+
+void Admin::encrypt() {
+  const std::string key_id = state_->client.codec().first_key_id();
+  if (key_id.empty())
+    refuse(
+        "there is no key to encrypt with; give one in encryption_keys or BUSWAY_ENCRYPTION_KEYS");
+  state_->client.api().set_stream_metadata(state_->client.layout().events_stream,
+                                           nats::encryption_key_id_key, key_id);
 }
 
 std::uint64_t Admin::owed(std::string_view name, std::string_view channel) {

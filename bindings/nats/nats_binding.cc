@@ -28,6 +28,10 @@ class NatsBinding final : public Binding {
 
   void flush(const std::stop_token& stop) override { session_->publisher.flush(stop); }
 
+  [[nodiscard]] std::shared_ptr<const StorageCodec> storage_codec() const override {
+    return session_->client.shared_codec();
+  }
+
   [[nodiscard]] ConnectionState state() const override {
     const jetstream::Connection& connection = session_->client.connection();
     if (closed_ || connection.closed()) return ConnectionState::closed;
@@ -46,6 +50,7 @@ class NatsBinding final : public Binding {
   EventSchedule& schedule() override { return session_->schedule; }
 
   std::shared_ptr<Subscriber> attach(SubscriberConfig config) override {
+    session_->client.codec().require_key();
     const auto member = std::make_shared<Member>(std::move(config), session_);
     session_->enter(member);
     return member;
@@ -85,7 +90,7 @@ class NatsBinding final : public Binding {
     FrameWriter frame("");
     if (dead_letter.event) {
       frame.add(*dead_letter.event, 0);
-      message.data = frame.bytes();
+      message.data = frame.encode(session_->client.codec(), message.subject);
       message.headers = frame.headers();
     } else {
       message.data = dead_letter.unreadable;

@@ -7,6 +7,7 @@
 
 #include <busway/bus.h>
 
+#include "base/storage_codec.h"
 #include "bus/delivery/dead_letter_queue.h"
 #include "bus/delivery/event_schedule.h"
 #include "bus/delivery/group_dispatcher.h"
@@ -54,6 +55,7 @@ class Binding {
   /// group does not take the channel.
   virtual void resend(const DeadLetter& dead_letter) = 0;
 
+  [[nodiscard]] virtual std::shared_ptr<const StorageCodec> storage_codec() const = 0;
   [[nodiscard]] virtual ConnectionState state() const = 0;
   /// Whether an event that is not acknowledged is delivered again after a crash.
   [[nodiscard]] virtual bool survives_crashes() const { return true; }
@@ -68,6 +70,10 @@ class Binding {
   /// Ends publishing, and returns how many events are not known to be stored.
   virtual std::uint64_t disconnect() = 0;
 };
+
+/// A codec with the options' keys, and the settings that the options give a new namespace. Throws
+/// Error.
+std::shared_ptr<StorageCodec> make_storage_codec(const BusOptions& options);
 
 /// `options` must be the same object that the binding was given.
 std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,

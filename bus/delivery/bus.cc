@@ -25,6 +25,11 @@ std::string describe(const std::vector<PublishFailure>& failures) {
                      events > 1 ? fmt::format(" and {} more", events - 1) : "");
 }
 
+[[noreturn, gnu::noinline]] void refuse_as_full(std::span<const Event> events,
+                                                const std::string& reason) {
+  throw PublishError({{ErrorCode::full, reason, {events.begin(), events.end()}}});
+}
+
 // Dead letters that arrive meanwhile are left out, or a redrive that fails again would never end.
 template <class Function>
 std::size_t for_each_dead_letter(DeadLetterStore& store, const DeadLetterQuery& query,
@@ -44,7 +49,10 @@ std::size_t for_each_dead_letter(DeadLetterStore& store, const DeadLetterQuery& 
 class BoundBus final : public Bus {
  public:
   BoundBus(std::unique_ptr<Binding> binding, std::shared_ptr<const BusOptions> options)
-      : options_(std::move(options)), binding_(std::move(binding)), callbacks_(options_) {}
+      : options_(std::move(options)),
+        binding_(std::move(binding)),
+        tenant_budgets_(dead_letter_queue().tenant_budgets()),
+        callbacks_(options_) {}
   BoundBus(const BoundBus&) = delete;
   BoundBus& operator=(const BoundBus&) = delete;
   ~BoundBus() override;
@@ -125,6 +133,7 @@ class BoundBus final : public Bus {
 
   const std::shared_ptr<const BusOptions> options_;
   const std::unique_ptr<Binding> binding_;
+  TenantBudgets& tenant_budgets_;
   PublishCallbacks callbacks_;
   std::atomic<bool> closing_ = false;
   std::atomic<std::uint64_t> publishes_by_handlers_ = 0;
@@ -135,7 +144,11 @@ class BoundBus final : public Bus {
 };
 
 void BoundBus::admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop) {
-  for (const Event& event : events) check_for_bus(event, *options_);
+  for (const Event& event : events) {
+    check_for_bus(event, *options_);
+    if (auto refusal = tenant_budgets_.refusal_of(event)) [[unlikely]]
+      refuse_as_full(events, *refusal);
+  }
   if (current_subscriber() == nullptr) {
     binding_->send(events, confirm, stop);
     return;
@@ -152,6 +165,8 @@ void BoundBus::publish_async(const Event& event, PublishCallback callback,
   check_for_bus(event, *options_);
   const PublishCallback done = callbacks_.defer(std::move(callback));
   try {
+    if (const auto refusal = tenant_budgets_.refusal_of(event))
+      throw Error(ErrorCode::full, *refusal);
     callbacks_.wait_for_capacity(stop);
     binding_->send_with_callback(event, done, stop);
   } catch (const Error& error) {
@@ -334,6 +349,12 @@ PublishError::PublishError(std::vector<PublishFailure> failures)
 std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,
                               std::shared_ptr<const BusOptions> options) {
   return std::make_unique<BoundBus>(std::move(binding), std::move(options));
+}
+
+std::shared_ptr<StorageCodec> make_storage_codec(const BusOptions& options) {
+  auto codec = std::make_shared<StorageCodec>(options.encryption_keys);
+  codec->apply({options.compress, options.allow_clear_text ? "" : codec->first_key_id()});
+  return codec;
 }
 
 Binding* binding_of(Bus& bus) {

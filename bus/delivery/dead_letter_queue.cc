@@ -10,8 +10,8 @@ namespace busway {
 
 using namespace std::chrono_literals;
 
-void DeadLetterQueue::add(DeadLetter letter, const CallContext& context,
-                          const std::function<void(const std::string&)>& on_stall) {
+DeadLetter DeadLetterQueue::add(DeadLetter letter, const CallContext& context,
+                                const std::function<void(const std::string&)>& on_stall) {
   letter.last_failure = Time::now();
   if (!letter.first_failure.is_set()) letter.first_failure = letter.last_failure;
   const std::string token = random_token();
@@ -34,6 +34,7 @@ void DeadLetterQueue::add(DeadLetter letter, const CallContext& context,
       quote(letter.subscriber), letter.event ? "event " + quote(letter.event->id()) : "a message",
       printable(letter.event ? letter.event->type() : letter.original_subject), letter.id);
   tell_listener(letter);
+  return letter;
 }
 
 void DeadLetterQueue::add_without_logging(DeadLetter letter) {

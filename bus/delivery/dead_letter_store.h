@@ -1,13 +1,25 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include <busway/dead_letter.h>
 
 namespace busway {
+
+/// A tenant has used its share of a consumer group's dead letters. See TenantBudgets.
+struct TenantRefusal {
+  /// The refusal holds for as long as this dead letter exists.
+  std::uint64_t dead_letter = 0;
+  std::string subscriber;
+  std::vector<std::string> channels;
+};
+using TenantRefusals = std::map<std::string, TenantRefusal, std::less<>>;
 
 /// Where a binding keeps dead letters. Thread-safe. Every call may throw Error.
 class DeadLetterStore {
@@ -26,6 +38,12 @@ class DeadLetterStore {
   /// The ID most recently given out.
   virtual std::uint64_t last_id() = 0;
   virtual std::uint64_t count() = 0;
+  virtual bool contains(std::uint64_t id) = 0;
+  /// How many bytes the dead letters of each subscriber may take.
+  virtual std::uint64_t budget() = 0;
+  /// Tells the other buses that use this store, if there can be any. No refusal lifts the tenant's.
+  virtual void share_refusal(const std::string& /*tenant*/,
+                             const std::optional<TenantRefusal>& /*refusal*/) {}
   /// False when the letter was gone already.
   virtual bool remove(const DeadLetter& letter) = 0;
 };

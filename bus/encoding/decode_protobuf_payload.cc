@@ -6,24 +6,12 @@
 #include "base/fail.h"
 #include "base/per_thread.h"
 #include "base/text.h"
+#include "bus/encoding/protobuf_content_type.h"
 #include "bus/event/event_access.h"
 #include "bus/event/json_reader.h"
 
 namespace busway {
 namespace {
-
-// Returns the `type` parameter of application/protobuf, however it is spaced or quoted.
-std::string_view message_name_in(std::string_view content_type) {
-  if (!equal_ignoring_case(trim(take_until(content_type, ';')), "application/protobuf")) return {};
-  while (!content_type.empty()) {
-    std::string_view parameter = take_until(content_type, ';');
-    if (!equal_ignoring_case(trim(take_until(parameter, '=')), "type")) continue;
-    parameter = trim(parameter);
-    const bool quoted = parameter.size() > 1 && parameter.front() == '"' && parameter.back() == '"';
-    return quoted ? parameter.substr(1, parameter.size() - 2) : parameter;
-  }
-  return {};
-}
 
 bool shares_a_field(std::string_view json, const google::protobuf::Descriptor& message) {
   bool shares = false;
@@ -43,8 +31,11 @@ bool shares_a_field(std::string_view json, const google::protobuf::Descriptor& m
 void Event::decode(google::protobuf::Message& value) const {
   const std::string& wanted = value.GetDescriptor()->full_name();
   if (payload_field_ == data_field) {
-    if (message_name_in(content_type()) != wanted) {
-      refuse("the payload is {}, not a {}", quote(content_type()), wanted);
+    const std::string_view type = content_type();
+    const bool is_as_published = type.starts_with(protobuf_content_type) &&
+                                 type.substr(protobuf_content_type.size()) == wanted;
+    if (!is_as_published && message_name_in(type) != wanted) {
+      refuse("the payload is {}, not a {}", quote(type), wanted);
     }
     if (!value.ParseFromArray(payload_.data(), static_cast<int>(payload_.size()))) {
       refuse("the payload's bytes are not a valid {}", wanted);

@@ -131,6 +131,13 @@ class EventAccess::Encoder {
     write_rare(content_type_field, "ContentType", content_type);
   }
 
+  void operator()(const Payload::Custom& payload) {
+    auto& text = per_thread<std::string, struct CustomText>();
+    text.clear();
+    payload.append_json(payload.value, text);
+    (*this)(Json{text});
+  }
+
   [[gnu::always_inline]] void write_tail(const Envelope& envelope) {
     if (envelope.subject.size() + envelope.category.size() + envelope.summary.size() +
             envelope.version + envelope.metadata.size() >
@@ -185,6 +192,7 @@ class EventAccess::Encoder {
   void write_payload(EventField field, std::string_view bytes) {
     event_.payload_field_ = field;
     event_.payload_ = writer_.text(field, bytes);
+    event_.rare_fields_offset_ = event_.payload_.end() - per_thread<EventMemory>().data();
   }
 
   void write_rare(EventField field, std::string_view key, std::string_view text) {

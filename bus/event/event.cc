@@ -15,7 +15,7 @@ namespace {
 template <class Function>
 void for_each_rare(const Event& event, std::uint32_t key, Function read) {
   if (!EventAccess::has_rare_fields(event)) return;
-  for (WireReader reader(event.protobuf()); !reader.at_end();) {
+  for (WireReader reader(EventAccess::rare_fields(event)); !reader.at_end();) {
     if (const std::uint32_t found = reader.key(); found == key) {
       read(reader);
     } else {

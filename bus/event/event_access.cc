@@ -21,6 +21,7 @@ bool is_payload(std::uint32_t key) {
 }  // namespace
 
 [[gnu::noinline]] void EventAccess::read_other_fields(WireReader reader, Event& event) {
+  event.rare_fields_offset_ = reader.position() - event.wire_.data();
   while (!reader.at_end()) {
     const std::uint32_t key = reader.key();
     if (key == text_key(id_field)) {
@@ -113,6 +114,7 @@ Event EventAccess::borrow(const Event& event) {
   copy.time_ = event.time_;
   copy.payload_field_ = event.payload_field_;
   copy.has_rare_fields_ = event.has_rare_fields_;
+  copy.rare_fields_offset_ = event.rare_fields_offset_;
   return copy;
 }
 

@@ -69,6 +69,10 @@ class EventAccess {
 
   /// Whether any field from unknown_json_field on is present.
   static bool has_rare_fields(const Event& event) { return event.has_rare_fields_; }
+  /// The end of the encoded form, from a point before the first of those fields.
+  static std::string_view rare_fields(const Event& event) {
+    return event.wire_.substr(event.rare_fields_offset_);
+  }
   static std::string_view rare_text(const Event& event, EventField field);
   /// The schema version, or 0 if the publisher gave none.
   static std::uint32_t stated_version(const Event& event);

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "base/text.h"
+#include "bus/event/json_scanner.h"
 #include "bus/event/json_text.h"
 #include "bus/event/wire_writer.h"
 
@@ -18,24 +19,9 @@ void consume_string(JsonValue value) { (void)value.get_raw_json_string().value()
 // Numbers are checked here because simdjson refuses those that fit no C++ type, although they are
 // valid JSON.
 bool is_json_number(std::string_view text) {
-  const auto skip_any = [&](std::string_view characters) {
-    if (text.empty() || !characters.contains(text.front())) return false;
-    text.remove_prefix(1);
-    return true;
-  };
-  const auto skip_digits = [&] {
-    const std::size_t before = text.size();
-    while (!text.empty() && is_digit(text.front())) text.remove_prefix(1);
-    return text.size() < before;
-  };
-  skip_any("-");
-  if (!skip_any("0") && !skip_digits()) return false;
-  if (skip_any(".") && !skip_digits()) return false;
-  if (skip_any("eE")) {
-    skip_any("+-");
-    if (!skip_digits()) return false;
-  }
-  return text.empty();
+  CheckingVisitor visitor;
+  return !text.empty() && (text[0] == '-' || is_digit(text[0])) &&
+         JsonScanner(text, visitor).scan();
 }
 
 // Returns the first escaped UTF-16 surrogate that lacks its other half, or an empty view.

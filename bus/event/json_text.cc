@@ -5,12 +5,18 @@
 #include "base/per_thread.h"
 #include "base/text.h"
 #include "bus/event/json_reader.h"
+#include "bus/event/json_scanner.h"
 #include "bus/event/json_string.h"
 
 namespace busway {
 namespace {
 
 std::string_view compact_json_at_depth(std::string_view what, std::string_view text, int depth) {
+  CheckingVisitor visitor;
+  if (JsonScanner scanner(text, visitor);
+      text.size() <= max_json_text_bytes && scanner.scan() && is_utf8(text))
+    return scanner.has_spaces() ? minify_json(text) : text;
+  // JsonReader says what is wrong, and decides the rare cases that the scanner leaves open.
   auto& reader = per_thread<JsonReader, struct Compacting>();
   reader.read(what, text, [&](JsonValue value) { check_json(value, depth); });
   return minify_json(text);

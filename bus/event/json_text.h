@@ -13,8 +13,8 @@
 namespace busway {
 
 /// Checks that the text is one JSON value within the depth limit, and returns it without white
-/// space. Throws Error, whose message calls the text `what`. The result is valid until this thread
-/// next calls this function or one of the next two.
+/// space. Throws Error, whose message calls the text `what`. The result may be `text` itself.
+/// Otherwise it is valid until this thread next calls this function or one of the next two.
 std::string_view compact_json(std::string_view what, std::string_view text);
 
 /// Like compact_json for a whole event, which may nest one level deeper than a payload.

@@ -19,6 +19,7 @@ class WireReader {
   explicit WireReader(std::string_view bytes) : next_(bytes.begin()), end_(bytes.end()) {}
 
   [[nodiscard]] bool at_end() const { return next_ == end_; }
+  [[nodiscard]] const char* position() const { return next_; }
 
   /// Reads the next field's key. Read or skip the value before you read another key.
   [[gnu::always_inline]] std::uint32_t key() {

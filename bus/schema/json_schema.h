@@ -4,21 +4,25 @@
 #include <string>
 #include <string_view>
 
+#include <busway/text_map.h>
+
+#include "bus/event/json_document.h"
+
 namespace busway {
 
 /// A compiled JSON Schema. Thread-safe.
 class JsonSchema {
  public:
-  /// The text must have passed compact_json. Throws Error if it is not a schema that can be checked
-  /// in full.
-  explicit JsonSchema(std::string_view text);
+  /// The texts must have passed compact_json. `documents` is as in Schema. Throws Error if it is
+  /// not a schema that can be checked in full.
+  JsonSchema(std::string_view text, const TextMap& documents);
   JsonSchema(const JsonSchema&) = delete;
   JsonSchema& operator=(const JsonSchema&) = delete;
   ~JsonSchema();
 
   /// Describes the first rule that the payload breaks, and where, or returns an empty string. The
-  /// payload must be valid JSON. The description never quotes a value.
-  [[nodiscard]] std::string first_violation(std::string_view payload) const;
+  /// description never quotes a value.
+  [[nodiscard]] std::string first_violation(const JsonDocument& payload) const;
 
  private:
   struct Compiled;

@@ -2,24 +2,26 @@
 #include <array>
 #include <atomic>
 #include <map>
-#include <unordered_map>
 
 #include <busway/schemas.h>
 
-#include "base/per_thread.h"
+#include "base/fail.h"
 #include "base/shared_mutex.h"
+#include "base/text.h"
 #include "bus/catalog/channel_name.h"
+#include "bus/event/channel_map.h"
 #include "bus/event/event_access.h"
-#include "bus/event/json_reader.h"
 #include "bus/event/json_text.h"
 #include "bus/schema/json_schema.h"
+#include "bus/schema/protobuf_types.h"
 
 namespace busway {
 namespace {
 
 struct RegisteredVersion {
   Schema schema;
-  std::shared_ptr<const JsonSchema> compiled;
+  std::unique_ptr<const JsonSchema> compiled{};
+  std::unique_ptr<const ProtobufTypes> protobuf{};
 };
 
 struct RegisteredType {
@@ -52,18 +54,49 @@ void check_compatibility(const Schema& older, const Schema& newer, Compatibility
     forbid(older, newer, "removes");
 }
 
-void check_required(const Schema& schema, std::string_view payload) {
-  auto& reader = per_thread<JsonReader, struct RequiredFields>();
+RegisteredVersion compile(Schema schema) {
+  if (schema.version == 0) refuse("a schema's version must be 1 or more");
+  std::ranges::sort(schema.required);
+  schema.required.erase(std::ranges::unique(schema.required).begin(), schema.required.end());
+  if (!is_utf8(schema.description) ||
+      !std::ranges::all_of(schema.required, [](const auto& field) { return is_utf8(field); })) {
+    refuse("a schema's text must be UTF-8");
+  }
+  if (schema.json_schema.empty() && !schema.documents.empty())
+    refuse("a schema has documents, but no JSON Schema that refers to them");
+  if (schema.descriptor_set.empty() != schema.message.empty())
+    refuse("a Protocol Buffers schema needs both a descriptor set and the name of a message");
+  RegisteredVersion version{std::move(schema)};
+  Schema& own = version.schema;
+  if (!own.message.empty()) {
+    if (!own.required.empty() || !own.json_schema.empty())
+      refuse("a schema that has a descriptor set cannot have required fields or a JSON Schema too");
+    version.protobuf = std::make_unique<const ProtobufTypes>(own.descriptor_set);
+    if (!version.protobuf->has(own.message)) {
+      refuse("the descriptor set has no message {}; give its full name, with the package",
+             quote(own.message));
+    }
+  }
+  if (own.json_schema.empty()) return version;
+  own.json_schema =
+      std::string(compact_json("the JSON Schema", without_byte_order_mark(own.json_schema)));
+  for (auto& [name, text] : own.documents) {
+    if (name.empty() || !is_label(name)) refuse("each document needs a URI or a path as its name");
+    text = std::string(compact_json("the document " + quote(name), without_byte_order_mark(text)));
+  }
+  version.compiled = std::make_unique<const JsonSchema>(own.json_schema, own.documents);
+  return version;
+}
+
+void check_required(const Schema& schema, const JsonNode& payload) {
+  if (schema.required.empty()) return;
   auto& present = per_thread<std::vector<bool>, struct PresentFields>();
   present.assign(schema.required.size(), false);
-  reader.read("Payload", payload, [&](JsonValue root) {
-    if (root.type().value() != JsonType::object) return;
-    for_each_member(root, [&](std::string_view key, JsonValue) {
-      const auto found = std::ranges::lower_bound(schema.required, key, std::less<>());
-      if (found != schema.required.end() && *found == key)
-        present[found - schema.required.begin()] = true;
-    });
-  });
+  for (const JsonNode& member : payload) {
+    const auto found = std::ranges::lower_bound(schema.required, member.key, std::less<>());
+    if (payload.kind == JsonKind::object && found != schema.required.end() && *found == member.key)
+      present[found - schema.required.begin()] = true;
+  }
   if (const auto missing = std::ranges::find(present, false); missing != present.end()) {
     refuse("{}: Payload.{} is required by version {} of its schema", schema.type,
            printable(schema.required[missing - present.begin()]), schema.version);
@@ -72,18 +105,20 @@ void check_required(const Schema& schema, std::string_view payload) {
 
 void check_against(const RegisteredVersion& version, const Event& event) {
   const Schema& schema = version.schema;
+  const auto refuse_if_violated = [&](const std::string& violation) {
+    if (!violation.empty()) refuse("{}: {} (version {})", schema.type, violation, schema.version);
+  };
+  if (version.protobuf)
+    refuse_if_violated(version.protobuf->first_violation(event, schema.message));
   if (schema.required.empty() && !version.compiled) return;
   if (EventAccess::payload_field(event) != json_field) {
     refuse("{}: Payload must be JSON, to be checked against version {} of its schema", schema.type,
            schema.version);
   }
-  const std::string_view payload = EventAccess::payload(event);
-  if (!schema.required.empty()) check_required(schema, payload);
-  if (!version.compiled) return;
-  if (const std::string violation = version.compiled->first_violation(payload);
-      !violation.empty()) {
-    refuse("{}: {} (version {})", schema.type, violation, schema.version);
-  }
+  with_json_document(EventAccess::payload(event), [&](const JsonDocument& payload) {
+    check_required(schema, payload.root());
+    if (version.compiled) refuse_if_violated(version.compiled->first_violation(payload));
+  });
 }
 
 }  // namespace
@@ -104,8 +139,7 @@ struct SchemaRegistry::State {
   }
 
   SharedMutex mutex;
-  std::unordered_map<std::string, RegisteredType, TextHash, std::equal_to<>> types
-      GUARDED_BY(mutex);
+  ChannelMap<RegisteredType> types GUARDED_BY(mutex);
   std::atomic<std::uint64_t> unregistered_versions = 0;
 };
 
@@ -114,19 +148,8 @@ SchemaRegistry::~SchemaRegistry() = default;
 
 bool SchemaRegistry::add(Schema schema) {
   check_type(schema.type);
-  if (schema.version == 0) refuse("a schema's version must be 1 or more");
-  std::ranges::sort(schema.required);
-  schema.required.erase(std::ranges::unique(schema.required).begin(), schema.required.end());
-  if (!is_utf8(schema.description) ||
-      !std::ranges::all_of(schema.required, [](const auto& field) { return is_utf8(field); })) {
-    refuse("a schema's text must be UTF-8");
-  }
-  std::shared_ptr<const JsonSchema> compiled;
-  if (!schema.json_schema.empty()) {
-    schema.json_schema =
-        compact_json("the JSON Schema", without_byte_order_mark(schema.json_schema));
-    compiled = std::make_shared<const JsonSchema>(schema.json_schema);
-  }
+  RegisteredVersion added = compile(std::move(schema));
+  schema = added.schema;
   const WriterLock lock(state_->mutex);
   RegisteredType& type = state_->types[schema.type];
   const auto next = type.versions.lower_bound(schema.version);
@@ -139,8 +162,7 @@ bool SchemaRegistry::add(Schema schema) {
     check_compatibility(std::prev(next)->second.schema, schema, type.settings.compatibility);
   if (next != type.versions.end())
     check_compatibility(schema, next->second.schema, type.settings.compatibility);
-  const std::uint32_t version = schema.version;
-  type.versions.emplace(version, RegisteredVersion{std::move(schema), std::move(compiled)});
+  type.versions.emplace(schema.version, std::move(added));
   return true;
 }
 
@@ -172,6 +194,19 @@ void SchemaRegistry::check(const Event& event, bool for_bus) const {
   if (const RegisteredVersion* version = state_->version_for(event, for_bus)) {
     check_against(*version, event);
   }
+}
+
+std::optional<Event> SchemaRegistry::with_json_payload(const Event& event) const {
+  if (EventAccess::payload_field(event) != data_field) return {};
+  const RegisteredVersion* version = nullptr;
+  {
+    const ReaderLock lock(state_->mutex);
+    const auto type = state_->types.find(event.type());
+    if (type == state_->types.end() || !type->second.versions.contains(event.version())) return {};
+    version = &type->second.versions.at(event.version());
+  }
+  if (!version->protobuf) return {};
+  return version->protobuf->with_json_payload(event, version->schema.message);
 }
 
 std::uint64_t SchemaRegistry::unregistered_versions() const {

@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "bus/schema/canonical_form.h"
 #include "bus/schema/schema_index.h"
 
 namespace busway {
@@ -97,7 +98,11 @@ void compile_type(const JsonNode& keyword, Draft draft, Subschema& out) {
 
 void allow(const JsonNode& value, AllowedValues& allowed) {
   allowed.kinds |= bit_of(value.kind);
-  allowed.canonical_forms.insert(canonical_form(value));
+  if (value.kind == JsonKind::string) {
+    allowed.strings.emplace(value.text, true);
+  } else {
+    allowed.canonical_forms.insert(canonical_form(value));
+  }
 }
 
 void compile_number_keyword(const JsonNode& schema, const JsonNode& keyword, Subschema& out) {
@@ -108,7 +113,8 @@ void compile_number_keyword(const JsonNode& schema, const JsonNode& keyword, Sub
     return flag != nullptr && flag->is_true();
   };
   const auto add = [&](NumberRule::Test test) {
-    out.number_rules.push_back({test, as_number(keyword), keyword.text});
+    out.number_rules.push_back(
+        {test, as_number(keyword), keyword.text, parse_number<std::int64_t>(keyword.text)});
   };
   const bool is_flag = keyword.kind == JsonKind::boolean;
   if (keyword.key == "minimum") add(is_set("exclusiveMinimum") ? above : at_least);
@@ -175,14 +181,27 @@ void refuse_reference_cycles(const std::deque<Subschema>& subschemas) {
   }
 }
 
+void note_shortcuts(Subschema& schema) {
+  schema.has_logic = !applied_in_place(schema).empty() || schema.any_of || schema.one_of ||
+                     schema.dynamic_target != nullptr;
+  schema.is_only_type = !schema.has_logic && !schema.allows_nothing &&
+                        schema.allowed_values.empty() && schema.number_rules.empty() &&
+                        !schema.length && schema.pattern == nullptr && !schema.array &&
+                        !schema.object && schema.unevaluated_items == nullptr &&
+                        schema.unevaluated_properties == nullptr;
+}
+
 class SchemaCompiler {
  public:
-  explicit SchemaCompiler(const JsonNode& root) : index_(root) { subschema(root); }
+  SchemaCompiler(const JsonNode& root, const NamedDocuments& others) : index_(root, others) {
+    subschema(root);
+  }
 
   CompiledSchema compile() && {
     // NOLINTNEXTLINE(modernize-loop-convert): compiling a subschema adds those that it uses
     for (std::size_t i = 0; i < sources_.size(); ++i) fill(*sources_[i], result_.subschemas[i]);
     refuse_reference_cycles(result_.subschemas);
+    std::ranges::for_each(result_.subschemas, note_shortcuts);
     return std::move(result_);
   }
 
@@ -231,7 +250,7 @@ class SchemaCompiler {
     const SchemaResource& resource = index_.resource_of(schema);
     const Draft draft = resource.draft;
     out.anchors_in_scope = dynamic_anchors(resource);
-    const bool is_only_a_reference = draft <= Draft::v7 && schema.find("$ref") != nullptr;
+    const bool is_only_a_reference = hides_siblings_of_ref(schema, draft);
     std::set<std::string_view> seen;
     for (const JsonNode& keyword : schema) {
       refuse_newer_keyword(keyword.key, draft);
@@ -289,7 +308,7 @@ class SchemaCompiler {
       made(out.object).required = as_names(keyword);
     } else if (name == "properties") {
       for (const JsonNode& schema : as_object(keyword)) {
-        made(out.object).properties[schema.key] = subschema(schema);
+        made(out.object).properties.set(schema.key, subschema(schema));
       }
     } else if (name == "patternProperties") {
       for (const JsonNode& schema : as_object(keyword)) {
@@ -347,11 +366,11 @@ class SchemaCompiler {
 
 }  // namespace
 
-CompiledSchema compile_schema(const JsonNode& root) {
+CompiledSchema compile_schema(const JsonNode& root, const NamedDocuments& others) {
   if (root.kind != JsonKind::object && root.kind != JsonKind::boolean) {
     refuse("it must be an object");
   }
-  return SchemaCompiler(root).compile();
+  return SchemaCompiler(root, others).compile();
 }
 
 }  // namespace busway

@@ -4,6 +4,7 @@
 #include <map>
 #include <string_view>
 
+#include "bus/schema/schema_index.h"
 #include "bus/schema/subschema.h"
 
 namespace busway {
@@ -15,7 +16,7 @@ struct CompiledSchema {
   std::map<std::string_view, Regex> patterns;
 };
 
-/// The document must outlive the result. Throws Error if the schema cannot be checked in full.
-CompiledSchema compile_schema(const JsonNode& root);
+/// The documents must outlive the result. Throws Error if the schema cannot be checked in full.
+CompiledSchema compile_schema(const JsonNode& root, const NamedDocuments& others);
 
 }  // namespace busway

@@ -74,9 +74,19 @@ std::string resolve_uri(const std::string& base, std::string_view reference) {
 
 }  // namespace
 
-SchemaIndex::SchemaIndex(const JsonNode& root)
-    : document_{.uri = "", .draft = draft_of(root, Draft::unstated), .root = &root} {
-  add(root, &document_);
+SchemaIndex::SchemaIndex(const JsonNode& root, const NamedDocuments& others) {
+  add(root, add_resource({"", draft_of(root, Draft::unstated), &root, &root}));
+  const SchemaResource& main = resource_of(root);
+  for (const auto& [name, other] : others) {
+    add(*other,
+        add_resource({resolve_uri(main.uri, name), draft_of(*other, main.draft), other, other}));
+  }
+}
+
+SchemaResource* SchemaIndex::add_resource(SchemaResource resource) {
+  SchemaResource* added = &resources_.emplace_back(std::move(resource));
+  resource_by_uri_.emplace(added->uri, added);
+  return added;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): compact_json has limited the depth
@@ -106,7 +116,7 @@ void SchemaIndex::add(const JsonNode& schema, SchemaResource* resource) {
 // Returns the resource that the schema belongs to, which is a new one if the schema has a URI.
 SchemaResource* SchemaIndex::add_id(const JsonNode& schema, SchemaResource* parent) {
   const bool is_only_a_reference =
-      parent->draft <= Draft::v7 && schema.find("$ref") != nullptr && &schema != document_.root;
+      hides_siblings_of_ref(schema, parent->draft) && &schema != parent->document;
   std::string_view id = text_of(schema, parent->draft == Draft::v4 ? "id" : "$id").value_or("");
   if (is_only_a_reference || id.empty()) return parent;
   SchemaResource* resource = parent;
@@ -115,7 +125,7 @@ SchemaResource* SchemaIndex::add_id(const JsonNode& schema, SchemaResource* pare
     if (uri.size() > max_uri_bytes) refuse("an $id is longer than {} bytes", max_uri_bytes);
     const Draft draft =
         parent->draft == Draft::unstated ? Draft::unstated : draft_of(schema, parent->draft);
-    resource = &resources_.emplace(uri, SchemaResource{uri, draft, &schema})->second;
+    resource = add_resource({uri, draft, &schema, parent->document});
   }
   if (!id.empty()) resource->anchors.emplace(id, &schema);
   return resource;
@@ -129,16 +139,17 @@ const JsonNode& SchemaIndex::resolve(const JsonNode& schema, std::string_view re
   const bool is_pointer = fragment.empty() || fragment.starts_with('/');
   if (!address.empty()) {
     const std::string uri = resolve_uri(resource->uri, address);
-    const auto [first, last] = resources_.equal_range(uri);
-    if (first == last) {
+    const auto found = resource_by_uri_.find(uri);
+    if (found == resource_by_uri_.end()) {
       refuse(
-          "the $ref {} points outside the schema, and nothing is fetched; put that document "
-          "under $defs, with its $id",
+          "the $ref {} points outside the schema, and nothing is fetched; register that document "
+          "with it",
           quote(reference));
     }
-    resource = &first->second;
+    // A document that is found by its name may have an `$id` too, which then has its anchors.
+    resource = resource_by_schema_.at(found->second->root);
   } else if (is_pointer && resource->draft == Draft::unstated) {
-    resource = resource_by_schema_.at(document_.root);
+    resource = resource_by_schema_.at(resource->document);
   }
   const JsonNode* target = nullptr;
   if (is_pointer) {

@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
+#include "bus/event/channel_map.h"
+#include "bus/event/json_document.h"
 #include "bus/schema/decimal.h"
-#include "bus/schema/json_document.h"
 #include "bus/schema/regex.h"
 
 /// The compiled form of a JSON Schema, which is the same for every draft. Its views point into the
@@ -34,6 +34,8 @@ struct CountRange {
 /// The values that an `enum` or a `const` allows.
 struct AllowedValues {
   unsigned kinds = 0;
+  ChannelMap<bool> strings{};
+  /// Of the values that are not strings.
   std::unordered_set<std::string> canonical_forms{};
   /// What to say of another value.
   std::string_view rule{};
@@ -44,6 +46,8 @@ struct NumberRule {
   Test test;
   Decimal operand;
   std::string_view operand_text;
+  /// The operand, if it is written as an integer that fits.
+  std::optional<std::int64_t> small_operand;
 };
 
 struct ArrayRules {
@@ -58,6 +62,31 @@ struct ArrayRules {
   bool contains_evaluates = false;
 };
 
+/// The schemas that `properties` gives, by the name of the member.
+class Properties {
+ public:
+  void set(std::string_view name, const Subschema* schema) {
+    const auto [entry, is_new] = indexes_.emplace(name, in_order_.size());
+    if (is_new) in_order_.emplace_back();
+    in_order_[entry->second] = {name, schema};
+  }
+
+  /// Returns null for another name. Members usually come in the order of the schema, so this looks
+  /// first at `guess`, which it then moves to the next property.
+  [[nodiscard]] const Subschema* find(std::string_view name, std::size_t& guess) const {
+    if (guess >= in_order_.size() || !same_bytes(in_order_[guess].first, name)) {
+      const auto entry = indexes_.find(name);
+      if (entry == indexes_.end()) return nullptr;
+      guess = entry->second;
+    }
+    return in_order_[guess++].second;
+  }
+
+ private:
+  std::vector<std::pair<std::string_view, const Subschema*>> in_order_;
+  ChannelMap<std::size_t> indexes_;
+};
+
 struct ObjectRules {
   /// What an object must satisfy if it has the member `name`.
   struct Dependency {
@@ -68,7 +97,7 @@ struct ObjectRules {
 
   CountRange size;
   std::vector<std::string_view> required;
-  std::unordered_map<std::string_view, const Subschema*> properties;
+  Properties properties;
   std::vector<std::pair<const Regex*, const Subschema*>> patterns;
   const Subschema* additional = nullptr;
   const Subschema* names = nullptr;
@@ -78,6 +107,10 @@ struct ObjectRules {
 struct Subschema {
   enum class Integers : std::uint8_t { no, by_value, by_spelling };
 
+  /// Set when it has no rule but `type`, as most have.
+  bool is_only_type = false;
+  /// Set when it applies other subschemas to the same value.
+  bool has_logic = false;
   /// Set for the schema `false`.
   bool allows_nothing = false;
   /// The kinds that `type` allows. With `integers`, it allows those numbers too.

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "bus/schema/canonical_form.h"
 
 // NOLINTBEGIN(misc-no-recursion): max_nested_subschemas limits the depth
 namespace busway {
@@ -20,13 +21,19 @@ constexpr std::size_t bytes_per_step = 8;
 /// `unevaluatedItems` and `unevaluatedProperties`, and is null otherwise.
 using Evaluated = std::vector<bool>;
 
-bool holds(const NumberRule& rule, const Decimal& number) {
-  switch (rule.test) {
-    case NumberRule::Test::at_least: return number >= rule.operand;
-    case NumberRule::Test::above: return number > rule.operand;
-    case NumberRule::Test::at_most: return number <= rule.operand;
-    case NumberRule::Test::below: return number < rule.operand;
-    case NumberRule::Test::multiple_of: return number.is_multiple_of(rule.operand);
+bool is_multiple(const Decimal& number, const Decimal& divisor) {
+  return number.is_multiple_of(divisor);
+}
+bool is_multiple(std::int64_t number, std::int64_t divisor) { return number % divisor == 0; }
+
+template <class Number>
+bool holds(NumberRule::Test test, const Number& number, const Number& operand) {
+  switch (test) {
+    case NumberRule::Test::at_least: return number >= operand;
+    case NumberRule::Test::above: return number > operand;
+    case NumberRule::Test::at_most: return number <= operand;
+    case NumberRule::Test::below: return number < operand;
+    case NumberRule::Test::multiple_of: return is_multiple(number, operand);
   }
   std::unreachable();
 }
@@ -39,8 +46,15 @@ class Validator {
  public:
   explicit Validator(StepBudget budget) : budget_(budget) {}
 
-  bool check(const Subschema& schema, const JsonNode& value, Evaluated* evaluated = nullptr) {
+  [[gnu::always_inline]] bool check(const Subschema& schema, const JsonNode& value,
+                                    Evaluated* evaluated = nullptr) {
     budget_.spend(1);
+    return (schema.is_only_type && has_type(schema, value)) ||
+           check_in_full(schema, value, evaluated);
+  }
+
+  [[gnu::noinline]] bool check_in_full(const Subschema& schema, const JsonNode& value,
+                                       Evaluated* evaluated) {
     if (++depth_ > max_nested_subschemas) refuse("it nests too many subschemas");
     const bool enters_resource = schema.anchors_in_scope != nullptr &&
                                  (scope_.empty() || scope_.back() != schema.anchors_in_scope);
@@ -80,12 +94,18 @@ class Validator {
     if (schema.allows_nothing) return fails(value, "is not allowed");
     if (!has_type(schema, value)) return fails(value, "must have the type {0}", schema.type_names);
     for (const AllowedValues& allowed : schema.allowed_values) {
-      if ((allowed.kinds & bit_of(value.kind)) == 0 ||
-          !allowed.canonical_forms.contains(metered_canonical_form(value))) {
-        return fails(value, allowed.rule);
-      }
+      if (!is_allowed(allowed, value)) return fails(value, allowed.rule);
     }
-    return check_by_kind(schema, value, evaluated) && check_logic(schema, value, evaluated);
+    return check_by_kind(schema, value, evaluated) &&
+           (!schema.has_logic || check_logic(schema, value, evaluated));
+  }
+
+  bool is_allowed(const AllowedValues& allowed, const JsonNode& value) {
+    if ((allowed.kinds & bit_of(value.kind)) == 0) return false;
+    if (value.kind != JsonKind::string)
+      return allowed.canonical_forms.contains(metered_canonical_form(value));
+    budget_.spend(4 + value.text.size() / bytes_per_step);
+    return allowed.strings.contains(value.text);
   }
 
   bool check_by_kind(const Subschema& schema, const JsonNode& value, Evaluated* evaluated) {
@@ -130,10 +150,11 @@ class Validator {
     static constexpr std::array rules{"must be at least {0}", "must be more than {0}",
                                       "must be at most {0}", "must be less than {0}",
                                       "must be a multiple of {0}"};
-    const Decimal number(value.text);
+    const std::optional<std::int64_t> small = parse_number<std::int64_t>(value.text);
     for (const NumberRule& rule : schema.number_rules) {
       budget_.spend(value.text.size() + rule.operand.significant_digits());
-      if (!holds(rule, number)) {
+      if (small && rule.small_operand ? !holds(rule.test, *small, *rule.small_operand)
+                                      : !holds(rule.test, Decimal(value.text), rule.operand)) {
         return fails(value, rules.at(std::to_underlying(rule.test)), rule.operand_text);
       }
     }
@@ -192,7 +213,14 @@ class Validator {
   }
 
   bool check_required(const std::vector<std::string_view>& names, const JsonNode& object) {
+    // The names are usually in the order of the members.
+    auto next = object.begin();
     return std::ranges::all_of(names, [&](std::string_view name) {
+      if (next != object.end() && same_bytes((*next).key, name)) {
+        budget_.spend(1 + name.size() / 64);
+        ++next;
+        return true;
+      }
       return has_member(object, name) || fails(object, "lacks the required member \"{0}\"", name);
     });
   }
@@ -201,8 +229,11 @@ class Validator {
     if (!check_count(object, object.size, rules.size, "members")) return false;
     if (!check_required(rules.required, object)) return false;
     std::size_t index = 0;
+    std::size_t guess = 0;
     for (const JsonNode& member : object) {
-      if (!check_member(rules, member, evaluated, index++)) return false;
+      if (!check_member(rules, member, rules.properties.find(member.key, guess), evaluated,
+                        index++))
+        return false;
     }
     return std::ranges::all_of(rules.dependencies, [&](const ObjectRules::Dependency& dependency) {
       return !has_member(object, dependency.name) ||
@@ -211,8 +242,8 @@ class Validator {
     });
   }
 
-  bool check_member(const ObjectRules& rules, const JsonNode& member, Evaluated* evaluated,
-                    std::size_t index) {
+  bool check_member(const ObjectRules& rules, const JsonNode& member, const Subschema* property,
+                    Evaluated* evaluated, std::size_t index) {
     budget_.spend(1 + member.key.size() / bytes_per_step);
     if (rules.names != nullptr &&
         !check(*rules.names, {.kind = JsonKind::string, .text = member.key})) {
@@ -224,8 +255,7 @@ class Validator {
       mark(evaluated, index);
       return check(*schema, member);
     };
-    const auto property = rules.properties.find(member.key);
-    if (property != rules.properties.end() && !apply(property->second)) return false;
+    if (property != nullptr && !apply(property)) return false;
     for (const auto& [pattern, schema] : rules.patterns) {
       if (pattern->search(member.key, budget_) && !apply(schema)) return false;
     }

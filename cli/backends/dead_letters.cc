@@ -58,7 +58,8 @@ class BusDeadLetters final : public DeadLetters {
 
  public:
   BusDeadLetters(const Target& target, const DlqArguments& arguments)
-      : query_(query_of(target, arguments)),
+      : protobuf_types_(target.protobuf_types()),
+        query_(query_of(target, arguments)),
         bus_(open_without_creating(target, query_.subscriber)) {}
 
   std::vector<DeadLetterSummary> summaries() override {
@@ -75,7 +76,11 @@ class BusDeadLetters final : public DeadLetters {
   void print_as_json() override {
     const char* separator = "";
     write_out("[");
-    for_each([&](const DeadLetter& dead) {
+    for_each([&](DeadLetter dead) {
+      if (protobuf_types_ && dead.event) {
+        if (auto readable = protobuf_types_->with_json_payload(*dead.event))
+          dead.event = std::move(readable);
+      }
       write_out(std::exchange(separator, ",\n") + dead_letter_json(dead));
     });
     write_out("]\n");
@@ -97,6 +102,7 @@ class BusDeadLetters final : public DeadLetters {
   std::uint64_t redrive() override { return bus_->redrive(query_); }
 
  private:
+  const std::unique_ptr<const ProtobufTypes> protobuf_types_;
   const DeadLetterQuery query_;
   const std::unique_ptr<Bus> bus_;
   std::optional<std::vector<std::uint64_t>> pinned_ids_;

@@ -59,7 +59,7 @@ void adapt_to_existing_group(const Target& target, SubscribeOptions& options, bo
 class BusEventSource final : public EventSource {
  public:
   BusEventSource(const Target& target, SubscribeOptions options, bool join)
-      : options_(std::move(options)) {
+      : options_(std::move(options)), protobuf_types_(target.protobuf_types()) {
     if (!options_.name.empty()) adapt_to_existing_group(target, options_, join);
     bus_ = open(target.bus_address(), target.bus_options());
   }
@@ -69,9 +69,13 @@ class BusEventSource final : public EventSource {
         options_, on_batch([this](std::span<const Event> events) { print_batch(events); }));
     while (subscription.active() && !has_failed_ && !signals.received())
       std::this_thread::sleep_for(10ms);
+    const bool has_ended_by_itself = !subscription.active();
     subscription.unsubscribe();
     if (has_failed_) std::rethrow_exception(write_failure_);
-    return subscription.stats().handled;
+    const SubscriberStats stats = subscription.stats();
+    if (has_ended_by_itself && stats.handled != options_.stop_after)
+      throw std::runtime_error("the subscriber has stopped: " + stats.last_error);
+    return stats.handled;
   }
 
  private:
@@ -80,7 +84,9 @@ class BusEventSource final : public EventSource {
     text_.clear();
     try {
       for (const Event& event : events) {
-        append_json_envelope(text_, event);
+        const auto readable =
+            protobuf_types_ ? protobuf_types_->with_json_payload(event) : std::nullopt;
+        append_json_envelope(text_, readable ? *readable : event);
         text_ += '\n';
       }
     } catch (const Error& unreadable_payload) {
@@ -96,6 +102,7 @@ class BusEventSource final : public EventSource {
   }
 
   SubscribeOptions options_;
+  const std::unique_ptr<const ProtobufTypes> protobuf_types_;
   std::string text_;
   std::exception_ptr write_failure_;
   std::atomic<bool> has_failed_ = false;

@@ -16,10 +16,16 @@ StatusReport read_bus_status(const Target& target) {
   boost::json::object json = client::to_json(bus);
   json["scheduled"] = scheduled_count(bus);
   json["history_ms"] = history ? boost::json::value(history->count()) : nullptr;
+  const bool is_compressed = admin.is_compressed();
+  const std::string key_id = admin.encryption_key_id();
+  json["compressed"] = is_compressed;
+  json["encryption_key_id"] = key_id.empty() ? boost::json::value() : boost::json::value(key_id);
   return {.json = boost::json::serialize(json),
           .bus = std::move(bus),
           .history = history ? format_duration(*history)
-                             : "unlimited, so events are trimmed only to free space"};
+                             : "unlimited, so events are trimmed only to free space",
+          .is_compressed = is_compressed,
+          .encryption_key_id = key_id};
 }
 
 StatusReport read_service_status(const Target& target) {

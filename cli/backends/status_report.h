@@ -19,6 +19,8 @@ struct StatusReport {
   client::BusStatus bus{};
   /// How long the bus keeps handled events, in words. Empty if the target is a service.
   std::string history{};
+  bool is_compressed = false;
+  std::string encryption_key_id{};
 };
 
 StatusReport read_status(const Target& target);

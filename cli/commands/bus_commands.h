@@ -52,6 +52,9 @@ struct StatusArguments {
   std::optional<std::uint64_t> resize_parked;
   /// A duration, or "unlimited".
   std::string history;
+  /// "on", "off", or empty to leave it as it is.
+  std::string compression;
+  bool encrypt = false;
 };
 void status(const Target& target, const StatusArguments& arguments, const OutputOptions& output);
 

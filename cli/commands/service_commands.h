@@ -52,6 +52,9 @@ struct ActionArguments {
 
   client::KeyRequest key{};
   client::SchemaRequest schema{};
+  std::string json_schema_file{};
+  std::vector<std::string> document_files{};
+  std::string descriptor_set_file{};
   client::SubscriptionRequest subscription{};
   std::optional<std::uint64_t> replay_from{};
   std::optional<std::uint64_t> replay_to{};

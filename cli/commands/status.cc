@@ -2,6 +2,7 @@
 
 #include <busway/admin.h>
 
+#include "base/text.h"
 #include "cli/backends/status_report.h"
 #include "cli/commands/bus_commands.h"
 #include "cli/commands/group_table.h"
@@ -30,6 +31,14 @@ void change_retention(const Target& target, const StatusArguments& arguments) {
                           ? std::nullopt
                           : std::optional(parse_duration("--history", arguments.history)));
   }
+}
+
+void change_encoding(const Target& target, const StatusArguments& arguments) {
+  if (arguments.compression.empty() && !arguments.encrypt) return;
+  if (target.is_service()) throw UsageError("--compression and --encrypt need --nats");
+  Admin admin(target.bus_address(), target.bus_options());
+  if (!arguments.compression.empty()) admin.set_compression(arguments.compression == "on");
+  if (arguments.encrypt) admin.encrypt();
 }
 
 void print_logs(const std::vector<client::TenantStatus>& tenants) {
@@ -80,7 +89,11 @@ void print_bus(const StatusReport& report) {
                     std::to_string(stream.replicas)});
   }
   print_table(rows);
-  write_out(report.history.empty() ? "\n" : fmt::format("\nHistory: {}\n\n", report.history));
+  if (!report.history.empty()) write_out(fmt::format("\nHistory: {}\n", report.history));
+  if (report.is_compressed) write_out("Compression: on\n");
+  if (!report.encryption_key_id.empty())
+    write_out(fmt::format("Encrypted with the key {}\n", printable(report.encryption_key_id)));
+  write_out("\n");
   print_groups(report.bus.groups);
   write_out(fmt::format("\n{} on the bus\n", counted(report.bus.dead_letters, "dead letter")));
   if (const std::uint64_t scheduled = scheduled_count(report.bus); scheduled > 0) {
@@ -92,6 +105,7 @@ void print_bus(const StatusReport& report) {
 
 void status(const Target& target, const StatusArguments& arguments, const OutputOptions& output) {
   change_retention(target, arguments);
+  change_encoding(target, arguments);
   const StatusReport report = read_status(target);
   if (output.json) {
     write_out(report.json + '\n');

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "base/text_file.h"
 #include "bindings/nats/namespace/address.h"
 #include "cli/common/usage_error.h"
 
@@ -49,7 +50,18 @@ BusOptions Target::bus_options() const {
   credentials.token = environment("BUSWAY_NATS_TOKEN");
   credentials.user = environment("BUSWAY_NATS_USER");
   credentials.password = environment("BUSWAY_NATS_PASSWORD");
+  options.compress = compress;
+  options.allow_clear_text = allow_clear_text;
+  const std::string keys = environment("BUSWAY_ENCRYPTION_KEYS");
+  for (const std::string_view key : split(keys, ',')) {
+    if (!trim(key).empty()) options.encryption_keys.emplace_back(key);
+  }
   return options;
+}
+
+std::unique_ptr<const ProtobufTypes> Target::protobuf_types() const {
+  if (descriptor_set.empty()) return nullptr;
+  return std::make_unique<const ProtobufTypes>(read_binary_file(descriptor_set));
 }
 
 client::ServiceClient Target::service_client() const {

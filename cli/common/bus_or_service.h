@@ -4,6 +4,7 @@
 
 #include <busway/options.h>
 
+#include "bus/schema/protobuf_types.h"
 #include "client/service_client.h"
 
 namespace busway::cli {
@@ -24,6 +25,10 @@ struct Target {
   double wait_seconds = 2;
   double timeout_seconds = 30;
   JetStreamOptions jetstream;
+  bool compress = false;
+  bool allow_clear_text = false;
+  /// A file that describes the Protocol Buffers payloads that are to be shown as JSON.
+  std::string descriptor_set;
 
   /// Chooses for a command that can work on either. A flag wins over a variable. Throws UsageError
   /// if neither or both were given.
@@ -32,6 +37,8 @@ struct Target {
   [[nodiscard]] const std::string& bus_address() const;
   /// Includes the secrets, which come only from the environment.
   [[nodiscard]] BusOptions bus_options() const;
+  /// Null without `descriptor_set`. Throws Error.
+  [[nodiscard]] std::unique_ptr<const ProtobufTypes> protobuf_types() const;
   /// Throws UsageError if there is no key or the URL is malformed.
   [[nodiscard]] client::ServiceClient service_client() const;
 };

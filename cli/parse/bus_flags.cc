@@ -66,6 +66,14 @@ class BusFlags {
     });
   }
 
+  void add_descriptor_set(CLI::App& command) {
+    command
+        .add_option("--descriptor-set", target_.descriptor_set,
+                    "With --nats: show the Protocol Buffers messages that this describes as JSON")
+        ->envname("BUSWAY_DESCRIPTOR_SET")
+        ->type_name("FILE");
+  }
+
   void add_cancel(CLI::App& app) {
     CLI::App& command = shared_.add_report(app, "cancel", "Cancel scheduled events");
     command.add_option("ID", cancel_.ids, "As pub printed them")->required();
@@ -95,6 +103,7 @@ class BusFlags {
         ->needs(name);
     command.add_flag("--join", sub_.join, "Share the events of a consumer group that is running")
         ->needs(name);
+    add_descriptor_set(command);
     shared_.add_server_options(command);
     command.callback([this] { sub(target_, sub_); });
   }
@@ -124,6 +133,10 @@ class BusFlags {
         .add_option("--history", status_.history,
                     "How long to keep handled events, as 7d, or unlimited")
         ->type_name("DURATION");
+    command.add_option("--compression", status_.compression, "Whether new events are compressed")
+        ->check(CLI::IsMember({"on", "off"}));
+    command.add_flag("--encrypt", status_.encrypt,
+                     "Encrypt from now on with the first key in BUSWAY_ENCRYPTION_KEYS");
     shared_.add_server_options(command);
     shared_.add_tenant_option(command);
     command.callback([this] { status(target_, status_, output_); });
@@ -174,6 +187,7 @@ class BusFlags {
     command.add_option("--id", dlq_.id, "Only this one");
     command.add_option("--limit", dlq_.limit, "At most this many, oldest first")
         ->check(whole_number());
+    add_descriptor_set(command);
     command.add_flag("--denied", dlq_.denied, "With --server: denied deliveries instead");
     add_action(command, "redrive", "Deliver them again to the subscribers that failed them")
         .callback([this] { redrive_dead_letters(target_, dlq_, output_); });

@@ -265,11 +265,16 @@ class ServiceFlags {
                          "CHANNEL", create_schema);
     list_field(add, "--required", action_.schema.required,
                "Top-level fields that the payload must have");
-    add.add_option_function<std::string>(
-           "--json-schema",
-           [this](const std::string& file) { action_.schema.json_schema = read_text_file(file); },
-           "A JSON Schema")
+    CLI::Option* json_schema =
+        add.add_option("--json-schema", action_.json_schema_file, "A JSON Schema")
+            ->type_name("FILE");
+    add.add_option("--documents", action_.document_files, "The JSON Schemas that it refers to")
+        ->type_name("FILE")
+        ->needs(json_schema);
+    add.add_option("--descriptor-set", action_.descriptor_set_file,
+                   "From protoc --include_imports --descriptor_set_out, with --message")
         ->type_name("FILE");
+    field(add, "--message", action_.schema.message, "The full name of the payload's message");
     field(add, "--description", action_.schema.description, "A description for people");
     field(add, "--compatibility", action_.schema.compatibility, "backward, forward, full or none");
     field(add, "--least-role", action_.schema.least_role,

@@ -67,9 +67,17 @@ CLI::App& SharedFlags::add_bus_command(CLI::App& parent, const std::string& name
       "The size of a new stream; 4GiB by default")
       ->type_name("SIZE")
       ->transform(size_value());
+  command.add_flag("--compress", target.compress, "Make a new namespace compress its events")
+      ->envname("BUSWAY_COMPRESS")
+      ->group("NATS");
+  command
+      .add_flag("--allow-clear-text", target.allow_clear_text,
+                "With encryption keys, accept a namespace that is not encrypted yet")
+      ->envname("BUSWAY_ALLOW_CLEAR_TEXT")
+      ->group("NATS");
   command.footer(
       "Secrets for NATS come from BUSWAY_NATS_TOKEN, or BUSWAY_NATS_USER and "
-      "BUSWAY_NATS_PASSWORD.");
+      "BUSWAY_NATS_PASSWORD. Encryption keys come from BUSWAY_ENCRYPTION_KEYS.");
   return command;
 }
 

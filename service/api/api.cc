@@ -191,6 +191,8 @@ void Api::dispatch(const ExchangePtr& exchange) {
     // The key may be newer than the snapshot. A worker can refresh it and check again.
     caller.reset();
   }
+  // Checking a schema can be slow, and every client depends on this thread.
+  if (caller && !caller->tenant->types.empty()) caller.reset();
   if (auto memory = caller ? memory_.try_reserve_small(caller->tenant->id, most_memory_for(request))
                            : std::nullopt) {
     exchange->attempt([&] { take_events(exchange, *caller, *std::move(memory)); });

@@ -39,7 +39,8 @@ http::Response list_events(const Call& call, TenantLogs& logs) {
   std::string body = R"({"items":[)";
   for (const EntryPtr& entry : found.entries) {
     if (body.back() != '[') body += ',';
-    append_json_envelope(body, entry->event(), entry->seq);
+    const std::optional<Event> readable = call.tenant().with_json_payload(entry->event());
+    append_json_envelope(body, readable ? *readable : entry->event(), entry->seq);
   }
   http::Response response = reply(rest);
   response.body = std::move(body.append("],").append(response.body, 1));

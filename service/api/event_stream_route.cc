@@ -92,7 +92,8 @@ class EventFeed final : public http::Feed,
           AccessDecision::allowed)
         continue;
       text += fmt::format("id: {}\ndata: ", entry->seq);
-      append_json_envelope(text, event, entry->seq);
+      const std::optional<Event> readable = caller.tenant->with_json_payload(event);
+      append_json_envelope(text, readable ? *readable : event, entry->seq);
       text += "\n\n";
     }
     if (text.empty() && Clock::now() - last_part_at_ > keep_alive_interval) text = ":\n\n";

@@ -58,8 +58,9 @@ http::Response test_subscription(const Call& call, Sender& sender) {
   if (!secrets.signing) fail(ErrorCode::unavailable, "no master key of this node opens the secret");
   const Event event({.type = "eventing.test", .tenant = call.tenant().name, .source = "busway"},
                     Json{fmt::format(R"({{"subscription":"{}"}})", webhook.id())});
-  const AttemptResult outcome = sender.send_one(
-      make_signed_request(webhook, secrets, Entry(event, 0, now_millis()), 0), call.tenant().id);
+  const AttemptResult outcome =
+      sender.send_one(make_signed_request(call.tenant(), webhook, Entry(event, 0, now_millis()), 0),
+                      call.tenant().id);
   return reply(json::object{{"delivered", outcome.succeeded()},
                             {"status", outcome.succeeded() ? "delivered" : "failed"},
                             {"last_status", outcome.status},

@@ -24,11 +24,20 @@ std::string describe_schema(const stored::Type& type, const Version& version) {
                                    {"description", version.description()},
                                    {"compatibility", compatibility_names.at(type.compatibility())},
                                    {"least_role", role_names.at(type.least_role())},
-                                   {"durable", type.durable()}});
+                                   {"durable", type.durable()},
+                                   {"message", version.message()},
+                                   {"descriptor_set", base64_encode(version.descriptor_set())}});
   text.pop_back();
   append_json_key(text, "json_schema") +=
       version.json_schema().empty() ? "null" : version.json_schema();
-  return text + '}';
+  append_json_key(text, "documents") += '{';
+  for (const auto& [name, document] :
+       TextMap(version.documents().begin(), version.documents().end())) {
+    if (text.back() != '{') text += ',';
+    append_json_string(text, name);
+    (text += ':') += document;
+  }
+  return text + "}}";
 }
 
 http::Response schema_reply(const stored::Type& type, int index, int status = 200) {
@@ -44,12 +53,31 @@ http::Response schema_list_reply(const std::vector<std::string>& items,
   return response;
 }
 
-// The schema is taken from the body as text, so that its numbers stay as they were written.
-std::string json_schema_in(const Fields& fields, std::string_view body) {
-  const json::value* value = fields.find("json_schema");
+// A schema is taken from the object around it as text, so that its numbers stay as they were
+// written.
+std::string schema_text(const json::value* value, std::string_view object, std::string_view key) {
   if (value == nullptr) return {};
   if (value->is_string()) return std::string(value->get_string());
-  return json_member_text("the body", without_byte_order_mark(body), "json_schema");
+  return json_member_text("the body", without_byte_order_mark(object), key);
+}
+
+TextMap documents_in(const Fields& fields, std::string_view body) {
+  constexpr std::size_t max_documents = 256;
+  const json::value* value = fields.find("documents");
+  if (value == nullptr) return {};
+  if (!value->is_object() || value->get_object().size() > max_documents)
+    refuse("documents must be an object with up to {} schemas", max_documents);
+  const std::string object = schema_text(value, body, "documents");
+  TextMap documents;
+  for (const auto& [name, document] : value->get_object())
+    documents.emplace(name, schema_text(&document, object, name));
+  return documents;
+}
+
+std::string descriptor_set_in(const Fields& fields) {
+  const auto bytes = base64_decode(fields.label("descriptor_set", max_settings_bytes).value_or(""));
+  if (!bytes) refuse("descriptor_set must be in base64");
+  return *bytes;
 }
 
 Schema schema_in(const Fields& fields, std::string_view body) {
@@ -59,8 +87,11 @@ Schema schema_in(const Fields& fields, std::string_view body) {
   return {*fields.label("type", max_channel_bytes),
           static_cast<std::uint32_t>(fields.number("version", 1, UINT32_MAX).value_or(1)),
           fields.labels("required").value_or(std::vector<std::string>()),
-          json_schema_in(fields, body),
-          description == nullptr ? "" : std::string(description->get_string())};
+          schema_text(fields.find("json_schema"), body, "json_schema"),
+          description == nullptr ? "" : std::string(description->get_string()),
+          documents_in(fields, body),
+          descriptor_set_in(fields),
+          fields.label("message", 1024).value_or("")};
 }
 
 void apply_settings(const Caller& caller, const Fields& fields, stored::Type& type) {
@@ -92,6 +123,9 @@ bool add_version(stored::Type& type, const Schema& schema) {
   version.mutable_required()->Add(added.required.begin(), added.required.end());
   version.set_json_schema(added.json_schema);
   version.set_description(added.description);
+  version.mutable_documents()->insert(added.documents.begin(), added.documents.end());
+  version.set_descriptor_set(added.descriptor_set);
+  version.set_message(added.message);
   std::sort(type.mutable_versions()->begin(), type.mutable_versions()->end(),
             [](const Version& a, const Version& b) { return a.version() < b.version(); });
   if (type.ByteSizeLong() > max_type_bytes)
@@ -107,8 +141,9 @@ int index_of(const stored::Type& type, std::string_view version) {
 }
 
 http::Response post_schema(const Call& call, ConfigCache& config) {
-  const Fields fields(call.request.body, {"type", "version", "required", "json_schema",
-                                          "description", "compatibility", "least_role", "durable"});
+  const Fields fields(call.request.body,
+                      {"type", "version", "required", "json_schema", "documents", "descriptor_set",
+                       "message", "description", "compatibility", "least_role", "durable"});
   const Schema schema = schema_in(fields, call.request.body);
   require_capacity(call.tenant(),
                    call.tenant().types.size() - call.tenant().types.count(schema.type), 10'000,

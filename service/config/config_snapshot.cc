@@ -77,7 +77,10 @@ TypeRules::TypeRules(stored::Type given) : record(std::move(given)) {
                   version.version(),
                   {version.required().begin(), version.required().end()},
                   version.json_schema(),
-                  version.description()};
+                  version.description(),
+                  {version.documents().begin(), version.documents().end()},
+                  version.descriptor_set(),
+                  version.message()};
     try {
       registry.add(schema);
     } catch (const Error&) {
@@ -89,6 +92,11 @@ TypeRules::TypeRules(stored::Type given) : record(std::move(given)) {
 
 std::string Tenant::key_of_type(std::string_view type) const {
   return key_of("type", hex(sha256(type).substr(0, 16)));
+}
+
+std::optional<Event> Tenant::with_json_payload(const Event& event) const {
+  const TypeRules* rules = event.content_type().empty() ? nullptr : find_in(types, event.type());
+  return rules == nullptr ? std::nullopt : rules->registry.with_json_payload(event);
 }
 
 std::string key_of_tenant(std::string_view name) { return "tenant." + hex(name); }

@@ -72,6 +72,8 @@ struct Tenant {
   [[nodiscard]] std::string key_of_job(const std::string& job) const { return id + '.' + job; }
   [[nodiscard]] std::string key_of_overflow() const { return key_of("overflow", "state"); }
   [[nodiscard]] std::string key_of_type(std::string_view type) const;
+  /// As in SchemaRegistry. Whatever shows an event outside the bus shows this, if there is one.
+  [[nodiscard]] std::optional<Event> with_json_payload(const Event& event) const;
 };
 
 std::string key_of_tenant(std::string_view name);

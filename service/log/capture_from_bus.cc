@@ -1,6 +1,9 @@
 #include "service/log/capture_from_bus.h"
 
+#include <ctime>
+
 #include "base/pattern.h"
+#include "bus/delivery/service_hooks.h"
 #include "bus/encoding/encode.h"
 #include "bus/encoding/logged_event.h"
 #include "service/common/logging.h"
@@ -8,6 +11,35 @@
 #include "service/log/capture_group.h"
 
 namespace busway::service {
+
+namespace {
+
+/// Every tenant waits while one tenant's event is checked against its schema. So this adds the time
+/// of a check to the tenant's total for the batch, and throws Error once that is too much. It
+/// counts CPU time, so that a busy host makes no difference.
+class SchemaTimer {
+ public:
+  explicit SchemaTimer(std::chrono::nanoseconds& total) : total_(total) {
+    if (total < 500ms) return;
+    fail(ErrorCode::timeout,
+         "the tenant's schemas took too long to check; simplify them, and then redrive");
+  }
+  SchemaTimer(const SchemaTimer&) = delete;
+  SchemaTimer& operator=(const SchemaTimer&) = delete;
+  ~SchemaTimer() { total_ += thread_time() - start_; }
+
+ private:
+  static std::chrono::nanoseconds thread_time() {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  }
+
+  std::chrono::nanoseconds& total_;
+  const std::chrono::nanoseconds start_ = thread_time();
+};
+
+}  // namespace
 
 class CaptureHandler::Batch {
  public:
@@ -63,6 +95,8 @@ class CaptureHandler::Batch {
       // Any NATS client can write a frame, so the event is validated again. Readers of the log rely
       // on that.
       const Event checked = with_envelope(event, event.envelope(), Destination::log);
+      std::optional<SchemaTimer> timer;
+      if (tenant->types.contains(event.type())) timer.emplace(schema_time_[tenant]);
       NewEntry entry = handler_.intake_.make_entry(*tenant, checked, Entry::captured, now_);
       entries_[tenant].push_back(std::move(entry));
     } catch (const Error& error) {
@@ -115,12 +149,12 @@ class CaptureHandler::Batch {
   void add_dead_letter(Event event, const std::string& reason, const std::stop_token& stop) {
     const bool is_owed = snapshot_->named(event.tenant()) != nullptr;
     try {
+      DeadLetter dead_letter{.event = std::move(event),
+                             .subscriber = std::string(capture_name),
+                             .reason = reason,
+                             .attempts = 1};
       if (is_owed || Clock::now() > handler_.discard_unknown_until_) {
-        handler_.bus_.add_dead_letter({.event = std::move(event),
-                                       .subscriber = std::string(capture_name),
-                                       .reason = reason,
-                                       .attempts = 1},
-                                      1s, stop);
+        add_tenant_dead_letter(handler_.bus_, std::move(dead_letter), {deadline_after(1s), stop});
         return;
       }
     } catch (const Error& error) {
@@ -138,6 +172,7 @@ class CaptureHandler::Batch {
   /// By tenant, channel and source.
   std::map<std::array<std::string_view, 3>, bool> wanted_;
   std::map<const Tenant*, std::vector<NewEntry>> entries_;
+  std::map<const Tenant*, std::chrono::nanoseconds> schema_time_;
   std::vector<std::pair<Event, std::string>> refused_;
 };
 

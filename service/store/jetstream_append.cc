@@ -22,10 +22,14 @@ class AppendBatch {
   AppendBatch(Streams& streams, GrowingStream& log, std::span<const NewEntry> entries,
               std::span<AppendResult> results)
       : streams_(streams), log_(log) {
+    const bool encrypts = streams.codec->encrypts();
     undecided_.reserve(entries.size());
     for (std::size_t i = 0; i < entries.size(); ++i) {
       undecided_.push_back(
           {entries[i].get(), &results[i], hex(sha256(entries[i]->event().id()).substr(0, 16))});
+      if (encrypts)
+        undecided_.back().encrypted =
+            streams.codec->encrypt(std::string(entries[i]->bytes()), log.name);
     }
   }
 
@@ -53,6 +57,8 @@ class AppendBatch {
     const Entry* entry;
     AppendResult* result;
     std::string hash;
+    /// Empty if the entry is stored as it is.
+    std::string encrypted{};
     /// How often the Nats-Msg-Id was changed. Every node changes it in the same way, so the server
     /// still detects duplicates.
     int id_changes = 0;
@@ -60,6 +66,10 @@ class AppendBatch {
     /// answer.
     std::uint64_t duplicate_of = 0;
     std::optional<Clock::time_point> undecided_since{};
+
+    [[nodiscard]] std::string_view stored() const {
+      return encrypted.empty() ? entry->bytes() : encrypted;
+    }
   };
 
   [[nodiscard]] std::string subject_of(const Item& item) const {
@@ -68,14 +78,14 @@ class AppendBatch {
 
   void reserve() {
     std::uint64_t bytes = 0;
-    for (const Item& item : undecided_) bytes += item.entry->bytes().size();
+    for (const Item& item : undecided_) bytes += item.stored().size();
     log_.reserve(undecided_.size(), bytes);
   }
 
   void publish(const CallContext& context) {
     const auto make = [&](std::size_t i) {
       const Item& item = undecided_[i];
-      jetstream::Outgoing message{subject_of(item), item.entry->bytes()};
+      jetstream::Outgoing message{subject_of(item), item.stored()};
       message.headers.emplace_back("Nats-Msg-Id", item.hash + std::string(item.id_changes, '+'));
       if (item.entry->has(Entry::durable))
         message.headers.emplace_back("Nats-Expected-Last-Subject-Sequence", "0");
@@ -119,9 +129,10 @@ class AppendBatch {
       auto found = streams_.batch.get_messages(log_.name, queries);
       for (std::size_t i = 0; i < items.size(); ++i) {
         if (!found[i]) continue;
-        const Entry earlier(found[i]->sequence, std::move(found[i]->data));
-        if (earlier.event().id() == items[i]->entry->event().id())
-          *items[i]->result = compare_with_earlier(earlier, *items[i]->entry);
+        const EntryPtr earlier =
+            streams_.read_entry(log_.name, found[i]->sequence, std::move(found[i]->data));
+        if (earlier->event().id() == items[i]->entry->event().id())
+          *items[i]->result = compare_with_earlier(*earlier, *items[i]->entry);
       }
     }
     drop_decided();

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <deque>
+
 #include "service/store/growing_stream.h"
 
 namespace busway::service {
@@ -21,9 +23,11 @@ class JetStreamOverflow final : public OverflowStore {
   void put(Kind kind, std::span<const Record> records) override {
     std::vector<jetstream::Outgoing> messages;
     std::uint64_t bytes = 0;
+    std::deque<std::string> stored;
     for (const Record& record : records) {
-      messages.push_back({subject_of(kind, record.key), record.value});
-      bytes += record.value.size();
+      std::string subject = subject_of(kind, record.key);
+      bytes += stored.emplace_back(streams_.codec->encrypt(record.value, subject)).size();
+      messages.push_back({std::move(subject), stored.back()});
     }
     stream_.reserve(messages.size(), bytes);
     std::ignore = streams_.batch.publish(messages);
@@ -31,14 +35,15 @@ class JetStreamOverflow final : public OverflowStore {
 
   std::string get(Kind kind, const std::string& key) override {
     auto message = streams_.api().last_message(stream_.name, subject_of(kind, key));
-    return message ? std::move(message->data) : std::string();
+    return message ? streams_.codec->decode(std::move(message->data), message->subject)
+                   : std::string();
   }
 
   std::vector<Record> put_since(Kind kind, std::uint64_t revision) override {
     std::vector<Record> records;
     for (auto& message : streams_.scan(stream_, subject_of(kind, "*"), revision, {})) {
       records.push_back({message.subject.substr(message.subject.rfind('.') + 1), message.sequence,
-                         std::move(message.data)});
+                         streams_.codec->decode(std::move(message.data), message.subject)});
     }
     return records;
   }

@@ -92,8 +92,8 @@ nats::Address state_address(const ServiceOptions& options) {
 
 class JetStreamStore final : public Store {
  public:
-  explicit JetStreamStore(const ServiceOptions& options)
-      : streams_(state_address(options), options) {
+  JetStreamStore(const ServiceOptions& options, std::shared_ptr<const StorageCodec> codec)
+      : streams_(state_address(options), options, std::move(codec)) {
     streams_.locks = &progress_;
   }
 
@@ -147,8 +147,9 @@ class JetStreamStore final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> open_jetstream_store(const ServiceOptions& options) {
-  return std::make_unique<JetStreamStore>(options);
+std::unique_ptr<Store> open_jetstream_store(const ServiceOptions& options,
+                                            std::shared_ptr<const StorageCodec> codec) {
+  return std::make_unique<JetStreamStore>(options, std::move(codec));
 }
 
 }  // namespace busway::service

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <deque>
+
 #include "service/store/codec.h"
 #include "service/store/jetstream_append.h"
 #include "service/store/log_scans.h"
@@ -79,8 +81,11 @@ class JetStreamTenant final : public TenantStore {
                          std::span<const std::uint64_t> removed) override {
     std::vector<jetstream::Outgoing> messages;
     messages.reserve(added.size());
+    std::deque<std::string> stored;
     for (const DeliveryRecord& record : added) {
-      messages.push_back({delivery_subject(subscription, record.state, record.seq), record.data});
+      std::string subject = delivery_subject(subscription, record.state, record.seq);
+      stored.push_back(streams_.codec->encrypt(record.data, subject));
+      messages.push_back({std::move(subject), stored.back()});
     }
     store_records(std::move(messages));
     streams_.batch.delete_messages(deliveries_.name, removed);
@@ -147,7 +152,8 @@ class JetStreamTenant final : public TenantStore {
     std::vector<EntryPtr> entries(count);
     std::vector<std::string> found = streams_.batch.read_from_any_replica(log_.name, first, count);
     for (std::size_t i = 0; i < count; ++i) {
-      if (!found[i].empty()) entries[i] = std::make_shared<Entry>(first + i, std::move(found[i]));
+      if (!found[i].empty())
+        entries[i] = streams_.read_entry(log_.name, first + i, std::move(found[i]));
     }
     return entries;
   }
@@ -155,7 +161,7 @@ class JetStreamTenant final : public TenantStore {
   EntryPtr read_from_leader(std::uint64_t seq) {
     const std::array query{jetstream::MessageQuery::at(seq)};
     auto message = std::move(streams_.batch.get_messages(log_.name, query).front());
-    return message ? std::make_shared<Entry>(seq, std::move(message->data)) : nullptr;
+    return message ? streams_.read_entry(log_.name, seq, std::move(message->data)) : nullptr;
   }
 
   // When `seq` is 0, this returns a filter that matches every bucket.
@@ -175,6 +181,7 @@ class JetStreamTenant final : public TenantStore {
   }
 
   [[nodiscard]] DeliveryRecord to_delivery_record(StoredMessage message) const {
+    message.data = streams_.codec->decode(std::move(message.data), message.subject);
     const std::uint64_t seq = decode<stored::DeliveryRecord>(message.data).delivery().seq();
     return {parse_delivery_subject(message.subject).second, seq, std::move(message.data),
             message.sequence};

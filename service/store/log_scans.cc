@@ -34,7 +34,8 @@ std::vector<EntryPtr> LogScans::read(std::uint64_t from, PageSize size) {
   }
   std::vector<EntryPtr> entries;
   for (const jetstream::Message& message : scan->read(size.items, size.bytes))
-    entries.push_back(std::make_shared<Entry>(from + entries.size(), std::string(message.data())));
+    entries.push_back(
+        streams_.read_entry(stream_, from + entries.size(), std::string(message.data())));
   lock.lock();
   if (!entries.empty()) cached->scan = std::move(scan);
   return entries;

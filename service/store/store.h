@@ -12,6 +12,7 @@
 
 #include <busway/service.h>
 
+#include "base/storage_codec.h"
 #include "service/store/entry.h"
 
 // The storage interface, which is implemented on SQLite and on JetStream. Every call is
@@ -167,6 +168,8 @@ class Store {
 
 /// Refuses a folder that another process is using.
 std::unique_ptr<Store> open_sqlite_store(const ServiceOptions& options);
-std::unique_ptr<Store> open_jetstream_store(const ServiceOptions& options);
+/// Everything that holds an event is encrypted as the codec says.
+std::unique_ptr<Store> open_jetstream_store(const ServiceOptions& options,
+                                            std::shared_ptr<const StorageCodec> codec);
 
 }  // namespace busway::service

@@ -9,8 +9,10 @@ namespace busway::service {
 
 using jetstream::StoredMessage;
 
-Streams::Streams(nats::Address address, const ServiceOptions& options)
-    : append_subject(address.name_space + ".service.news"),
+Streams::Streams(nats::Address address, const ServiceOptions& options,
+                 std::shared_ptr<const StorageCodec> storage_codec)
+    : codec(std::move(storage_codec)),
+      append_subject(address.name_space + ".service.news"),
       connection({address.connect.servers, address.connect.tls, address.connect.credentials,
                   /*buffered=*/true, address.connect.domain},
                  deadline_after(options.jetstream.connect_timeout),

@@ -25,7 +25,8 @@ struct Stream {
 /// Thread-safe. Every call throws Error.
 class Streams {
  public:
-  Streams(nats::Address address, const ServiceOptions& options);
+  Streams(nats::Address address, const ServiceOptions& options,
+          std::shared_ptr<const StorageCodec> storage_codec);
 
   /// `kind` is "config", "progress", "log", "letters" or "overflow". The last three belong to a
   /// tenant, and "letters" is the stored name of its stream of delivery records.
@@ -44,8 +45,16 @@ class Streams {
   std::vector<jetstream::StoredMessage> scan(const Stream& stream, const std::string& filter,
                                              std::uint64_t after, PageSize size);
 
+  /// Decrypts a message of a log.
+  [[nodiscard]] NewEntry read_entry(const std::string& stream, std::uint64_t seq,
+                                    std::string stored) const {
+    return std::make_shared<Entry>(seq, codec->decode(std::move(stored), stream));
+  }
+
   void close() { closing_.request_stop(); }
 
+  /// The place of a log entry is the name of its stream, and that of anything else its subject.
+  const std::shared_ptr<const StorageCodec> codec;
   /// Nodes notify each other of appends on this subject. No stream stores it.
   const std::string append_subject;
   jetstream::Connection connection;

@@ -121,7 +121,7 @@ std::optional<WebhookRequest> DeliveryBuffer::next_request(Throttle throttle) {
     }
     try {
       WebhookRequest request =
-          make_signed_request(*webhook, secrets, *pending->entry, pending->delivery.replay());
+          make_signed_request(*tenant, *webhook, *pending->entry, pending->delivery.replay());
       request.needs_new_connection = std::exchange(pending->needs_new_connection, false);
       request.done = [self = shared_from_this(),
                       sent = *std::move(pending)](const AttemptResult& outcome) mutable {

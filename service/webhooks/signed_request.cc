@@ -37,9 +37,11 @@ std::string DeliveryId::to_string() const {
   return fmt::format("{}-{}-{}", subscription, seq, replay);
 }
 
-WebhookRequest make_signed_request(const Webhook& webhook, const Secrets& secrets,
-                                   const Entry& entry, std::uint32_t replay) {
-  const Event& event = entry.event();
+WebhookRequest make_signed_request(const Tenant& tenant, const Webhook& webhook, const Entry& entry,
+                                   std::uint32_t replay) {
+  const Secrets& secrets = *tenant.secrets.at(webhook.id());
+  const std::optional<Event> readable = tenant.with_json_payload(entry.event());
+  const Event& event = readable ? *readable : entry.event();
   WebhookRequest request{webhook.endpoint(), secrets.header_lines};
   request.body.reserve(entry.bytes().size() + 256);
   if (webhook.as_cloudevents()) {

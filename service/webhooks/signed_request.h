@@ -20,10 +20,10 @@ struct DeliveryId {
   std::uint32_t replay;
 };
 
-/// Builds the request for one attempt, signed with the current time. `secrets.signing` must be set.
-/// Throws Error.
-WebhookRequest make_signed_request(const Webhook& webhook, const Secrets& secrets,
-                                   const Entry& entry, std::uint32_t replay);
+/// Builds the request for one attempt, signed with the current time. The subscription's signing
+/// secret must be known. Throws Error.
+WebhookRequest make_signed_request(const Tenant& tenant, const Webhook& webhook, const Entry& entry,
+                                   std::uint32_t replay);
 
 /// Whether a subscription may set the header.
 bool is_settable_header(std::string_view name);

@@ -4,12 +4,38 @@
 
 #include <busway/broker.h>
 #include <busway/cloudevents.h>
+#include <busway/describe.h>
 #include <busway/schemas.h>
 #include <busway/sinks.h>
 
 #include "tests/cli/manual.h"
+#include "tests/common/encryption_keys.h"
 #include "tests/common/shop.pb.h"
+#include "tests/common/shop_schema.h"
 #include "tests/common/world.h"
+
+// NOLINTBEGIN(misc-use-internal-linkage,*-macro-*)
+struct Invoice {
+  std::string customer;
+  std::int64_t cents = 0;
+  std::optional<std::string> note;
+};
+BOOST_DESCRIBE_STRUCT(Invoice, (), (customer, cents, note))
+
+struct Tags {
+  std::vector<std::string> names;
+};
+
+template <>
+struct busway::JsonCodec<Tags> {
+  static std::string write(const Tags& tags) {
+    return boost::json::serialize(boost::json::value_from(tags.names));
+  }
+  static Tags read(std::string_view json) {
+    return {boost::json::value_to<std::vector<std::string>>(boost::json::parse(json))};
+  }
+};
+// NOLINTEND(misc-use-internal-linkage,*-macro-*)
 
 namespace {
 
@@ -95,6 +121,30 @@ TEST_CASE("the manual's samples publish and subscribe") {
     CHECK(seen.has(entry));
   CHECK(std::ranges::count(seen.entries(), "cost") == 3);
   CHECK(bus->dead_letters({.subscriber = "payments"}).size() == 2);
+}
+
+TEST_CASE("the manual's samples publish and handle types of the user's own") {
+  const std::string descriptors = busway::test::shop_descriptor_set();
+  const auto schemas = std::make_shared<busway::SchemaRegistry>();
+  schemas->add({.type = "order.paid", .descriptor_set = descriptors, .message = "shop.Order"});
+  const std::string address = "inproc://";
+  const std::string key = busway::test::first_key;
+  const auto secured = busway::open(address, {.compress = true, .encryption_keys = {key}});
+  const auto bus = busway::open(address, {.schemas = schemas, .logger = {}});
+  Record seen;
+  const auto send = [&](const Invoice& invoice) { seen.add(invoice.customer); };
+  const auto billing =
+      bus->subscribe<Invoice>({.name = "billing", .channels = {"invoice.sent"}},
+                              [&](const busway::Event&, const Invoice& invoice) { send(invoice); });
+  bus->publish({.type = "invoice.sent"}, Invoice{.customer = "acme", .cents = 2495, .note = {}});
+
+  bus->publish({.type = "invoice.sent"}, Tags{{"late"}});
+  bus->wait_idle();
+  CHECK(seen.entries() == Strings{"acme"});
+  const busway::DeadLetter dead = bus->dead_letters().at(0);
+  CHECK(dead.reason == "Payload must be an object");
+  CHECK(dead.event.value_or(busway::test::numbered(0)).as<Tags>().names == Strings{"late"});
+  CHECK_THROWS_AS(bus->publish({.type = "order.paid"}, shop::Refund()), busway::Error);
 }
 
 TEST_CASE("the manual's sample schedules and cancels an event") {

@@ -4,6 +4,7 @@
 #include <busway/cloudevents.h>
 
 #include "tests/cli/program.h"
+#include "tests/common/encryption_keys.h"
 #include "tests/common/world.h"
 
 namespace busway::test {
@@ -40,6 +41,28 @@ TEST_CASE_FIXTURE(OnServer,
   bus->wait_idle();
   CHECK(seen.entries() == Strings{"envelope node 42", "structured /node 42", "headerless /node 42",
                                   "binary /node 42"});
+}
+
+TEST_CASE_FIXTURE(OnServer, "Node reads compressed and encrypted frames by the wire-format page") {
+  const std::string page = rig::read_file(source_dir + "/docs/wire-format.md");
+  check_mentions(page, {rig::read_file(source_dir + "/tests/node/read-encrypted.js")});
+  const std::string keys = "BUSWAY_ENCRYPTION_KEYS=" + first_key + ',' + second_key;
+  const auto with_keys = [&](const Strings& arguments, std::string_view input = {}) {
+    return output_of(rig::run({busway_command(with_nats(arguments)).arguments, {keys}}, input));
+  };
+  const std::string large = '"' + std::string(2000, 'x') + '"';
+  const auto event = [](const std::string& id, const std::string& payload) {
+    return R"({"ID":")" + id + R"(","Type":"a","Payload":)" + payload + '}';
+  };
+  output_of(call({"pub", "--compress"}, event("compressed", large)));
+  check_mentions(with_keys({"status", "--encrypt"}), {"Compression: on", "Encrypted with the key"});
+  with_keys({"pub"}, event("both", large));
+  with_keys({"pub"}, event("encrypted", "1"));
+  check_fails(call({"pub"}, event("clear", "1")), 1, {"BUSWAY_ENCRYPTION_KEYS"});
+  CHECK(lines_of(output_of(
+            rig::run({{"sh", "-c", "cd \"$0\" && node tests/node/read-encrypted.js $1", source_dir,
+                       server.host_and_port()},
+                      {keys}}))) == Strings{"compressed " + large, "both " + large, "encrypted 1"});
 }
 
 TEST_CASE("a credentials file lets a bus in") {

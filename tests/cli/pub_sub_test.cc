@@ -7,6 +7,7 @@
 
 #include "tests/cli/program.h"
 #include "tests/common/plain_client.h"
+#include "tests/common/shop_schema.h"
 
 namespace busway::test {
 
@@ -157,6 +158,21 @@ TEST_CASE_FIXTURE(OnServer, "an idle bus uses under one percent of a core") {
     MESSAGE("used: ", used / 1us, " us in 3 s");
     CHECK(used < 30ms);
   }
+}
+
+TEST_CASE_FIXTURE(OnServer,
+                  "sub and dlq show Protocol Buffers payloads as JSON with a descriptor set") {
+  const rig::Scratch scratch;
+  const std::string file = scratch.write("shop.pb", shop_descriptor_set());
+  const auto bus = open(server.address(), {.logger = {}});
+  const Event event({.type = "order"}, tea_order());
+  bus->publish(event);
+  bus->add_dead_letter({.event = event, .subscriber = "n"});
+  check_mentions(output_of(call({"sub", "--from-start", "--count", "1", "--descriptor-set", file})),
+                 {tea_order_json});
+  check_mentions(output_of(call({"dlq", "--json", "--descriptor-set", file})), {tea_order_json});
+  check_fails(call({"sub", "--descriptor-set", scratch.write("shop.proto", "syntax")}), 1,
+              {"protoc"});
 }
 
 }  // namespace busway::test

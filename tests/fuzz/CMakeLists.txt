@@ -21,4 +21,4 @@ add_dependencies(busway_fuzz busway_bus_payloads_h)
 target_include_directories(busway_fuzz PRIVATE
   "$<TARGET_PROPERTY:busway_bus,INTERFACE_INCLUDE_DIRECTORIES>")
 target_link_libraries(busway_fuzz PRIVATE
-  OpenSSL::Crypto PkgConfig::re2 protobuf::libprotobuf simdjson::simdjson)
+  OpenSSL::Crypto PkgConfig::re2 PkgConfig::lz4 protobuf::libprotobuf simdjson::simdjson)

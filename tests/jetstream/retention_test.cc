@@ -65,14 +65,23 @@ TEST_CASE_FIXTURE(JetStreamWorld, "history past its age is trimmed except for a 
   const auto publisher = open();
   for (int i = 0; i < 6; ++i) publisher->publish(numbered(i));
   run({.name = "n", .stop_after = 4});
-  Record purges;
-  const auto spy = plain.connection.listen(
-      "$JS.API.STREAM.PURGE.*", [&](const jetstream::Message& purge) { purges.add(purge.data()); });
   Admin(address()).set_history(500ms);
   REQUIRE(eventually([&] { return plain.api().stream(events_stream).first == 5; }));
   CHECK(run({.name = "n"}) == ids_of(4, 6));
   CHECK(eventually([&] { return plain.api().stream(events_stream).messages == 0; }));
-  // A purge up to sequence 7 could also remove an event that was being stored.
+}
+
+// A purge up to sequence 7 could also remove an event that was being stored. There is no group
+// here, because one that catches up during a round is trimmed past by channel, with another
+// request.
+TEST_CASE_FIXTURE(JetStreamWorld, "trimming everything never purges past the last event") {
+  const auto publisher = open();
+  for (int i = 0; i < 6; ++i) publisher->publish(numbered(i));
+  Record purges;
+  const auto spy = plain.connection.listen(
+      "$JS.API.STREAM.PURGE.*", [&](const jetstream::Message& purge) { purges.add(purge.data()); });
+  Admin(address()).set_history(1ms);
+  REQUIRE(eventually([&] { return plain.api().stream(events_stream).messages == 0; }));
   CHECK(eventually([&] { return purges.has(R"({"seq":6})"); }));
   CHECK_FALSE(purges.has(R"({"seq":7})"));
 }

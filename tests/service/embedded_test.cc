@@ -219,6 +219,28 @@ SERVICE_TEST("the outbox's relay may repeat a row, and the log has it once") {
   CHECK(application.rows().empty());
 }
 
+TEST_CASE("a tenant that has no space holds back only its own rows of the outbox, in order") {
+  const Application application;
+  std::vector<Event> events;
+  for (int i = 0; i < 6; ++i)
+    events.emplace_back(
+        Envelope{.id = std::to_string(i), .type = "a", .tenant = i % 2 == 0 ? "full" : "acme"});
+  application.transact(events, "COMMIT");
+  std::atomic<bool> is_full = true;
+  Record stored;
+  const auto intake = [&](std::span<const Event> batch) {
+    if (is_full && batch[0].tenant() == "full") throw Error(ErrorCode::full, "no space");
+    for (const Event& event : batch) stored.add(event.id());
+    return std::vector<Receipt>(batch.size());
+  };
+  OutboxRelay relay(application.file, intake, {.logger = {}});
+  REQUIRE(stored.reaches(3));
+  CHECK(!relay.flush(200ms));
+  is_full = false;
+  REQUIRE(relay.flush());
+  CHECK(stored.entries() == Strings{"1", "3", "5", "0", "2", "4"});
+}
+
 TEST_CASE("the example takes an order from its transaction to a subscriber") {
   const rig::Scratch scratch;
   CHECK(output_of(rig::run({{built("busway_example_shop"), scratch.path()}})) ==

@@ -138,6 +138,40 @@ SERVICE_TEST("an unknown tenant that fills the dead-letter queue does not stop c
   CHECK(host.world.log.has("discarding the events of unknown tenants"));
 }
 
+SERVICE_TEST("a tenant whose events cannot be captured is refused before it stops the others") {
+  EmbeddedService host(mode, {.dead_letter_bytes = 4 * mebibyte});
+  host.options.capture = {"kept.>"};
+  host.start();
+  json_of(
+      host.send("POST", module_path + "/schemas", R"({"type":"kept.bad","required":["total"]})"),
+      201);
+  json_of(host.send("POST", "/v1/tenants", R"({"name":"acme"})"), 201);
+  // On JetStream, another process learns of the refusal through the server.
+  const auto other_bus = mode == Mode::nats ? host.world.open() : nullptr;
+  Bus& bus = other_bus ? *other_bus : *host.bus;
+  std::optional<Error> refusal;
+  const auto is_refused = [&](std::size_t bytes) {
+    try {
+      bus.publish(numbered(0, "kept.bad", bytes));
+      return false;
+    } catch (const PublishError& error) {
+      refusal = error;
+      return true;
+    }
+  };
+  for (int i = 0; i < 30; ++i) is_refused(10'000);
+  REQUIRE(eventually([&] { return is_refused(0); }));
+  CHECK(refusal.value_or(Error(ErrorCode::invalid, "")).code() == ErrorCode::full);
+  check_mentions(refusal_of([&] { bus.publish(numbered(0, "kept.bad")); }),
+                 {"tenant \"default\"", "busway-capture", "redrive or purge"});
+  bus.publish(Event({.type = "kept.bad", .tenant = "acme"}));
+  bus.publish(numbered(1, "kept.good"));
+  CHECK(eventually([&] { return host.logged("kept.good") == Strings{"1"}; }));
+
+  CHECK(bus.purge_dead_letters() >= 20);
+  CHECK(!is_refused(0));
+}
+
 SERVICE_TEST("a subscriber that blocks the bus stops only the intake of what it would be owed") {
   EmbeddedService host(mode, {.jetstream = {.stream_bytes = 8 * mebibyte}});
   host.options.log_bytes = 4 * mebibyte;

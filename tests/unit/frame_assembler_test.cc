@@ -36,7 +36,7 @@ struct AssemblerWorld {
     REQUIRE(natsMsgHeader_Set(raw, nats::events_header, "1") == NATS_OK);
     const jetstream::MessageId stamp{static_cast<std::uint64_t>(number),
                                      Time(rig::sample_time.to_chrono() + frame.stored_at)};
-    assembler.add({{std::move(message), stamp, 1, 0}, layout, {}});
+    assembler.add({{std::move(message), stamp, 1, 0}, layout, {}, StorageCodec()});
   }
 
   /// Takes each complete frame set, as the IDs of its events joined together.

@@ -3,7 +3,7 @@
 #include <busway/schemas.h>
 
 #include "base/text_file.h"
-#include "bus/schema/json_document.h"
+#include "bus/event/json_document.h"
 #include "tests/common/test_data.h"
 #include "tests/unit/generators.h"
 
@@ -41,30 +41,14 @@ std::string in_draft(const std::string& draft, const std::string& schema) {
   return R"({"$schema":")" + draft_uri(draft) + (schema == "{}" ? "\"" : "\",") + schema.substr(1);
 }
 
-std::string json_text(const JsonNode& value) {  // NOLINT(misc-no-recursion)
-  std::string text;
-  if (value.kind == JsonKind::string) {
-    append_json_string(text, value.text);
-    return text;
-  }
-  if (value.kind < JsonKind::array) return std::string(value.text);
-  const bool is_object = value.kind == JsonKind::object;
-  for (const JsonNode& child : value) {
-    if (!text.empty()) text += ',';
-    if (is_object) text += json_text({.kind = JsonKind::string, .text = child.key}) + ':';
-    text += json_text(child);
-  }
-  return is_object ? '{' + text + '}' : '[' + text + ']';
-}
-
 // Runs one group of the JSON Schema test suite, and returns how many of its tests were run.
 std::size_t run_suite_group(const std::string& draft, const JsonNode& group) {
-  const std::string schema = in_draft(draft, json_text(*group.find("schema")));
+  const std::string schema = in_draft(draft, std::string(group.find("schema")->source));
   CAPTURE(schema);
   const JsonNode& tests = *group.find("tests");
   try {
     for (const JsonNode& test : tests) {
-      const std::string payload = json_text(*test.find("data"));
+      const std::string payload(test.find("data")->source);
       const std::string refusal = breach(schema, payload);
       CAPTURE(payload);
       CAPTURE(refusal);
@@ -90,7 +74,9 @@ TEST_CASE("JSON Schema gives the verdicts of the official test suite") {
   for (const std::string draft : {"4", "6", "7", "2019-09", "2020-12"}) {
     std::size_t tests = 0;
     for (const auto& file : std::filesystem::directory_iterator(*folder + draft)) {
-      const JsonDocument groups(compact_json("the file", read_text_file(file.path())));
+      const std::string text(compact_json("the file", read_text_file(file.path())));
+      JsonDocument groups;
+      groups.parse(text);
       for (const JsonNode& group : groups.root()) tests += run_suite_group(draft, group);
     }
     MESSAGE("draft ", draft, ": ", tests, " tests");
@@ -148,6 +134,8 @@ TEST_CASE("JSON Schema compares numbers as the decimals that were written") {
                  {"4.5", "4.0000000000000000000001"});
   check_verdicts(in_draft("4", R"({"type":"integer"})"), {"4"}, {"4.0"});
   check_verdicts(R"({"const":9007199254740993})", {"90071992547409930e-1"}, {"9007199254740992"});
+  check_verdicts(R"({"minimum":0,"enum":[18446744073709551615]})", {"18446744073709551615"}, {});
+  check_verdicts(R"({"uniqueItems":true})", {"[9007199254740992,9007199254740993]"}, {});
   check_verdicts(R"({"exclusiveMaximum":0.3})", {"0.29999999999999999999"}, {"0.30", "1e999"});
   check_property([] {
     // Spells a number of thousandths with a random exponent and random trailing zeros.
@@ -171,7 +159,7 @@ TEST_CASE("JSON Schema compares numbers as the decimals that were written") {
 TEST_CASE("JSON Schema patterns have their ECMA-262 meaning") {
   const auto check_pattern = [](const std::string& pattern, Strings valid, Strings invalid) {
     const auto in_json = [](std::string& text) {
-      text = json_text({.kind = JsonKind::string, .text = text});
+      append_json_string(text, std::exchange(text, {}));
     };
     std::ranges::for_each(valid, in_json);
     std::ranges::for_each(invalid, in_json);
@@ -206,6 +194,32 @@ TEST_CASE("a JSON Schema without $schema has the keywords of every draft") {
   check_verdicts(R"({"$id":"https://example.com/a/order","items":{"$ref":"../common/id"},
                      "$defs":{"id":{"$id":"https://example.com/common/id","type":"integer"}}})",
                  {"[1]"}, {"[true]"});
+}
+
+TEST_CASE("a JSON Schema refers to the documents that are registered with it") {
+  Schema schema{.type = "order",
+                .json_schema = R"({"$id":"https://example.com/v1/order","properties":{
+                    "by":{"$ref":"common/user.json"},"link":{"$ref":"links/link#url"}}})",
+                .documents = {{"common/user.json", R"({"properties":{"id":{"$ref":"#/$defs/id"},
+                                  "team":{"$ref":"team.json"}},"$defs":{"id":{"type":"integer"}}})"},
+                              {"common/team.json", R"({"required":["name"]})"},
+                              {"any-name.json", R"({"$id":"https://example.com/v1/links/link",
+                                  "$defs":{"url":{"$anchor":"url","type":"string"}}})"}}};
+  SchemaRegistry registry;
+  CHECK(registry.add(schema));
+  CHECK(!registry.add(schema));
+  const auto check = [&](const char* payload) {
+    registry.check(Event({.type = "order"}, Json{payload}));
+  };
+  check(R"({"by":{"id":1,"team":{"name":"a"}},"link":"x"})");
+  check_mentions(refusal_of([&] { check(R"({"by":{"id":"1"}})"); }), {"Payload.by.id"});
+  check_mentions(refusal_of([&] { check(R"({"by":{"team":{}}})"); }), {"Payload.by.team"});
+  check_mentions(refusal_of([&] { check(R"({"link":1})"); }), {"Payload.link"});
+  schema.type = "other";
+  schema.documents.erase("common/team.json");
+  check_mentions(refusal_of([&] { registry.add(schema); }), {"team.json", "nothing is fetched"});
+  schema.documents["common/team.json"] = "{";
+  check_mentions(refusal_of([&] { registry.add(schema); }), {"common/team.json", "not valid JSON"});
 }
 
 TEST_CASE("the largest payloads neither crash nor stall a JSON Schema") {

@@ -82,6 +82,17 @@ class Admin {
   /// Connected buses trim what is older within about a minute.
   void set_history(std::optional<std::chrono::milliseconds> history);
 
+  // Connected buses follow a change of compression or encryption within a few seconds. What is
+  // stored already stays as it is.
+
+  [[nodiscard]] bool is_compressed();
+  void set_compression(bool compress);
+  /// The ID of the key that encrypts new events. Empty when the namespace is not encrypted.
+  [[nodiscard]] std::string encryption_key_id();
+  /// Makes the first of this Admin's `encryption_keys` the key that encrypts. Give that key to
+  /// every program first. Encryption cannot be turned off again.
+  void encrypt();
+
   /// Counts a group's backlog, or with a channel the part that dropping the channel would discard.
   [[nodiscard]] std::uint64_t owed(std::string_view name, std::string_view channel = {});
 

@@ -9,7 +9,7 @@ constexpr std::size_t most_counted = 32;
 
 void FrameAssembler::add(ReceivedFrame received) {
   events_ += received.content.events.size();
-  bytes_ += received.delivered.message.data().size();
+  bytes_ += received.bytes();
   const FrameContent& frame = received.content;
   auto own = open_.end();
   for (auto open = open_.begin(); open != open_.end();) {
@@ -48,7 +48,7 @@ FrameSet FrameAssembler::take() {
   ready_.pop_front();
   for (const ReceivedFrame& received : set) {
     events_ -= received.content.events.size();
-    bytes_ -= received.delivered.message.data().size();
+    bytes_ -= received.bytes();
   }
   return set;
 }

@@ -35,7 +35,7 @@ void FrameBatch::add_set(std::vector<Frame> set) {
     }
     may_have_poison = may_have_poison || frame.checkpoint.unfinished_visit();
     if (frame.recorded) frame.checkpoint.set_unfinished_visit(true);
-    bytes_ += frame.received.delivered.message.data().size();
+    bytes_ += frame.received.bytes();
     frame.set = sets_;
     frames.push_back(std::move(frame));
   }

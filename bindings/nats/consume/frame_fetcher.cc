@@ -13,8 +13,11 @@ void FrameFetcher::resume(const jetstream::Api& api) {
 
 void FrameFetcher::request(std::size_t events) {
   constexpr std::size_t most_frames_per_pull = 1024;
+  constexpr double most_bytes_per_pull = 8 * mebibyte;
   const std::size_t missing = events - std::min(events, assembler_.events());
   auto frames = static_cast<std::size_t>(std::ceil(double(missing) / events_per_frame_));
+  // The server limits the bytes of a pull too, but it sees only their compressed size.
+  frames = std::min(frames, 1 + std::size_t(most_bytes_per_pull / bytes_per_frame_));
   if (!assembler_.has_ready()) frames = std::max(frames, assembler_.awaited());
   if (frames == 0 && puller_.resuming()) frames = 1;
   if (frames > 0) puller_.want(std::min(frames, most_frames_per_pull));
@@ -32,9 +35,11 @@ void FrameFetcher::receive(FeedSignal& signal, Deadline deadline) {
     membership_.note_delivered(delivered->stamp);
     awaits_redelivery_ =
         (awaits_redelivery_ && assembler_.awaited() > 0) || delivered->deliveries > 1;
-    ReceivedFrame received(*std::move(delivered), client_.layout(), client_.options());
+    ReceivedFrame received(*std::move(delivered), client_.layout(), client_.options(),
+                           client_.codec());
     const double events = double(std::max<std::size_t>(received.content.events.size(), 1));
     events_per_frame_ += (events - events_per_frame_) / (events > events_per_frame_ ? 2 : 8);
+    bytes_per_frame_ = std::max(double(received.bytes() + 1), bytes_per_frame_ * 7 / 8);
     assembler_.add(std::move(received));
   }
 }

@@ -24,6 +24,7 @@ class FrameFetcher {
   /// Asks for frames until it has this many events.
   void request(std::size_t events);
   /// Takes what has arrived. If nothing has, it waits for a frame, the signal or the deadline.
+  /// Throws MissingKey.
   void receive(FeedSignal& signal, Deadline deadline);
   /// Whether it waits for particular frames, which it must fetch whether or not events are wanted.
   [[nodiscard]] bool is_incomplete() const {
@@ -42,6 +43,8 @@ class FrameFetcher {
   FrameAssembler assembler_;
   /// A running average.
   double events_per_frame_ = 1;
+  /// About the largest of the recent frames.
+  double bytes_per_frame_ = 1;
   /// An unfinished frame set has a frame that was delivered before.
   bool awaits_redelivery_ = false;
   Clock::time_point reviewed_at_;

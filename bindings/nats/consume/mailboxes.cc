@@ -26,7 +26,7 @@ std::shared_ptr<Mailbox> Mailboxes::open(const std::string& consumer) {
   const MutexLock lock(mutex_);
   std::erase_if(by_address_, [](const auto& entry) { return entry.second.expired(); });
   auto mailbox =
-      std::make_shared<Mailbox>(client_.connection(), own_prefix_ + std::to_string(++opened_),
+      std::make_shared<Mailbox>(client_, own_prefix_ + std::to_string(++opened_),
                                 client_.layout().members_prefix() + "mail.group." + consumer);
   by_address_.emplace(mailbox->address_, mailbox);
   by_address_.emplace(mailbox->group_address_, mailbox);
@@ -52,7 +52,13 @@ void Mailbox::receive_with(Receive receive) {
 
 void Mailbox::send(const std::string& recipient, members::Message& message) {
   message.set_format(record_format);
-  const std::string bytes = message.SerializeAsString();
+  std::string bytes;
+  try {
+    bytes = codec_.encrypt(message.SerializeAsString(), recipient);
+  } catch (const MissingKey&) {
+    // The member is about to stop for the same reason.
+    return;
+  }
   const std::size_t part_bytes =
       connection_.max_payload() - std::min(connection_.max_payload() / 2, most_header_bytes);
   const MutexLock lock(send_mutex_);
@@ -80,6 +86,13 @@ void Mailbox::on_message(const jetstream::Message& message) {
       unfinished_[sender] = std::move(joined);
       return;
     }
+  }
+  try {
+    if (StorageCodec::is_encoded(bytes))
+      bytes = joined = codec_.decode_view(bytes, message.subject());
+  } catch (const Error&) {
+    // To the sender it is a lost message, and it takes the work back.
+    return;
   }
   members::Message parsed;
   if (receive_ && !sender.empty() &&

@@ -23,8 +23,9 @@ class Mailboxes {
   /// One member's mailbox.
   class Mailbox {
    public:
-    Mailbox(jetstream::Connection& connection, std::string address, std::string group_address)
-        : connection_(connection),
+    Mailbox(NamespaceClient& client, std::string address, std::string group_address)
+        : connection_(client.connection()),
+          codec_(client.codec()),
           address_(std::move(address)),
           group_address_(std::move(group_address)) {}
 
@@ -38,6 +39,7 @@ class Mailboxes {
     void on_message(const jetstream::Message& message);
 
     jetstream::Connection& connection_;
+    const StorageCodec& codec_;
     const std::string address_;
     const std::string group_address_;
     /// Keeps the parts of one message together.

@@ -1,6 +1,7 @@
 #include "bindings/nats/consume/member.h"
 
 #include "bindings/nats/group_state/group_expiry.h"
+#include "bus/delivery/log.h"
 
 namespace busway::nats {
 
@@ -54,9 +55,26 @@ std::shared_ptr<Leader> Member::leader() const {
   return leader_;
 }
 
+// Whatever this member has received and not handled goes back to the group when it leaves.
+void Member::stop_for(const MissingKey& error) {
+  if (lacks_key_.exchange(true)) return;
+  workers().runner().set_last_error(error.what());
+  log(*config().bus, LogLevel::error, "subscriber {} has stopped: {}", quote(config().name),
+      error.what());
+  halt();
+}
+
 void Member::feed() {
-  if (leader_ && !leader_->is_replaced()) {
-    leader_->feed();
+  if (leader_ && !leader_->is_replaced() && !lacks_key_) {
+    try {
+      leader_->feed();
+    } catch (const MissingKey& error) {
+      stop_for(error);
+    }
+    return;
+  }
+  if (lacks_key_) {
+    if (!must_not_wait()) signal_.wait_until(deadline_after(50ms));
     return;
   }
   Deadline next_round = no_deadline;
@@ -91,6 +109,11 @@ void Member::end_term() {
 }
 
 void Member::tick() {
+  try {
+    session_->client.codec().require_key();
+  } catch (const MissingKey& error) {
+    stop_for(error);
+  }
   if (const auto leading = leader()) leading->tick();
 }
 

@@ -34,6 +34,7 @@ class Member final : public Subscriber {
   std::uint64_t unfinished() override;
   void report(SubscriberStats& stats) override;
 
+  void stop_for(const MissingKey& error);
   void begin_term(std::shared_ptr<const Term> term);
   void end_term();
   void on_message(members::Message& message, const std::string& sender);
@@ -53,6 +54,8 @@ class Member final : public Subscriber {
   std::shared_ptr<Mailbox> mailbox_;
   std::unique_ptr<Follower> follower_;
   std::unique_ptr<Lease> lease_;
+
+  std::atomic<bool> lacks_key_ = false;
 
   /// Only `feed` and `leave` replace `leader_`, so they read it without the lock.
   mutable Mutex mutex_;

@@ -32,7 +32,7 @@ Event read_plain(const jetstream::Delivered& delivered, const BusOptions& option
 }  // namespace
 
 ReceivedFrame::ReceivedFrame(jetstream::Delivered message, const Layout& layout,
-                             const BusOptions& options)
+                             const BusOptions& options, const StorageCodec& codec)
     : delivered(std::move(message)),
       channel(layout.channel_of(delivered.message.subject())),
       recipient(delivered.message.header(recipient_header)) {
@@ -40,6 +40,10 @@ ReceivedFrame::ReceivedFrame(jetstream::Delivered message, const Layout& layout,
     refuse_if_durable(channel);
     if (delivered.message.header(events_header).empty()) {
       content.events.push_back(read_plain(delivered, options));
+    } else if (StorageCodec::is_encoded(delivered.message.data())) {
+      decoded = std::make_unique<const std::string>(
+          codec.decode_view(delivered.message.data(), delivered.message.subject()));
+      content = read_frame(*decoded);
     } else {
       content = read_frame(delivered.message.data());
     }
@@ -49,6 +53,8 @@ ReceivedFrame::ReceivedFrame(jetstream::Delivered message, const Layout& layout,
                quote(channel));
       }
     }
+  } catch (const MissingKey&) {
+    throw;
   } catch (const Error& error) {
     content = {};
     problem = error.what();

@@ -12,7 +12,7 @@ Session::Session(Address address, const std::shared_ptr<const BusOptions>& optio
       peers(client),
       dead_letters(client),
       dead_letter_queue(dead_letters, options),
-      maintainer(client, peers),
+      maintainer(client, peers, dead_letter_queue.tenant_budgets()),
       publisher(client, {[this] { maintainer.wake(); },
                          [this](const std::string& name) {
                            std::vector<std::shared_ptr<Subscriber>> found;

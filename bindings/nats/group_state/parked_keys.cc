@@ -21,7 +21,13 @@ ParkingSummary ParkedKeys::summary(const jetstream::Api& api) const {
   const auto stored = client_.records(api).get(state_subject_);
   if (!stored) return {};
   const auto state = decode_record<records::ParkingState>(*stored);
-  return {state.keys(), state.events(), state.last_error()};
+  ParkingSummary summary{state.keys(), state.events()};
+  try {
+    summary.last_error = client_.codec().decode(state.last_error(), state_subject_);
+  } catch (const Error& error) {
+    summary.last_error = error.what();
+  }
+  return summary;
 }
 
 std::map<std::uint64_t, ParkedKeys::Entry> ParkedKeys::read_all(const Selector& selects) {

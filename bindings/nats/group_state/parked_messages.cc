@@ -69,7 +69,7 @@ std::vector<std::uint64_t> ParkedMessages::scan(
     ++scanned_;
     unused.insert(message.sequence);
     if (message.subject != event_subject) return;
-    auto record = decode_record<records::ParkedEvent>(message);
+    auto record = decode(message.data);
     const auto committed = state.committed_through().find(record.writer());
     if (committed == state.committed_through().end() || committed->second < message.sequence)
       return;
@@ -121,7 +121,8 @@ void ParkedMessages::write(std::span<ParkedEvent> events, const std::string& wri
   std::map<std::size_t, std::vector<std::uint64_t>> parts_by_index;
   std::vector<jetstream::Outgoing> messages;
   for (const ParkedEvent& event : events) {
-    std::string& bytes = encoded.emplace_back(encode_parked(event, writer));
+    std::string& bytes = encoded.emplace_back(client_.codec().encrypt(
+        encode_parked(event, writer), layout.parked_subject(consumer_, "event")));
     if (bytes.size() > part_bytes) {
       std::vector<jetstream::Outgoing> parts;
       for (std::size_t offset = 0; offset < bytes.size(); offset += part_bytes) {
@@ -154,13 +155,19 @@ std::optional<records::ParkedEvent> ParkedMessages::whole(std::uint64_t id,
                                                           records::ParkedEvent record) {
   if (record.parts().empty()) return record;
   const auto& sequences = parts_[id] = {record.parts().begin(), record.parts().end()};
-  jetstream::StoredMessage joined;
+  std::string joined;
   for (const auto& part : get(sequences)) {
     if (!part) return {};
-    joined.subject = part->subject;
-    joined.data += part->data;
+    joined += part->data;
   }
-  return decode_record<records::ParkedEvent>(joined);
+  return decode(std::move(joined));
+}
+
+records::ParkedEvent ParkedMessages::decode(std::string stored) const {
+  jetstream::StoredMessage message;
+  message.subject = client_.layout().parked_subject(consumer_, "event");
+  message.data = client_.codec().decode(std::move(stored), message.subject);
+  return decode_record<records::ParkedEvent>(message);
 }
 
 std::vector<std::optional<Event>> ParkedMessages::read(std::span<const std::uint64_t> ids) {
@@ -169,8 +176,7 @@ std::vector<std::optional<Event>> ParkedMessages::read(std::span<const std::uint
   for (const auto& message : get(ids)) {
     std::optional<Event>& event = events.emplace_back();
     if (!message || message->subject != event_subject) continue;
-    if (const auto record =
-            whole(message->sequence, decode_record<records::ParkedEvent>(*message))) {
+    if (const auto record = whole(message->sequence, decode(message->data))) {
       event = parked_from(message->sequence, *record).event;
     }
   }

@@ -43,6 +43,7 @@ class ParkedMessages {
       std::span<const std::uint64_t> sequences);
   /// Puts a record that is in parts together. Empty when a part has been deleted.
   std::optional<records::ParkedEvent> whole(std::uint64_t id, records::ParkedEvent record);
+  [[nodiscard]] records::ParkedEvent decode(std::string stored) const;
 
   NamespaceClient& client_;
   const std::string consumer_;

@@ -141,7 +141,9 @@ void StoredParking::publish_summary(const ParkingSummary& summary) {
   records::ParkingState state = state_;
   state.set_keys(summary.keys);
   state.set_events(summary.events);
-  state.set_last_error(summary.last_error);
+  // A handler's error may quote the payload.
+  state.set_last_error(client_.codec().encrypt(
+      summary.last_error, client_.layout().state_subject("parking", consumer_)));
   if (summary.events == 0) state.Clear();
   commit(state);
 }

@@ -19,6 +19,13 @@ constexpr std::uint64_t bytes_around_message = 80;
 
 }  // namespace
 
+std::uint64_t group_budget_of(const jetstream::StreamInfo& stream) {
+  const std::uint64_t size = stream.max_bytes.value_or(std::numeric_limits<std::uint64_t>::max());
+  const auto stated = stream.metadata.find(group_budget_key);
+  if (stated == stream.metadata.end()) return size;
+  return parse_number<std::uint64_t>(stated->second).value_or(size);
+}
+
 // Checking first is safer than being refused: a cluster remembers the Nats-Msg-Id of a message that
 // it had no space for, and then reports the next try as stored.
 std::size_t DeadLetterSpace::require(const jetstream::Api& api, const std::string& consumer,
@@ -31,10 +38,7 @@ std::size_t DeadLetterSpace::require(const jetstream::Api& api, const std::strin
   const std::string& name = client_.layout().dead_stream;
   const jetstream::StreamInfo stream = api.stream(name);
   const std::uint64_t size = stream.max_bytes.value_or(std::numeric_limits<std::uint64_t>::max());
-  const auto stated = stream.metadata.find(group_budget_key);
-  const std::uint64_t budget = stated == stream.metadata.end()
-                                   ? size
-                                   : parse_number<std::uint64_t>(stated->second).value_or(size);
+  const std::uint64_t budget = group_budget_of(stream);
   if (stream.bytes + bytes > std::min(budget, size)) {
     // No redrive or purge could ever free enough space for one that is larger than the whole
     // budget.

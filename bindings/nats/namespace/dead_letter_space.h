@@ -12,6 +12,8 @@ namespace busway::nats {
 /// that is the stream's size.
 inline constexpr const char* group_budget_key = "busway.group_bytes";
 
+std::uint64_t group_budget_of(const jetstream::StreamInfo& stream);
+
 /// Gives each consumer group the same budget for dead letters, and enlarges their stream when that
 /// is full and a group has not used its budget. Thread-safe.
 class DeadLetterSpace {

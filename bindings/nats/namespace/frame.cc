@@ -66,7 +66,8 @@ void read_field(WireReader& reader, FrameContent& frame) {
 
 }  // namespace
 
-FrameWriter::FrameWriter(std::string_view channel) : channel_(channel) {
+FrameWriter::FrameWriter(std::string_view channel, std::size_t expected_bytes) : channel_(channel) {
+  bytes_.reserve(expected_bytes);
   append_varints(bytes_, integer_key(format_field), frame_format);
 }
 
@@ -91,6 +92,11 @@ void FrameWriter::link_to(std::string& links) const {
   append_text(links, channels_after_field, channel_);
 }
 
+std::string_view FrameWriter::encode(const StorageCodec& codec, std::string_view subject) {
+  encoded_ = codec.compress_and_encrypt(bytes_, subject);
+  return encoded_ ? *encoded_ : bytes_;
+}
+
 jetstream::Headers FrameWriter::headers() const {
   return {{events_header, std::to_string(positions_.size())}};
 }
@@ -98,7 +104,7 @@ jetstream::Headers FrameWriter::headers() const {
 FrameContent read_frame(std::string_view bytes) {
   FrameContent frame;
   check_format(bytes);
-  frame.events.reserve(bytes.size() / 128);
+  frame.events.reserve(bytes.size() / 256);
   for (WireReader reader(bytes); !reader.at_end();) read_field(reader, frame);
   if (!frame.positions.empty() && frame.positions.size() != frame.events.size()) {
     refuse("the frame's positions do not match its events");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include <busway/event.h>
 
+#include "base/storage_codec.h"
 #include "jetstream/message.h"
 
 namespace busway::nats {
@@ -20,7 +22,7 @@ inline constexpr const char* recipient_header = "Busway-For";
 /// Builds one busway.v1.Frame.
 class FrameWriter {
  public:
-  explicit FrameWriter(std::string_view channel);
+  explicit FrameWriter(std::string_view channel, std::size_t expected_bytes = 0);
 
   void add(const Event& event, std::uint32_t position);
   /// Makes this frame a part of a frame set. Call it after the last `add`. `links` holds what
@@ -30,6 +32,10 @@ class FrameWriter {
   /// Appends the field with which earlier frames of the set refer to this frame's channel.
   void link_to(std::string& links) const;
 
+  /// The frame as it is to be stored on the subject. The result lives as long as the writer. Throws
+  /// MissingKey.
+  std::string_view encode(const StorageCodec& codec, std::string_view subject);
+
   [[nodiscard]] const std::string& channel() const { return channel_; }
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
   [[nodiscard]] std::span<const std::uint32_t> positions() const { return positions_; }
@@ -38,6 +44,7 @@ class FrameWriter {
  private:
   std::string channel_;
   std::string bytes_;
+  std::optional<std::string> encoded_;
   std::vector<std::uint32_t> positions_;
 };
 

@@ -1,7 +1,9 @@
 #include "bindings/nats/namespace/namespace_client.h"
 
 #include "base/fail.h"
+#include "bindings/nats/namespace/encoding_settings.h"
 #include "bindings/nats/namespace/history_setting.h"
+#include "bus/delivery/binding.h"
 #include "bus/delivery/log.h"
 
 namespace busway::nats {
@@ -38,6 +40,7 @@ NamespaceClient::NamespaceClient(Address address, std::shared_ptr<const BusOptio
                                  WhenNew when_new, Deadline deadline)
     : options_(std::move(options)),
       layout_(address.name_space),
+      codec_(make_storage_codec(*options_)),
       connect_options_(std::move(address.connect)),
       connection_(connect_options_, deadline, [this](bool connected, const std::string& detail) {
         log(*options_, connected ? LogLevel::info : LogLevel::warning, "{}", detail);
@@ -50,6 +53,8 @@ NamespaceClient::NamespaceClient(Address address, std::shared_ptr<const BusOptio
   if (when_new == WhenNew::leave && !startup_api.find_stream(layout_.events_stream)) return;
   const jetstream::StreamInfo events = ensure_streams(startup_api);
   opened_ = true;
+  follow_encoding(events);
+  if (when_new == WhenNew::create) check_encoding(events);
   const JetStreamOptions& settings = options_->jetstream;
   if ((settings.stream_bytes && settings.stream_bytes != events.max_bytes) ||
       settings.replicas.value_or(events.replicas) != events.replicas) {
@@ -61,6 +66,27 @@ NamespaceClient::NamespaceClient(Address address, std::shared_ptr<const BusOptio
     log(*options_, LogLevel::warning,
         "the history option has no effect, because the namespace {} exists; change its history "
         "with busway status --history",
+        layout_.name_space);
+  }
+}
+
+void NamespaceClient::follow_encoding(const jetstream::StreamInfo& events) const {
+  codec_->apply(encoding_of(events));
+}
+
+void NamespaceClient::check_encoding(const jetstream::StreamInfo& events) const {
+  const StorageCodec::Settings stored = encoding_of(events);
+  if (stored.key_id.empty() && codec_->encrypts()) {
+    fail(ErrorCode::conflict,
+         "this program has encryption keys, and the namespace {} is not encrypted; give every "
+         "program the keys and allow_clear_text, and then run busway status --encrypt",
+         layout_.name_space);
+  }
+  codec_->require_key();
+  if (options_->compress && !stored.compress) {
+    log(*options_, LogLevel::warning,
+        "the compress option has no effect, because the namespace {} exists; turn compression on "
+        "with busway status --compression",
         layout_.name_space);
   }
 }
@@ -99,6 +125,10 @@ jetstream::StreamInfo NamespaceClient::ensure_streams(const jetstream::Api& api)
     request.config.replicas = settings.replicas.value_or(3);
     if (kind == "events") {
       request.config.metadata[history_key] = std::to_string(settings.history.count());
+      const StorageCodec::Settings encoding = codec_->settings();
+      if (encoding.compress) request.config.metadata[compression_key] = compression_name;
+      if (!encoding.key_id.empty())
+        request.config.metadata[encryption_key_id_key] = encoding.key_id;
     }
     return ensure_stream(api, kind, std::move(request));
   };

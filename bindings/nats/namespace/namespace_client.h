@@ -9,6 +9,7 @@
 #include <busway/options.h>
 
 #include "base/mutex.h"
+#include "base/storage_codec.h"
 #include "bindings/nats/namespace/address.h"
 #include "bindings/nats/namespace/layout.h"
 #include "jetstream/api.h"
@@ -34,6 +35,10 @@ class NamespaceClient {
   [[nodiscard]] const BusOptions& options() const { return *options_; }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] jetstream::Connection& connection() { return connection_; }
+  [[nodiscard]] const StorageCodec& codec() const { return *codec_; }
+  [[nodiscard]] std::shared_ptr<const StorageCodec> shared_codec() const { return codec_; }
+  /// Makes the codec follow the settings in the stream's metadata.
+  void follow_encoding(const jetstream::StreamInfo& events) const;
 
   [[nodiscard]] jetstream::Api api(std::chrono::milliseconds timeout = api_timeout,
                                    std::stop_token stop = {}) {
@@ -66,10 +71,12 @@ class NamespaceClient {
                   Deadline deadline);
   jetstream::StreamInfo ensure_stream(const jetstream::Api& api, std::string_view kind,
                                       jetstream::StreamRequest request) const;
+  void check_encoding(const jetstream::StreamInfo& events) const;
   void report_state(ConnectionState state) const;
 
   const std::shared_ptr<const BusOptions> options_;
   const Layout layout_;
+  const std::shared_ptr<StorageCodec> codec_;
   bool opened_ = false;
   const jetstream::ConnectOptions connect_options_;
   jetstream::Connection connection_;

@@ -1,6 +1,7 @@
 #include "bindings/nats/namespace/stored_dead_letters.h"
 
 #include "bindings/nats/namespace/record_codec.h"
+#include "bindings/nats/namespace/shared_refusals.h"
 #include "bus/encoding/encode.h"
 #include "bus/event/event_access.h"
 
@@ -24,6 +25,16 @@ records::DeadLetter record_without_content(const DeadLetter& dead_letter) {
   return record;
 }
 
+// Binds an encrypted part to its position in one dead letter.
+std::string place_of_part(std::string_view subject, const records::DeadLetter& record, int index) {
+  return fmt::format("{} {} {}", subject, record.last_failure_unix_nanos(), index);
+}
+
+records::DeadLetter read_first_message(const StorageCodec& codec, jetstream::StoredMessage stored) {
+  stored.data = codec.decode(std::move(stored.data), stored.subject);
+  return decode_record<records::DeadLetter>(stored);
+}
+
 }  // namespace
 
 void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
@@ -43,6 +54,12 @@ void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
   const std::size_t part_bytes =
       max_message - std::min<std::size_t>(max_message / 2, headroom_bytes);
 
+  // A clear part can begin with any byte, so either all messages are encrypted or none is.
+  const auto encrypt = [&, encrypts = client_.codec().encrypts()](std::string bytes,
+                                                                  std::string_view place) {
+    return encrypts ? client_.codec().encrypt(std::move(bytes), place) : std::move(bytes);
+  };
+  const std::string subject = layout.dead_subject(consumer);
   records::DeadLetter record = record_without_content(dead_letter);
   *(dead_letter.event ? record.mutable_event() : record.mutable_unreadable()) =
       content.substr(0, part_bytes);
@@ -50,11 +67,12 @@ void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
     content.remove_prefix(part_bytes);
     record.add_parts(
         api.publish({layout.dead_part_subject(consumer),
-                     content.substr(0, part_bytes),
+                     encrypt(std::string(content.substr(0, part_bytes)),
+                             place_of_part(subject, record, record.parts_size())),
                      {{"Nats-Msg-Id", fmt::format("{}.{}", token, record.parts_size())}}}));
   }
-  dead_letter.id = api.publish({layout.dead_subject(consumer),
-                                encode_record(std::move(record)),
+  dead_letter.id = api.publish({subject,
+                                encrypt(encode_record(std::move(record)), subject),
                                 {{"Nats-Msg-Id", std::string(token)}}});
 }
 
@@ -65,14 +83,18 @@ std::optional<DeadLetter> StoredDeadLetters::next(std::uint64_t after,
       layout.dead_stream, after + 1,
       layout.dead_subject(subscriber.empty() ? "*" : escape_group_name(subscriber)));
   if (!stored) return {};
-  auto record = decode_record<records::DeadLetter>(*stored);
-  for (const std::uint64_t sequence : record.parts()) {
+  auto record = read_first_message(client_.codec(), *stored);
+  for (int index = 0; const std::uint64_t sequence : record.parts()) {
     const auto part = client_.api().next_message(layout.dead_stream, sequence, ">");
     if (!part || part->sequence != sequence) {
       fail(ErrorCode::not_found, "the dead letter {} was removed while it was read",
            stored->sequence);
     }
-    *(record.has_event() ? record.mutable_event() : record.mutable_unreadable()) += part->data;
+    *(record.has_event() ? record.mutable_event() : record.mutable_unreadable()) +=
+        StorageCodec::is_encoded(stored->data)
+            ? client_.codec().decode_view(part->data,
+                                          place_of_part(stored->subject, record, index++))
+            : part->data;
   }
   DeadLetter dead_letter{.id = stored->sequence,
                          .unreadable = record.unreadable(),
@@ -100,6 +122,20 @@ std::uint64_t StoredDeadLetters::count() {
   return total;
 }
 
+bool StoredDeadLetters::contains(std::uint64_t id) {
+  const auto stored = client_.api(2s).next_message(client_.layout().dead_stream, id, ">");
+  return stored && stored->sequence == id;
+}
+
+std::uint64_t StoredDeadLetters::budget() {
+  return group_budget_of(client_.api(5s).stream(client_.layout().dead_stream));
+}
+
+void StoredDeadLetters::share_refusal(const std::string& tenant,
+                                      const std::optional<TenantRefusal>& refusal) {
+  store_refusal(client_, tenant, refusal);
+}
+
 bool StoredDeadLetters::remove(const DeadLetter& dead_letter) {
   const std::string& stream = client_.layout().dead_stream;
   const jetstream::Api api = client_.api();
@@ -109,7 +145,7 @@ bool StoredDeadLetters::remove(const DeadLetter& dead_letter) {
       headroom_bytes / 2) {
     const auto stored = api.next_message(stream, dead_letter.id, ">");
     if (stored && stored->sequence == dead_letter.id)
-      record = decode_record<records::DeadLetter>(*stored);
+      record = read_first_message(client_.codec(), *stored);
   }
   if (!api.delete_message(stream, dead_letter.id)) return false;
   for (const std::uint64_t part : record.parts()) std::ignore = api.delete_message(stream, part);

@@ -15,6 +15,10 @@ class StoredDeadLetters final : public DeadLetterStore {
   std::optional<DeadLetter> next(std::uint64_t after, std::string_view subscriber) override;
   std::uint64_t last_id() override;
   std::uint64_t count() override;
+  bool contains(std::uint64_t id) override;
+  std::uint64_t budget() override;
+  void share_refusal(const std::string& tenant,
+                     const std::optional<TenantRefusal>& refusal) override;
   bool remove(const DeadLetter& dead_letter) override;
   /// Deletes every dead letter of one subscriber. Throws Error.
   void remove_all(const jetstream::Api& api, const std::string& consumer);

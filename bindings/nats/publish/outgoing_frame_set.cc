@@ -5,7 +5,8 @@
 namespace busway::nats {
 namespace {
 
-constexpr std::size_t max_frames_to_search = 16;
+constexpr std::size_t max_frames_to_search = 8;
+constexpr std::size_t max_frames_reserved = 32;
 constexpr std::size_t max_events = 16'384;
 // A frame set with many channels may be larger. Otherwise its frames would hold so few events that
 // the links between them would dominate.
@@ -31,7 +32,8 @@ bool OutgoingFrameSet::add(const Event& event, const FrameSetLimits& limits) {
     channel_bytes_ += name_bytes;
     bytes_ += bytes_around_a_frame;
     link_bytes_ += frames_.size() * name_bytes;
-    frame = &frames_.emplace_back(event.type());
+    frame = &frames_.emplace_back(
+        event.type(), frames_.size() < max_frames_reserved ? limits.expected_frame_bytes : 0);
   } else if (frame->positions().size() >= limits.events_per_frame ||
              frame->bytes().size() + size > limits.bytes_per_frame) {
     return false;

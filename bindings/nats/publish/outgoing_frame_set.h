@@ -20,6 +20,8 @@ struct FrameSetLimits {
   /// The total size of the channel names. It is limited because each frame lists the channels of
   /// the frames after it.
   std::size_t channel_bytes;
+  /// How much memory a new frame starts with.
+  std::size_t expected_frame_bytes;
 };
 
 /// Events that are sent together, in one frame for each channel, and the outcome of each frame. The
@@ -58,6 +60,8 @@ class OutgoingFrameSet {
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] Deadline deadline() const { return deadline_; }
   [[nodiscard]] const std::vector<FrameWriter>& frames() const { return frames_; }
+  /// For the thread that sends the set.
+  [[nodiscard]] FrameWriter& frame(std::size_t index) { return frames_[index]; }
   [[nodiscard]] const std::vector<Run>& async_runs() const { return async_runs_; }
   [[nodiscard]] std::uint32_t events() const { return events_; }
   /// Its approximate size in the buffer, and in the stream once its frames are linked.

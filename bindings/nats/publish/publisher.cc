@@ -172,7 +172,7 @@ const Publisher::FrameSetPointer& Publisher::append(const Event& event, std::siz
   const FrameSetLimits limits{
       settings.events_per_frame, std::min(max_frame_bytes, frame_bytes),
       settings.events_per_frame == 1 ? 16 : channel_counter_.channels_per_frame_set(),
-      link_bytes * 3 / 4};
+      link_bytes * 3 / 4, expected_frame_bytes_};
   const auto add_to_last = [&]() REQUIRES(mutex_) {
     OutgoingFrameSet& frame_set = *frame_sets_.back();
     const std::size_t frames = frame_set.frames().size();
@@ -223,12 +223,15 @@ bool Publisher::may_send() const {
           (unsent_ > 1 && bytes_in_flight_ < max_bytes_in_flight && !window_.is_resending()));
 }
 
+// NOLINTBEGIN(misc-no-recursion): `sending_` ends the recursion
 // There is no sending thread: any thread that finds a frame set to send sends it. Only one does so
 // at a time, which keeps the order.
 void Publisher::send_ready() {
   while (!sending_ && may_send()) {
     const FrameSetPointer frame_set = frame_sets_[frame_sets_.size() - unsent_--];
     bytes_in_flight_ += frame_set->stored_bytes();
+    expected_frame_bytes_ =
+        std::min(frame_set->bytes() / frame_set->frames().size() * 5 / 4, max_frame_bytes);
     sending_ = true;
     {
       const MutexUnlock unlocked(mutex_);
@@ -241,20 +244,33 @@ void Publisher::send_ready() {
 void Publisher::transmit(const FrameSetPointer& frame_set) {
   frame_set->finish(id_);
   for (std::size_t i = 0; i < frame_set->frames().size(); ++i) {
-    const FrameWriter& frame = frame_set->frames()[i];
-    window_.send({client_.layout().event_subject(frame.channel()), frame.bytes(), frame.headers()},
-                 frame_set->deadline(),
+    FrameWriter& frame = frame_set->frame(i);
+    jetstream::Outgoing message{
+        client_.layout().event_subject(frame.channel()), {}, frame.headers()};
+    try {
+      message.data = frame.encode(client_.codec(), message.subject);
+    } catch (const Error& error) {
+      finish_frame(*frame_set, i, {.code = error.code(), .reason = error.what()});
+      continue;
+    }
+    window_.send(std::move(message), frame_set->deadline(),
                  [this, frame_set, i](const jetstream::PublishResult& result) {
-                   MutexLock lock(mutex_);
-                   record_result(*frame_set, i, result);
-                   if (!frame_set->done()) return;
-                   bytes_in_flight_ -= frame_set->stored_bytes();
-                   send_ready();
-                   lock.unlock();
-                   frame_set->finished.notify_all();
+                   finish_frame(*frame_set, i, result);
                  });
   }
 }
+
+void Publisher::finish_frame(OutgoingFrameSet& frame_set, std::size_t frame,
+                             const jetstream::PublishResult& result) {
+  MutexLock lock(mutex_);
+  record_result(frame_set, frame, result);
+  if (!frame_set.done()) return;
+  bytes_in_flight_ -= frame_set.stored_bytes();
+  send_ready();
+  lock.unlock();
+  frame_set.finished.notify_all();
+}
+// NOLINTEND(misc-no-recursion)
 
 void Publisher::record_result(OutgoingFrameSet& frame_set, std::size_t frame,
                               const jetstream::PublishResult& result) {

@@ -95,6 +95,8 @@ class Publisher {
   /// Releases the lock while it sends.
   void send_ready() REQUIRES(mutex_);
   void transmit(const FrameSetPointer& frame_set);
+  void finish_frame(OutgoingFrameSet& frame_set, std::size_t frame,
+                    const jetstream::PublishResult& result);
   void record_result(OutgoingFrameSet& frame_set, std::size_t frame,
                      const jetstream::PublishResult& result) REQUIRES(mutex_);
   void fail_unsent(Deadline due, ErrorCode code, const std::string& reason) REQUIRES(mutex_);
@@ -113,6 +115,8 @@ class Publisher {
   std::uint64_t last_frame_set_ GUARDED_BY(mutex_) = 0;
   std::size_t buffered_bytes_ GUARDED_BY(mutex_) = 0;
   std::size_t bytes_in_flight_ GUARDED_BY(mutex_) = 0;
+  /// A little more than the average frame of the last set that was sent.
+  std::size_t expected_frame_bytes_ GUARDED_BY(mutex_) = 0;
   bool sending_ GUARDED_BY(mutex_) = false;
   std::uint64_t last_sequence_ GUARDED_BY(mutex_) = 0;
   ChannelCounter channel_counter_ GUARDED_BY(mutex_);

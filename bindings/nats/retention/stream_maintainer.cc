@@ -4,6 +4,7 @@
 #include "bindings/nats/group_state/checkpoints.h"
 #include "bindings/nats/group_state/group_expiry.h"
 #include "bindings/nats/namespace/history_setting.h"
+#include "bindings/nats/namespace/shared_refusals.h"
 #include "bindings/nats/retention/orphaned_dead_letters.h"
 #include "bindings/nats/retention/trimming.h"
 #include "bus/delivery/log.h"
@@ -29,6 +30,7 @@ double fullness(const jetstream::StreamInfo& stream, std::uint64_t more_bytes = 
 }  // namespace
 
 void StreamMaintainer::start(Publisher& publisher) {
+  tenant_budgets_.adopt(refusals_in(client_.api().stream(client_.layout().events_stream)));
   thread_ = start_thread("busway-streams",
                          [this, &publisher](const std::stop_token& stop) { run(publisher, stop); });
 }
@@ -75,6 +77,8 @@ bool StreamMaintainer::run_round(Publisher& publisher, const jetstream::Api& api
   const bool is_full_check = !found || is_due(next_full_check_, 6s);
   const jetstream::StreamInfo stream =
       is_full_check ? client_.ensure_streams(api) : *std::move(found);
+  client_.follow_encoding(stream);
+  tenant_budgets_.adopt(refusals_in(stream));
   if (fullness(stream, demand.blocked_bytes) < 0.5) slowest_group_.clear();
   publisher.update_capacity(demand, stream, slowest_group_);
   if (is_full_check) {

@@ -9,16 +9,17 @@
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bindings/nats/publish/publisher.h"
 #include "bindings/nats/retention/trimming.h"
+#include "bus/delivery/tenant_budgets.h"
 
 namespace busway::nats {
 
 /// The thread that maintains the streams. It recreates missing ones, trims history, deletes what
-/// has expired, warns of a consumer group that is behind, and tells the publisher how much space is
-/// free.
+/// has expired, warns of a consumer group that is behind, and tells the bus of the free space and
+/// of changed settings.
 class StreamMaintainer {
  public:
-  StreamMaintainer(NamespaceClient& client, PeerDiscovery& peers)
-      : client_(client), peers_(peers) {}
+  StreamMaintainer(NamespaceClient& client, PeerDiscovery& peers, TenantBudgets& tenant_budgets)
+      : client_(client), peers_(peers), tenant_budgets_(tenant_budgets) {}
 
   void start(Publisher& publisher);
   void stop() { thread_ = {}; }
@@ -41,6 +42,7 @@ class StreamMaintainer {
 
   NamespaceClient& client_;
   PeerDiscovery& peers_;
+  TenantBudgets& tenant_budgets_;
   Mutex mutex_;
   std::condition_variable_any wake_signal_;
   bool wake_requested_ GUARDED_BY(mutex_) = false;

@@ -147,12 +147,14 @@ void DueEventPublisher::publish(std::vector<Entry>& batch) {
     const std::optional<jetstream::StoredMessage>& message = messages[i];
     if (!message) continue;
     try {
-      ScheduledEvent scheduled = decode_scheduled_event(*message);
+      ScheduledEvent scheduled = decode_scheduled_event(*message, client_.codec());
       // The sequence belongs to another event when the stream has just been created again.
       if (scheduled.due != batch[i].due) continue;
       publisher_.check_size(scheduled.event);
       events.push_back(std::move(scheduled.event));
       entries.push_back(batch[i]);
+    } catch (const MissingKey&) {
+      throw;
     } catch (const Error& error) {
       report_unreadable(message->sequence, error.what());
     }

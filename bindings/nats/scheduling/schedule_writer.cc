@@ -45,9 +45,13 @@ std::vector<PublishFailure> ScheduleWriter::store_batch(std::span<const Event>& 
   ensure_stream(context);
   const std::string due_line = format_due_line(due);
   const auto batch = std::make_shared<Batch>();
+  std::vector<std::string> subjects;
   std::size_t bytes = 0;
   for (const Event& event : events.first(std::min(events.size(), max_stored_at_once))) {
-    bytes += batch->messages.emplace_back(encode_scheduled_event(due_line, event)).size();
+    subjects.push_back(scheduled_subject(client_.layout(), event.id(), event.tenant()));
+    batch->messages.push_back(
+        encode_scheduled_event(subjects.back(), due_line, event, client_.codec()));
+    bytes += batch->messages.back().size();
     if (bytes >= max_bytes_stored_at_once) break;
   }
   const std::span<const Event> sent = events.first(batch->messages.size());
@@ -59,9 +63,7 @@ std::vector<PublishFailure> ScheduleWriter::store_batch(std::span<const Event>& 
                          .reason = "outcome unknown: the call ended before the server answered"});
   lock.unlock();
   for (std::size_t i = 0; i < sent.size(); ++i) {
-    window_.send({scheduled_subject(client_.layout(), sent[i].id(), sent[i].tenant()),
-                  batch->messages[i],
-                  {{due_header, due_line}}},
+    window_.send({std::move(subjects[i]), batch->messages[i], {{due_header, due_line}}},
                  context.deadline, [batch, i](const jetstream::PublishResult& result) {
                    const MutexLock answering(batch->mutex);
                    batch->results[i] = result;

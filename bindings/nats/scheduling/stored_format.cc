@@ -24,6 +24,10 @@ std::optional<std::chrono::nanoseconds> nanos_after(std::string_view prefix,
   return std::chrono::nanoseconds(*nanos);
 }
 
+std::string place_of(std::string_view subject, std::string_view due_line) {
+  return fmt::format("{} {}", subject, due_line);
+}
+
 }  // namespace
 
 std::string scheduled_subject(const Layout& layout, std::string_view id, std::string_view tenant) {
@@ -43,18 +47,23 @@ std::optional<DueTime> parse_due_line(std::string_view line) {
   return {};
 }
 
-std::string encode_scheduled_event(std::string_view due_line, const Event& event) {
-  return fmt::format("{}\n{}", due_line, event.protobuf());
+std::string encode_scheduled_event(std::string_view subject, std::string_view due_line,
+                                   const Event& event, const StorageCodec& codec) {
+  return fmt::format("{}\n{}", due_line,
+                     codec.encrypt(std::string(event.protobuf()), place_of(subject, due_line)));
 }
 
-ScheduledEvent decode_scheduled_event(const jetstream::StoredMessage& message) {
+ScheduledEvent decode_scheduled_event(const jetstream::StoredMessage& message,
+                                      const StorageCodec& codec) {
   const std::string_view data = message.data;
   const std::size_t line_end = data.find('\n');
   const std::optional<DueTime> due = parse_due_line(data.substr(0, line_end));
   if (!due || line_end == std::string_view::npos) {
     fail(ErrorCode::conflict, "the scheduled event has a format that this version cannot read");
   }
-  return {resolve(*due, message.time.to_chrono()), view_event(data.substr(line_end + 1))};
+  const std::string wire = codec.decode(std::string(data.substr(line_end + 1)),
+                                        place_of(message.subject, data.substr(0, line_end)));
+  return {resolve(*due, message.time.to_chrono()), owned_copy(view_event(wire))};
 }
 
 }  // namespace busway::nats

@@ -6,6 +6,7 @@
 
 #include <busway/event.h>
 
+#include "base/storage_codec.h"
 #include "bindings/nats/namespace/layout.h"
 #include "bus/delivery/due_time.h"
 #include "jetstream/api.h"
@@ -24,15 +25,17 @@ std::string format_due_line(const DueTime& due);
 /// Empty when the line is malformed or has an unknown format.
 std::optional<DueTime> parse_due_line(std::string_view line);
 
-std::string encode_scheduled_event(std::string_view due_line, const Event& event);
+/// Throws MissingKey.
+std::string encode_scheduled_event(std::string_view subject, std::string_view due_line,
+                                   const Event& event, const StorageCodec& codec);
 
 struct ScheduledEvent {
   WallTime due;
-  /// It borrows the data of the message that it was decoded from.
   Event event;
 };
 
 /// Throws Error when the message is malformed or has an unknown format.
-ScheduledEvent decode_scheduled_event(const jetstream::StoredMessage& message);
+ScheduledEvent decode_scheduled_event(const jetstream::StoredMessage& message,
+                                      const StorageCodec& codec);
 
 }  // namespace busway::nats

@@ -48,7 +48,7 @@ bool StoredSchedule::cancel(std::string_view id, std::string_view tenant) {
 bool StoredSchedule::cancel_message(const jetstream::Api& api,
                                     const jetstream::StoredMessage& message) {
   const std::string& stream = client_.layout().scheduled_stream;
-  const ScheduledEvent scheduled = decode_scheduled_event(message);
+  const ScheduledEvent scheduled = decode_scheduled_event(message, client_.codec());
   const auto is_due = [&] { return api.stream(stream).server_time.to_chrono() >= scheduled.due; };
   if (is_due() || !api.delete_message(stream, message.sequence)) return false;
   try {

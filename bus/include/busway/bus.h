@@ -137,8 +137,7 @@ class Bus {
   }
 
   /// One handler, `(const Event&, const T&)`, for `options.channels` or a built-in payload's own.
-  template <class T, class Function>
-    requires CatalogPayload<T> || ProtobufPayload<T>
+  template <TypedPayload T, class Function>
   Subscription subscribe(SubscribeOptions options, Function function) {
     if constexpr (CatalogPayload<T>) {
       if (options.channels.empty()) {

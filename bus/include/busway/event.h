@@ -95,10 +95,9 @@ class Event {
   [[nodiscard]] std::string payload_json() const;
 
   /// Decodes the payload, from its binary or its JSON form. Throws Error when it is not a `T`.
-  template <class T>
-    requires CatalogPayload<T> || ProtobufPayload<T>
+  template <TypedPayload T>
   [[nodiscard]] T as() const {
-    T value;
+    T value{};
     decode(value);
     return value;
   }
@@ -109,6 +108,10 @@ class Event {
     decode_catalog(T::catalog_index, &value);
   }
   void decode(google::protobuf::Message& value) const;
+  template <JsonPayload T>
+  void decode(T& value) const {
+    decode_json(detail::read_with_codec<T>, &value);
+  }
 
   /// An ID that is the same for all copies of an event, however they arrived. It is id(), except
   /// that for a CloudEvent it is a UUID derived from the source and the ID.
@@ -133,6 +136,7 @@ class Event {
   // With `= default`, the compiler would zero the whole object first, which is slow.
   Event() {}  // NOLINT(modernize-use-equals-default)
   void decode_catalog(std::size_t index, void* value) const;
+  void decode_json(void (*read)(std::string_view json, void* value), void* value) const;
 
   // An event is stored as its Protocol Buffers form, and the views point into that. Inside the bus,
   // `owned_` is null and the bytes are in memory that the bus reuses.
@@ -146,6 +150,7 @@ class Event {
   Time time_;
   std::uint8_t payload_field_ = 0;
   bool has_rare_fields_ = false;
+  std::uint32_t rare_fields_offset_ = 0;
 };
 
 }  // namespace busway

@@ -84,8 +84,7 @@ Handler on(std::string_view channel, Function function) {
 }
 
 /// A handler `(const Event&, const T&)`. An event whose payload is not a `T` becomes a dead letter.
-template <class T, class Function>
-  requires CatalogPayload<T> || ProtobufPayload<T>
+template <TypedPayload T, class Function>
 Handler on(std::string_view channel, Function function) {
   return on(channel,
             [function = std::move(function)](const Event& event, const Delivery& delivery) mutable {

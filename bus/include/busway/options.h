@@ -151,6 +151,16 @@ struct BusOptions {
   std::shared_ptr<const SchemaRegistry> schemas{};
   Logger logger = log_to_stderr;
   JetStreamOptions jetstream{};
+
+  /// Makes a new namespace compress its events. Admin::set_compression changes one that exists.
+  bool compress = false;
+  /// Keys of 32 bytes, in base64. A new namespace encrypts with the first. One that exists says
+  /// which key encrypts, and any of these decrypts. docs/encryption.md has the details.
+  std::vector<std::string> encryption_keys{};
+  /// A bus that has keys refuses a namespace that is not encrypted, unless this is set. Set it
+  /// while you hand out the keys, before Admin::encrypt. A namespace that this bus creates is then
+  /// clear.
+  bool allow_clear_text = false;
 };
 
 }  // namespace busway

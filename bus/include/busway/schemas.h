@@ -17,9 +17,16 @@ struct Schema {
   /// Top-level fields that the payload must have. Order and repeats do not matter.
   std::vector<std::string> required{};
   /// An optional JSON Schema of draft 4, 6, 7, 2019-09 or 2020-12. Its references must point into
-  /// itself.
+  /// itself or into `documents`.
   std::string json_schema{};
   std::string description{};
+  /// Further JSON Schemas that `json_schema` refers to. A `$ref` finds one by its `$id`, or by its
+  /// key here, which is a URI or a path from the folder of `json_schema`.
+  TextMap documents{};
+  /// Instead of the rules for JSON: the bytes of a FileDescriptorSet, as written by `protoc
+  /// --include_imports --descriptor_set_out`, and the full name of the payload's message in it.
+  std::string descriptor_set{};
+  std::string message{};
 
   bool operator==(const Schema&) const = default;
 };
@@ -63,6 +70,9 @@ class SchemaRegistry {
   /// channel, the field and the rule. An event that has no schema passes. With `for_bus`, an event
   /// of a durable type is refused.
   void check(const Event& event, bool for_bus = false) const;
+  /// If the payload is a Protocol Buffers message that meets its schema, returns the same event
+  /// with the message's JSON form as its payload.
+  [[nodiscard]] std::optional<Event> with_json_payload(const Event& event) const;
   /// How many events have passed unchecked because their type has schemas but their version has
   /// none.
   [[nodiscard]] std::uint64_t unregistered_versions() const;

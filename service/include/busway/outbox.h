@@ -24,9 +24,9 @@ struct OutboxRelayOptions {
 
 /// Hands a database's outbox to an intake, oldest first, on a thread and a connection of its own.
 /// It deletes a row only once the intake has stored its event, and keeps trying while the intake is
-/// unavailable. A row that the intake refuses permanently stays, with the reason in its column
-/// `refusal`, and does not block later rows. Set that column to NULL to have the row tried again.
-/// Thread-safe.
+/// unavailable. While the intake has no space for one tenant, only that tenant's rows wait. A row
+/// that the intake refuses permanently stays, with the reason in its column `refusal`, and does not
+/// block later rows. Set that column to NULL to have the row tried again. Thread-safe.
 ///
 /// The relay writes to the database, so give your own connections a busy timeout, and begin with
 /// BEGIN IMMEDIATE: the timeout does not cover a transaction that reads before it writes.

@@ -1,15 +1,17 @@
+// What <busway/describe.h> needs of the library's JSON code. None of this is for direct use.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
-namespace busway {
+#include <busway/time.h>
+
+namespace busway::detail {
 
 enum class JsonKind : std::uint8_t { null, boolean, number, string, array, object };
 
-/// One value in a JsonDocument. Iterating over a node visits its elements or members.
+/// One value in a parsed JSON text. Iterating over a node visits its elements or members.
 struct JsonNode {
   class Iterator {
    public:
@@ -31,6 +33,8 @@ struct JsonNode {
   std::string_view key{};
   /// A string without its quotes and escapes, or another scalar exactly as it was written.
   std::string_view text{};
+  /// The whole value, exactly as it was written.
+  std::string_view source{};
 
   [[nodiscard]] Iterator begin() const { return Iterator(this + 1); }
   [[nodiscard]] Iterator end() const { return Iterator(this + extent); }
@@ -39,26 +43,16 @@ struct JsonNode {
   [[nodiscard]] const JsonNode* find(std::string_view name) const;
 };
 
-/// A parsed JSON value that can be read many times. Unlike the trees of simdjson and Boost.JSON, it
-/// keeps each number as it was written.
-class JsonDocument {
- public:
-  /// The text must have passed compact_json.
-  explicit JsonDocument(std::string_view text);
-  JsonDocument(const JsonDocument&) = delete;
-  JsonDocument& operator=(const JsonDocument&) = delete;
+/// Parses a payload, and calls `read` with its root and `value`. Throws Error.
+void read_json_nodes(std::string_view json, void (*read)(const JsonNode& root, void* value),
+                     void* value);
+/// Ends `read_json_nodes` with an Error that has the node's path, and then the two texts.
+[[noreturn]] void refuse_json_node(const JsonNode& node, std::string_view rule,
+                                   std::string_view name = {});
 
-  [[nodiscard]] const JsonNode& root() const { return nodes_.front(); }
-  /// Returns the keys and indexes that lead to a node of this document, as in ".lines.0.id".
-  [[nodiscard]] std::string path_to(const JsonNode& target) const;
+/// Reads an RFC 3339 time, or null as an unset one.
+Time read_json_time(const JsonNode& node);
 
- private:
-  std::vector<JsonNode> nodes_;
-  std::string texts_;
-};
+void append_quoted(std::string& json, std::string_view text);
 
-/// Returns a text that is the same for two values only if JSON Schema calls them equal. The order
-/// of members and the spelling of numbers do not matter.
-std::string canonical_form(const JsonNode& value);
-
-}  // namespace busway
+}  // namespace busway::detail
