@@ -22,6 +22,25 @@ void add_channel(std::vector<std::string>& channels, std::string_view channel) {
 
 }  // namespace
 
+void TenantBudgets::add_to(Usage& usage, const DeadLetter& dead_letter, std::uint64_t shares) {
+  if (usage.bytes == 0) usage = {store_.budget() / shares, 0, dead_letter.id};
+  usage.bytes += (dead_letter.event ? dead_letter.event->protobuf().size() : 0) +
+                 dead_letter.reason.size() + bytes_around_dead_letter;
+}
+
+void TenantBudgets::count_unknown(const DeadLetter& dead_letter) {
+  const MutexLock lock(usage_mutex_);
+  add_to(unknown_usage_, dead_letter, 2);
+}
+
+bool TenantBudgets::has_space_for_unknown() {
+  const MutexLock lock(usage_mutex_);
+  if (unknown_usage_.bytes <= unknown_usage_.budget) return true;
+  if (store_.contains(unknown_usage_.first_dead_letter)) return false;
+  unknown_usage_ = {};
+  return true;
+}
+
 void TenantBudgets::count(const DeadLetter& dead_letter) {
   if (!dead_letter.event) return;
   const Event& event = *dead_letter.event;
@@ -34,8 +53,7 @@ void TenantBudgets::count(const DeadLetter& dead_letter) {
     return;
   }
   Usage& usage = usage_[tenant];
-  if (usage.bytes == 0) usage = {store_.budget() / tenant_shares, 0, dead_letter.id};
-  usage.bytes += event.protobuf().size() + dead_letter.reason.size() + bytes_around_dead_letter;
+  add_to(usage, dead_letter, tenant_shares);
   add_channel(usage.channels, event.type());
   if (usage.bytes < usage.budget) return;
   // If the first dead letter is gone, an operator has made space since, and counting starts again.

@@ -19,8 +19,15 @@ class TenantBudgets {
  public:
   explicit TenantBudgets(DeadLetterStore& store) : store_(store) {}
 
-  /// Counts a dead letter that has just been stored. Throws Error.
+  // These three throw Error.
+
+  /// Counts a dead letter that has just been stored.
   void count(const DeadLetter& dead_letter);
+  /// The same, for a tenant that the service does not know. Such tenants are never refused, and
+  /// have half of the space together.
+  void count_unknown(const DeadLetter& dead_letter);
+  [[nodiscard]] bool has_space_for_unknown();
+
   /// Takes the refusals that other buses have shared through the store.
   void adopt(TenantRefusals refusals);
 
@@ -39,6 +46,7 @@ class TenantBudgets {
     std::vector<std::string> channels{};
   };
 
+  void add_to(Usage& usage, const DeadLetter& dead_letter, std::uint64_t shares);
   std::optional<std::string> find_refusal(const Event& event);
   std::optional<TenantRefusal> refusal_for(std::string_view tenant);
   void change(const std::string& tenant, const std::optional<TenantRefusal>& refusal);
@@ -47,6 +55,7 @@ class TenantBudgets {
   /// Held while counting, and taken before `mutex_`.
   Mutex usage_mutex_;
   std::map<std::string, Usage> usage_ GUARDED_BY(usage_mutex_);
+  Usage unknown_usage_ GUARDED_BY(usage_mutex_);
   SharedMutex mutex_;
   TenantRefusals refusals_ GUARDED_BY(mutex_);
   std::atomic<bool> has_refusals_ = false;

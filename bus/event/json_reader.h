@@ -1,5 +1,9 @@
 #pragma once
 
+// simdjson's on-demand parser is all inline, and its layout depends on the compiler's options.
+// Under a name of its own, the linker cannot mix it with the copy in a program that uses simdjson
+// too.
+#define ondemand busway_ondemand  // NOLINT(*-identifier-naming)
 #include <simdjson.h>
 
 #include <cstdint>

@@ -154,7 +154,8 @@ class CaptureHandler::Batch {
                              .reason = reason,
                              .attempts = 1};
       if (is_owed || Clock::now() > handler_.discard_unknown_until_) {
-        add_tenant_dead_letter(handler_.bus_, std::move(dead_letter), {deadline_after(1s), stop});
+        add_tenant_dead_letter(handler_.bus_, std::move(dead_letter), is_owed,
+                               {deadline_after(1s), stop});
         return;
       }
     } catch (const Error& error) {

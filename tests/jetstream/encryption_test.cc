@@ -99,8 +99,8 @@ TEST_CASE("encrypted dead letters and parked events come back whole from their p
 }
 
 TEST_CASE_FIXTURE(JetStreamWorld, "a program and its namespace must agree on encryption") {
-  std::ignore = busway::open(address() + "/locked", with_first_key);
-  check_mentions(refusal_of([&] { std::ignore = busway::open(address() + "/locked"); }),
+  std::ignore = busway::open(server().address("locked"), with_first_key);
+  check_mentions(refusal_of([&] { std::ignore = busway::open(server().address("locked")); }),
                  {"encryption key", "BUSWAY_ENCRYPTION_KEYS"});
   std::ignore = open();
   check_mentions(refusal_of([&] { std::ignore = open(with_first_key); }),

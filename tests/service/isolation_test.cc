@@ -136,6 +136,8 @@ SERVICE_TEST("an unknown tenant that fills the dead-letter queue does not stop c
   CHECK(host.logged("kept") == Strings{"0"});
   CHECK(host.bus->dead_letter_count() > 0);
   CHECK(host.world.log.has("discarding the events of unknown tenants"));
+  host.bus->add_dead_letter({.event = numbered(1, "kept", 200'000), .subscriber = "busway-capture"},
+                            1s);
 }
 
 SERVICE_TEST("a tenant whose events cannot be captured is refused before it stops the others") {

@@ -1,12 +1,13 @@
 // Structs, types with a JsonCodec, and Protocol Buffers schemas.
 
+#include <simdjson.h>
+
 #include <map>
 
 #include <busway/describe.h>
 #include <busway/schemas.h>
 
 #include "base/text.h"
-#include "bus/event/json_reader.h"
 #include "tests/common/shop_schema.h"
 #include "tests/unit/generators.h"
 
@@ -163,11 +164,21 @@ TEST_CASE("the quick check of JSON accepts exactly what the thorough one does") 
                                      "\xEF\xBB\xBF"});
       }
       text += end;
-      RC_ASSERT(is_accepted([&] { compact_json("it", text); }) == is_accepted([&] {
-                  JsonReader().read("it", text, [](JsonValue value) { check_json(value); });
-                }));
+      // The quick check leaves a text with a surrogate pair to the thorough one.
+      RC_ASSERT(is_accepted([&] { compact_json("it", "[0," + text + ']'); }) ==
+                is_accepted([&] { compact_json("it", R"(["\ud83d\ude00",)" + text + ']'); }));
     }
   });
+}
+
+TEST_CASE("a program that is not optimized can use simdjson beside Busway") {
+  const simdjson::padded_string text(std::string(R"([{"cents":7}])"));
+  simdjson::ondemand::parser parser;
+  simdjson::ondemand::document document = parser.iterate(text);
+  for (simdjson::ondemand::value refund : document.get_array())
+    CHECK(refund["cents"].get_int64().value() == 7);
+  CHECK(Event::from_json(R"({"Type":"a","Payload":[{"cents":7}]})").payload_json() ==
+        R"([{"cents":7}])");
 }
 
 TEST_CASE("a descriptor set checks a channel's payloads, and gives their JSON form") {
