@@ -46,8 +46,12 @@ void TenantBudgets::count(const DeadLetter& dead_letter) {
   const Event& event = *dead_letter.event;
   const std::string tenant(event.tenant());
   const MutexLock lock(usage_mutex_);
-  if (std::optional<TenantRefusal> refusal = refusal_for(tenant)) {
-    if (matches_any(refusal->channels, event.type())) return;
+  std::optional<TenantRefusal> refusal = refusal_for(tenant);
+  // If a redrive fails again, the refusal goes on, with a dead letter of that redrive.
+  if (refusal) {
+    const bool was_redriven = !store_.contains(refusal->dead_letter);
+    if (!was_redriven && matches_any(refusal->channels, event.type())) return;
+    if (was_redriven) refusal->dead_letter = dead_letter.id;
     add_channel(refusal->channels, event.type());
     change(tenant, refusal);
     return;

@@ -161,6 +161,41 @@ TEST_CASE_FIXTURE(EncryptionWorld, "an encrypted frame that was moved becomes a 
   check_mentions(bus->dead_letters().at(0).reason, {"moved"});
 }
 
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a damaged encrypted dead letter hides no other and can be purged") {
+  const auto bus = open(with_first_key);
+  plain.store({"busway.dead.n", std::string_view("\0\1\2damaged", 10)});
+  bus->add_dead_letter({.event = numbered(0), .subscriber = "n"});
+  const std::vector<DeadLetter> found = bus->dead_letters();
+  REQUIRE(found.size() == 2);
+  check_mentions(found[0].reason, {"changed"});
+  CHECK(bus->purge_dead_letters() == 2);
+}
+
+TEST_CASE_FIXTURE(JetStreamWorld,
+                  "a bus that lacks an old key leaves its events to one that has it") {
+  BadKeys keys;
+  const SubscribeOptions group{.name = "n", .key = subject_key};
+  {
+    const auto bus = open(with_first_key);
+    auto member = bus->subscribe(group, keys.handler());
+    bus->publish(keyed(0, "bad"));
+    REQUIRE(comes_to_park(*bus, "n", 1));
+    member.unsubscribe(0ms);
+    bus->publish_after(1s, keyed(1, "good"));
+  }
+  Admin(address(), {.encryption_keys = {second_key}}).encrypt();
+  const auto lacking = open({.encryption_keys = {second_key}});
+  const auto stopped = lacking->subscribe(group, keys.handler());
+  REQUIRE(eventually([&] { return !stopped.active(); }));
+  const auto having = open({.encryption_keys = {first_key, second_key}});
+  keys.is_repaired = true;
+  having->retry_parked_key("n", "bad");
+  const auto member = having->subscribe(group, keys.handler());
+  CHECK(keys.repaired.reaches(1));
+  CHECK(keys.good.reaches(1));
+}
+
 TEST_CASE_FIXTURE(EncryptionWorld, "compression can be turned on and off while events flow") {
   const auto bus = open();
   Admin admin(address());

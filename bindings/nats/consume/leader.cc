@@ -74,8 +74,18 @@ bool Leader::is_ready() {
     member.workers().recall();
   }
   if (!may_act()) return false;
-  return has_begun_ || (!member.halted() &&
-                        parts_.calls.attempt(2s, [&](const jetstream::Api& api) { begin(api); }));
+  if (has_begun_ || member.halted()) return has_begun_;
+  // `attempt` would try again for ever, while a member that has the key could lead.
+  std::exception_ptr missing_key;
+  parts_.calls.attempt(2s, [&](const jetstream::Api& api) {
+    try {
+      begin(api);
+    } catch (const MissingKey&) {
+      missing_key = std::current_exception();
+    }
+  });
+  if (missing_key) std::rethrow_exception(missing_key);
+  return has_begun_;
 }
 
 void Leader::follow_changes() {

@@ -1,39 +1,36 @@
 #include "bindings/nats/namespace/shared_refusals.h"
 
-#include <fmt/format.h>
-
-#include "base/text.h"
+#include "base/crypto.h"
+#include "bindings/nats/namespace/record_codec.h"
 
 namespace busway::nats {
-namespace {
 
-// The tenant follows, and the number is the version of the format. The value has one line each for
-// the dead letter's ID, its subscriber and the channels.
-constexpr std::string_view refusal_prefix = "busway.refused.1.";
-
-}  // namespace
-
-TenantRefusals refusals_in(const jetstream::StreamInfo& events) {
+TenantRefusals read_refusals(NamespaceClient& client, const jetstream::Api& api) {
   TenantRefusals refusals;
-  for (const auto& [key, value] : events.metadata) {
-    if (!key.starts_with(refusal_prefix)) continue;
-    const std::vector<std::string_view> lines = split(value, '\n');
-    if (lines.size() < 3) continue;
-    refusals[key.substr(refusal_prefix.size())] = {
-        parse_number<std::uint64_t>(lines[0]).value_or(0), std::string(lines[1]),
-        std::vector<std::string>(lines.begin() + 2, lines.end())};
+  for (const jetstream::StoredMessage& stored :
+       client.records(api).list(client.layout().state_subject("refused", "*"))) {
+    const auto record = decode_record<records::RefusedTenant>(stored);
+    refusals[record.tenant()] = {record.dead_letter(),
+                                 record.subscriber(),
+                                 {record.channels().begin(), record.channels().end()}};
   }
   return refusals;
 }
 
 void store_refusal(NamespaceClient& client, std::string_view tenant,
                    const std::optional<TenantRefusal>& refusal) {
-  client.api(std::chrono::seconds(5))
-      .set_stream_metadata(
-          client.layout().events_stream, std::string(refusal_prefix).append(tenant),
-          refusal ? fmt::format("{}\n{}\n{}", refusal->dead_letter, refusal->subscriber,
-                                fmt::join(refusal->channels, "\n"))
-                  : "");
+  const jetstream::Records state = client.records(client.api(std::chrono::seconds(5)));
+  const std::string subject = client.layout().state_subject("refused", hex(tenant));
+  if (!refusal) {
+    state.erase(subject);
+    return;
+  }
+  records::RefusedTenant record;
+  *record.mutable_tenant() = tenant;
+  record.set_dead_letter(refusal->dead_letter);
+  record.set_subscriber(refusal->subscriber);
+  record.mutable_channels()->Add(refusal->channels.begin(), refusal->channels.end());
+  state.put(subject, encode_record(std::move(record)));
 }
 
 }  // namespace busway::nats

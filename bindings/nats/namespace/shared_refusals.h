@@ -3,12 +3,11 @@
 #include "bindings/nats/namespace/namespace_client.h"
 #include "bus/delivery/dead_letter_store.h"
 
-// The refusals of TenantBudgets are kept in the metadata of the event stream, which every bus reads
-// every two seconds.
+// The refusals of TenantBudgets, as records that every bus of the namespace reads. Both calls throw
+// Error.
 namespace busway::nats {
 
-TenantRefusals refusals_in(const jetstream::StreamInfo& events);
-/// Throws Error.
+TenantRefusals read_refusals(NamespaceClient& client, const jetstream::Api& api);
 void store_refusal(NamespaceClient& client, std::string_view tenant,
                    const std::optional<TenantRefusal>& refusal);
 

@@ -55,8 +55,8 @@ void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
       max_message - std::min<std::size_t>(max_message / 2, headroom_bytes);
 
   // A clear part can begin with any byte, so either all messages are encrypted or none is.
-  const auto encrypt = [&, encrypts = client_.codec().encrypts()](std::string bytes,
-                                                                  std::string_view place) {
+  const bool encrypts = client_.codec().encrypts();
+  const auto encrypt = [&](std::string bytes, std::string_view place) {
     return encrypts ? client_.codec().encrypt(std::move(bytes), place) : std::move(bytes);
   };
   const std::string subject = layout.dead_subject(consumer);
@@ -65,11 +65,11 @@ void StoredDeadLetters::add(DeadLetter& dead_letter, std::string_view token,
       content.substr(0, part_bytes);
   while (content.size() > part_bytes) {
     content.remove_prefix(part_bytes);
-    record.add_parts(
-        api.publish({layout.dead_part_subject(consumer),
-                     encrypt(std::string(content.substr(0, part_bytes)),
-                             place_of_part(subject, record, record.parts_size())),
-                     {{"Nats-Msg-Id", fmt::format("{}.{}", token, record.parts_size())}}}));
+    record.add_parts(api.publish(
+        {layout.dead_part_subject(consumer),
+         encrypt(std::string(content.substr(0, part_bytes)),
+                 place_of_part(subject, record, record.parts_size())),
+         {{"Nats-Msg-Id", fmt::format("{}.{}.{}", token, record.parts_size(), encrypts)}}}));
   }
   dead_letter.id = api.publish({subject,
                                 encrypt(encode_record(std::move(record)), subject),
@@ -83,20 +83,33 @@ std::optional<DeadLetter> StoredDeadLetters::next(std::uint64_t after,
       layout.dead_stream, after + 1,
       layout.dead_subject(subscriber.empty() ? "*" : escape_group_name(subscriber)));
   if (!stored) return {};
-  auto record = read_first_message(client_.codec(), *stored);
+  try {
+    return read_whole(*stored);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid || !StorageCodec::is_encoded(stored->data)) throw;
+    // One that is damaged must not hide the later ones, and a purge must be able to remove it.
+    return DeadLetter{
+        .id = stored->sequence,
+        .subscriber = unescape_group_name(stored->subject.substr(layout.dead_subject("").size())),
+        .reason = error.what()};
+  }
+}
+
+DeadLetter StoredDeadLetters::read_whole(const jetstream::StoredMessage& first) {
+  const Layout& layout = client_.layout();
+  auto record = read_first_message(client_.codec(), first);
   for (int index = 0; const std::uint64_t sequence : record.parts()) {
     const auto part = client_.api().next_message(layout.dead_stream, sequence, ">");
     if (!part || part->sequence != sequence) {
       fail(ErrorCode::not_found, "the dead letter {} was removed while it was read",
-           stored->sequence);
+           first.sequence);
     }
     *(record.has_event() ? record.mutable_event() : record.mutable_unreadable()) +=
-        StorageCodec::is_encoded(stored->data)
-            ? client_.codec().decode_view(part->data,
-                                          place_of_part(stored->subject, record, index++))
+        StorageCodec::is_encoded(first.data)
+            ? client_.codec().decode_view(part->data, place_of_part(first.subject, record, index++))
             : part->data;
   }
-  DeadLetter dead_letter{.id = stored->sequence,
+  DeadLetter dead_letter{.id = first.sequence,
                          .unreadable = record.unreadable(),
                          .subscriber = record.subscriber(),
                          .reason = record.reason(),

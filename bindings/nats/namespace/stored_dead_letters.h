@@ -24,6 +24,8 @@ class StoredDeadLetters final : public DeadLetterStore {
   void remove_all(const jetstream::Api& api, const std::string& consumer);
 
  private:
+  DeadLetter read_whole(const jetstream::StoredMessage& first);
+
   NamespaceClient& client_;
   DeadLetterSpace space_;
 };

@@ -30,7 +30,7 @@ double fullness(const jetstream::StreamInfo& stream, std::uint64_t more_bytes = 
 }  // namespace
 
 void StreamMaintainer::start(Publisher& publisher) {
-  tenant_budgets_.adopt(refusals_in(client_.api().stream(client_.layout().events_stream)));
+  tenant_budgets_.adopt(read_refusals(client_, client_.api()));
   thread_ = start_thread("busway-streams",
                          [this, &publisher](const std::stop_token& stop) { run(publisher, stop); });
 }
@@ -74,13 +74,13 @@ bool StreamMaintainer::run_round(Publisher& publisher, const jetstream::Api& api
   const std::string& events = client_.layout().events_stream;
   const Publisher::Demand demand = publisher.take_demand();
   std::optional<jetstream::StreamInfo> found = api.find_stream(events);
+  if (found) client_.follow_encoding(*found);
   const bool is_full_check = !found || is_due(next_full_check_, 6s);
   const jetstream::StreamInfo stream =
       is_full_check ? client_.ensure_streams(api) : *std::move(found);
-  client_.follow_encoding(stream);
-  tenant_budgets_.adopt(refusals_in(stream));
   if (fullness(stream, demand.blocked_bytes) < 0.5) slowest_group_.clear();
   publisher.update_capacity(demand, stream, slowest_group_);
+  if (is_due(next_refusal_check_, 1s)) tenant_budgets_.adopt(read_refusals(client_, api));
   if (is_full_check) {
     delete_expired_groups(client_, api, peers_);
     delete_orphaned_dead_letters(client_, api, peers_);

@@ -51,6 +51,7 @@ class StreamMaintainer {
   std::string slowest_group_;
   Clock::time_point next_full_check_ = Clock::now();
   Clock::time_point next_backlog_check_;
+  Clock::time_point next_refusal_check_;
   Clock::time_point next_age_check_;
   Clock::time_point next_warning_;
   Clock::time_point next_sweep_;

@@ -136,6 +136,7 @@ void DueEventPublisher::publish_due_events() {
 
 // When this throws, `batch` holds the events that must be tried again.
 void DueEventPublisher::publish(std::vector<Entry>& batch) {
+  client_.codec().require_key();
   std::vector<jetstream::MessageQuery> queries;
   queries.reserve(batch.size());
   for (const Entry& entry : batch) queries.push_back(jetstream::MessageQuery::at(entry.sequence));

@@ -109,7 +109,7 @@ bool Releaser::compete(const std::stop_token& stop) {
   const jetstream::Api api = client_.api(5s, stop);
   const auto stream = api.find_stream(client_.layout().scheduled_stream);
   if (!stream || stream->messages == 0) return false;
-  if (lease_seems_free(api)) release_while_holding_lease(stop);
+  if (Clock::now() >= rests_until_ && lease_seems_free(api)) release_while_holding_lease(stop);
   return true;
 }
 
@@ -143,6 +143,11 @@ void Releaser::release_while_holding_lease(const std::stop_token& stop) {
       if (state == DueEventPublisher::State::idle) return;
       if (state == DueEventPublisher::State::outdated) due_events.reset();
       last_report_.clear();
+    } catch (const MissingKey& error) {
+      // Another bus may have the key, so this one leaves the lease to it.
+      report(error);
+      rests_until_ = deadline_after(3 * releaser_lease_duration);
+      break;
     } catch (const Error& error) {
       report(error);
       sleep_until(Clock::now() + 250ms, stop);
@@ -159,7 +164,9 @@ void Releaser::release_while_holding_lease(const std::stop_token& stop) {
 void Releaser::report(const Error& error) {
   if (abort_.stop_requested() || std::exchange(last_report_, error.what()) == error.what()) return;
   log(client_.options(),
-      error.code() == ErrorCode::unavailable ? LogLevel::info : LogLevel::warning,
+      error.code() == ErrorCode::unavailable && dynamic_cast<const MissingKey*>(&error) == nullptr
+          ? LogLevel::info
+          : LogLevel::warning,
       "cannot release scheduled events for now: {}", error.what());
 }
 

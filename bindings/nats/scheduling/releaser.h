@@ -52,6 +52,8 @@ class Releaser {
   std::optional<jetstream::Pipeline> pipeline_;
   std::uint64_t lease_revision_ = 0;
   Clock::time_point lease_changed_at_;
+  /// After it has lacked an encryption key, it does not compete until then.
+  Deadline rests_until_;
   std::string last_report_;
 
   /// Whether the thread may hold the lease now.
