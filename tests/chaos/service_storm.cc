@@ -205,8 +205,7 @@ class ServiceStorm {
     // The last fault comes while the backlogs are read from the overflow.
     if (settings_.faults > 0) inject();
     if (settings_.plant_loss) confirmed_["planted"] = 1;
-    std::ignore =
-        rig::eventually([&] { return count_lost() == 0; }, settings_.plant_loss ? 1s : 60s);
+    await_deliveries(settings_.plant_loss ? 1s : 60s);
     return report();
   }
 
@@ -280,6 +279,17 @@ class ServiceStorm {
     if (!has_resumed)
       throw std::runtime_error("the service did not resume; it said:\n" + service_.log());
     slowest_resume_ = std::max(slowest_resume_, stopwatch.seconds());
+  }
+
+  // A slow host has a longer backlog and less speed, so this waits for as long as deliveries
+  // arrive. Counting takes CPU time from the service, so it is not done often.
+  void await_deliveries(std::chrono::seconds longest_pause) const {
+    Deadline give_up_at = deadline_after(longest_pause);
+    for (std::uint64_t missing = count_lost(); missing > 0 && Clock::now() < give_up_at;) {
+      std::this_thread::sleep_for(200ms);
+      const std::uint64_t before = std::exchange(missing, count_lost());
+      if (missing < before) give_up_at = deadline_after(longest_pause);
+    }
   }
 
   std::string latest() {

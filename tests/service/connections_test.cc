@@ -63,11 +63,15 @@ TEST_CASE("single node: many requests of 200,000 events fit in memory beside sta
   const std::deque<rig::Socket> stalled = stall_readers(careless);
   std::string body;
   for (int i = 0; i < 200'000; ++i) body += "{\"Type\":\"a\"}\n";
-  std::vector<std::future<int>> statuses(8);
-  for (std::future<int>& status : statuses) {
-    status = std::async(std::launch::async,
-                        [&] { return site.admin.call("POST", "/v1/events", body).status; });
-  }
+  // Without a limit, five would take more than the 512 MiB. They are stored one after another, so
+  // the last waits long on a slow disk.
+  std::vector<std::future<int>> statuses(5);
+  const auto post = [&] {
+    return http::Client({.url = site.url(), .key = rig::admin_key, .timeout = 280s})
+        .send({"POST", "/v1/events", {}, body})
+        .status;
+  };
+  for (std::future<int>& status : statuses) status = std::async(std::launch::async, post);
   for (std::future<int>& status : statuses) CHECK(status.get() == 200);
   check_fits_in_512_mebibytes(site);
 }
