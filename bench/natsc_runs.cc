@@ -99,7 +99,7 @@ Sample run_natsc_partitioned(const std::string& address, std::int64_t events, in
 }
 
 Sample run_natsc_joined(const std::string& address, const OrderBook& book, std::int64_t events) {
-  const std::int64_t joined = std::clamp<std::int64_t>(256 * 1024 / book.json_bytes(), 1, 512);
+  const std::int64_t joined = std::clamp(256 * 1024 / std::int64_t(book.json_bytes()), 1L, 512L);
   const std::int64_t messages = std::max<std::int64_t>(events / joined, 1);
   Clients clients(address, {.events = messages, .payload_bytes = joined * book.json_bytes()});
   OrderChecker checker(book);

@@ -19,7 +19,7 @@ class OrderRuns {
       : shape_(shape), scale_(settings.scale / std::max(1.0, double(shape.bytes) / 400)) {}
 
   template <class Function>
-  [[nodiscard]] Run of(double events, Function run) const {
+  [[nodiscard]] Run of(double events, const Function& run) const {
     return [shape = shape_, count = std::max<std::int64_t>(std::int64_t(events * scale_), 1), run] {
       return run(OrderBook(shape), count);
     };

@@ -101,12 +101,12 @@ Sample run_valkey(const OrderBook& book, std::int64_t events) {
   ValkeyClient subscriber(port);
   subscriber.call({"XGROUP", "CREATE", "orders", "ledger", "0", "MKSTREAM"});
   // The client's buffers slow down once they hold many megabytes.
-  const auto at_once = std::min<std::int64_t>(1000, mebibyte / book.json_bytes());
+  const auto at_once = std::int64_t(std::min<std::size_t>(1000, mebibyte / book.json_bytes()));
   OrderChecker checker(book);
   const Meter meter;
   in_parallel(2, [&](int i) {
-    if (i == 0) return add_entries(publisher, book, events, at_once);
-    read_entries(subscriber, checker, events, at_once);
+    if (i == 0) add_entries(publisher, book, events, at_once);
+    if (i == 1) read_entries(subscriber, checker, events, at_once);
   });
   Sample sample = meter.finish(events);
   checker.require(events);

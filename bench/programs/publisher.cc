@@ -34,7 +34,10 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   for (std::int64_t left = std::stoll(arguments.back()); left > 0; --left) {
     orders.next([&](Envelope envelope, const Payload& payload) {
       envelope.source = source;
-      if (!client) return bus->publish(envelope, payload);
+      if (!client) {
+        bus->publish(envelope, payload);
+        return;
+      }
       const Event event = encode_event(envelope, payload, Destination::bus);
       client->publish(event.type(), event.id(), event.protobuf());
     });

@@ -85,7 +85,7 @@ class JsonScanner {
     std::uint32_t size = 0;
     const char* next = skip_spaces(start + 1);
     for (bool has_more = peek(next) != bracket; has_more; ++size) {
-      std::string_view name;
+      std::string_view name;  // NOLINT(misc-const-correctness): only in an array is it unchanged
       if constexpr (Kind == JsonKind::object) next = scan_key(next, name);
       if (next != nullptr) next = scan_value(next, name, depth + 1);
       if (next == nullptr) return nullptr;

@@ -222,6 +222,7 @@ SERVICE_TEST("the outbox's relay may repeat a row, and the log has it once") {
 TEST_CASE("a tenant that has no space holds back only its own rows of the outbox, in order") {
   const Application application;
   std::vector<Event> events;
+  events.reserve(6);
   for (int i = 0; i < 6; ++i)
     events.emplace_back(
         Envelope{.id = std::to_string(i), .type = "a", .tenant = i % 2 == 0 ? "full" : "acme"});

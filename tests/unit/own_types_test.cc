@@ -132,8 +132,8 @@ TEST_CASE("the quick check of JSON accepts exactly what the thorough one does") 
   };
   check_property([&] {
     for (int round = 0; round < 20; ++round) {
-      std::string text = one_of({"", "", "[", "{\"a\":"});
-      const std::string_view end = text.empty() ? "" : (text == "[" ? "]" : "}");
+      auto [text, end] = one_of<std::pair<std::string, std::string>>(
+          {{"", ""}, {"", ""}, {"[", "]"}, {"{\"a\":", "}"}});
       for (int left = 1 + below(3); left > 0; --left) {
         text += one_of<std::string>({"1",
                                      "-",

@@ -122,7 +122,7 @@ void write_described(const T& value, std::string& json) {
 
 inline const JsonNode& require_kind(const JsonNode& node, JsonKind kind, std::string_view name) {
   if (node.kind != kind) refuse_json_node(node, "must be ", name);
-  return node;
+  return node;  // NOLINT(*-return-const-ref-from-parameter): the document owns it
 }
 
 template <class T>
