@@ -80,5 +80,9 @@ std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,
                               std::shared_ptr<const BusOptions> options);
 /// Returns null for a bus that `make_bus` did not make.
 Binding* binding_of(Bus& bus);
+/// A handler calls this before it returns with work unfinished, which the handler's call for an
+/// event that is already queued will wait for. `wait_idle` and `close` then wait for that event
+/// too.
+void note_unfinished_work(Bus& bus);
 
 }  // namespace busway

@@ -85,6 +85,7 @@ class BoundBus final : public Bus {
     return binding_->schedule().cancel(id, tenant.empty() ? "default" : tenant);
   }
   Binding& binding() { return *binding_; }
+  void note_follow_up() { ++follow_ups_; }
 
   std::uint64_t scheduled_count() override { return binding_->schedule().count(); }
 
@@ -136,7 +137,8 @@ class BoundBus final : public Bus {
   TenantBudgets& tenant_budgets_;
   PublishCallbacks callbacks_;
   std::atomic<bool> closing_ = false;
-  std::atomic<std::uint64_t> publishes_by_handlers_ = 0;
+  /// Counts whatever gives subscribers more to do while `drain` waits, such as a handler's publish.
+  std::atomic<std::uint64_t> follow_ups_ = 0;
   Mutex mutex_;
   std::vector<std::shared_ptr<Subscriber>> subscribers_ GUARDED_BY(mutex_);
   Mutex close_mutex_;
@@ -155,7 +157,7 @@ void BoundBus::admit(std::span<const Event> events, Confirm confirm, const std::
   }
   // Counted after the events are accepted, even if only some are, for `drain` to see.
   const auto count = [](std::atomic<std::uint64_t>* counter) { ++*counter; };
-  const std::unique_ptr<std::atomic<std::uint64_t>, decltype(count)> guard(&publishes_by_handlers_);
+  const std::unique_ptr<std::atomic<std::uint64_t>, decltype(count)> guard(&follow_ups_);
   binding_->send(events, confirm, stop);
 }
 
@@ -172,7 +174,7 @@ void BoundBus::publish_async(const Event& event, PublishCallback callback,
   } catch (const Error& error) {
     done(error);
   }
-  if (current_subscriber() != nullptr) ++publishes_by_handlers_;
+  if (current_subscriber() != nullptr) ++follow_ups_;
 }
 
 void BoundBus::flush(const std::stop_token& stop) {
@@ -236,7 +238,7 @@ void BoundBus::wait_idle(std::chrono::milliseconds timeout) {
 
 bool BoundBus::drain(Deadline deadline, bool with_other_buses) {
   while (true) {
-    const std::uint64_t publishes = publishes_by_handlers_;
+    const std::uint64_t follow_ups = follow_ups_;
     bool done = binding_->wait_sent(deadline);
     for (const auto& subscriber : subscribers()) {
       const DeclaredWait waiting(
@@ -248,7 +250,7 @@ bool BoundBus::drain(Deadline deadline, bool with_other_buses) {
         done = false;
       }
     }
-    if (!done || publishes == publishes_by_handlers_) return done;
+    if (!done || follow_ups == follow_ups_) return done;
     if (Clock::now() >= deadline) return false;
   }
 }
@@ -313,7 +315,7 @@ std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
           if (refused++ == 0) first_refusal = error;
           return false;
         }
-        ++publishes_by_handlers_;
+        ++follow_ups_;
         dead_letter_queue().store().remove(dead_letter);
         return true;
       });
@@ -361,5 +363,7 @@ Binding* binding_of(Bus& bus) {
   auto* bound = dynamic_cast<BoundBus*>(&bus);
   return bound == nullptr ? nullptr : &bound->binding();
 }
+
+void note_unfinished_work(Bus& bus) { dynamic_cast<BoundBus&>(bus).note_follow_up(); }
 
 }  // namespace busway

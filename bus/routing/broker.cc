@@ -78,7 +78,10 @@ struct Broker::State {
     }
     own.queues.await_all_or_leave(*origin, [&] {
       const ReaderLock lock(mutex);
-      return own.subscription.active() && own.subscription.stats().backlog > events.size();
+      const bool has_more =
+          own.subscription.active() && own.subscription.stats().backlog > events.size();
+      if (has_more) note_unfinished_work(bus);
+      return has_more;
     });
   }
 

@@ -225,6 +225,24 @@ CONFORMANCE("a loop or a ninth trigger makes a dead letter that is never forward
   CHECK(forwarded.events().empty());
 }
 
+CONFORMANCE("wait_idle waits for a slow sink although later events arrive meanwhile") {
+  const auto bus = world.open();
+  const auto outside = [&] { bus->publish(numbered(1, "other")); };
+  Record finished;
+  Broker broker(*bus);
+  broker.add({"slow", {.type = "work"}, [&](const Event& event) {
+                // The sleeps are the sink's work. The event in between comes from no handler.
+                std::this_thread::sleep_for(50ms);
+                std::jthread(outside).join();
+                std::this_thread::sleep_for(100ms);
+                finished.add(event.id());
+              }});
+  broker.subscribe();
+  bus->publish(numbered(0, "work"));
+  bus->wait_idle();
+  CHECK(finished.entries() == ids_of(0, 1));
+}
+
 CONFORMANCE("a dead letter is forwarded as a new event and only once") {
   const auto bus = world.open();
   bus->on_dead_letter(forward_to(republish(*bus, "alerts")));
