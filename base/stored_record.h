@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include <busway/time.h>
+
 #include "base/fail.h"
 
 // Busway stores its own records as Protocol Buffers messages that have a `format` field. The field
@@ -27,6 +29,15 @@ Record parse_record(const std::string& bytes, ErrorCode code, Describe describe)
          record_format);
   }
   return record;
+}
+
+/// 0 for an unset time.
+inline std::int64_t unix_nanos(Time time) {
+  return time.seconds() > 0 ? time.to_chrono().time_since_epoch().count() : 0;
+}
+
+inline Time from_unix_nanos(std::int64_t nanos) {
+  return std::chrono::sys_time<std::chrono::nanoseconds>(std::chrono::nanoseconds(nanos));
 }
 
 }  // namespace busway

@@ -7,12 +7,12 @@
 #include "bench/natsc.h"
 #include "bench/service_events.h"
 #include "bench/service_http.h"
-#include "service/store/sqlite.h"
+#include "bus/storage/sqlite.h"
 
 namespace busway::bench {
 
 Sample run_sqlite(const Posting& posting) {
-  namespace sqlite = service::sqlite;
+  namespace sqlite = sqlite;
   const std::vector<Event> events = events_for(posting);
   const rig::Scratch scratch;
   sqlite::Connection database(scratch.path("events.db"),

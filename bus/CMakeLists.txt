@@ -32,7 +32,7 @@ if(CMAKE_BUILD_TYPE STREQUAL "Sanitize")
 endif()
 target_include_directories(busway_bus PUBLIC "$<BUILD_INTERFACE:${generated}/include>")
 target_link_libraries(busway_bus PUBLIC busway_base protobuf::libprotobuf
-  PRIVATE PkgConfig::pcre2 PkgConfig::re2 simdjson::simdjson)
+  PRIVATE PkgConfig::pcre2 PkgConfig::re2 simdjson::simdjson SQLite3::SQLite3)
 
 # Each part may use those above it.
 busway_part(event IN busway_bus USES base EXPORTS *.h)
@@ -43,6 +43,7 @@ busway_part(encoding IN busway_bus USES bus/catalog
 busway_part(cloudevents IN busway_bus USES bus/encoding EXPORTS codec.h)
 busway_part(schema IN busway_bus USES bus/encoding EXPORTS protobuf_types.h)
 busway_part(delivery IN busway_bus USES bus/cloudevents bus/schema EXPORTS *.h)
+busway_part(storage IN busway_bus USES bus/delivery EXPORTS *.h)
 busway_part(routing IN busway_bus USES bus/delivery)
 busway_part(signing IN busway_bus USES base)
 
@@ -61,4 +62,6 @@ busway_facade(USES base EXPORTS
   cloudevents/codec.h       # Reading and writing CloudEvents
   schema/protobuf_types.h   # Showing Protocol Buffers payloads as JSON
   delivery/service_hooks.h  # What the service needs of a bus beyond its public calls
-  delivery/log.h)           # Calling the user's logger
+  delivery/log.h            # Calling the user's logger
+  storage/sqlite.h          # SQLite's C API with ownership and exceptions
+  storage/database.h)       # A SQLite file with shared commits

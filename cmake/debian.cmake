@@ -25,9 +25,9 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
   "Headers, static libraries, .proto files, and the CMake and pkg-config files.")
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
   libfmt-dev liblz4-dev libnats-dev libpcre2-dev libprotobuf-dev libre2-dev libsimdjson-dev
-  libssl-dev pkgconf)
+  libsqlite3-dev libssl-dev pkgconf)
 # Only busway::service needs these.
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS
-  "libcurl4-openssl-dev, libsqlite3-dev, libzstd-dev, prometheus-cpp-dev")
+  "libcurl4-openssl-dev, libzstd-dev, prometheus-cpp-dev")
 
 include(CPack)

@@ -40,7 +40,7 @@ endfunction()
 set(bus_libraries busway busway_bus busway_jetstream busway_base)
 busway_export(busway-targets ${bus_libraries})
 busway_pkg_config(busway DESCRIPTION "${PROJECT_DESCRIPTION}" LIBRARIES ${bus_libraries}
-  REQUIRES protobuf STATIC_REQUIRES fmt liblz4 libnats libpcre2-8 openssl re2 simdjson)
+  REQUIRES protobuf STATIC_REQUIRES fmt liblz4 libnats libpcre2-8 openssl re2 simdjson sqlite3)
 if(TARGET busway_service)
   busway_export(busway-service-targets busway_service)
   busway_pkg_config(busway-service DESCRIPTION "Busway's service for durable intake and webhooks"

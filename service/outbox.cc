@@ -5,17 +5,16 @@
 
 #include "base/mutex.h"
 #include "base/thread.h"
+#include "bus/delivery/log.h"
 #include "bus/encoding/encode.h"
+#include "bus/storage/sqlite.h"
 #include "service/common/errors.h"
-#include "service/common/logging.h"
 #include "service/common/unix_time.h"
-#include "service/store/sqlite.h"
 
 namespace busway {
 namespace {
 
-using service::report;
-namespace sqlite = service::sqlite;
+namespace sqlite = sqlite;
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t row_format = 1;

@@ -28,6 +28,7 @@ std::unique_ptr<service::Store> open_store(Bus& bus, ServiceOptions& options) {
   std::unique_ptr<service::Store> store =
       options.data.empty() ? nullptr : service::open_sqlite_store(options);
   service::complete_own_keys(options);
+  if (store) keep_logged_events_in(bus, options.data);
   return store ? std::move(store) : service::open_jetstream_store(options, storage_codec_of(bus));
 }
 

@@ -1,6 +1,7 @@
 #include "bindings/inproc/consumer_group.h"
 
 #include <algorithm>
+#include <set>
 
 #include "bindings/inproc/member.h"
 #include "bus/event/event_access.h"
@@ -43,6 +44,17 @@ void ConsumerGroup::follow_members() {
   }
   std::ranges::sort(channels);
   channels.erase(std::ranges::unique(channels).begin(), channels.end());
+  if (!journal_feed) return;
+  // A member that is leaving still finishes what the journal has accepted for it.
+  std::vector<std::weak_ptr<Subscriber>> running;
+  std::set<std::string> taken_channels;
+  for (Member* member : members) {
+    running.push_back(member->weak_from_this());
+    if (!exclusive || member == leader())
+      taken_channels.insert(member->config().channels.begin(), member->config().channels.end());
+  }
+  journal_feed->cursor().set_members(std::move(running),
+                                     {taken_channels.begin(), taken_channels.end()});
 }
 
 Clock::time_point ConsumerGroup::oldest() const {

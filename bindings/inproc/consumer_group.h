@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bindings/inproc/event_queue.h"
+#include "bindings/journal/feed.h"
 #include "bus/delivery/group_dispatcher.h"
 
 namespace busway::inproc {
@@ -60,6 +61,10 @@ struct ConsumerGroup {
   std::size_t taken_events = 0;
   /// For reuse.
   std::list<TakenEvents> spare;
+
+  /// Null unless the group also gets events from a journal. Changing it needs `membership_mutex`
+  /// too.
+  std::shared_ptr<journal::Feed> journal_feed;
 
   /// Held while a member joins or leaves, and taken before the dispatcher's and the router's locks.
   Mutex membership_mutex;

@@ -24,11 +24,45 @@ constexpr auto pause_per_queue_place = 15ns;
 
 }  // namespace
 
-Member::Member(SubscriberConfig config, std::shared_ptr<Router> router)
-    : Subscriber(std::move(config), router->dead_letter_queue(), /*drops_in_feed=*/false),
-      router_(std::move(router)) {}
+Member::Member(SubscriberConfig config, std::shared_ptr<Router> router, bool journal_has_all)
+    : Subscriber(std::move(config), router->dead_letter_queue(), /*drops_in_feed=*/journal_has_all),
+      router_(std::move(router)),
+      journal_has_all_(journal_has_all) {}
 
-void Member::attach() {
+void Member::check_may_join(const ConsumerGroup& group) const {
+  if (group.members.empty()) return;
+  check_members_agree(config(), group.tenant, group.exclusive);
+  // A journal keeps the events of a standby member's channels, and the queue cannot.
+  if (group.exclusive && !journal_has_all_ &&
+      group.leader()->config().channels != config().channels) {
+    fail(ErrorCode::conflict,
+         "in one process, the members of the exclusive consumer group {} must list the same "
+         "channels",
+         quote(config().name));
+  }
+}
+
+std::shared_ptr<journal::Feed> Member::join_journal(
+    ConsumerGroup& group, const std::shared_ptr<journal::Journal>& journal) {
+  const journal::GroupPtr joined = journal->groups.join(config());
+  group.dispatcher.set_ordered(joined->cursor.snapshot().ordered());
+  if (group.journal_feed) return group.journal_feed;
+  return std::make_shared<journal::Feed>(journal, joined, group.dispatcher, journal_has_all_);
+}
+
+void Member::add_journal(Router& router, ConsumerGroup& group,
+                         const std::shared_ptr<journal::Journal>& journal) {
+  const MutexLock joining(group.membership_mutex);
+  for (Member* member : group.members) {
+    std::shared_ptr<journal::Feed> feed = member->join_journal(group, journal);
+    const Router::Lock lock = router.lock();
+    group.journal_feed = std::move(feed);
+    group.follow_members();
+  }
+  if (group.leader() != nullptr) group.leader()->wake();
+}
+
+void Member::attach(const std::shared_ptr<journal::Journal>& journal) {
   while (true) {
     Router::Lock lock = router_->lock();
     const std::shared_ptr<ConsumerGroup> group = router_->group_for(config());
@@ -38,12 +72,19 @@ void Member::attach() {
     // The group's last member may have left meanwhile.
     if (router_->group_for(config()) != group) continue;
     const bool is_first = group->members.empty();
-    if (!is_first) check_members_agree(config(), group->tenant, group->exclusive);
-    if (!is_first && group->exclusive && group->leader()->config().channels != config().channels) {
-      fail(ErrorCode::conflict,
-           "in one process, the members of the exclusive consumer group {} must list the same "
-           "channels",
-           quote(config().name));
+    check_may_join(*group);
+    if (journal) {
+      lock.unlock();
+      std::shared_ptr<journal::Feed> feed;
+      try {
+        feed = join_journal(*group, journal);
+      } catch (const Error&) {
+        lock.lock();
+        router_->update_group(config().name, *group);
+        throw;
+      }
+      lock.lock();
+      group->journal_feed = std::move(feed);
     }
     group_ = group;
     group->members.push_back(this);
@@ -56,6 +97,10 @@ void Member::attach() {
     // Only now, so that no event comes before a member that takes it.
     lock.lock();
     router_->update_group(config().name, *group);
+    Member* const leader = group->leader();
+    lock.unlock();
+    // The journal may have events for this member's channels.
+    if (journal) leader->wake();
     return;
   }
 }
@@ -69,15 +114,23 @@ void Member::feed() {
   if (halted() && !std::exchange(paused_, true)) pause();
   ConsumerGroup& group = *group_;
   const bool leads = leads_;
-  const Dispatcher::Demand demand =
-      leads ? group.dispatcher.tend(is_crowded_) : Dispatcher::Demand();
+  const bool journal_needs_room =
+      journal_feed_ != nullptr && (journal_feed_->is_crowded() || !journal_feed_->has_started());
+  Dispatcher::Demand demand =
+      leads ? group.dispatcher.tend(is_crowded_ || journal_needs_room) : Dispatcher::Demand();
+  if (journal_feed_ != nullptr) feed_from_journal(demand);
   const std::size_t wanted = std::min(demand.events, max_events_at_a_time);
   Router::Lock lock = router_->lock();
   if (leads) release_settled_events();
+  if (leads && journal_feed_ != group.journal_feed.get()) {
+    journal_feed_ = group.journal_feed.get();
+    return;
+  }
   const bool is_crowded = group.events > group.max_events / 2 || group.bytes > group.max_bytes / 2;
   const bool became_crowded = !std::exchange(is_crowded_, is_crowded) && is_crowded;
-  if (must_not_wait()) return;
-  if (demand.open == 0 && should_let_queue_fill(wanted)) {
+  // The journal's events must not keep those of the queue waiting.
+  if (must_not_wait() && (journal_feed_ == nullptr || wanted == 0 || group.queue.empty())) return;
+  if (journal_feed_ == nullptr && demand.open == 0 && should_let_queue_fill(wanted)) {
     let_queue_fill(lock);
   } else if (wanted > 0 && !group.queue.empty()) {
     TakenEvents& taken = take_events(wanted);
@@ -85,9 +138,20 @@ void Member::feed() {
     taken.fill_batch();
     taken.dispatched = true;
     group.dispatcher.add(taken.batch, 0, taken.batch.events.size());
-  } else if (!std::exchange(woken_, false) && !became_crowded) {
+  } else if (!std::exchange(woken_, false) && !became_crowded && demand.next_tend != Deadline()) {
     sleep(lock, demand.next_tend, /*until_event=*/wanted > 0);
   }
+}
+
+void Member::feed_from_journal(Dispatcher::Demand& demand) {
+  const bool had_started = journal_feed_->has_started();
+  demand.next_tend = std::min(demand.next_tend, journal_feed_->step(*this, demand));
+  if (!had_started) demand.events = 0;
+}
+
+std::shared_ptr<journal::Feed> Member::journal_feed() const {
+  const Router::Lock lock = router_->lock();
+  return group_->journal_feed;
 }
 
 // A leader that keeps up with a fast publisher would take events one or two at a time, and the two
@@ -165,11 +229,19 @@ void Member::leave() {
   ConsumerGroup& group = *group_;
   pause();
   std::vector<Event> unhandled;
+  // It keeps the journal open until the dead letters below are dealt with.
+  std::shared_ptr<journal::Feed> feed;
   {
     const MutexLock leaving(group.membership_mutex);
+    feed = journal_feed();
+    const bool ends_feed = feed && group.members.size() == 1;
+    const std::uint64_t left_in_journal = ends_feed ? feed->unfinished() : 0;
+    // Before the group leaves the router, after which a new member could start another feed.
+    if (ends_feed) feed->finish();
     Router::Lock lock = router_->lock();
     std::erase(group.members, this);
     router_->update_group(config().name, group);
+    if (ends_feed) group.journal_feed.reset();
     Member* const next_leader = group.leader();
     lock.unlock();
     // In this order, the dispatcher of an exclusive group never leaves the sequential mode.
@@ -181,20 +253,27 @@ void Member::leave() {
       if (group.exclusive)
         group.dispatcher.add_member(next_leader->workers(), next_leader->config().profile());
       next_leader->leads_ = true;
-      next_leader->wake();
     }
+    if (next_leader != nullptr) next_leader->wake();
     lock.lock();
-    left_unhandled_ = unhandled.size();
+    left_unhandled_ = unhandled.size() + left_in_journal;
   }
   // Without a consumer group, nobody could ever be given them again.
   if (config().named() && !unhandled.empty()) keep_as_dead_letters(std::move(unhandled));
-  if (!config().named()) {
-    DeadLetterStore& store = router_->dead_letter_queue().store();
-    while (const auto dead_letter = store.next(0, config().name)) store.remove(*dead_letter);
-  }
+  if (!config().named()) remove_own_dead_letters();
+  feed.reset();
   const Router::Lock lock = router_->lock();
   has_left_ = true;
   router_->announce_progress();
+}
+
+void Member::remove_own_dead_letters() {
+  DeadLetterStore& store = router_->dead_letter_queue().store();
+  try {
+    while (const auto dead_letter = store.next(0, config().name)) store.remove(*dead_letter);
+  } catch (
+      const Error&) {  // NOLINT(bugprone-empty-catch): a journal removes them at its next start
+  }
 }
 
 std::vector<Event> Member::take_unhandled() {
@@ -239,12 +318,21 @@ void Member::wake() {
   notify();
 }
 
-bool Member::wait_caught_up(Deadline deadline, bool /*with_other_buses*/) {
+bool Member::wait_caught_up(Deadline deadline, bool with_other_buses) {
+  const std::shared_ptr<journal::Feed> feed = journal_feed();
+  const std::optional<std::uint64_t> sequence =
+      feed ? feed->sequence_to_await(deadline, with_other_buses) : 0;
+  if (!sequence) return false;
   Router::Lock lock = router_->lock();
   group_->queue.seal();
   const auto start = Clock::now();
-  while (left_unhandled_ ? !has_left_
-                         : group_->oldest() <= start || group_->dispatcher.parked_events() > 0) {
+  // Parked events that are on disk need not keep a bus from closing.
+  const bool awaits_parked = with_other_buses || !feed || !config().named();
+  const auto is_behind = [&] {
+    return group_->oldest() <= start || (feed && !feed->has_settled(*sequence)) ||
+           (awaits_parked && group_->dispatcher.parked_events() > 0);
+  };
+  while (left_unhandled_ ? !has_left_ : is_behind()) {
     if (Clock::now() >= deadline) return false;
     router_->wait_for_progress(lock, deadline);
   }
@@ -271,23 +359,29 @@ void Member::finish_accepted(Deadline deadline) {
 
 // While every member has halted and none has left, the leader counts for the whole group.
 std::uint64_t Member::unfinished() {
-  const Router::Lock lock = router_->lock();
+  Router::Lock lock = router_->lock();
   if (left_unhandled_) return *left_unhandled_;
   if (group_->leader() == this && std::ranges::all_of(group_->members, &Member::halted)) {
-    return group_->unsettled() + group_->dispatcher.parked_events();
+    const std::uint64_t queued = group_->unsettled();
+    const std::shared_ptr<journal::Feed> feed = group_->journal_feed;
+    lock.unlock();
+    return queued + (feed ? feed->unfinished() : group_->dispatcher.parked_events());
   }
   return !std::ranges::all_of(group_->members, &Member::halted) && workers().is_busy() ? 1 : 0;
 }
 
 void Member::report(SubscriberStats& stats) {
   const ParkingSummary parked = group_->dispatcher.parking_summary();
-  const Router::Lock lock = router_->lock();
+  Router::Lock lock = router_->lock();
   if (left_unhandled_) return;
   stats.parked_keys = parked.keys;
   stats.parked_events = parked.events;
   stats.last_error = parked.last_error;
   stats.backlog = group_->unsettled() + parked.events;
   if (group_->unsettled() > 0) stats.oldest_age = Clock::now() - group_->oldest();
+  const std::shared_ptr<journal::Feed> feed = group_->journal_feed;
+  lock.unlock();
+  if (feed) feed->report(stats);
 }
 
 }  // namespace busway::inproc

@@ -11,13 +11,18 @@
 namespace busway::inproc {
 
 /// A member of an in-process consumer group. While it is the group's leader, it moves events from
-/// the group's queue to the dispatcher.
+/// the group's queue to the dispatcher, and from the journal if the group has one.
 class Member final : public Subscriber {
  public:
-  Member(SubscriberConfig config, std::shared_ptr<Router> router);
+  /// `journal_has_all` says that the bus is in a folder, so no event comes through the queue.
+  Member(SubscriberConfig config, std::shared_ptr<Router> router, bool journal_has_all);
 
-  /// Joins its group. Throws Error when it disagrees with the members there.
-  void attach();
+  /// Joins its group, and the journal's unless that is null. Throws Error when it disagrees with
+  /// the members there.
+  void attach(const std::shared_ptr<journal::Journal>& journal);
+  /// For a group that has members already. Throws Error.
+  static void add_journal(Router& router, ConsumerGroup& group,
+                          const std::shared_ptr<journal::Journal>& journal);
 
   bool wait_caught_up(Deadline deadline, bool with_other_buses) override;
   void wake() override;
@@ -36,10 +41,18 @@ class Member final : public Subscriber {
   std::uint64_t unfinished() override;
   void report(SubscriberStats& stats) override;
 
+  void check_may_join(const ConsumerGroup& group) const;
+  /// Joins the journal's group, and returns the group's feed. The caller holds `membership_mutex`.
+  std::shared_ptr<journal::Feed> join_journal(ConsumerGroup& group,
+                                              const std::shared_ptr<journal::Journal>& journal);
+  /// One round of the journal's feed. It changes the demand to what is left for the queue.
+  void feed_from_journal(Dispatcher::Demand& demand);
+  [[nodiscard]] std::shared_ptr<journal::Feed> journal_feed() const;
   /// Takes no further event, and returns those that it has not started.
   void pause();
   /// Removes what the last member leaves unhandled from the group, oldest first.
   std::vector<Event> take_unhandled();
+  void remove_own_dead_letters();
   void keep_as_dead_letters(std::vector<Event> unhandled);
 
   // These need the router's lock.
@@ -50,8 +63,10 @@ class Member final : public Subscriber {
   void release_settled_events();
 
   const std::shared_ptr<Router> router_;
+  const bool journal_has_all_;
   std::shared_ptr<ConsumerGroup> group_;
   /// Only `feed` uses these.
+  journal::Feed* journal_feed_ = nullptr;
   bool is_crowded_ = false;
   bool paused_ = false;
 

@@ -1,8 +1,5 @@
 #include "bindings/inproc/memory_dead_letters.h"
 
-#include "base/fail.h"
-#include "base/text.h"
-
 namespace busway {
 namespace {
 
@@ -22,12 +19,7 @@ void MemoryDeadLetters::add(DeadLetter& dead_letter, std::string_view /*token*/,
   const MutexLock lock(mutex_);
   // The budget can be passed by one dead letter, if that alone is larger than the budget.
   while (by_subscriber_[subscriber].bytes + (size > budget_ ? 0 : size) > budget_) {
-    if (!evict_oldest_) {
-      fail(ErrorCode::full,
-           "the dead letters of {} fill their {} bytes; redrive or purge some, or raise "
-           "dead_letter_bytes",
-           quote(subscriber), budget_);
-    }
+    if (!evict_oldest_) refuse_dead_letter(subscriber, budget_);
     erase(*by_subscriber_[subscriber].ids.begin());
   }
   dead_letter.id = ++last_id_;

@@ -39,9 +39,7 @@ void count_in(ConsumerGroup& group, const Event& event) {
 }  // namespace
 
 Router::Router(std::shared_ptr<const BusOptions> options)
-    : options_(std::move(options)),
-      dead_letters_(options_->dead_letter_bytes.value_or(64 * mebibyte),
-                    options_->evict_dead_letters) {}
+    : options_(std::move(options)), dead_letters_(*options_) {}
 
 void Router::route(Lock lock, const Event& event, const Segment* shared,
                    const std::stop_token& stop) {
@@ -199,6 +197,11 @@ std::shared_ptr<ConsumerGroup> Router::group(std::string_view name) {
     fail(ErrorCode::not_found, "there is no consumer group {}", quote(name));
   }
   return found->second;
+}
+
+std::vector<std::pair<std::string, std::shared_ptr<ConsumerGroup>>> Router::groups() {
+  const Lock lock(mutex_);
+  return {table_.groups.begin(), table_.groups.end()};
 }
 
 std::shared_ptr<ConsumerGroup> Router::group_for(const SubscriberConfig& member) {

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <string>
 
-#include "bindings/inproc/memory_dead_letters.h"
+#include "bindings/inproc/movable_dead_letters.h"
 #include "bindings/inproc/routing_table.h"
 #include "bindings/inproc/spin_lock.h"
 #include "bindings/inproc/wake_chain.h"
@@ -60,8 +60,10 @@ class Router {
   void admit(Admission admission);
   /// Throws `not_found` when the group has no member.
   std::shared_ptr<ConsumerGroup> group(std::string_view name);
+  std::vector<std::pair<std::string, std::shared_ptr<ConsumerGroup>>> groups();
 
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
+  [[nodiscard]] MovableDeadLetters& dead_letters() { return dead_letters_; }
   [[nodiscard]] DeadLetterQueue& dead_letter_queue() { return dead_letter_queue_; }
 
   // The rest need the lock.
@@ -98,7 +100,7 @@ class Router {
   void unlock_and_wake(Lock& lock);
 
   const std::shared_ptr<const BusOptions> options_;
-  MemoryDeadLetters dead_letters_;
+  MovableDeadLetters dead_letters_;
   DeadLetterQueue dead_letter_queue_{dead_letters_, options_};
   BlockPool pool_;
   BurstEndingLock mutex_{*this};

@@ -1,7 +1,5 @@
 #include "bindings/nats/nats_binding.h"
 
-#include <busway/admin.h>
-
 #include "base/fail.h"
 #include "base/pattern.h"
 #include "bindings/nats/consume/member.h"
@@ -19,12 +17,8 @@ class NatsBinding final : public Binding {
         session_(std::make_shared<Session>(parse_address(address, options->jetstream.credentials),
                                            options)) {}
 
-  [[nodiscard]] std::unique_ptr<Admin> make_admin() const {
-    BusOptions options = session_->client.options();
-    options.logger = nullptr;
-    options.jetstream.on_state_change = nullptr;
-    return std::make_unique<Admin>(address_, std::move(options));
-  }
+  [[nodiscard]] const BusOptions& options() const override { return session_->client.options(); }
+  [[nodiscard]] std::string admin_address() const override { return address_; }
 
   void flush(const std::stop_token& stop) override { session_->publisher.flush(stop); }
 
@@ -134,8 +128,3 @@ std::unique_ptr<Binding> open(std::string_view address,
 }
 
 }  // namespace busway::nats
-
-std::unique_ptr<busway::Admin> busway::Admin::of(Bus& bus) {
-  const auto* binding = dynamic_cast<const nats::NatsBinding*>(binding_of(bus));
-  return binding == nullptr ? nullptr : binding->make_admin();
-}

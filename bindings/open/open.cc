@@ -12,6 +12,8 @@ std::unique_ptr<Bus> open(std::string_view address, BusOptions options) {
   if (address.starts_with("inproc:")) {
     refuse("write inproc:// with nothing after it; each open gives a new bus");
   }
+  if (address.starts_with("file:"))
+    return make_bus(inproc::open_in_folder(address, shared), shared);
   return make_bus(nats::open(address, shared), shared);
 }
 

@@ -57,8 +57,13 @@ class Binding {
 
   [[nodiscard]] virtual std::shared_ptr<const StorageCodec> storage_codec() const = 0;
   [[nodiscard]] virtual ConnectionState state() const = 0;
+  [[nodiscard]] virtual const BusOptions& options() const = 0;
+  /// The address at which an Admin finds this bus. Empty if there is none.
+  [[nodiscard]] virtual std::string admin_address() const = 0;
   /// Whether an event that is not acknowledged is delivered again after a crash.
   [[nodiscard]] virtual bool survives_crashes() const { return true; }
+  /// See `keep_logged_events_in` in service_hooks.h.
+  virtual void keep_logged_events_in(const std::string& /*folder*/) {}
 
   // A bus that closes calls these three in this order.
 
@@ -74,6 +79,11 @@ class Binding {
 /// A codec with the options' keys, and the settings that the options give a new namespace. Throws
 /// Error.
 std::shared_ptr<StorageCodec> make_storage_codec(const BusOptions& options);
+
+/// Throws Error if the options and their codec do not fit the stored settings of a namespace or a
+/// folder, which `where` names.
+void check_encoding(const BusOptions& options, const StorageCodec& codec,
+                    const StorageCodec::Settings& stored, std::string_view where);
 
 /// `options` must be the same object that the binding was given.
 std::unique_ptr<Bus> make_bus(std::unique_ptr<Binding> binding,

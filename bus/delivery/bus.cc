@@ -30,22 +30,6 @@ std::string describe(const std::vector<PublishFailure>& failures) {
   throw PublishError({{ErrorCode::full, reason, {events.begin(), events.end()}}});
 }
 
-// Dead letters that arrive meanwhile are left out, or a redrive that fails again would never end.
-template <class Function>
-std::size_t for_each_dead_letter(DeadLetterStore& store, const DeadLetterQuery& query,
-                                 Function visit) {
-  const std::uint64_t last = query.id ? *query.id : store.last_id();
-  std::uint64_t after = std::max(query.after, query.id && last > 0 ? last - 1 : 0);
-  std::size_t count = 0;
-  while (after < last && count != query.limit) {
-    std::optional<DeadLetter> dead_letter = store.next(after, query.subscriber);
-    if (!dead_letter || dead_letter->id > last) break;
-    after = dead_letter->id;
-    if (visit(std::move(*dead_letter))) ++count;
-  }
-  return count;
-}
-
 class BoundBus final : public Bus {
  public:
   BoundBus(std::unique_ptr<Binding> binding, std::shared_ptr<const BusOptions> options)
@@ -290,12 +274,7 @@ BoundBus::~BoundBus() {
 }
 
 std::vector<DeadLetter> BoundBus::dead_letters(const DeadLetterQuery& query) {
-  std::vector<DeadLetter> found;
-  for_each_dead_letter(dead_letter_queue().store(), query, [&](DeadLetter dead_letter) {
-    found.push_back(std::move(dead_letter));
-    return true;
-  });
-  return found;
+  return find_dead_letters(dead_letter_queue().store(), query);
 }
 
 std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
@@ -357,6 +336,23 @@ std::shared_ptr<StorageCodec> make_storage_codec(const BusOptions& options) {
   auto codec = std::make_shared<StorageCodec>(options.encryption_keys);
   codec->apply({options.compress, options.allow_clear_text ? "" : codec->first_key_id()});
   return codec;
+}
+
+void check_encoding(const BusOptions& options, const StorageCodec& codec,
+                    const StorageCodec::Settings& stored, std::string_view where) {
+  if (stored.key_id.empty() && codec.encrypts()) {
+    fail(ErrorCode::conflict,
+         "this program has encryption keys, and {} is not encrypted; give every program the keys "
+         "and allow_clear_text, and then run busway status --encrypt",
+         where);
+  }
+  codec.require_key();
+  if (options.compress && !stored.compress) {
+    log(options, LogLevel::warning,
+        "the compress option has no effect, because {} exists; turn compression on with busway "
+        "status --compression",
+        where);
+  }
 }
 
 Binding* binding_of(Bus& bus) {

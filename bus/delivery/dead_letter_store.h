@@ -10,6 +10,9 @@
 
 #include <busway/dead_letter.h>
 
+#include "base/fail.h"
+#include "base/text.h"
+
 namespace busway {
 
 /// A tenant has used its share of a consumer group's dead letters. See TenantBudgets.
@@ -47,5 +50,40 @@ class DeadLetterStore {
   /// False when the letter was gone already.
   virtual bool remove(const DeadLetter& letter) = 0;
 };
+
+/// Returns for how many `visit` returned true. Dead letters that arrive meanwhile are left out, or
+/// a redrive that fails again would never end.
+template <class Function>
+std::size_t for_each_dead_letter(DeadLetterStore& store, const DeadLetterQuery& query,
+                                 Function visit) {
+  const std::uint64_t last = query.id ? *query.id : store.last_id();
+  std::uint64_t after = std::max(query.after, query.id && last > 0 ? last - 1 : 0);
+  std::size_t count = 0;
+  while (after < last && count != query.limit) {
+    std::optional<DeadLetter> dead_letter = store.next(after, query.subscriber);
+    if (!dead_letter || dead_letter->id > last) break;
+    after = dead_letter->id;
+    if (visit(std::move(*dead_letter))) ++count;
+  }
+  return count;
+}
+
+inline std::vector<DeadLetter> find_dead_letters(DeadLetterStore& store,
+                                                 const DeadLetterQuery& query) {
+  std::vector<DeadLetter> found;
+  for_each_dead_letter(store, query, [&](DeadLetter dead_letter) {
+    found.push_back(std::move(dead_letter));
+    return true;
+  });
+  return found;
+}
+
+/// Throws `full` for a subscriber whose dead letters have used their budget.
+[[noreturn]] inline void refuse_dead_letter(std::string_view subscriber, std::uint64_t budget) {
+  fail(ErrorCode::full,
+       "the dead letters of {} fill their {} bytes; redrive or purge some, or raise "
+       "dead_letter_bytes",
+       quote(subscriber), budget);
+}
 
 }  // namespace busway

@@ -65,26 +65,45 @@ Dispatcher::Dispatcher(Settings settings)
   queues_.unclaimed_timeout = settings_.unclaimed_timeout;
 }
 
-// A new leader may have another key function, so the queues are made again.
 void Dispatcher::set_leader(Subscriber* leader) {
   const MutexLock lock(mutex_);
   leader_ = leader;
   if (leader == nullptr) return;
   parking_.budget = leader->config().options.parked_bytes;
+  regroup_by_key();
+  on_members_changed();
+}
+
+// A new leader may have another key function, so the queues are made again.
+void Dispatcher::regroup_by_key() {
+  std::unordered_map<const KeyQueue*, std::string> old_keys;
+  for (const KeyQueue* queue : queues_.parked) old_keys[queue] = queue->key;
   std::vector<QueuedEvent*> events = queues_.dissolve();
   // Where two keys become one, its parked events must still come before its others.
   std::ranges::stable_partition(events,
                                 [](const QueuedEvent* event) { return event->parked_id != 0; });
   for (QueuedEvent* event : events) {
     std::string error;
-    queues_.relink(key_of(*event->event(), error), *event);
+    if (event->event() != nullptr) {
+      queues_.relink(key_of(*event->event(), error), *event);
+    } else {
+      const std::optional<Event> stored = parking_.peek(*event);
+      queues_.relink(stored ? key_of(*stored, error) : old_keys[event->queue], *event);
+    }
     event->queue->assigned += event->is_taken ? 1 : 0;
     if (error.empty() || event->is_taken) continue;
     event->give_up(error);
     event->due = {};
   }
   for (const QueuedEvent* event : events) queues_.review(*event->queue, Clock::now());
-  on_members_changed();
+}
+
+void Dispatcher::adopt_store(const Settings& settings, bool after_crash) {
+  const MutexLock lock(mutex_);
+  queues_.unclaimed_timeout = settings.unclaimed_timeout;
+  last_order_ += parking_.adopt(*settings.store, after_crash);
+  fencing_token_ += settings.epoch << epoch_shift;
+  assign(Clock::now());
 }
 
 void Dispatcher::restore_parked(bool after_crash) {
@@ -505,7 +524,7 @@ std::vector<Event> Dispatcher::take_parked_copies() {
   const MutexLock lock(mutex_);
   std::vector<Event> copies;
   for (QueuedEvent* event : queues_.dissolve()) {
-    if (event->copy) copies.push_back(std::move(*event->copy));
+    if (Parking::is_only_in_memory(*event)) copies.push_back(std::move(*event->copy));
     queues_.relink({}, *event);
   }
   return copies;

@@ -47,6 +47,10 @@ class Dispatcher {
   void set_leader(Subscriber* leader);
   /// Queues what an earlier dispatcher parked. Call it before `add`. Throws Error.
   void restore_parked(bool after_crash);
+  /// For a dispatcher that was made without a store: takes the store, the unclaimed timeout and the
+  /// epoch from the settings, and queues what the store holds. Only the leader's `feed` may call
+  /// it, while no event is open. Throws Error.
+  void adopt_store(const Settings& settings, bool after_crash);
   void set_ordered(bool ordered);
 
   void add_member(Executor& executor, MemberProfile profile);
@@ -84,7 +88,7 @@ class Dispatcher {
   [[nodiscard]] std::vector<ParkedKey> parked_keys() const;
   /// Returns how many parked events the key has.
   std::uint64_t act_on_parked_key(std::string_view key, ParkedKeyAction action);
-  /// When the group has ended: returns the parked events that are in memory, oldest first.
+  /// When the group has ended: returns the parked events that no store has, oldest first.
   std::vector<Event> take_parked_copies();
 
  private:
@@ -118,6 +122,7 @@ class Dispatcher {
     Deadline due;
   };
 
+  void regroup_by_key() REQUIRES(mutex_);
   void on_members_changed() REQUIRES(mutex_);
   [[nodiscard]] bool wants_sequential() const REQUIRES(mutex_);
   /// Moves every range into the queues of its keys.

@@ -108,6 +108,31 @@ std::uint64_t Parking::restore(bool after_crash) {
   return last_order;
 }
 
+std::uint64_t Parking::adopt(ParkingStore& store, bool after_crash) {
+  std::vector<QueuedEvent*> in_memory;
+  for (const KeyQueue* queue : queues_.parked) {
+    for (QueuedEvent* event = queue->head; event != nullptr; event = event->next)
+      in_memory.push_back(event);
+  }
+  store_ = &store;
+  try {
+    const std::uint64_t last_order = restore(after_crash);
+    for (QueuedEvent* event : in_memory) event->order += last_order;
+    return last_order;
+  } catch (const Error&) {
+    store_ = nullptr;
+    throw;
+  }
+}
+
+std::optional<Event> Parking::peek(const QueuedEvent& event) const {
+  try {
+    return std::move(store_->read({&event.parked_id, 1}).front());
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 bool Parking::may_read_next(std::uint64_t loaded_bytes) const {
   return !queues_.to_load.empty() && loaded_bytes < 2 * most_bytes_at_once &&
          (suspect_ == nullptr || queues_.to_load.front()->head->strikes == 0);
@@ -191,6 +216,7 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex,
   }
   for (std::size_t i = 0; i < events.size(); ++i) {
     QueuedEvent& event = *events[i];
+    if (store_ != nullptr && is_only_in_memory(event)) loaded_bytes_ += event.bytes;
     if (const std::uint64_t replaced = std::exchange(event.parked_id, records[i].id);
         replaced != 0) {
       to_erase_.push_back(replaced);
@@ -204,8 +230,8 @@ void Parking::write(const std::vector<QueuedEvent*>& events, Mutex& mutex,
     }
     // A waiting key keeps nothing in memory.
     const bool is_waiting = event.queue->state == KeyQueue::State::waiting;
-    for (QueuedEvent* loaded = &event;
-         store_ != nullptr && is_waiting && loaded != nullptr && loaded->copy;
+    for (QueuedEvent* loaded = &event; store_ != nullptr && is_waiting && loaded != nullptr &&
+                                       loaded->copy && !is_only_in_memory(*loaded);
          loaded = loaded->next) {
       unload(*loaded);
     }
@@ -285,7 +311,7 @@ void Parking::unload(QueuedEvent& event) {
 
 void Parking::forget(const QueuedEvent& event) {
   if (suspect_ == &event) suspect_ = nullptr;
-  if (store_ != nullptr && event.copy) loaded_bytes_ -= event.bytes;
+  if (event.copy && !is_only_in_memory(event)) loaded_bytes_ -= event.bytes;
   to_erase_.push_back(event.parked_id);
   bytes_ -= event.bytes;
   --event_count_;

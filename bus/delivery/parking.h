@@ -33,6 +33,14 @@ class Parking {
   /// Queues what an earlier leader parked, under the keys that the events have now. Returns the
   /// highest `order` among them. Throws Error.
   std::uint64_t restore(bool after_crash);
+  /// Begins to use a store, and restores what it holds. Every queued event must be parked. Those
+  /// stay in memory, and their `order` rises by the number that this returns. Throws Error.
+  std::uint64_t adopt(ParkingStore& store, bool after_crash);
+  /// Reads an event that is only in the store. Empty if that fails.
+  [[nodiscard]] std::optional<Event> peek(const QueuedEvent& event) const;
+  [[nodiscard]] static bool is_only_in_memory(const QueuedEvent& event) {
+    return event.parked_id > first_memory_id;
+  }
 
   /// Does the writes, reads and deletions that are due. Throws Error, and can then be called again.
   void exchange(Mutex& mutex) REQUIRES(mutex);
@@ -55,6 +63,9 @@ class Parking {
   std::uint64_t budget = 0;
 
  private:
+  /// No store gives out an ID as high as this.
+  static constexpr std::uint64_t first_memory_id = std::uint64_t{1} << 62U;
+
   struct RestoredEvent {
     QueuedEvent event;
     std::string key;
@@ -77,13 +88,13 @@ class Parking {
   void unload(QueuedEvent& event);
 
   KeyQueues& queues_;
-  ParkingStore* const store_;
+  ParkingStore* store_;
   const Hooks hooks_;
   std::atomic<std::uint64_t> event_count_ = 0;
   std::uint64_t bytes_ = 0;
   /// Of the parked events that have been read back.
   std::uint64_t loaded_bytes_ = 0;
-  std::uint64_t last_memory_id_ = 0;
+  std::uint64_t last_memory_id_ = first_memory_id;
   bool is_over_budget_ = false;
   std::vector<std::uint64_t> to_erase_;
   std::string last_error_;

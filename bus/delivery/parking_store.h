@@ -1,11 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
+
+#include <busway/subscription.h>
 
 #include "bus/delivery/assignment.h"
 
@@ -33,6 +36,29 @@ struct ParkingSummary {
   std::string last_error{};
 
   bool operator==(const ParkingSummary&) const = default;
+};
+
+/// Turns stored events into a list of their keys.
+class ParkedKeyList {
+ public:
+  /// Takes one event's description. Call it in the order of delivery.
+  void add(ParkedKey event) {
+    const auto [known, is_new] = index_of_.try_emplace(event.key, keys_.size());
+    if (is_new || event.key.empty()) {
+      keys_.push_back(std::move(event));
+    } else {
+      ++keys_[known->second].events;
+    }
+  }
+
+  std::vector<ParkedKey> take_sorted() {
+    std::ranges::stable_sort(keys_, {}, &ParkedKey::key);
+    return std::move(keys_);
+  }
+
+ private:
+  std::vector<ParkedKey> keys_;
+  std::map<std::string, std::size_t> index_of_;
 };
 
 /// Where one consumer group's parked events outlive its processes. One thread at a time uses it.

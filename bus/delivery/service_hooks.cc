@@ -28,4 +28,8 @@ std::shared_ptr<const StorageCodec> storage_codec_of(Bus& bus) {
   return binding == nullptr ? std::make_shared<StorageCodec>() : binding->storage_codec();
 }
 
+void keep_logged_events_in(Bus& bus, const std::string& folder) {
+  if (Binding* binding = binding_of(bus)) binding->keep_logged_events_in(folder);
+}
+
 }  // namespace busway

@@ -6,6 +6,7 @@
 #include "bus/delivery/binding.h"
 #include "bus/delivery/wait_graph.h"
 #include "bus/encoding/encode.h"
+#include "bus/encoding/logged_event.h"
 #include "bus/event/event_access.h"
 #include "bus/routing/batch_router.h"
 
@@ -76,7 +77,10 @@ struct Broker::State {
       own.queues.await(*origin);
       return;
     }
+    // The events of an embedded service's log do survive a crash.
+    const bool is_durable = std::ranges::any_of(events, is_logged);
     own.queues.await_all_or_leave(*origin, [&] {
+      if (is_durable) return false;
       const ReaderLock lock(mutex);
       const bool has_more =
           own.subscription.active() && own.subscription.stats().backlog > events.size();

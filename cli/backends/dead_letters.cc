@@ -25,20 +25,6 @@ DeadLetterQuery query_of(const Target& target, const DlqArguments& arguments) {
   return {.subscriber = arguments.subscriber, .id = id, .limit = arguments.limit};
 }
 
-std::unique_ptr<Bus> open_without_creating(const Target& target, const std::string& subscriber) {
-  Admin admin(target.bus_address(), target.bus_options());
-  if (admin.streams().empty()) {
-    // Opening the namespace would create it. An empty in-process bus gives the same answers.
-    fmt::print(stderr, "warning: no bus has opened this namespace yet\n");
-    return open("inproc://");
-  }
-  auto bus = open(target.bus_address(), target.bus_options());
-  // A subscriber with no dead letters may be mistyped. `owed` throws if there is no such group.
-  if (!subscriber.empty() && bus->dead_letters({.subscriber = subscriber, .limit = 1}).empty())
-    std::ignore = admin.owed(subscriber);
-  return bus;
-}
-
 class BusDeadLetters final : public DeadLetters {
   // Reads a page at a time, because dead letters may be many and large.
   template <class Function>
@@ -48,7 +34,7 @@ class BusDeadLetters final : public DeadLetters {
     std::size_t wanted = query.limit.value_or(SIZE_MAX);
     while (wanted > 0) {
       query.limit = std::min(wanted, page_size);
-      const std::vector<DeadLetter> page = bus_->dead_letters(query);
+      const std::vector<DeadLetter> page = admin_.dead_letters(query);
       if (page.empty()) return;
       for (const DeadLetter& dead : page) visit(dead);
       wanted -= page.size();
@@ -60,7 +46,18 @@ class BusDeadLetters final : public DeadLetters {
   BusDeadLetters(const Target& target, const DlqArguments& arguments)
       : protobuf_types_(target.protobuf_types()),
         query_(query_of(target, arguments)),
-        bus_(open_without_creating(target, query_.subscriber)) {}
+        target_(target),
+        admin_(target.bus_address(), target.bus_options()),
+        exists_(!admin_.streams().empty()) {
+    const std::string& subscriber = query_.subscriber;
+    if (!exists_) {
+      fmt::print(stderr, "warning: no bus has opened this namespace yet\n");
+    } else if (!subscriber.empty() &&
+               admin_.dead_letters({.subscriber = subscriber, .limit = 1}).empty()) {
+      // The name may be mistyped. This throws if there is no such group.
+      std::ignore = admin_.owed(subscriber);
+    }
+  }
 
   std::vector<DeadLetterSummary> summaries() override {
     std::vector<DeadLetterSummary> list;
@@ -93,18 +90,26 @@ class BusDeadLetters final : public DeadLetters {
   }
 
   std::uint64_t purge() override {
-    if (!pinned_ids_) return bus_->purge_dead_letters(query_);
+    const auto bus = open_bus();
+    if (!pinned_ids_) return bus->purge_dead_letters(query_);
     std::uint64_t count = 0;
-    for (const std::uint64_t id : *pinned_ids_) count += bus_->purge_dead_letters({.id = id});
+    for (const std::uint64_t id : *pinned_ids_) count += bus->purge_dead_letters({.id = id});
     return count;
   }
 
-  std::uint64_t redrive() override { return bus_->redrive(query_); }
+  std::uint64_t redrive() override { return open_bus()->redrive(query_); }
 
  private:
+  // Opening the namespace would create it. An empty in-process bus gives the same answers.
+  [[nodiscard]] std::unique_ptr<Bus> open_bus() const {
+    return exists_ ? open(target_.bus_address(), target_.bus_options()) : open("inproc://");
+  }
+
   const std::unique_ptr<const ProtobufTypes> protobuf_types_;
   const DeadLetterQuery query_;
-  const std::unique_ptr<Bus> bus_;
+  const Target target_;
+  Admin admin_;
+  const bool exists_;
   std::optional<std::vector<std::uint64_t>> pinned_ids_;
 };
 

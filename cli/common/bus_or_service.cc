@@ -37,9 +37,9 @@ bool Target::is_service() const {
 const std::string& Target::bus_address() const {
   if (nats.empty()) throw UsageError("say where the bus is, as in --nats nats://localhost:4222");
   if (nats.starts_with("inproc:")) {
-    throw UsageError("an in-process bus ends with this command; --nats needs a NATS server");
+    throw UsageError("an in-process bus ends with this command; give a NATS server or a folder");
   }
-  check_usage([&] { nats::parse_address(nats, {}); });
+  if (!nats.starts_with("file:")) check_usage([&] { nats::parse_address(nats, {}); });
   return nats;
 }
 

@@ -43,8 +43,8 @@ CLI::App& SharedFlags::add_bus_command(CLI::App& parent, const std::string& name
   const auto add = [&](const char* flag, auto& value, const char* variable, const char* text) {
     return command.add_option(flag, value, text)->envname(variable)->group("NATS");
   };
-  CLI::Option* address =
-      add("--nats", target.nats, "BUSWAY_NATS", "The bus: nats://host:4222[/namespace], or tls://");
+  CLI::Option* address = add("--nats,--bus", target.nats, "BUSWAY_NATS",
+                             "The bus: nats://host:4222[/namespace], tls://, or file:///folder");
   note_when_flag(command, address->type_name("URL"), target.nats_is_flag);
   add("--wait", target.wait_seconds, "BUSWAY_WAIT", "How long to wait for a server to come up")
       ->type_name("SECONDS")

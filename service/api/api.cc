@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "bus/delivery/log.h"
 #include "bus/event/json_text.h"
 #include "client/receipt_status.h"
 #include "service/api/event_request.h"
-#include "service/common/logging.h"
 
 namespace busway::service {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "base/crypto.h"
 #include "base/text_file.h"
+#include "bus/delivery/log.h"
 #include "service/common/errors.h"
-#include "service/common/logging.h"
 
 namespace busway::service {
 namespace {

@@ -1,6 +1,6 @@
 #include "service/jobs/job.h"
 
-#include "service/common/logging.h"
+#include "bus/delivery/log.h"
 
 namespace busway::service {
 

@@ -1,6 +1,6 @@
 #include "service/jobs/job_supervisor.h"
 
-#include "service/common/logging.h"
+#include "bus/delivery/log.h"
 #include "service/jobs/log_retention.h"
 #include "service/jobs/relay_to_bus.h"
 

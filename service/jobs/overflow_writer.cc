@@ -1,6 +1,6 @@
 #include "service/jobs/overflow_writer.h"
 
-#include "service/common/logging.h"
+#include "bus/delivery/log.h"
 #include "service/config/subscription_filter.h"
 
 namespace busway::service {

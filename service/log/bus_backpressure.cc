@@ -2,7 +2,7 @@
 
 #include "base/pattern.h"
 #include "base/thread.h"
-#include "service/common/logging.h"
+#include "bus/delivery/log.h"
 #include "service/log/capture_group.h"
 
 namespace busway::service {
@@ -51,9 +51,7 @@ void BusBackpressure::refuse_if_blocked(const Event& event) const {
   const auto found =
       blocked_channels_.find({std::string(event.tenant()), std::string(event.type())});
   if (found != blocked_channels_.end() && Clock::now() < found->second) {
-    throw Refusal(507, ErrorCode::full,
-                  fmt::format("the queue of a subscriber to {} is full; let it catch up, or end it",
-                              printable(event.type())));
+    throw Refusal(507, ErrorCode::full, reason_);
   }
 }
 
@@ -74,13 +72,14 @@ bool BusBackpressure::is_expendable(const Event& event) const {
   });
 }
 
-void BusBackpressure::note_blocked(const Event& event) {
+void BusBackpressure::note_blocked(const Event& event, const std::string& reason) {
   if (admin_ != nullptr) return;
   const MutexLock lock(mutex_);
   std::erase_if(blocked_channels_,
                 [now = Clock::now()](const auto& old) { return old.second < now; });
   blocked_channels_[{std::string(event.tenant()), std::string(event.type())}] =
       deadline_after(report_lifetime);
+  reason_ = reason;
   may_be_blocked_ = true;
 }
 

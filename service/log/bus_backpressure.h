@@ -36,7 +36,7 @@ class BusBackpressure {
   [[nodiscard]] bool is_expendable(const Event& event) const;
   /// Reports an event that has waited for longer than `patience`. The report lapses unless it is
   /// repeated.
-  void note_blocked(const Event& event);
+  void note_blocked(const Event& event, const std::string& reason);
 
  private:
   void watch_stream(const std::stop_token& stop);
@@ -55,6 +55,8 @@ class BusBackpressure {
   std::vector<NameStatus> groups_ GUARDED_BY(mutex_);
   /// When the report lapses, by tenant and channel.
   std::map<std::pair<std::string, std::string>, Deadline> blocked_channels_ GUARDED_BY(mutex_);
+  /// Why the latest of those channels is blocked.
+  std::string reason_ GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

@@ -1,7 +1,7 @@
 #include "service/log/capture.h"
 
 #include "base/thread.h"
-#include "service/common/logging.h"
+#include "bus/delivery/log.h"
 #include "service/config/captured_channels.h"
 
 namespace busway::service {

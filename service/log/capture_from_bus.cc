@@ -3,10 +3,10 @@
 #include <ctime>
 
 #include "base/pattern.h"
+#include "bus/delivery/log.h"
 #include "bus/delivery/service_hooks.h"
 #include "bus/encoding/encode.h"
 #include "bus/encoding/logged_event.h"
-#include "service/common/logging.h"
 #include "service/config/subscription_filter.h"
 #include "service/log/capture_group.h"
 

@@ -8,11 +8,10 @@
 #include <busway/admin.h>
 #include <busway/bus.h>
 
+#include "bus/delivery/service_hooks.h"
 #include "service/store/store.h"
 
 namespace busway::service {
-
-inline constexpr std::string_view capture_name = "busway-capture";
 
 /// This node's part in the consumer group that captures, whose channels can change without a break
 /// in its order. One thread at a time may use it. Every call throws Error.

@@ -2,7 +2,7 @@
 
 #include "base/thread.h"
 #include "base/uuid.h"
-#include "service/common/logging.h"
+#include "bus/delivery/log.h"
 
 namespace busway::service {
 namespace {

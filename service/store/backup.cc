@@ -5,8 +5,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "bus/delivery/service_hooks.h"
 #include "service/common/errors.h"
-#include "service/store/database.h"
+#include "service/store/sqlite_schema.h"
 
 namespace busway::service {
 namespace {
@@ -52,25 +53,37 @@ void copy_database(sqlite::Connection& source, const std::string& target) {
 }  // namespace
 
 BackupSummary back_up(const std::string& data_folder, const std::string& backup_folder) {
+  BackupSummary summary;
   try {
-    if (!fs::exists(data_folder + database_file)) {
+    // The bus's journal is copied last. So an event that the node's copy counts as relayed is in
+    // it.
+    std::vector<std::string> files;
+    for (const char* file : {node_schema().file, journal_file}) {
+      if (fs::exists(fs::path(data_folder) / file)) files.emplace_back(file);
+    }
+    if (files.empty()) {
       fail(ErrorCode::not_found,
-           "{} has no busway.db; give the --data folder of a single node. On NATS, the state is "
-           "in the servers' stores, so copy those as docs/deployment.md says",
+           "{} has no busway.db or journal.db; give the --data folder of a single node, or the "
+           "folder of a file:// bus. On NATS, the state is in the servers' stores, so copy those "
+           "as docs/deployment.md says",
            printable(data_folder));
     }
-    sqlite::Connection source(data_folder + database_file, SQLITE_OPEN_READONLY);
     make_backup_folder(backup_folder);
     try {
       copy_key_files(data_folder, backup_folder);
-      copy_database(source, backup_folder + database_file);
+      for (const std::string& file : files) {
+        sqlite::Connection source(fs::path(data_folder) / file, SQLITE_OPEN_READONLY);
+        copy_database(source, fs::path(backup_folder) / file);
+        summary.database_bytes += fs::file_size(fs::path(backup_folder) / file);
+      }
       sync_to_disk(backup_folder);
     } catch (const std::exception&) {
       for (const auto& file : fs::directory_iterator(backup_folder)) fs::remove(file);
       throw;
     }
-    return {fs::file_size(backup_folder + database_file),
-            fs::exists(backup_folder + "/master.key")};
+    summary.lacks_master_key =
+        files.front() == node_schema().file && !fs::exists(backup_folder + "/master.key");
+    return summary;
   } catch (const fs::filesystem_error& error) {
     fail(ErrorCode::unavailable, "cannot back up {} into {}: {}", printable(data_folder),
          printable(backup_folder), error.code().message());

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "service/store/database.h"
 #include "service/store/overflow_store.h"
+#include "service/store/sqlite_schema.h"
 
 namespace busway::service {
 

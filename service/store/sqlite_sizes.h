@@ -3,7 +3,7 @@
 #include <cstdint>
 
 // Estimates of the disk space that SQLite needs for a row. See "B-tree Pages" in its file format.
-namespace busway::service::sqlite {
+namespace busway::sqlite {
 
 inline constexpr std::uint64_t page_bytes = 4096;
 
@@ -32,4 +32,4 @@ constexpr std::uint64_t row_bytes(std::uint64_t size) {
 /// A key's share of an index, whose pages are about two thirds full.
 constexpr std::uint64_t index_bytes(std::uint64_t key_size) { return (key_size + 16) * 3 / 2; }
 
-}  // namespace busway::service::sqlite
+}  // namespace busway::sqlite

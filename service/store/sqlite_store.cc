@@ -1,6 +1,6 @@
-#include "service/store/database.h"
 #include "service/store/duplicates.h"
 #include "service/store/sqlite_overflow.h"
+#include "service/store/sqlite_schema.h"
 #include "service/store/sqlite_sizes.h"
 #include "service/store/store.h"
 
@@ -292,7 +292,8 @@ class SqliteTenant final : public TenantStore {
 
 class SqliteStore final : public Store {
  public:
-  explicit SqliteStore(const ServiceOptions& options) : database_(options.data, options.logger) {}
+  explicit SqliteStore(const ServiceOptions& options)
+      : database_(options.data, node_schema(), options.logger) {}
 
   [[nodiscard]] bool is_shared() const override { return false; }
   [[nodiscard]] bool is_writable() const override { return database_.is_writable(); }

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "bus/delivery/log.h"
 #include "jetstream/provision.h"
-#include "service/common/logging.h"
 
 namespace busway::service {
 

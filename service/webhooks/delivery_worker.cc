@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "service/common/logging.h"
+#include "bus/delivery/log.h"
 #include "service/config/subscription_filter.h"
 #include "service/jobs/log_retention.h"
 #include "service/webhooks/delivery_buffer.h"

@@ -92,6 +92,12 @@ Strings sorted(Strings strings) {
 
 World::World(Binding binding, rig::ServerSettings settings) {
   if (binding == Binding::jetstream) server_.emplace(std::move(settings));
+  if (binding == Binding::file) folder_.emplace();
+}
+
+std::string World::address() const {
+  if (folder_) return "file://" + folder_->path("bus");
+  return server_ ? server_->address() : "inproc://";
 }
 
 std::unique_ptr<Bus> World::open(BusOptions options) {

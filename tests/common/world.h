@@ -10,6 +10,7 @@
 
 #include "tests/common/checks.h"
 #include "tests/support/nats_server.h"
+#include "tests/support/scratch.h"
 
 namespace busway::test {
 
@@ -56,9 +57,9 @@ std::vector<Event> numbered_range(int first, int last, std::string_view channel 
 Strings ids_of(int first, int last);
 Strings sorted(Strings strings);
 
-enum class Binding : std::uint8_t { inproc, jetstream };
+enum class Binding : std::uint8_t { inproc, file, jetstream };
 
-/// Opens a test's buses, in process or on a NATS server of its own.
+/// Opens a test's buses, in process, in a folder of its own, or on a NATS server of its own.
 class World {
  public:
   explicit World(Binding binding, rig::ServerSettings settings = {});
@@ -70,13 +71,14 @@ class World {
   [[nodiscard]] std::unique_ptr<Bus> open_cramped(BusOptions options = {});
   static constexpr std::size_t cramped_queue = mebibyte;
 
-  [[nodiscard]] std::string address() const { return server_ ? server_->address() : "inproc://"; }
+  [[nodiscard]] std::string address() const;
   [[nodiscard]] rig::NatsServer& server() { return server_.value(); }  // NOLINT(*-optional-access)
 
   Record log;
 
  private:
   std::optional<rig::NatsServer> server_;
+  std::optional<rig::Scratch> folder_;
 };
 
 }  // namespace busway::test
@@ -85,6 +87,10 @@ class World {
   static void function(World& world);      \
   TEST_CASE("inproc: " name) {             \
     World world(Binding::inproc);          \
+    function(world);                       \
+  }                                        \
+  TEST_CASE("file: " name) {               \
+    World world(Binding::file);            \
     function(world);                       \
   }                                        \
   TEST_CASE("jetstream: " name) {          \

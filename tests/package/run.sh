@@ -13,7 +13,7 @@ cp -r tests/package/consumer "$work/shop"
 cp examples/billing.cc "$work/shop"
 
 # As on a machine that has only what the bus needs.
-bus_only=(-DCMAKE_DISABLE_FIND_PACKAGE_{CURL,SQLite3,prometheus-cpp,CLI11,doctest,rapidcheck}"=ON")
+bus_only=(-DCMAKE_DISABLE_FIND_PACKAGE_{CURL,prometheus-cpp,CLI11,doctest,rapidcheck}"=ON")
 no_boost=-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON
 
 fail() {
@@ -36,7 +36,7 @@ check_example() {
   [[ $("$1") == "$expected" ]] || fail "$1 in process"
   with_nats_server "$1" >"$work/printed"
   [[ $(<"$work/printed") == "$expected" ]] || fail "$1 on JetStream"
-  if grep -E 'boost|curl|sqlite|prometheus' <<<"$(ldd "$1")"; then fail "$1 links too much"; fi
+  if grep -E 'boost|curl|prometheus' <<<"$(ldd "$1")"; then fail "$1 links too much"; fi
 }
 
 # check_embedded PROGRAM

@@ -1,6 +1,6 @@
 // The disk space that a single node takes and gives back.
 
-#include "service/store/sqlite.h"
+#include "bus/storage/sqlite.h"
 #include "tests/service/site.h"
 
 namespace busway::test {
@@ -12,7 +12,7 @@ std::uint64_t bytes_in(const std::string& folder) {
   return bytes;
 }
 
-service::sqlite::Connection open_database(const Site& site) {
+sqlite::Connection open_database(const Site& site) {
   return {site.store() + "/busway.db", SQLITE_OPEN_READWRITE};
 }
 

@@ -2,7 +2,7 @@
 
 #include "service/webhooks/due_retries.h"
 
-#include "service/store/sqlite.h"
+#include "bus/storage/sqlite.h"
 #include "service/webhooks/retry_schedule.h"
 #include "tests/common/world.h"
 #include "tests/support/scratch.h"
@@ -99,8 +99,7 @@ TEST_CASE("retry queue: a purged record is skipped, and a failed read loses no r
   retries.tenant->update_deliveries("subscription", {}, {&records.at(0).position, 1});
   CHECK(retries.take(100).empty());
 
-  service::sqlite::Connection sql(retries.scratch.path("data") + "/busway.db",
-                                  SQLITE_OPEN_READWRITE);
+  sqlite::Connection sql(retries.scratch.path("data") + "/busway.db", SQLITE_OPEN_READWRITE);
   sql.run_script("ALTER TABLE letters RENAME TO missing");
   CHECK_THROWS_AS(retries.take(200), Error);
   sql.run_script("ALTER TABLE missing RENAME TO letters");

@@ -4,7 +4,7 @@
 #include <busway/service.h>
 #include <busway/webhook.h>
 
-#include "service/store/sqlite.h"
+#include "bus/storage/sqlite.h"
 #include "tests/common/test_data.h"
 #include "tests/service/site.h"
 
@@ -155,7 +155,7 @@ struct Application {
   }
 
   [[nodiscard]] Strings rows() const {
-    service::sqlite::Connection connection(database.get());
+    sqlite::Connection connection(database.get());
     Strings refusals;
     for (auto found = connection.query("SELECT refusal FROM busway_outbox"); found.next();)
       refusals.push_back(found.bytes(0));

@@ -8,7 +8,7 @@
 
 #include "bindings/nats/namespace/frame.h"
 #include "bindings/nats/namespace/record_codec.h"
-#include "service/store/sqlite.h"
+#include "bus/storage/sqlite.h"
 #include "tests/common/stream_dump.h"
 #include "tests/service/site.h"
 
@@ -44,13 +44,13 @@ struct StoredSite {
     site.nodes[0].start();
   }
 
-  [[nodiscard]] service::sqlite::Connection database() const {
+  [[nodiscard]] sqlite::Connection database() const {
     return {site.store() + "/busway.db", SQLITE_OPEN_READWRITE};
   }
 
   /// Checks that the database is in format 2, and that its totals match its rows.
   void check_database() const {
-    service::sqlite::Connection sql = database();
+    sqlite::Connection sql = database();
     CHECK(sql.number("PRAGMA user_version") == 2);
     CHECK(sql.number("SELECT integrity_check = 'ok' FROM pragma_integrity_check") == 1);
     CHECK(sql.number("SELECT sum(bytes) FROM logs") ==

@@ -8,12 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include <busway/dead_letter.h>
 #include <busway/options.h>
 #include <busway/subscription.h>
 #include <busway/time.h>
 
 namespace busway {
 
+class AdminBackend;
 class Bus;
 
 struct StreamStatus {
@@ -48,19 +50,21 @@ struct NameStatus {
   std::string last_error{};
 };
 
-/// Looks at and changes what a namespace keeps in JetStream. Thread-safe. Every call throws Error.
+/// Looks at and changes what a bus keeps in JetStream or in a folder. Thread-safe. Every call
+/// throws Error. While another process has the folder open, the calls that change it throw
+/// `conflict`.
 class Admin {
  public:
   enum class Stream : std::uint8_t { events, dead_letters, scheduled, parked };
 
-  /// Takes a `nats://` or `tls://` address, as `open` does. It creates no namespace: one that
-  /// no bus has opened has no streams and no consumer groups.
+  /// Takes a `nats://`, `tls://` or `file://` address, as `open` does. It creates no namespace: one
+  /// that no bus has opened has no streams and no consumer groups.
   explicit Admin(std::string_view address, BusOptions options = {});
   Admin(const Admin&) = delete;
   Admin& operator=(const Admin&) = delete;
   ~Admin();
 
-  /// Connects to the namespace of a bus, with its credentials. Returns null for a bus in process.
+  /// Connects to the namespace of a bus, with its credentials. Returns null for `inproc://`.
   static std::unique_ptr<Admin> of(Bus& bus);
 
   /// The streams of events, dead letters and state, in that order, and then those of scheduled
@@ -68,6 +72,8 @@ class Admin {
   [[nodiscard]] std::vector<StreamStatus> streams();
   [[nodiscard]] std::vector<NameStatus> names();
   [[nodiscard]] std::uint64_t dead_letter_count();
+  /// As in Bus.
+  [[nodiscard]] std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query = {});
   /// How many scheduled events are waiting.
   [[nodiscard]] std::uint64_t scheduled_count();
 
@@ -119,8 +125,8 @@ class Admin {
   void erase_namespace();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::string first_key_id_;
+  std::unique_ptr<AdminBackend> backend_;
 };
 
 }  // namespace busway

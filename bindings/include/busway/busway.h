@@ -12,6 +12,7 @@ namespace busway {
 /// Opens a bus. Throws Error.
 ///
 ///   inproc://                          a new bus within this process
+///   file:///var/lib/shop/bus           the same, with everything kept in that folder
 ///   nats://host:4222                   JetStream, in the namespace "busway"
 ///   tls://a:4222,b:4222,c/staging      a list of servers, TLS only, and a namespace
 ///   nats://leaf:4222?domain=hub        through a leaf node, in the JetStream domain "hub"

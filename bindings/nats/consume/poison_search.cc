@@ -10,28 +10,17 @@ bool PoisonSearch::attempt_is_under_way() const {
   return dispatcher_.has_open_assignments() || (member_.is_sequential() && batch_.batch.in_use());
 }
 
-bool PoisonSearch::begin_trial() {
-  is_in_trial_ = !trial_under_way.exchange(true);
-  return is_in_trial_ || Clock::now() >= waits_for_trial_until_;
-}
-
-void PoisonSearch::end_trial() {
-  if (std::exchange(is_in_trial_, false)) trial_under_way = false;
-}
-
 bool PoisonSearch::advance() {
-  constexpr std::uint32_t most_strikes = 2;
   if (attempt_is_under_way()) return false;
-  end_trial();
+  trial_.end();
   for (; next_ < batch_.size(); ++next_, strikes_.reset()) {
     if (batch_.batch.is_settled(next_)) continue;
     if (!strikes_) {
       const records::Checkpoint& checkpoint = batch_.frames[batch_.origin(next_).frame].checkpoint;
       strikes_ = checkpoint.suspect() == batch_.origin(next_).event ? checkpoint.strikes() : 0;
-      waits_for_trial_until_ = deadline_after(1min);
     }
     const std::uint32_t strikes = *strikes_;
-    if (strikes >= most_strikes) {
+    if (strikes >= PoisonTrial::most_strikes) {
       if (!member_.workers().runner().dead_letter({.event = batch_.batch.events[next_],
                                                    .reason = std::string(poison_reason),
                                                    .attempts = static_cast<int>(strikes)})) {
@@ -43,7 +32,7 @@ bool PoisonSearch::advance() {
     const auto record = [&](const jetstream::Api& api) {
       open_frames_.record_suspect(batch_, next_, strikes + 1, api);
     };
-    if ((strikes > 0 && !begin_trial()) || !calls_.attempt(2s, record)) return false;
+    if ((strikes > 0 && !trial_.try_begin()) || !calls_.attempt(2s, record)) return false;
     dispatcher_.add(batch_.batch, next_, next_ + 1, batch_.leader_takes_all);
     has_begun_ = true;
     ++next_;

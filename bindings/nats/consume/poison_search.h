@@ -1,9 +1,8 @@
 #pragma once
 
-#include <atomic>
-
 #include "bindings/nats/consume/open_frames.h"
 #include "bus/delivery/group_dispatcher.h"
+#include "bus/delivery/poison_trial.h"
 
 namespace busway::nats {
 
@@ -19,19 +18,12 @@ class PoisonSearch {
         dispatcher_(dispatcher),
         open_frames_(open_frames),
         calls_(calls) {}
-  PoisonSearch(const PoisonSearch&) = delete;
-  PoisonSearch& operator=(const PoisonSearch&) = delete;
-  ~PoisonSearch() { end_trial(); }
 
   /// Gives out the next event if the last has had its attempt. True when all have had theirs.
   bool advance();
 
  private:
   [[nodiscard]] bool attempt_is_under_way() const;
-  /// A suspect is tried alone in its process, or it would take another subscriber's suspect along.
-  /// The wait for that is bounded, since handlers may wait for each other.
-  bool begin_trial();
-  void end_trial();
 
   FrameBatch& batch_;
   Subscriber& member_;
@@ -45,9 +37,7 @@ class PoisonSearch {
   std::size_t next_ = 0;
   /// The earlier deaths of the next event. They are read before its checkpoint is overwritten.
   std::optional<std::uint32_t> strikes_;
-  Deadline waits_for_trial_until_;
-  bool is_in_trial_ = false;
-  static inline std::atomic<bool> trial_under_way = false;
+  PoisonTrial trial_;
 };
 
 }  // namespace busway::nats

@@ -54,18 +54,9 @@ std::vector<ParkedKey> ParkedKeys::list() {
       !ConsumerGroups(client_, client_.api()).find(consumer_)) {
     refuse_unknown(consumer_);
   }
-  std::vector<ParkedKey> keys;
-  std::map<std::string, std::size_t> index_of;
-  for (auto& [order, entry] : read_all({})) {
-    const auto [known, is_new] = index_of.try_emplace(entry.key.key, keys.size());
-    if (is_new || entry.key.key.empty()) {
-      keys.push_back(std::move(entry.key));
-    } else {
-      ++keys[known->second].events;
-    }
-  }
-  std::ranges::stable_sort(keys, {}, &ParkedKey::key);
-  return keys;
+  ParkedKeyList keys;
+  for (auto& [order, entry] : read_all({})) keys.add(std::move(entry.key));
+  return keys.take_sorted();
 }
 
 std::uint64_t ParkedKeys::request(std::string_view key, ParkedKeyAction action,

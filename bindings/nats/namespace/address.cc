@@ -83,7 +83,7 @@ Address parse_address(std::string_view text, const Credentials& credentials) {
       address.connect.tls = address.connect.tls || scheme == "tls";
       server.remove_prefix(scheme_end + 3);
     } else if (scheme_end != std::string::npos || address.connect.servers.empty()) {
-      refuse("an address is inproc://, nats://host:port or tls://host:port");
+      refuse("an address is inproc://, file:///folder, nats://host:port or tls://host:port");
     }
     take_user_info(server, address.connect.credentials);
     take_namespace(server, address.name_space);

@@ -75,20 +75,8 @@ void NamespaceClient::follow_encoding(const jetstream::StreamInfo& events) const
 }
 
 void NamespaceClient::check_encoding(const jetstream::StreamInfo& events) const {
-  const StorageCodec::Settings stored = encoding_of(events);
-  if (stored.key_id.empty() && codec_->encrypts()) {
-    fail(ErrorCode::conflict,
-         "this program has encryption keys, and the namespace {} is not encrypted; give every "
-         "program the keys and allow_clear_text, and then run busway status --encrypt",
-         layout_.name_space);
-  }
-  codec_->require_key();
-  if (options_->compress && !stored.compress) {
-    log(*options_, LogLevel::warning,
-        "the compress option has no effect, because the namespace {} exists; turn compression on "
-        "with busway status --compression",
-        layout_.name_space);
-  }
+  busway::check_encoding(*options_, *codec_, encoding_of(events),
+                         "the namespace " + layout_.name_space);
 }
 
 // The request needs only its size, replicas and metadata. The rest follows from the kind.

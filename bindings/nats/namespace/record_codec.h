@@ -31,13 +31,4 @@ inline records::ConsumerGroup decode_group(const jetstream::StoredMessage& store
   return has_parked_events ? group : decode_record<records::ConsumerGroup>(stored);
 }
 
-/// 0 for an unset time.
-inline std::int64_t unix_nanos(Time time) {
-  return time.seconds() > 0 ? time.to_chrono().time_since_epoch().count() : 0;
-}
-
-inline Time from_unix_nanos(std::int64_t nanos) {
-  return std::chrono::sys_time<std::chrono::nanoseconds>(std::chrono::nanoseconds(nanos));
-}
-
 }  // namespace busway::nats

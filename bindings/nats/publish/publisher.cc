@@ -280,7 +280,13 @@ void Publisher::record_result(OutgoingFrameSet& frame_set, std::size_t frame,
   buffered_bytes_ -= frame_set.bytes();
   capacity_.settle(frame_set.stored_bytes());
   if (capacity_.wants_update()) callbacks_.request_capacity_update();
-  if (frame_set.has_failed()) failures_.add(frame_set, options_.jetstream.buffer_bytes);
+  if (frame_set.has_failed()) {
+    std::vector<PublishFailure> failures;
+    frame_set.collect_failures(frame_set.async_runs(), failures);
+    std::set<std::thread::id> owners;
+    for (const OutgoingFrameSet::Run& run : frame_set.async_runs()) owners.insert(run.thread);
+    failures_.add(std::move(failures), std::move(owners), options_.jetstream.buffer_bytes);
+  }
   while (!frame_sets_.empty() && frame_sets_.front()->done()) frame_sets_.pop_front();
   progress_.notify_all();
 }

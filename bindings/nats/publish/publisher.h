@@ -8,11 +8,11 @@
 
 #include "base/mutex.h"
 #include "bindings/nats/namespace/namespace_client.h"
-#include "bindings/nats/publish/async_failures.h"
 #include "bindings/nats/publish/channel_counter.h"
 #include "bindings/nats/publish/outgoing_frame_set.h"
 #include "bindings/nats/publish/stream_capacity.h"
 #include "bus/delivery/admission.h"
+#include "bus/delivery/async_failures.h"
 #include "bus/delivery/subscriber.h"
 #include "jetstream/publish_window.h"
 

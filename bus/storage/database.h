@@ -13,22 +13,38 @@
 #include <busway/options.h>
 
 #include "base/mutex.h"
-#include "service/store/sqlite.h"
+#include "bus/storage/sqlite.h"
 
-namespace busway::service {
+namespace busway::sqlite {
 
-/// The database's name within a data folder.
-inline constexpr const char* database_file = "/busway.db";
+/// Describes one kind of database.
+struct Schema {
+  /// These are names within the database's folder.
+  const char* file;
+  const char* lock_file;
+  /// Ends the message "the folder is in use by ...".
+  const char* when_in_use;
+  const char* pragmas;
+  /// These add a row that has as many bytes as the parameter says, and delete it again.
+  const char* trial_insert;
+  const char* trial_delete;
+  /// The first script creates the tables of format 1, and each later one upgrades them by a format.
+  std::vector<const char*> migrations;
+};
 
-/// The single node's SQLite file, for this process alone. Thread-safe. Every call throws Error.
+enum class Access : std::uint8_t { read_write, read_only };
+
+/// A SQLite file that only this process writes. Thread-safe. Every call throws Error.
 class Database {
  public:
-  /// Creates the tables of a new file, upgrades an older format, and refuses a newer one.
-  Database(const std::string& folder, Logger logger);
+  /// Creates the tables of a new file, upgrades an older format, and refuses a newer one. With
+  /// `read_only`, the file must exist, and another process may be writing it.
+  Database(const std::string& folder, const Schema& schema, Logger logger,
+           Access access = Access::read_write);
 
   /// Returns once the work is on disk. Concurrent writers share one transaction, so they succeed or
   /// fail together.
-  void write(const std::function<void(sqlite::Connection&)>& work);
+  void write(const std::function<void(Connection&)>& work);
 
   /// Sees only what is committed, and waits for no writer.
   template <class Function>
@@ -40,6 +56,7 @@ class Database {
   /// False after a commit has failed, until a trial write succeeds. A trial is made every second.
   [[nodiscard]] bool is_writable() const { return is_writable_; }
 
+  [[nodiscard]] const std::string& folder() const { return folder_; }
   [[nodiscard]] std::uint64_t free_disk_bytes() const {
     std::error_code ignored;
     return std::filesystem::space(folder_, ignored).available;
@@ -51,7 +68,7 @@ class Database {
 
  private:
   struct Write {
-    const std::function<void(sqlite::Connection&)>& work;
+    const std::function<void(Connection&)>& work;
     bool done = false;
     std::exception_ptr failure{};
   };
@@ -65,14 +82,16 @@ class Database {
   void return_free_pages(const std::stop_token& stop);
 
   const std::string folder_;
+  const Schema schema_;
   const Logger logger_;
+  /// Null with Access::read_only.
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_file_;
   /// When both are held, this is taken before reader_mutex_.
   Mutex writer_mutex_;
-  sqlite::Connection writer_ GUARDED_BY(writer_mutex_);
+  Connection writer_ GUARDED_BY(writer_mutex_);
   int wal_pages_ GUARDED_BY(writer_mutex_) = 0;
   Mutex reader_mutex_;
-  sqlite::Connection reader_ GUARDED_BY(reader_mutex_);
+  Connection reader_ GUARDED_BY(reader_mutex_);
 
   Mutex queue_mutex_;
   std::condition_variable committed_;
@@ -85,4 +104,4 @@ class Database {
   std::jthread maintenance_;
 };
 
-}  // namespace busway::service
+}  // namespace busway::sqlite

@@ -1,89 +1,55 @@
-#include "service/store/database.h"
+#include "bus/storage/database.h"
 
 #include <sys/file.h>
 
 #include <filesystem>
+#include <span>
 #include <system_error>
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "base/thread.h"
-#include "service/common/errors.h"
-#include "service/common/logging.h"
-#include "service/common/unix_time.h"
-#include "service/store/sqlite_sizes.h"
+#include "bus/delivery/log.h"
 
-namespace busway::service {
+namespace busway::sqlite {
 namespace {
 
-constexpr std::uint64_t database_format = 2;
+using namespace std::chrono_literals;
+
+using LockFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
 constexpr int wal_pages_per_checkpoint = 8000;
-constexpr std::uint64_t free_pages_kept = 4 * mebibyte / sqlite::page_bytes;
+constexpr std::uint64_t free_pages_kept = 1024;
 /// A trial write is larger than the largest event.
 constexpr std::uint64_t trial_write_bytes = 2 * mebibyte;
 
-constexpr const char* pragmas = R"(
+constexpr const char* common_pragmas = R"(
   PRAGMA journal_mode = WAL;
   PRAGMA synchronous = FULL;
-  PRAGMA secure_delete = ON;
-  PRAGMA cache_size = -32768;
   PRAGMA journal_size_limit = 37748736;
 )";
 
-// The tables of format 1. `letters` holds the delivery records, and `shelf` is their DeliveryState.
-constexpr const char* tables = R"(
-  CREATE TABLE records(
-    revision INTEGER PRIMARY KEY AUTOINCREMENT, space TEXT NOT NULL, key TEXT NOT NULL,
-    value BLOB NOT NULL, UNIQUE(space, key));
-  CREATE TABLE logs(
-    log INTEGER PRIMARY KEY AUTOINCREMENT, tenant TEXT NOT NULL UNIQUE, first INTEGER DEFAULT 1,
-    last INTEGER DEFAULT 0, durable INTEGER DEFAULT 0, bytes INTEGER DEFAULT 0,
-    letter_bytes INTEGER DEFAULT 0);
-  -- place is (log << 40) + Seq.
-  CREATE TABLE entries(
-    place INTEGER PRIMARY KEY, log INTEGER, id BLOB, durable INTEGER, data BLOB, UNIQUE(log, id));
-  CREATE TABLE letters(
-    position INTEGER PRIMARY KEY AUTOINCREMENT, log INTEGER, subscription TEXT, shelf INTEGER,
-    seq INTEGER, data BLOB);
-  CREATE INDEX letters_in_order ON letters(log, subscription, shelf);
-  CREATE INDEX letters_by_event ON letters(log, seq);
-)";
-
-// `overhead` is the disk space beyond its data that a row counts toward its limit. Rows from format
-// 1 keep 0, so the upgrade pushes no log over its limit. The table `overflow` holds the records of
-// an OverflowStore.
-constexpr const char* changes_of_format_2 = R"(
-  ALTER TABLE entries ADD COLUMN overhead INTEGER DEFAULT 0;
-  ALTER TABLE letters ADD COLUMN overhead INTEGER DEFAULT 0;
-  CREATE TABLE overflow(
-    revision INTEGER PRIMARY KEY AUTOINCREMENT, log INTEGER, kind INTEGER, key TEXT, value BLOB,
-    UNIQUE(log, kind, key));
-  CREATE INDEX overflow_in_order ON overflow(log, kind);
-  PRAGMA user_version = 2;
-)";
-
-std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_folder(const std::string& folder) {
+LockFile lock_folder(const std::string& folder, const Schema& schema) {
   std::error_code error;
   if (std::filesystem::create_directories(folder, error)) {
     std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
   }
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen((folder + "/lock").c_str(), "ae"),
-                                                       std::fclose);
+  LockFile file(std::fopen((folder + '/' + schema.lock_file).c_str(), "ae"), std::fclose);
   if (!file) {
     fail(ErrorCode::unavailable, "cannot write in the folder {}: {}", printable(folder),
          (error ? error : std::error_code(errno, std::generic_category())).message());
   }
   if (flock(fileno(file.get()), LOCK_EX | LOCK_NB) != 0) {
-    fail(ErrorCode::conflict, "the folder {} is in use by another node; to run several, use --nats",
-         printable(folder));
+    fail(ErrorCode::conflict, "the folder {} is in use by {}", printable(folder),
+         schema.when_in_use);
   }
   return file;
 }
 
-bool can_shrink(sqlite::Connection& connection) {
-  return connection.number("PRAGMA auto_vacuum") != 0;
-}
+bool can_shrink(Connection& connection) { return connection.number("PRAGMA auto_vacuum") != 0; }
 
 // A file that was created without auto_vacuum gets it only by being rewritten.
-void rewrite_to_shrink(sqlite::Connection& connection, const Logger& logger) {
+void rewrite_to_shrink(Connection& connection, const Logger& logger) {
   report(logger, LogLevel::info, "rewriting the database once, so that it can return free space");
   try {
     connection.run_script("VACUUM");
@@ -93,23 +59,37 @@ void rewrite_to_shrink(sqlite::Connection& connection, const Logger& logger) {
   }
 }
 
-sqlite::Connection open_for_writing(const std::string& file, const Logger& logger) {
-  sqlite::Connection connection(file, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+std::size_t read_format(Connection& connection, const std::string& file, const Schema& schema) {
   const std::uint64_t format = connection.number("PRAGMA user_version");
-  if (format > database_format) {
+  if (format > schema.migrations.size()) {
     fail(ErrorCode::conflict, "{} has format {}, and this version reads only up to {}",
-         printable(file), format, database_format);
+         printable(file), format, schema.migrations.size());
   }
+  return format;
+}
+
+Connection open_for_reading(const std::string& file, const Schema& schema) {
+  Connection connection(file, SQLITE_OPEN_READONLY);
+  read_format(connection, file, schema);
+  return connection;
+}
+
+Connection open_for_writing(const std::string& file, const Schema& schema, const Logger& logger) {
+  Connection connection(file, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  const std::size_t format = read_format(connection, file, schema);
   // The write-ahead log inherits these permissions from the database file.
   std::error_code not_ours;
   std::filesystem::permissions(
       file, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write, not_ours);
   if (!can_shrink(connection)) connection.run_script("PRAGMA auto_vacuum = INCREMENTAL");
-  connection.run_script(pragmas);
-  if (format < database_format) {
+  connection.run_script(common_pragmas);
+  connection.run_script(schema.pragmas);
+  if (format < schema.migrations.size()) {
     connection.transaction([&] {
-      if (format == 0) connection.run_script(tables);
-      connection.run_script(changes_of_format_2);
+      for (const char* script : std::span(schema.migrations).subspan(format))
+        connection.run_script(script);
+      connection.run_script(
+          fmt::format("PRAGMA user_version = {}", schema.migrations.size()).c_str());
     });
   }
   if (!can_shrink(connection)) rewrite_to_shrink(connection, logger);
@@ -118,20 +98,24 @@ sqlite::Connection open_for_writing(const std::string& file, const Logger& logge
 
 }  // namespace
 
-Database::Database(const std::string& folder, Logger logger)
+Database::Database(const std::string& folder, const Schema& schema, Logger logger, Access access)
     : folder_(folder),
+      schema_(schema),
       logger_(std::move(logger)),
-      lock_file_(lock_folder(folder)),
-      writer_(open_for_writing(folder + database_file, logger_)),
-      reader_(folder + database_file, SQLITE_OPEN_READONLY) {
+      lock_file_(access == Access::read_write ? lock_folder(folder, schema)
+                                              : LockFile(nullptr, std::fclose)),
+      writer_(lock_file_ ? open_for_writing(folder + '/' + schema.file, schema, logger_)
+                         : open_for_reading(folder + '/' + schema.file, schema)),
+      reader_(folder + '/' + schema.file, SQLITE_OPEN_READONLY) {
+  if (!lock_file_) return;
   writer_.count_wal_pages_in(wal_pages_);
-  // A node that starts on a full disk serves reads, and must not say that it is ready.
+  // A database that is opened on a full disk can be read, and must not say that it is writable.
   try_writing();
   maintenance_ =
       start_thread("busway-sqlite", [this](const std::stop_token& stop) { maintain(stop); });
 }
 
-void Database::write(const std::function<void(sqlite::Connection&)>& work) {
+void Database::write(const std::function<void(Connection&)>& work) {
   Write own{work};
   MutexLock lock(queue_mutex_);
   waiting_.push_back(&own);
@@ -195,10 +179,9 @@ void Database::try_writing() {
   // On a full disk, emptying the write-ahead log may free enough space.
   truncate_wal();
   try {
-    write([](sqlite::Connection& sql) {
-      sql.change("INSERT INTO records(space, key, value) VALUES('trial', '', zeroblob(?))",
-                 trial_write_bytes);
-      sql.change("DELETE FROM records WHERE space = 'trial'");
+    write([this](Connection& sql) {
+      sql.change(schema_.trial_insert, trial_write_bytes);
+      sql.change(schema_.trial_delete);
     });
   } catch (const std::exception& error) {
     if (!std::exchange(has_reported_failure_, true))
@@ -212,7 +195,7 @@ void Database::try_writing() {
 
 void Database::return_free_pages(const std::stop_token& stop) {
   const auto count = [this](const char* pragma) {
-    return read([&](sqlite::Connection& sql) { return sql.number(pragma); });
+    return read([&](Connection& sql) { return sql.number(pragma); });
   };
   const auto has_too_many = [&](std::uint64_t allowed) {
     return count("PRAGMA freelist_count") > std::max(allowed, free_pages_kept);
@@ -220,9 +203,9 @@ void Database::return_free_pages(const std::stop_token& stop) {
   // A log at its limit keeps freeing and reusing up to 15% of its pages, and those may stay.
   if (!has_too_many(count("PRAGMA page_count") / 4) || !read(can_shrink)) return;
   while (has_too_many(0) && !stop.stop_requested())
-    write([](sqlite::Connection& sql) { sql.run_script("PRAGMA incremental_vacuum(256)"); });
+    write([](Connection& sql) { sql.run_script("PRAGMA incremental_vacuum(256)"); });
   // The file gets shorter only at a checkpoint.
   truncate_wal();
 }
 
-}  // namespace busway::service
+}  // namespace busway::sqlite

@@ -9,8 +9,16 @@
 #include <string>
 #include <string_view>
 
+#include <busway/error.h>
+
 // SQLite's C API with ownership and exceptions. Every failure is an Error.
-namespace busway::service::sqlite {
+namespace busway::sqlite {
+
+/// The disk had no space, and nothing was changed.
+class DiskFull : public Error {
+ public:
+  explicit DiskFull(const std::string& message) : Error(ErrorCode::unavailable, message) {}
+};
 
 struct Blob {
   std::string_view bytes;
@@ -31,7 +39,9 @@ class Rows {
   /// Moves to the next row, or to the first on the first call. Returns false after the last.
   bool next();
   [[nodiscard]] std::uint64_t number(int column) const;
-  [[nodiscard]] std::string bytes(int column) const;
+  [[nodiscard]] std::string bytes(int column) const { return std::string(view(column)); }
+  /// Valid until `next` is called.
+  [[nodiscard]] std::string_view view(int column) const;
 
  private:
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
@@ -97,4 +107,4 @@ class Connection {
   std::map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };
 
-}  // namespace busway::service::sqlite
+}  // namespace busway::sqlite

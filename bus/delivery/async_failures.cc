@@ -1,15 +1,16 @@
-#include "bindings/nats/publish/async_failures.h"
+#include "bus/delivery/async_failures.h"
 
-namespace busway::nats {
+namespace busway {
 
-void AsyncFailures::add(const OutgoingFrameSet& frame_set, std::size_t max_bytes) {
-  Entry entry{.failures = {}, .owners = {}, .bytes = frame_set.bytes()};
-  frame_set.collect_failures(frame_set.async_runs(), entry.failures);
-  for (const PublishFailure& failure : entry.failures) entry.events += failure.events.size();
+void AsyncFailures::add(std::vector<PublishFailure> failures, std::set<std::thread::id> owners,
+                        std::size_t max_bytes) {
+  Entry entry{std::move(failures), std::move(owners)};
+  for (const PublishFailure& failure : entry.failures) {
+    entry.events += failure.events.size();
+    for (const Event& event : failure.events) entry.bytes += event.protobuf().size();
+  }
   if (entry.events == 0) return;
-  for (const OutgoingFrameSet::Run& run : frame_set.async_runs()) entry.owners.insert(run.thread);
-  // Some threads never flush. Failures that were reported once are kept for those threads only up
-  // to `max_bytes`.
+  // Some threads never flush.
   std::size_t reported_bytes = 0;
   for (const Entry& older : entries_) reported_bytes += older.reported ? older.bytes : 0;
   for (; reported_bytes > max_bytes; entries_.pop_front()) reported_bytes -= entries_.front().bytes;
@@ -36,4 +37,4 @@ std::uint64_t AsyncFailures::unreported_events() const {
   return events;
 }
 
-}  // namespace busway::nats
+}  // namespace busway

@@ -1,15 +1,17 @@
-#include "service/store/sqlite.h"
+#include "bus/storage/sqlite.h"
 
 #include "base/fail.h"
 #include "base/text.h"
 
-namespace busway::service::sqlite {
+namespace busway::sqlite {
 namespace {
 
 constexpr int busy_timeout_ms = 5000;
 
 [[noreturn]] void fail_with(sqlite3* database) {
-  fail(ErrorCode::unavailable, "SQLite says: {}", sqlite3_errmsg(database));
+  const std::string message = fmt::format("SQLite says: {}", sqlite3_errmsg(database));
+  if (sqlite3_errcode(database) == SQLITE_FULL) throw DiskFull(message);
+  throw Error(ErrorCode::unavailable, message);
 }
 
 }  // namespace
@@ -35,7 +37,7 @@ std::uint64_t Rows::number(int column) const {
   return sqlite3_column_int64(statement_.get(), column);
 }
 
-std::string Rows::bytes(int column) const {
+std::string_view Rows::view(int column) const {
   const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
   return {data, data + sqlite3_column_bytes(statement_.get(), column)};
 }
@@ -83,4 +85,4 @@ sqlite3_stmt* Connection::prepared(const char* sql) {
   return statement.get();
 }
 
-}  // namespace busway::service::sqlite
+}  // namespace busway::sqlite

@@ -7,16 +7,19 @@
 #include <thread>
 #include <vector>
 
-#include "bindings/nats/publish/outgoing_frame_set.h"
+#include <busway/bus.h>
 
-namespace busway::nats {
+namespace busway {
 
 /// Failures of `publish_async`, kept until `flush` has reported them. A failure is reported to the
 /// first thread that flushes, and also to each thread that published one of its events. Otherwise
 /// one thread's flush could hide a failure from another. Not thread-safe.
 class AsyncFailures {
  public:
-  void add(const OutgoingFrameSet& frame_set, std::size_t max_bytes);
+  /// `owners` are the threads that published the events. Failures that one flush has reported are
+  /// kept for the others up to `max_bytes`.
+  void add(std::vector<PublishFailure> failures, std::set<std::thread::id> owners,
+           std::size_t max_bytes);
   /// Returns the failures that this thread's flush must report.
   std::vector<PublishFailure> take();
 
@@ -37,4 +40,4 @@ class AsyncFailures {
   std::size_t unreported_bytes_ = 0;
 };
 
-}  // namespace busway::nats
+}  // namespace busway

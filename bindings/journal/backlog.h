@@ -1,0 +1,23 @@
+#pragma once
+
+#include "bindings/journal/block_store.h"
+#include "bindings/journal/position.h"
+
+namespace busway::journal {
+
+/// A group's pending events, those of every tenant included. Parked events are not among them.
+struct Backlog {
+  std::uint64_t events = 0;
+  /// About how many, before compression.
+  std::uint64_t bytes = 0;
+  /// When the oldest was stored.
+  Time oldest{};
+};
+
+/// It is exact for up to 20,000 blocks, and an estimate beyond that. Throws Error.
+Backlog measure_backlog(BlockStore& blocks, const records::Group& group);
+
+/// Whether some of the block's events on one of its channels are pending and others may not be.
+bool is_partly_read(const Block& block, const records::Group& group);
+
+}  // namespace busway::journal
