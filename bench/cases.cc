@@ -19,12 +19,14 @@ Cases all_cases(const Settings& settings) {
     return cases;
   }
   add_own_event_cases(settings, cases);
+  add_folder_cases(settings, cases);
   add_inproc_cases(settings, cases);
   add_jetstream_cases(settings, cases);
   add_group_cases(settings, cases);
   add_bus_neighbour_cases(settings, cases);
   add_cli_cases(settings, cases);
   add_service_cases(settings, cases);
+  add_pull_cases(settings, cases);
   add_tenant_cases(settings, cases);
   add_neighbour_cases(settings, cases);
   add_width_cases(settings, cases);

@@ -31,12 +31,14 @@ using Cases = std::vector<Case>;
 Cases all_cases(const Settings& settings);
 
 void add_own_event_cases(const Settings& settings, Cases& cases);
+void add_folder_cases(const Settings& settings, Cases& cases);
 void add_inproc_cases(const Settings& settings, Cases& cases);
 void add_jetstream_cases(const Settings& settings, Cases& cases);
 void add_group_cases(const Settings& settings, Cases& cases);
 void add_bus_neighbour_cases(const Settings& settings, Cases& cases);
 void add_cli_cases(const Settings& settings, Cases& cases);
 void add_service_cases(const Settings& settings, Cases& cases);
+void add_pull_cases(const Settings& settings, Cases& cases);
 void add_tenant_cases(const Settings& settings, Cases& cases);
 void add_neighbour_cases(const Settings& settings, Cases& cases);
 void add_width_cases(const Settings& settings, Cases& cases);

@@ -18,7 +18,7 @@ struct Contender {
 };
 
 struct Case {
-  /// Begins with inproc/, jetstream/, cli/ or service/.
+  /// Begins with inproc/, file/, jetstream/, cli/ or service/.
   std::string name;
   /// For a rate, which ends in "/s", larger is better. For anything else, smaller is.
   std::string unit;

@@ -33,6 +33,9 @@ class OrderBook {
     return number & (entries_.size() - 1);
   }
   [[nodiscard]] const Entry& at(std::int64_t number) const { return entries_[index_of(number)]; }
+  [[nodiscard]] Envelope envelope_at(std::int64_t number) const {
+    return {.type = at(number).channel, .source = "shop", .subject = at(number).subject};
+  }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   /// The average size of a payload.
   [[nodiscard]] std::size_t json_bytes() const { return json_bytes_; }

@@ -23,8 +23,9 @@ Sample run_protobuf_parser(const OrderBook& book, std::int64_t events);
 /// A Go channel of structs that encoding/json has written and then reads.
 Sample run_go_json(const OrderBook& book, std::int64_t events);
 
-/// A Valkey server of its own, with an append-only file.
+/// A Valkey server of its own, with an append-only file that is synced each second, or always.
 Sample run_valkey(const OrderBook& book, std::int64_t events);
+Sample run_synced_valkey(const OrderBook& book, std::int64_t events);
 /// nats.c, with up to 512 payloads joined in each message, and nothing checked or encoded.
 Sample run_natsc_joined(const std::string& address, const OrderBook& book, std::int64_t events);
 Sample run_natsc_fleet(const std::string& address, int processes, std::int64_t events_each);

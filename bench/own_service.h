@@ -74,6 +74,8 @@ class OwnService {
       throw std::runtime_error("a run is void: not all were stored");
   }
 
+  [[nodiscard]] std::string url() const { return service_.url(); }
+
   void begin() {
     cpu_before_ = rig::usage_of(service_.nodes[0].id()).cpu;
     stopwatch_ = {};

@@ -12,7 +12,6 @@
 namespace busway::bench {
 
 Sample run_sqlite(const Posting& posting) {
-  namespace sqlite = sqlite;
   const std::vector<Event> events = events_for(posting);
   const rig::Scratch scratch;
   sqlite::Connection database(scratch.path("events.db"),

@@ -56,7 +56,7 @@ class ServiceCases {
   [[nodiscard]] Run webhooks(const Address& address, double events, int subscriptions = 1,
                              bool as_replay = false) const {
     return [=, count = sized({}, events).events] {
-      return run_webhooks(address(), count, subscriptions, as_replay);
+      return run_webhooks(address(), {count}, subscriptions, as_replay);
     };
   }
 

@@ -6,6 +6,7 @@
 
 #include "base/uuid.h"
 #include "bench/load.h"
+#include "bench/order_book.h"
 #include "bench/own_service.h"
 #include "tests/support/sample_events.h"
 
@@ -13,6 +14,12 @@ namespace busway::bench {
 
 std::vector<Event> events_for(const Posting& posting) {
   std::vector<Event> events;
+  if (posting.kind == Posting::Kind::orders) {
+    const OrderBook book({});
+    for (std::int64_t i = 0; i < posting.events; ++i)
+      events.emplace_back(book.envelope_at(i), Json{book.at(i).json});
+    return events;
+  }
   for (std::int64_t i = 0; i < posting.events; ++i) {
     const std::string id = posting.kind == Posting::Kind::random_ids
                                ? derived_uuid({std::to_string(i)})
@@ -39,11 +46,11 @@ Sample run_intake(const std::string& nats, const Posting& posting) {
   return service.finish(posting.events);
 }
 
-Sample run_webhooks(const std::string& nats, std::int64_t events, int subscriptions,
+Sample run_webhooks(const std::string& nats, const Posting& posting, int subscriptions,
                     bool as_replay) {
   const CountingReceiver receiver;
   OwnService service(nats);
-  const Posting posting{events};
+  const std::int64_t events = posting.events;
   const std::vector<std::string> requests = service.requests_for(posting);
   if (as_replay) service.post(requests, posting);
   std::string last;

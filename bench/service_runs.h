@@ -10,7 +10,7 @@
 namespace busway::bench {
 
 struct Posting {
-  enum class Kind : std::uint8_t { mixed, random_ids, cloudevents, durable };
+  enum class Kind : std::uint8_t { mixed, random_ids, cloudevents, durable, orders };
 
   std::int64_t events = 0;
   int per_request = 500;
@@ -22,7 +22,7 @@ struct Posting {
 
 Sample run_intake(const std::string& nats, const Posting& posting);
 /// From a backlog, or a replay, until the receiver has each event from each subscription.
-Sample run_webhooks(const std::string& nats, std::int64_t events, int subscriptions,
+Sample run_webhooks(const std::string& nats, const Posting& posting, int subscriptions,
                     bool as_replay);
 /// From the first publish on the bus until the log has them all.
 Sample run_capture(const std::string& nats, std::int64_t events);

@@ -1,5 +1,5 @@
-// The Valkey baseline: one stream with a consumer group, and an append-only file that is synced
-// each second. It pipelines 1,000 writes, and reads and acknowledges 1,000 entries at a time.
+// The Valkey baseline: one stream with a consumer group, and an append-only file.
+// It pipelines 1,000 writes, and reads and acknowledges 1,000 entries at a time.
 
 #include <fmt/format.h>
 #include <hiredis/hiredis.h>
@@ -87,16 +87,14 @@ void read_entries(ValkeyClient& client, OrderChecker& checker, std::int64_t even
   }
 }
 
-}  // namespace
-
-Sample run_valkey(const OrderBook& book, std::int64_t events) {
+Sample run_valkey_with(const OrderBook& book, std::int64_t events, const std::string& sync) {
   const std::string program = rig::environment("VALKEY_SERVER");
   if (program.empty()) throw MissingServer("VALKEY_SERVER is not set; ./dev bench sets it");
   const rig::Scratch scratch;
   const std::uint16_t port = rig::free_port();
-  const rig::Process server(
-      {{program, "--bind", "127.0.0.1", "--port", std::to_string(port), "--dir", scratch.path(),
-        "--appendonly", "yes", "--save", "", "--auto-aof-rewrite-percentage", "0"}});
+  const rig::Process server({{program, "--bind", "127.0.0.1", "--port", std::to_string(port),
+                              "--dir", scratch.path(), "--appendonly", "yes", "--appendfsync", sync,
+                              "--save", "", "--auto-aof-rewrite-percentage", "0"}});
   ValkeyClient publisher(port);
   ValkeyClient subscriber(port);
   subscriber.call({"XGROUP", "CREATE", "orders", "ledger", "0", "MKSTREAM"});
@@ -111,6 +109,16 @@ Sample run_valkey(const OrderBook& book, std::int64_t events) {
   Sample sample = meter.finish(events);
   checker.require(events);
   return sample;
+}
+
+}  // namespace
+
+Sample run_valkey(const OrderBook& book, std::int64_t events) {
+  return run_valkey_with(book, events, "everysec");
+}
+
+Sample run_synced_valkey(const OrderBook& book, std::int64_t events) {
+  return run_valkey_with(book, events, "always");
 }
 
 }  // namespace busway::bench

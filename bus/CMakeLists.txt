@@ -61,6 +61,7 @@ busway_facade(USES base EXPORTS
   encoding/unique_id.h      # The ID under which the log stores a CloudEvent
   cloudevents/codec.h       # Reading and writing CloudEvents
   schema/protobuf_types.h   # Showing Protocol Buffers payloads as JSON
+  delivery/leased_subscriber.h  # Running handlers on a pull subscription
   delivery/service_hooks.h  # What the service needs of a bus beyond its public calls
   delivery/log.h            # Calling the user's logger
   storage/sqlite.h          # SQLite's C API with ownership and exceptions

@@ -10,7 +10,7 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT BUILD_SHARED_LIBS)
 endif()
 
 # Input, output, and the bus or service that a command is aimed at.
-busway_part(common IN busway_cli USES base bindings bus client EXPORTS *.h)
+busway_part(common IN busway_cli USES base bindings bus client service/config EXPORTS *.h)
 # What pub, sub, dlq and status need, implemented once over a bus and once over a service.
 busway_part(backends IN busway_cli USES cli/common EXPORTS *.h)
 # One file for each command. It makes the calls and prints the result.

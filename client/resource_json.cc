@@ -128,6 +128,7 @@ std::string body_of(const KeyRequest& request) {
       .add("role", request.role)
       .add("name", request.name)
       .add("channels", request.channels)
+      .add("subscription", request.subscription)
       .text();
 }
 
@@ -159,6 +160,7 @@ std::string body_of(const SubscriptionRequest& request) {
       .add("match_sources", request.match_sources)
       .add("role", request.role)
       .add("enabled", request.enabled)
+      .add("ordered", request.ordered)
       .add("max_in_flight", request.max_in_flight)
       .add("max_per_second", request.max_per_second)
       .add("when_full", request.when_full)
@@ -187,6 +189,7 @@ void decode(const json::value& from, Key& to) {
   read(from, "role", to.role);
   read(from, "name", to.name);
   read(from, "channels", to.channels);
+  read_if_present(from, "subscription", to.subscription);
   read_if_present(from, "key", to.key);
 }
 
@@ -211,7 +214,7 @@ void decode(const json::value& from, Subscription& to) {
 
 void decode(const json::value& from, SubscriptionSecret& to) {
   read(from, "id", to.id);
-  read(from, "secret", to.secret);
+  read_if_present(from, "secret", to.secret);
 }
 
 void decode(const json::value& from, TestResult& to) {

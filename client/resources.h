@@ -30,6 +30,7 @@ struct KeyRequest {
   std::optional<std::string> role{};
   std::optional<std::string> name{};
   std::optional<std::vector<std::string>> channels{};
+  std::optional<std::string> subscription{};
 };
 
 struct Key : Resource {
@@ -38,6 +39,7 @@ struct Key : Resource {
   std::string role;
   std::string name;
   std::vector<std::string> channels;
+  std::string subscription;
   /// The key itself. The service returns it only when the key is created.
   std::string key;
 };
@@ -76,6 +78,7 @@ struct SubscriptionRequest {
   std::optional<std::vector<std::string>> match_sources{};
   std::optional<std::string> role{};
   std::optional<bool> enabled{};
+  std::optional<bool> ordered{};
   std::optional<std::uint64_t> max_in_flight{};
   std::optional<std::uint64_t> max_per_second{};
   std::optional<std::string> when_full{};
@@ -98,7 +101,8 @@ struct Subscription : Resource {
   std::vector<std::string> event_types;
 };
 
-/// A subscription's signing secret. The service returns it only when it is created or rotated.
+/// A subscription's signing secret. The service returns it only when it is created or rotated. A
+/// pull subscription has none.
 struct SubscriptionSecret : Resource {
   std::string id;
   std::string secret;

@@ -3,7 +3,7 @@
 #include <busway/busway.h>
 
 int main(int argc, char** argv) try {
-  const auto bus = busway::open(argc > 1 ? argv[1] : "inproc://");  // or "nats://host:4222"
+  const auto bus = busway::open(argc > 1 ? argv[1] : "file://./bus");
 
   const auto billing = bus->subscribe<busway::CostSample>(
       {.name = "billing"}, [](const busway::Event& event, const busway::CostSample& cost) {

@@ -9,6 +9,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <fmt/format.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 
 #include <map>
 #include <set>
@@ -328,7 +329,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
+  [[nodiscard]] bool has_client_left() {
+    pollfd state{.fd = socket_.native_handle(), .events = POLLRDHUP, .revents = 0};
+    return !socket_.is_open() || poll(&state, 1, 0) > 0;
+  }
+
   void send(Response response) {
+    if (response.if_client_has_left && has_client_left()) {
+      close();
+      response.if_client_has_left();
+    }
     if (!socket_.is_open()) return;
     set_request_bytes(0);
     if (response.feed && (pool_.stopping || !evict_for_feed()))

@@ -51,6 +51,9 @@ struct Response {
   std::string_view content_type = "application/json";
   Headers headers{};
   std::shared_ptr<Feed> feed{};
+  /// If this is set and the client has closed its connection by the time that the response is
+  /// ready, the server calls it instead of sending. It must not block.
+  std::function<void()> if_client_has_left{};
 };
 
 /// Makes a response with the body {"error":{"code":…,"message":…}}, plus the details that are set

@@ -16,7 +16,7 @@ test_packages=(
 )
 packaging_packages=(dpkg-dev file)
 bench_packages=(jq)
-lint_packages=(clang-format-22 clang-tidy-22 flake8 git jq shellcheck)
+lint_packages=(clang-format-22 clang-tidy-22 flake8 git jq mypy shellcheck)
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 chaos_packages=(iproute2 nftables)
 chart_packages=(debian-archive-keyring openssl python3 python3-yaml)

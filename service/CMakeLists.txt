@@ -1,6 +1,7 @@
 # service.cc wires the parts together. Each part may use only those that are declared before it.
 busway_library(busway_service)
-busway_protobuf(busway_service "${PROJECT_SOURCE_DIR}" service/store/records.proto)
+busway_protobuf(busway_service "${PROJECT_SOURCE_DIR}" service/store/records.proto
+  service/webhooks/pull_messages.proto)
 target_compile_definitions(busway_service PRIVATE BUSWAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(busway_service PUBLIC busway SQLite3::SQLite3
   PRIVATE busway_jetstream CURL::libcurl OpenSSL::SSL prometheus-cpp::core
@@ -14,7 +15,8 @@ busway_part(config IN busway_service USES service/store EXPORTS *.h)
 busway_part(log IN busway_service USES service/config EXPORTS *.h)
 busway_part(jobs IN busway_service USES service/log EXPORTS *.h)
 busway_part(webhooks IN busway_service USES service/jobs
-  EXPORTS address_guard.h delivery_worker.h redrive_and_purge.h sender.h signed_request.h)
+  EXPORTS address_guard.h delivery_outlet.h delivery_record.h delivery_worker.h pacer.h
+    pull_buffer.h pull_router.h redrive_and_purge.h sender.h signed_request.h)
 busway_part(api IN busway_service USES service/webhooks client
   EXPORTS api.h call.h fields.h monitor.h request_memory.h routes.h)
 busway_part(console IN busway_service USES service/api EXPORTS console_files.h)

@@ -1,6 +1,9 @@
+#include <filesystem>
+
 #include <busway/service.h>
 
 #include "bus/delivery/service_hooks.h"
+#include "client/pull_connector.h"
 #include "http/server.h"
 #include "service/api/api.h"
 #include "service/api/monitor.h"
@@ -9,6 +12,7 @@
 #include "service/console/console_files.h"
 #include "service/jobs/log_retention.h"
 #include "service/jobs/relay_to_bus.h"
+#include "service/local_transport.h"
 #include "service/log/capture.h"
 #include "service/log/tenant_manager.h"
 #include "service/webhooks/delivery_worker.h"
@@ -53,6 +57,8 @@ struct Service::State {
 
   ~State() {  // NOLINT(*-exception-escape): only for want of memory
     api.begin_stop();
+    pulls.begin_stop();
+    local_transport->close();
     if (server) server->stop(3s);
     if (probes) probes->stop(0s);
     // The requests that are left, and the jobs, give up at once.
@@ -75,7 +81,8 @@ struct Service::State {
         .make_delivery_worker =
             [this](const JobContext& context, const Tenant& tenant,
                    const std::string& subscription) {
-              return make_delivery_worker(context, tenant, subscription, sender, counters, options);
+              return make_delivery_worker(context, tenant, subscription, sender, pulls, counters,
+                                          options);
             },
         .attempt_timeout = Sender::attempt_timeout,
         .abandon_attempts = [this] { sender.stop(); }};
@@ -90,7 +97,8 @@ struct Service::State {
           metrics_route(config, *store, counters, monitor),
           subscription_routes(config, cipher, guard, logs, store->progress(), capture),
           replay_and_test_routes(config, logs, store->progress(), sender),
-          delivery_routes(config, logs, store->progress()), schema_routes(config)}) {
+          delivery_routes(config, logs, store->progress()),
+          pull_routes(config, authenticator, pulls), schema_routes(config)}) {
       all.insert(all.end(), group.begin(), group.end());
     }
     return all;
@@ -110,21 +118,31 @@ struct Service::State {
   service::Counters counters;
   service::RequestMemory request_memory;
   service::TenantLogs logs{*store, options};
-  /// Null for a bus in process.
+  /// Null for `inproc://`.
   const std::unique_ptr<Admin> bus_admin = Admin::of(bus);
-  service::BusBackpressure backpressure{bus_admin.get(), config, options.logger};
+  /// For the journal that such a bus keeps in the data folder.
+  const std::unique_ptr<Admin> journal_admin =
+      bus_admin || options.data.empty()
+          ? nullptr
+          : std::make_unique<Admin>("file://" + std::filesystem::absolute(options.data).string());
+  service::BusBackpressure backpressure{bus_admin ? bus_admin.get() : journal_admin.get(), config,
+                                        options.logger};
   service::EventIntake intake{logs, backpressure, counters};
   service::Sender sender{options, guard};
   service::TenantManager tenants{*store, config, logs, options.max_tenants, options.logger};
   service::CaptureHandler capture_handler{bus, config, logs, intake, counters, options};
   service::Capture capture{bus, bus_admin.get(), *store, config, capture_handler, options};
   service::RelayContext relays{bus, backpressure, counters};
-  service::JobSupervisor supervisor{*store, config, logs, job_kinds(), options.logger};
+  service::ClusterMembership membership{config, store->is_shared(), options.logger};
+  service::PullRouter pulls{*store, config, membership, counters, options};
+  service::JobSupervisor supervisor{*store, config, logs, membership, job_kinds(), options.logger};
   service::Monitor monitor{config, logs, store->progress(), supervisor, bus, options};
   /// Reads the log for open event streams.
   service::FairPool feeders{8, "busway-stream"};
   service::Api api{routes(), service::console_file, authenticator, config,   *store,
                    intake,   request_memory,        supervisor,    counters, options.logger};
+  const std::shared_ptr<service::LocalTransport> local_transport =
+      std::make_shared<service::LocalTransport>(api, options.admin_keys.front());
 };
 
 Service::Service(Bus& bus, ServiceOptions options) {
@@ -150,6 +168,15 @@ std::vector<Receipt> Service::ingest(std::span<const Event> events) {
     entries.push_back(state_->intake.make_entry(*tenant, event, 0, now));
   }
   return state_->intake.submit(*tenant, std::move(entries)).get();
+}
+
+Puller Service::puller() const {
+  const auto connect = [transport = state_->local_transport](const std::string& tenant) {
+    return [transport, tenant](const http::Request& request) {
+      return transport->send(request, tenant);
+    };
+  };
+  return Puller(std::make_shared<Puller::Connector>(connect, "owner", state_->options.logger));
 }
 
 std::string Service::url() const { return state_->server ? state_->server->url() : ""; }

@@ -65,6 +65,8 @@ if(BUSWAY_PROGRAM)
   busway_tests(cli program)
   add_dependencies(cli_tests busway_cli busway_example_billing busway_example_coroutines
     busway_example_ledger busway_example_reminder)
+  busway_tests(journal program)
+  add_dependencies(journal_tests busway_cli)
   busway_tests(service program busway_service_rig)
   add_dependencies(service_tests busway_example_shop)
   add_subdirectory(chaos)

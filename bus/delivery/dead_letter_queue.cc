@@ -29,10 +29,10 @@ DeadLetter DeadLetterQueue::add(DeadLetter letter, const CallContext& context,
     }
   }
   // The reason stays out of the log: it is the handler's text, and may quote the payload.
-  log(*options_, LogLevel::warning,
-      "subscriber {} gave up on {} from {}; dead letter {} has the reason",
+  log(*options_, LogLevel::warning, "subscriber {} gave up on {} from {}; {} has the reason",
       quote(letter.subscriber), letter.event ? "event " + quote(letter.event->id()) : "a message",
-      printable(letter.event ? letter.event->type() : letter.original_subject), letter.id);
+      printable(letter.event ? letter.event->type() : letter.original_subject),
+      letter.id == 0 ? "its dead letter" : fmt::format("dead letter {}", letter.id));
   tell_listener(letter);
   return letter;
 }

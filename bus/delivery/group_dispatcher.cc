@@ -300,8 +300,10 @@ bool Dispatcher::assign_keys(std::size_t member_index, Deadline now) {
   for (const Member& any : members_) workers += any.paused ? 0 : any.profile.concurrency;
   const std::size_t fair_share =
       (open_events_ + parking_.event_count() - assigned_events_) / workers + 1;
+  const bool takes_one_key = member.profile.takes_batches && leader_->config().options.batch_by_key;
   const std::size_t limit =
-      std::min({member.events_for(work_per_assignment), fair_share, most_events_per_assignment});
+      std::min({member.events_for(work_per_assignment), takes_one_key ? SIZE_MAX : fair_share,
+                most_events_per_assignment});
   // A member gets one suspect at a time, so that its death tells which event is to blame.
   const bool has_suspect = std::ranges::any_of(member.open, &OpenAssignment::has_suspect);
   OpenAssignment open;
@@ -333,6 +335,7 @@ bool Dispatcher::assign_keys(std::size_t member_index, Deadline now) {
       open.events.push_back(event);
       keys.push_back(key);
     }
+    if (takes_one_key) break;
   }
   for (KeyQueue* queue : passed_over) queues_.review(*queue, now);
   if (open.events.empty()) return false;

@@ -57,14 +57,15 @@ std::vector<std::string> listed_channels(const SubscribeOptions& options,
 }  // namespace
 
 SubscriberConfig SubscriberConfig::make(SubscribeOptions options, std::vector<Handler> handlers,
-                                        std::shared_ptr<const BusOptions> bus) {
+                                        std::shared_ptr<const BusOptions> bus,
+                                        bool may_be_durable) {
   check_options(options);
   const std::vector<std::string> listed = listed_channels(options, handlers);
   std::vector<std::string> wildcards;
   for (const std::string& pattern : listed) {
     check_label("a channel or pattern", pattern, max_channel_bytes);
     check_pattern(pattern);
-    refuse_if_durable(pattern);
+    if (!may_be_durable) refuse_if_durable(pattern);
     if (has_wildcard(pattern)) {
       wildcards.push_back(pattern);
     } else {

@@ -16,9 +16,10 @@ inline constexpr std::string_view unnamed_prefix = "unnamed-";
 
 /// A checked request to subscribe.
 struct SubscriberConfig {
-  /// Throws Error when the options or handlers make no sense.
+  /// Throws Error when the options or handlers make no sense. Only the service's log has durable
+  /// channels.
   static SubscriberConfig make(SubscribeOptions options, std::vector<Handler> handlers,
-                               std::shared_ptr<const BusOptions> bus);
+                               std::shared_ptr<const BusOptions> bus, bool may_be_durable = false);
 
   SubscribeOptions options;
   std::vector<Handler> handlers;

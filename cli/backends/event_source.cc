@@ -14,6 +14,7 @@
 #include "bus/encoding/json_envelope.h"
 #include "cli/common/output.h"
 #include "cli/common/usage_error.h"
+#include "client/pull_connector.h"
 
 namespace busway::cli {
 namespace {
@@ -56,17 +57,28 @@ void adapt_to_existing_group(const Target& target, SubscribeOptions& options, bo
   }
 }
 
-class BusEventSource final : public EventSource {
+/// Prints as a subscriber of a bus, or of a service's pull subscription.
+class SubscriberSource final : public EventSource {
  public:
-  BusEventSource(const Target& target, SubscribeOptions options, bool join)
+  SubscriberSource(const Target& target, SubscribeOptions options, bool join)
       : options_(std::move(options)), protobuf_types_(target.protobuf_types()) {
+    if (target.is_service()) {
+      if (!std::holds_alternative<std::monostate>(options_.start) || options_.exclusive) {
+        throw UsageError(
+            "a pull subscription resumes where it stopped, so --from, --from-start and --exclusive "
+            "do not apply; busway webhooks replay goes back");
+      }
+      puller_ = http_puller(target.service_settings(), log_to_stderr);
+      return;
+    }
     if (!options_.name.empty()) adapt_to_existing_group(target, options_, join);
     bus_ = open(target.bus_address(), target.bus_options());
   }
 
   std::uint64_t print_events(const StopSignals& signals) override {
-    Subscription subscription = bus_->subscribe(
-        options_, on_batch([this](std::span<const Event> events) { print_batch(events); }));
+    const Handler print = on_batch([this](std::span<const Event> events) { print_batch(events); });
+    Subscription subscription =
+        puller_ ? puller_->subscribe(options_, print) : bus_->subscribe(options_, print);
     while (subscription.active() && !has_failed_ && !signals.received())
       std::this_thread::sleep_for(10ms);
     const bool has_ended_by_itself = !subscription.active();
@@ -106,13 +118,12 @@ class BusEventSource final : public EventSource {
   std::string text_;
   std::exception_ptr write_failure_;
   std::atomic<bool> has_failed_ = false;
+  std::optional<Puller> puller_;
   std::unique_ptr<Bus> bus_;
 };
 
 // Returns the Seq at which to begin, or nothing for the next event that is logged.
 std::optional<std::uint64_t> first_seq_of(const SubscribeOptions& options) {
-  if (!options.name.empty())
-    throw UsageError("--name needs --nats; with --server, resume with --from SEQ");
   if (std::holds_alternative<Time>(options.start))
     throw UsageError("with --server, --from takes now or a Seq");
   if (std::holds_alternative<Start::Oldest>(options.start)) return 0;
@@ -170,8 +181,9 @@ class ServiceEventSource final : public EventSource {
 
 std::unique_ptr<EventSource> open_event_source(const Target& target, SubscribeOptions options,
                                                bool join) {
-  if (target.is_service()) return std::make_unique<ServiceEventSource>(target, std::move(options));
-  return std::make_unique<BusEventSource>(target, std::move(options), join);
+  if (target.is_service() && options.name.empty())
+    return std::make_unique<ServiceEventSource>(target, std::move(options));
+  return std::make_unique<SubscriberSource>(target, std::move(options), join);
 }
 
 }  // namespace busway::cli

@@ -1,6 +1,10 @@
 #include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <csignal>
+#include <filesystem>
 
 #include <busway/admin.h>
 #include <busway/busway.h>
@@ -8,6 +12,7 @@
 #include "base/uuid.h"
 #include "cli/commands/bus_commands.h"
 #include "cli/common/output.h"
+#include "cli/common/usage_error.h"
 
 namespace busway::cli {
 namespace {
@@ -90,6 +95,31 @@ void show_speed(Bus& bus) {
       double(total) / 1e6, took.count() * 1000);
 }
 
+// The first run is a child process, so that it can really be killed.
+void show_restart(const std::string& address) {
+  say("\n4. In a folder, {}, the same bus survives kill -9", address);
+  const SubscribeOptions shipping{.name = "shipping", .channels = {"order.*"}};
+  if (const pid_t child = fork(); child != 0) {
+    if (child < 0 || waitpid(child, nullptr, 0) < 0)
+      throw std::system_error(errno, std::generic_category(), "cannot run a child process");
+  } else {
+    const auto bus = open(address);
+    for (const char* id : {"order-4", "order-5"}) {
+      bus->publish({.id = id, .type = "order.paid", .source = "demo"}, Json{R"({"items":1})"});
+      say("   first run: published {}", id);
+    }
+    const Subscription doomed = bus->subscribe(shipping, [](const Event& event) {
+      say("   first run: killed while it ships {}", event.id());
+      std::ignore = std::raise(SIGKILL);
+    });
+    bus->wait_idle();
+  }
+  const auto bus = open(address);
+  const Subscription survivor = bus->subscribe(
+      shipping, [](const Event& event) { say("   second run: shipped {}", event.id()); });
+  bus->wait_idle();
+}
+
 void show_all(const std::string& address, BusOptions options) {
   options.logger = [](LogLevel level, std::string_view message) {
     if (level == LogLevel::error) log_to_stderr(level, message);
@@ -114,8 +144,13 @@ void demo(const Target& target) {
   if (target.nats.empty()) {
     say("Busway, in process\n");
     show_all("inproc://", {});
+    const auto folder = std::filesystem::temp_directory_path() / ("busway-demo-" + random_token());
+    show_restart("file://" + folder.string());
+    std::filesystem::remove_all(folder);
     return;
   }
+  if (target.nats.starts_with("file:"))
+    throw UsageError("the demo uses a folder of its own; leave out --bus");
   say("Busway, on JetStream, in a namespace that is deleted afterwards\n");
   const std::string address = in_own_namespace(target.bus_address());
   BusOptions options = target.bus_options();

@@ -1,17 +1,22 @@
 #include <fmt/format.h>
 
 #include "cli/commands/service_commands.h"
+#include "cli/common/usage_error.h"
 
 namespace busway::cli {
 
 void list_keys(const ActionArguments& arguments) {
   print_resources(arguments.target.service_client().keys(), arguments.output,
                   {"ID", "TENANT", "ROLE", "NAME", "CHANNELS"}, [](const client::Key& key) {
-                    return Row{key.id, key.tenant, key.role, key.name, cell(key.channels)};
+                    return Row{key.id, key.tenant,
+                               key.subscription.empty() ? key.role : "pulls " + key.subscription,
+                               key.name, cell(key.channels)};
                   });
 }
 
 void create_key(const ActionArguments& arguments) {
+  if (!arguments.key.role && !arguments.key.subscription)
+    throw UsageError("--role is required, unless --subscription is given");
   const client::Key key = arguments.target.service_client().create_key(arguments.key);
   if (!arguments.output.json)
     fmt::print(stderr, "made the key {}, which is shown only now\n", key.id);

@@ -55,6 +55,7 @@ struct ActionArguments {
   std::string json_schema_file{};
   std::vector<std::string> document_files{};
   std::string descriptor_set_file{};
+  bool is_pull = false;
   client::SubscriptionRequest subscription{};
   std::optional<std::uint64_t> replay_from{};
   std::optional<std::uint64_t> replay_to{};

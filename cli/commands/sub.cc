@@ -39,7 +39,9 @@ void sub(const Target& target, const SubArguments& arguments) {
                            .stop_after = arguments.count};
   if (!arguments.order.empty())
     options.order = arguments.order == "none" ? Order::none : Order::by_key;
-  check_subscribe_options(options);
+  // A pull subscription may have durable channels, which no bus takes.
+  if (options.name.empty() || target.server.empty() || !target.is_service())
+    check_subscribe_options(options);
   const auto source = open_event_source(target, std::move(options), arguments.join);
   // Until here, a signal ends the program at once, even while it waits for a server.
   const StopSignals signals;

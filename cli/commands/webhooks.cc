@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands/service_commands.h"
+#include "cli/common/usage_error.h"
 
 namespace busway::cli {
 namespace {
@@ -33,19 +34,30 @@ void list_webhooks(const ActionArguments& arguments) {
   print_resources(arguments.target.service_client().subscriptions(), arguments.output,
                   {"ID", "NAME", "STATE", "ROLE", "ENDPOINT", "EVENT_TYPES"},
                   [](const client::Subscription& each) {
-                    return Row{each.id,   each.name,     each.state,
-                               each.role, each.endpoint, cell(each.event_types)};
+                    return Row{each.id,
+                               each.name,
+                               each.state,
+                               each.role,
+                               each.endpoint.empty() ? "(pulled)" : each.endpoint,
+                               cell(each.event_types)};
                   });
 }
 
 void create_webhook(const ActionArguments& arguments) {
-  client::ServiceClient service = arguments.target.service_client();
   client::SubscriptionRequest request = arguments.subscription;
+  if (arguments.is_pull == request.endpoint.has_value())
+    throw UsageError("give either the URL of an endpoint, or --pull and --name");
+  client::ServiceClient service = arguments.target.service_client();
   // The service allows a duplicate name, but then no command could find either one by its name.
   if (const std::string name = request.name.value_or("");
       !name.empty() &&
       std::ranges::count(service.subscriptions(), name, &client::Subscription::name) > 0) {
     throw std::runtime_error("a subscription is called " + quote(name) + " already");
+  }
+  if (arguments.is_pull) {
+    const client::SubscriptionSecret created = service.create_subscription(request);
+    write_out((arguments.output.json ? created.json : created.id) + '\n');
+    return;
   }
   request.secret = secret_from_environment();
   print_secret(service.create_subscription(request), arguments.output);

@@ -6,6 +6,7 @@
 #include "base/text_file.h"
 #include "bindings/nats/namespace/address.h"
 #include "cli/common/usage_error.h"
+#include "service/config/service_keys.h"
 
 namespace busway::cli {
 namespace {
@@ -52,10 +53,7 @@ BusOptions Target::bus_options() const {
   credentials.password = environment("BUSWAY_NATS_PASSWORD");
   options.compress = compress;
   options.allow_clear_text = allow_clear_text;
-  const std::string keys = environment("BUSWAY_ENCRYPTION_KEYS");
-  for (const std::string_view key : split(keys, ',')) {
-    if (!trim(key).empty()) options.encryption_keys.emplace_back(key);
-  }
+  options.encryption_keys = service::split_keys(environment("BUSWAY_ENCRYPTION_KEYS"));
   return options;
 }
 
@@ -64,7 +62,7 @@ std::unique_ptr<const ProtobufTypes> Target::protobuf_types() const {
   return std::make_unique<const ProtobufTypes>(read_binary_file(descriptor_set));
 }
 
-client::ServiceClient Target::service_client() const {
+http::ClientSettings Target::service_settings() const {
   const std::string key(trim(environment("BUSWAY_KEY")));
   if (key.empty()) {
     throw UsageError(
@@ -74,7 +72,7 @@ client::ServiceClient Target::service_client() const {
   const std::string url = server.empty() ? "http://127.0.0.1:8080" : server;
   if (!url.starts_with("http://") && !url.starts_with("https://"))
     throw UsageError("--server takes a URL such as http://127.0.0.1:8080");
-  return client::ServiceClient({url, key, tenant, server_ca, std::chrono::minutes(30)});
+  return {url, key, tenant, server_ca, std::chrono::minutes(30)};
 }
 
 }  // namespace busway::cli

@@ -40,7 +40,10 @@ struct Target {
   /// Null without `descriptor_set`. Throws Error.
   [[nodiscard]] std::unique_ptr<const ProtobufTypes> protobuf_types() const;
   /// Throws UsageError if there is no key or the URL is malformed.
-  [[nodiscard]] client::ServiceClient service_client() const;
+  [[nodiscard]] http::ClientSettings service_settings() const;
+  [[nodiscard]] client::ServiceClient service_client() const {
+    return client::ServiceClient(service_settings());
+  }
 };
 
 }  // namespace busway::cli

@@ -179,7 +179,9 @@ class ServiceFlags {
         add_resource_command(app, "keys", "List, create and revoke a tenant's keys", list_keys);
     CLI::App& create =
         bind(add_action(command, "create", "Create one, and print it"), "", create_key);
-    field(create, "--role", action_.key.role, "viewer, editor, admin or owner")->required();
+    field(create, "--role", action_.key.role, "viewer, editor, admin or owner");
+    field(create, "--subscription", action_.key.subscription,
+          "In place of a role: the one pull subscription that it may pull");
     field(create, "--name", action_.key.name, "What it is for");
     list_field(create, "--channel", action_.key.channels,
                "The only channels or patterns that it may publish on");
@@ -222,7 +224,11 @@ class ServiceFlags {
         bind(add_action(command, "create",
                         "Create one, and print its secret; BUSWAY_WEBHOOK_SECRET supplies one"),
              "", create_webhook);
-    field(create, "URL,--endpoint", action_.subscription.endpoint, "Where to send")->required();
+    field(create, "URL,--endpoint", action_.subscription.endpoint, "Where to send");
+    create.add_flag("--pull", action_.is_pull, "Have consumers pull it, in place of an endpoint");
+    create.add_flag_callback(
+        "--ordered", [this] { action_.subscription.ordered = true; },
+        "With --pull: give out each subject's events one at a time, in order");
     add_webhook_settings(create);
     bind(add_action(command, "show", "Show one"), "ID", show_webhook);
     CLI::App& update = bind(add_action(command, "update", "Change one"), "ID", update_webhook);

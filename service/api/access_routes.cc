@@ -18,6 +18,7 @@ json::object describe_key(const Tenant& tenant, const stored::Key& key) {
           {"tenant", tenant.name},
           {"role", name_of(role_of(key))},
           {"channels", text_list(key.channels())},
+          {"subscription", key.subscription()},
           {"created_at", time_json(key.created())}};
 }
 
@@ -41,7 +42,8 @@ const Tenant& tenant_for_keys(const Call& call, const std::string& name) {
 
 // A key that is restricted to some channels must not create a key that is less restricted.
 void require_no_wider(const Caller& caller, const stored::Key& key) {
-  if (caller.key == nullptr || caller.key->channels().empty() || role_of(key) == Role::viewer)
+  if (caller.key == nullptr || caller.key->channels().empty() || role_of(key) == Role::viewer ||
+      !key.subscription().empty())
     return;
   const auto is_covered = [&](const std::string& narrow) {
     return std::ranges::any_of(caller.key->channels(),
@@ -88,12 +90,22 @@ http::Response remove_tenant(const Call& call, TenantManager& tenants) {
 }
 
 http::Response post_key(const Call& call, ConfigCache& config) {
-  const Fields fields(call.request.body, {"tenant", "role", "name", "channels"});
+  const Fields fields(call.request.body, {"tenant", "role", "name", "channels", "subscription"});
   const Tenant& tenant = tenant_for_keys(call, fields.label("tenant").value_or(""));
-  fields.require("role");
   stored::Key key;
   key.set_id(new_id());
-  key.set_role(*fields.choice("role", role_names));
+  if (const auto subscription = fields.label("subscription")) {
+    if (fields.find("role") != nullptr || fields.find("channels") != nullptr)
+      refuse("a key for one subscription takes neither role nor channels");
+    const Webhook* webhook = find_pull_subscription(tenant, *subscription);
+    if (webhook == nullptr)
+      fail(ErrorCode::not_found, "there is no pull subscription {}", quote(*subscription));
+    key.set_subscription(webhook->id());
+    key.set_role(webhook->role());
+  } else {
+    fields.require("role");
+    key.set_role(*fields.choice("role", role_names));
+  }
   key.set_name(fields.label("name").value_or(""));
   for (const std::string& pattern :
        fields.patterns("channels").value_or(std::vector<std::string>()))

@@ -177,7 +177,7 @@ void Api::dispatch(const ExchangePtr& exchange) {
     exchange->answer(*std::move(file));
     return;
   }
-  const bool is_built_in = route != nullptr && route->handle == nullptr;
+  const bool is_built_in = route != nullptr && route->is_built_in();
   if (is_built_in && route->access == Access::anyone) {
     exchange->answer(probe(route->path));
     return;
@@ -213,7 +213,8 @@ http::Response Api::probe(std::string_view path) const {
 FairPool& Api::pool_for(const Exchange& exchange) {
   const Route* route = exchange.route;
   if (route == nullptr) return managers_;
-  if (route->handle == nullptr) return is_large(exchange.request) ? bulk_workers_ : workers_;
+  if (route->handle_pull) return pullers_;
+  if (route->is_built_in()) return is_large(exchange.request) ? bulk_workers_ : workers_;
   // The metrics must be answered even while every reader waits for the store.
   return route->method == "GET" && route->path != metrics_path ? readers_ : managers_;
 }
@@ -243,7 +244,9 @@ Caller Api::authorize(const Exchange& exchange, ConfigSnapshotPtr snapshot) cons
   const Route* route = exchange.route;
   Caller caller =
       authenticator_.authenticate(std::move(snapshot), credentials_of(exchange.request));
-  if (route == nullptr) return caller;
+  if (route == nullptr || route->handle_pull) return caller;
+  if (caller.key != nullptr && !caller.key->subscription().empty())
+    forbid("this key may only pull the subscription {}", caller.key->subscription());
   if (route->access != Access::admin_key) {
     require_role(caller, static_cast<Role>(route->access), "this");
   } else if (caller.key != nullptr) {
@@ -252,8 +255,23 @@ Caller Api::authorize(const Exchange& exchange, ConfigSnapshotPtr snapshot) cons
   return caller;
 }
 
+void Api::serve_pull(const ExchangePtr& exchange, ConfigSnapshotPtr snapshot) {
+  const Route& route = *exchange->route;
+  route.handle_pull(Call(exchange->request, authorize(*exchange, std::move(snapshot)),
+                         exchange->path, route.parameters),
+                    [exchange](http::Response response) { exchange->answer(std::move(response)); });
+}
+
 void Api::work_on(const ExchangePtr& exchange) {
   const Route* route = exchange->route;
+  if (route != nullptr && route->handle_pull) {
+    try {
+      serve_pull(exchange, config_.current());
+    } catch (const Error&) {
+      serve_pull(exchange, config_.refresh());
+    }
+    return;
+  }
   const http::Request& request = exchange->request;
   Caller caller;
   // Authorizing a request for the metrics must not need the store, since they report when it is
@@ -274,7 +292,7 @@ void Api::work_on(const ExchangePtr& exchange) {
         http::error_response(405, fmt::format("this route takes {}", fmt::join(methods, ", ")));
     response.headers.emplace_back("Allow", fmt::format("{}", fmt::join(methods, ", ")));
     exchange->answer(std::move(response));
-  } else if (route->handle == nullptr) {
+  } else if (route->is_built_in()) {
     const std::size_t bytes = most_memory_for(request);
     take_events(exchange, caller,
                 is_large(request) ? memory_.reserve_large(bytes)

@@ -47,6 +47,7 @@ class Api {
   void hand_to_worker(const ExchangePtr& exchange);
   void work_on(const ExchangePtr& exchange);
   [[nodiscard]] Caller authorize(const Exchange& exchange, ConfigSnapshotPtr snapshot) const;
+  void serve_pull(const ExchangePtr& exchange, ConfigSnapshotPtr snapshot);
   void take_events(const ExchangePtr& exchange, const Caller& caller,
                    RequestMemory::Reservation memory);
 
@@ -66,6 +67,8 @@ class Api {
   FairPool managers_{64, "busway-manage"};
   /// For lists and pages. Each takes a few MiB while it is built, so few are built at once.
   FairPool readers_{12, "busway-read"};
+  /// For the consumers of pull subscriptions.
+  FairPool pullers_{8, "busway-pullers"};
   /// For requests that publish events.
   FairPool workers_{16, "busway-intake"};
   /// For large requests of events, which may wait long for memory.

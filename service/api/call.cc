@@ -97,6 +97,15 @@ const Webhook& subscription_to_change(const Call& call, std::string_view id) {
   return webhook;
 }
 
+const Webhook* find_pull_subscription(const Tenant& tenant, std::string_view id_or_name) {
+  if (const Webhook* webhook = find_in(tenant.webhooks, id_or_name))
+    return is_pulled(*webhook) ? webhook : nullptr;
+  for (const auto& [id, webhook] : tenant.webhooks) {
+    if (is_pulled(*webhook) && webhook->name() == id_or_name) return webhook.get();
+  }
+  return nullptr;
+}
+
 std::string new_id() { return fmt::format("{:011x}{}", now_millis(), random_token().substr(0, 9)); }
 
 }  // namespace busway::service

@@ -76,6 +76,9 @@ void require_capacity(const Tenant& tenant, std::size_t count = 0, std::size_t m
 /// Finds the subscription, and checks that the caller's role is at least its role. Throws Error.
 const Webhook& subscription_to_change(const Call& call, std::string_view id);
 
+/// Null if the tenant has no pull subscription with this ID or name.
+const Webhook* find_pull_subscription(const Tenant& tenant, std::string_view id_or_name);
+
 /// Returns a new ID, which sorts after those that were made earlier.
 std::string new_id();
 

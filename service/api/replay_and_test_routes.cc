@@ -54,6 +54,7 @@ http::Response replay_subscription(const Call& call, ConfigCache& config, Tenant
 
 http::Response test_subscription(const Call& call, Sender& sender) {
   const Webhook& webhook = subscription_to_change(call, call.path[0]);
+  if (is_pulled(webhook)) refuse("a pull subscription has no endpoint to send a test event to");
   const Secrets& secrets = *call.tenant().secrets.at(webhook.id());
   if (!secrets.signing) fail(ErrorCode::unavailable, "no master key of this node opens the secret");
   const Event event({.type = "eventing.test", .tenant = call.tenant().name, .source = "busway"},

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "http/server.h"
 #include "service/api/call.h"
 #include "service/common/fair_pool.h"
 
@@ -14,6 +15,7 @@ class Capture;
 class ConfigCache;
 struct Counters;
 class Monitor;
+class PullRouter;
 class Sender;
 class TenantLogs;
 class TenantManager;
@@ -37,6 +39,12 @@ struct Route {
   int status = 200;
   /// The names of the query parameters, separated by spaces.
   std::string_view parameters{};
+  /// For the routes of pull subscriptions, in place of `handle`. It may answer later, from any
+  /// thread, and does its own check of the caller's rights. The caller's snapshot may be a moment
+  /// old. If it throws, it is called once more with a fresh one.
+  std::function<void(const Call&, const http::Respond&)> handle_pull{};
+
+  [[nodiscard]] bool is_built_in() const { return !handle && !handle_pull; }
 };
 
 inline constexpr std::string_view metrics_path = "/metrics";
@@ -62,6 +70,8 @@ std::vector<Route> replay_and_test_routes(ConfigCache& config, TenantLogs& logs,
                                           KeyValueStore& progress_store, Sender& sender);
 std::vector<Route> delivery_routes(ConfigCache& config, TenantLogs& logs,
                                    KeyValueStore& progress_store);
+std::vector<Route> pull_routes(const ConfigCache& config, const Authenticator& authenticator,
+                               PullRouter& router);
 std::vector<Route> schema_routes(ConfigCache& config);
 std::vector<Route> document_routes(const std::vector<Route>& routes);
 

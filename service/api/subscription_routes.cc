@@ -10,6 +10,7 @@
 #include "service/config/subscription_state.h"
 #include "service/jobs/job_ownership.h"
 #include "service/log/capture.h"
+#include "service/store/store_lock.h"
 #include "service/webhooks/redrive_and_purge.h"
 
 namespace busway::service {
@@ -21,6 +22,8 @@ constexpr std::array<std::string_view, 2> when_full_names{"refuse", "skip"};
 constexpr std::uint32_t most_per_second = 1'000'000;
 constexpr std::uint32_t default_in_flight = 16;
 constexpr std::uint32_t most_in_flight = 256;
+constexpr std::uint32_t default_leases = 10'000;
+constexpr std::uint32_t most_leases = 100'000;
 constexpr std::size_t max_header_bytes = 8192;
 constexpr std::size_t max_secret_bytes = 256;
 
@@ -34,6 +37,7 @@ json::object describe_subscription(const Call& call, const SecretCipher& cipher,
   return {{"id", webhook.id()},
           {"name", webhook.name()},
           {"endpoint", visible_endpoint(call.caller, webhook)},
+          {"ordered", webhook.ordered()},
           {"event_types", text_list(current_filter(webhook).types())},
           {"match_sources", text_list(current_filter(webhook).sources())},
           {"role", name_of(role_of(webhook))},
@@ -50,9 +54,10 @@ json::object describe_subscription(const Call& call, const SecretCipher& cipher,
 }
 
 Fields settings_in(const Call& call) {
-  return {call.request.body,
-          {"name", "endpoint", "event_types", "match_sources", "role", "enabled", "headers",
-           "max_in_flight", "max_per_second", "when_full", "secret", "format", "signing"}};
+  return {
+      call.request.body,
+      {"name", "endpoint", "event_types", "match_sources", "role", "enabled", "headers",
+       "max_in_flight", "max_per_second", "when_full", "secret", "format", "signing", "ordered"}};
 }
 
 std::string header_line(std::string_view name, const json::value& value) {
@@ -128,9 +133,36 @@ void note_resumed(Webhook& webhook) {
   webhook.set_resumed(std::max(now_millis(), webhook.resumed() + 1));
 }
 
+// A subscription stays a webhook or a pull subscription, and ordered or not, as it was created.
+void check_kind(const Fields& fields, const Webhook& webhook, bool is_pull) {
+  for (const char* name : {"endpoint", "headers", "secret", "signing"}) {
+    if (is_pull && fields.find(name) != nullptr)
+      refuse("{} is only for a subscription that was created with an endpoint", name);
+  }
+  if (!is_pull && fields.flag("ordered").value_or(false))
+    refuse("ordered is only for a pull subscription");
+  if (fields.flag("ordered").value_or(webhook.ordered()) != webhook.ordered())
+    refuse("ordered cannot be changed; create another subscription");
+}
+
+// Consumers find a pull subscription by its name, so no two may have the same. The caller must keep
+// the result until the subscription is stored.
+std::unique_ptr<StoreLock> reserve_pull_name(const Call& call, ConfigCache& config,
+                                             KeyValueStore& progress_store, const std::string& id,
+                                             const std::optional<std::string>& name) {
+  if (!name || name->empty()) return nullptr;
+  auto lock = std::make_unique<StoreLock>(progress_store, "names_" + call.tenant().id);
+  const ConfigSnapshotPtr snapshot = config.refresh();
+  const Webhook* other = find_pull_subscription(snapshot->require(call.tenant().name), *name);
+  if (other != nullptr && other->id() != id)
+    fail(ErrorCode::conflict, "a pull subscription is called {} already", quote(*name));
+  return lock;
+}
+
 // Applies every setting except the secret and the filter.
 void apply_settings(const Call& call, const SecretCipher& cipher, const AddressGuard& guard,
-                    const Fields& fields, Webhook& webhook) {
+                    const Fields& fields, Webhook& webhook, bool is_pull) {
+  check_kind(fields, webhook, is_pull);
   webhook.set_name(fields.label("name").value_or(webhook.name()));
   webhook.set_role(fields.choice("role", role_names).value_or(webhook.role()));
   require_role(call.caller, role_of(webhook), "granting that role");
@@ -144,7 +176,8 @@ void apply_settings(const Call& call, const SecretCipher& cipher, const AddressG
   webhook.set_max_per_second(
       fields.number("max_per_second", 0, most_per_second).value_or(webhook.max_per_second()));
   webhook.set_max_in_flight(
-      fields.number("max_in_flight", 1, most_in_flight).value_or(webhook.max_in_flight()));
+      fields.number("max_in_flight", 1, is_pull ? most_leases : most_in_flight)
+          .value_or(webhook.max_in_flight()));
   if (const auto format = fields.choice("format", format_names))
     webhook.set_as_cloudevents(*format == 1);
   if (const auto signing = fields.choice("signing", signing_names))
@@ -187,20 +220,29 @@ void reseal(const SecretCipher& cipher, const std::string& id, std::string& seal
 }
 
 http::Response post_subscription(const Call& call, ConfigCache& config, const SecretCipher& cipher,
-                                 const AddressGuard& guard, TenantLogs& logs, Capture& capture) {
+                                 const AddressGuard& guard, TenantLogs& logs,
+                                 KeyValueStore& progress_store, Capture& capture) {
   const Fields fields = settings_in(call);
-  fields.require("endpoint");
+  const bool is_pull = fields.find("endpoint") == nullptr;
+  // With neither, the endpoint was probably forgotten, and nobody would ever take the events.
+  if (is_pull && fields.label("name").value_or("").empty())
+    refuse("endpoint is required for a webhook, and name for a pull subscription");
   require_capacity(call.tenant(), call.tenant().webhooks.size(), 10'000, "subscriptions");
   Webhook webhook;
   webhook.set_id(new_id());
   webhook.set_enabled(true);
-  webhook.set_max_in_flight(default_in_flight);
+  webhook.set_max_in_flight(is_pull ? default_leases : default_in_flight);
+  webhook.set_ordered(is_pull && fields.flag("ordered").value_or(false));
   webhook.set_created(now_millis());
-  apply_settings(call, cipher, guard, fields, webhook);
+  apply_settings(call, cipher, guard, fields, webhook, is_pull);
+  std::unique_ptr<StoreLock> name_lock =
+      is_pull ? reserve_pull_name(call, config, progress_store, webhook.id(), webhook.name())
+              : nullptr;
   const std::string secret = set_secret(cipher, webhook, fields.label("secret", max_secret_bytes));
   webhook.set_first_seq(logs.of(call.tenant())->refresh().last + 1);
   apply_filter(fields, webhook, webhook.first_seq());
   config.put(call.tenant().key_of("subscription", webhook.id()), webhook);
+  name_lock.reset();
   try {
     capture.include(current_filter(webhook));
   } catch (const Error&) {
@@ -208,7 +250,7 @@ http::Response post_subscription(const Call& call, ConfigCache& config, const Se
     throw;
   }
   json::object answer = describe_subscription(call, cipher, webhook, {});
-  answer["secret"] = secret;
+  if (!is_pull) answer["secret"] = secret;
   return reply(answer, 201);
 }
 
@@ -260,9 +302,13 @@ http::Response patch_subscription(const Call& call, ConfigCache& config, const S
   const stored::Progress progress = progress_of(progress_store, call.tenant(), id);
   // An old filter is needed while the log or the overflow has an event that it applies to.
   const std::uint64_t oldest = std::min(log.first, progress.next());
+  const std::unique_ptr<StoreLock> name_lock =
+      is_pulled(*call.tenant().webhooks.at(id))
+          ? reserve_pull_name(call, config, progress_store, id, fields.label("name"))
+          : nullptr;
   const Webhook changed = change_everywhere(call, config, [&](Webhook& webhook) {
     const bool was_standard = webhook.standard_signing();
-    apply_settings(call, cipher, guard, fields, webhook);
+    apply_settings(call, cipher, guard, fields, webhook, is_pulled(webhook));
     apply_filter(fields, webhook, log.last + 1);
     while (webhook.filters_size() > 1 && webhook.filters(1).from_seq() <= oldest)
       webhook.mutable_filters()->DeleteSubrange(0, 1);
@@ -324,9 +370,9 @@ std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& 
       {"POST", "/v1/reseal", admin_key, handler(reseal_secrets, config, cipher),
        "Seal every secret under the first master key", "", "Count"},
       {"POST", "/v1/m/eventing/subscriptions", editor,
-       handler(post_subscription, config, cipher, guard, logs, capture),
-       "Create a subscription, whose secret is shown once", "SubscriptionSettings", "Subscription",
-       201},
+       handler(post_subscription, config, cipher, guard, logs, progress_store, capture),
+       "Create a webhook, whose secret is shown once, or a pull subscription",
+       "SubscriptionSettings", "Subscription", 201},
       {"GET", "/v1/m/eventing/subscriptions", viewer,
        handler(list_subscriptions, cipher, progress_store), "List the subscriptions", "",
        "Subscription[]", 200, "limit cursor"},

@@ -68,7 +68,8 @@ std::vector<std::string> withhold_figures(const Caller& caller, TenantReport& re
 
 std::string visible_endpoint(const Caller& caller, const Webhook& webhook) {
   const bool may_change = caller.role >= std::max(Role::editor, role_of(webhook));
-  return may_change ? webhook.endpoint() : origin_of(webhook.endpoint()) + "/…";
+  return may_change || is_pulled(webhook) ? webhook.endpoint()
+                                          : origin_of(webhook.endpoint()) + "/…";
 }
 
 std::string origin_of(const std::string& endpoint) {

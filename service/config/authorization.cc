@@ -59,7 +59,9 @@ Caller Authenticator::authenticate(ConfigSnapshotPtr snapshot,
     return {std::move(snapshot), tenant};
   }
   const auto [tenant, key] = find_key(*snapshot, credentials.key);
-  if (key == nullptr || !same_secret(key->sha256(), sha256(credentials.key))) {
+  if (key == nullptr ||
+      !same_secret(key->subscription().empty() ? key->sha256() : key->pull_sha256(),
+                   sha256(credentials.key))) {
     throw Refusal(401, ErrorCode::invalid,
                   credentials.key.empty() ? "send a key, as Authorization: Bearer KEY"
                                           : "the key is not known");
@@ -71,7 +73,8 @@ Caller Authenticator::authenticate(ConfigSnapshotPtr snapshot,
 
 std::string issue_key(const Tenant& tenant, stored::Key& record) {
   std::string key = fmt::format("bwk_{}_{}_{}", tenant.id, record.id(), hex(random_bytes(24)));
-  record.set_sha256(sha256(key));
+  *(record.subscription().empty() ? record.mutable_sha256() : record.mutable_pull_sha256()) =
+      sha256(key);
   return key;
 }
 

@@ -27,8 +27,11 @@ const Value* find_in(const ById<Value>& values, std::string_view id) {
   return found == values.end() ? nullptr : found->second.get();
 }
 
-/// A webhook subscription. The alias avoids confusion with busway::Subscription, the bus's handle.
+/// A webhook or pull subscription. The alias avoids confusion with busway::Subscription, the bus's
+/// handle.
 using Webhook = stored::Subscription;
+
+inline bool is_pulled(const Webhook& webhook) { return webhook.endpoint().empty(); }
 
 /// A subscription's secret and headers, decrypted.
 struct Secrets {

@@ -91,7 +91,7 @@ function remove(subscription) {
 export function quickActions(subscription, style) {
   return (
     may("editor", subscription) && [
-      button("Test", () => test(subscription), style),
+      subscription.endpoint !== "" && button("Test", () => test(subscription), style),
       button(subscription.enabled ? "Pause" : "Resume", () => togglePause(subscription), style),
     ]
   );
@@ -106,7 +106,7 @@ export function allActions(subscription) {
     quickActions(subscription),
     may("editor", subscription) && [
       button("Edit", () => edit(subscription)),
-      button("Rotate secret", () => rotate(subscription)),
+      subscription.endpoint !== "" && button("Rotate secret", () => rotate(subscription)),
     ],
     may("admin", subscription) && [
       button("Replay", () => replay(subscription)),

@@ -65,11 +65,12 @@ function rareFields(present) {
       !present && field("Signing", select("signing", ["olivares", "standard-webhooks"])),
     ),
     field("Sources", sources, "One to a line. Empty means any source."),
-    field(
-      "Headers",
-      textarea("headers"),
-      `Name: value, one to a line. They are never shown again.${kept}`,
-    ),
+    present?.endpoint !== "" &&
+      field(
+        "Headers",
+        textarea("headers"),
+        `Name: value, one to a line. They are never shown again.${kept}`,
+      ),
     headerRemovals(present?.header_names ?? []),
     !present && field("Your own secret", input("secret"), "Leave it empty to have one made."),
   ];
@@ -89,7 +90,8 @@ function fields(present) {
   });
   return [
     field("Name", input("name", { value: present?.name })),
-    field("Endpoint", endpoint, "HTTPS on a public address, unless the service allows others."),
+    present?.endpoint !== "" &&
+      field("Endpoint", endpoint, "HTTPS on a public address, unless the service allows others."),
     field("Channels", types, "Names or patterns. Empty means all that its role may receive."),
     h(
       "details",
@@ -108,7 +110,7 @@ function headersIn(values) {
   const removed = Object.keys(values)
     .filter((name) => name.startsWith(removalPrefix))
     .map((name) => [name.slice(removalPrefix.length), null]);
-  const typed = itemsIn(values.headers, "\n").map((line) => {
+  const typed = itemsIn(values.headers ?? "", "\n").map((line) => {
     const colon = line.indexOf(":");
     if (colon < 1) throw new Error("Write each header as Name: value.");
     return [line.slice(0, colon).trim(), line.slice(colon + 1).trim()];
@@ -184,11 +186,12 @@ export function createButton() {
 export function edit(subscription) {
   const title = `Edit ${nameOf(subscription)}`;
   const content = fields(subscription);
+  const more = /** @type {HTMLElement} */ (content.at(-1));
   ask({ title, content, verb: "Save" }, async (values, initial) => {
     await save(subscription, initial, values).catch((error) => {
       // The refusal names headers, whose fields may be folded away.
       const isAboutHeaders = error instanceof ApiError && error.status === 409;
-      if (isAboutHeaders) content.at(-1)?.setAttribute("open", "");
+      if (isAboutHeaders) more.setAttribute("open", "");
       throw error;
     });
     toast("Saved.");

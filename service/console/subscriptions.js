@@ -43,7 +43,7 @@ function subscriptionTable(subscriptions) {
   /** @param {Subscription} row */
   const identity = (row) => [
     subscriptionLink(row),
-    h("small", { class: "clip muted", title: row.endpoint }, row.endpoint),
+    h("small", { class: "clip muted", title: row.endpoint }, destinationOf(row)),
   ];
   const rows = subscriptions.map((row) => ({ ...row, ...progressOf(row) }));
   return table(rows, (row) => row.id, [
@@ -54,6 +54,11 @@ function subscriptionTable(subscriptions) {
     ["Dead letters", (row) => (isWithheld(row) ? muted("Hidden") : deadLetterLink(row)), "number"],
     ["Actions", (row) => actions(quickActions(row, "small")), "controls"],
   ]);
+}
+
+/** @param {Subscription} subscription */
+function destinationOf({ endpoint }) {
+  return endpoint || "Pulled by consumers";
 }
 
 /** @param {Subscription} subscription */
@@ -75,8 +80,9 @@ function summary(subscription) {
     Sources: chips(subscription.match_sources, "Any"),
     Role: subscription.role,
     Format: subscription.format,
-    Signing: subscription.signing,
-    Headers: chips(subscription.header_names, "None"),
+    Signing: subscription.endpoint !== "" && subscription.signing,
+    Headers: subscription.endpoint !== "" && chips(subscription.header_names, "None"),
+    Order: subscription.ordered && "by subject",
     "Requests in flight": `up to ${subscription.max_in_flight}`,
     "Requests a second": subscription.max_per_second > 0 && `up to ${subscription.max_per_second}`,
     "When full": subscription.when_full,
@@ -86,7 +92,7 @@ function summary(subscription) {
   return [
     pageHeader(
       [nameOf(subscription), " ", stateBadge(progress)],
-      subscription.endpoint,
+      destinationOf(subscription),
       allActions(subscription),
     ),
     troubleNotices(subscription),
@@ -114,7 +120,11 @@ function subscriptionPage({ id, signal }) {
 export function subscriptionsPage(visit) {
   if (visit.id) return subscriptionPage(visit);
   return [
-    pageHeader("Subscriptions", "Endpoints that get events as signed webhooks.", createButton()),
+    pageHeader(
+      "Subscriptions",
+      "Events go out as signed webhooks, or consumers pull them.",
+      createButton(),
+    ),
     live(visit.signal, async () =>
       h("div", { class: "card" }, subscriptionTable(await listAll("subscriptions"))),
     ),

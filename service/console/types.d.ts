@@ -60,7 +60,9 @@ export interface Status extends TenantStatus {
 export interface Subscription {
   id: string;
   name: string;
+  /** Empty for a pull subscription. */
   endpoint: string;
+  ordered: boolean;
   event_types: string[];
   match_sources: string[];
   role: Role;

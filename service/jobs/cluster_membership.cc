@@ -67,11 +67,16 @@ bool ClusterMembership::is_alive(const std::string& node) const {
   return found != heartbeat_ages.end() && found->second < longest_silence;
 }
 
-bool ClusterMembership::is_ours(std::string_view job) const {
+bool ClusterMembership::has(const std::string& node) const {
   const MutexLock lock(mutex_);
-  return nodes_.size() == 1 || *std::ranges::max_element(nodes_, {}, [&](const std::string& node) {
-           return sha256(node + std::string(job));
-         }) == self;
+  return nodes_.contains(node);
+}
+
+std::string ClusterMembership::node_for(std::string_view job) const {
+  const MutexLock lock(mutex_);
+  if (nodes_.size() == 1) return self;
+  return *std::ranges::max_element(
+      nodes_, {}, [&](const std::string& node) { return sha256(node + std::string(job)); });
 }
 
 std::size_t ClusterMembership::size() const {

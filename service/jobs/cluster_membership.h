@@ -24,9 +24,12 @@ class ClusterMembership {
   void resign();
 
   [[nodiscard]] bool is_alive(const std::string& node) const;
-  /// Whether the job is assigned to this node. This uses rendezvous hashing, so nodes that see the
-  /// same members agree.
-  [[nodiscard]] bool is_ours(std::string_view job) const;
+  /// As of the last `update`.
+  [[nodiscard]] bool has(const std::string& node) const;
+  /// The node that the job is assigned to. This uses rendezvous hashing, so nodes that see the same
+  /// members agree.
+  [[nodiscard]] std::string node_for(std::string_view job) const;
+  [[nodiscard]] bool is_ours(std::string_view job) const { return node_for(job) == self; }
   [[nodiscard]] std::size_t size() const;
 
   /// A term is a period of unbroken heartbeats. It ends when this node has been silent for so long

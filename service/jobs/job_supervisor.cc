@@ -6,14 +6,14 @@
 
 namespace busway::service {
 
-JobSupervisor::JobSupervisor(Store& store, ConfigCache& config, TenantLogs& logs, JobKinds kinds,
-                             const Logger& logger)
+JobSupervisor::JobSupervisor(Store& store, ConfigCache& config, TenantLogs& logs,
+                             ClusterMembership& membership, JobKinds kinds, const Logger& logger)
     : store_(store),
       config_(config),
       logs_(logs),
       kinds_(std::move(kinds)),
       logger_(logger),
-      membership_(config, store.is_shared(), logger) {
+      membership_(membership) {
   membership_.update();
   thread_ = start_thread("busway-jobs", [this](const std::stop_token& stop) { run(stop); });
 }

@@ -28,8 +28,8 @@ struct JobKinds {
 class JobSupervisor {
  public:
   /// Throws Error.
-  JobSupervisor(Store& store, ConfigCache& config, TenantLogs& logs, JobKinds kinds,
-                const Logger& logger);
+  JobSupervisor(Store& store, ConfigCache& config, TenantLogs& logs, ClusterMembership& membership,
+                JobKinds kinds, const Logger& logger);
   JobSupervisor(const JobSupervisor&) = delete;
   JobSupervisor& operator=(const JobSupervisor&) = delete;
   /// Gives its jobs time to finish their attempts, and hands them over.
@@ -51,7 +51,7 @@ class JobSupervisor {
   TenantLogs& logs_;
   const JobKinds kinds_;
   const Logger& logger_;
-  ClusterMembership membership_;
+  ClusterMembership& membership_;
   // Each kind of job has its own threads, so that relays that wait for a full bus block nothing
   // else.
   Scheduler deliveries_{16, "busway-deliver"};

@@ -60,7 +60,7 @@ class Relay final : public Job {
     if (!blocked_since_) blocked_since_ = Clock::now();
     auto pause = std::clamp<Clock::duration>(waited / 2, 1ms, 100ms);
     if (waited > BusBackpressure::patience || backpressure_.is_stream_blocked()) {
-      backpressure_.note_blocked(waiting.front()->event(), last_refusal_);
+      backpressure_.note_blocked(waiting.front()->event());
       if (free_log_space(waiting)) pause = {};
     }
     rest_until(Clock::now() + pause);
@@ -138,7 +138,6 @@ class Relay final : public Job {
       relays_.bus.publish(events, give_up.get_token());
     } catch (const PublishError& error) {
       if (error.code() != ErrorCode::cancelled && error.code() != ErrorCode::full) throw;
-      last_refusal_ = error.failures().front().message;
       published = count_before_failure(events, error);
     }
     relays_.counters.relayed += published;
@@ -168,7 +167,6 @@ class Relay final : public Job {
   BusBackpressure& backpressure_;
   Clock::duration rest_{};
   std::optional<Clock::time_point> blocked_since_;
-  std::string last_refusal_;
   Deadline quiet_until_;
 };
 

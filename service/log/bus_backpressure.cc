@@ -51,7 +51,9 @@ void BusBackpressure::refuse_if_blocked(const Event& event) const {
   const auto found =
       blocked_channels_.find({std::string(event.tenant()), std::string(event.type())});
   if (found != blocked_channels_.end() && Clock::now() < found->second) {
-    throw Refusal(507, ErrorCode::full, reason_);
+    throw Refusal(507, ErrorCode::full,
+                  fmt::format("the queue of a subscriber to {} is full; let it catch up, or end it",
+                              printable(event.type())));
   }
 }
 
@@ -72,14 +74,13 @@ bool BusBackpressure::is_expendable(const Event& event) const {
   });
 }
 
-void BusBackpressure::note_blocked(const Event& event, const std::string& reason) {
+void BusBackpressure::note_blocked(const Event& event) {
   if (admin_ != nullptr) return;
   const MutexLock lock(mutex_);
   std::erase_if(blocked_channels_,
                 [now = Clock::now()](const auto& old) { return old.second < now; });
   blocked_channels_[{std::string(event.tenant()), std::string(event.type())}] =
       deadline_after(report_lifetime);
-  reason_ = reason;
   may_be_blocked_ = true;
 }
 

@@ -13,21 +13,21 @@
 
 namespace busway::service {
 
-/// Knows which events a full bus cannot take, so that the intake can refuse those and no others. On
-/// JetStream, each node watches the stream. In process, the relay reports what is blocked.
-/// Thread-safe.
+/// Knows which events a full bus cannot take, so that the intake can refuse those and no others.
+/// Each node watches the bus's stream or journal. For a bus with neither, the relay reports what is
+/// blocked. Thread-safe.
 class BusBackpressure {
  public:
   /// The bus counts as blocked once it has been full for this long, without any progress.
   static constexpr auto patience = 3s;
 
-  /// `admin` is null for a bus in process.
+  /// `admin` is null for a bus that stores nothing.
   BusBackpressure(Admin* admin, ConfigCache& config, const Logger& logger);
 
   /// Throws a Refusal if the event would be owed to a subscriber that is blocking the bus.
   void refuse_if_blocked(const Event& event) const;
 
-  /// A token that ends a publish which would wait for a blocked bus. In process it has always
+  /// A token that ends a publish which would wait for a blocked bus. Without `admin` it has always
   /// fired, since a full queue concerns only some events, and trying again costs little.
   [[nodiscard]] std::stop_token stop_when_blocked() const;
   /// Whether the stream is blocked, so that no event at all can be published.
@@ -36,7 +36,7 @@ class BusBackpressure {
   [[nodiscard]] bool is_expendable(const Event& event) const;
   /// Reports an event that has waited for longer than `patience`. The report lapses unless it is
   /// repeated.
-  void note_blocked(const Event& event, const std::string& reason);
+  void note_blocked(const Event& event);
 
  private:
   void watch_stream(const std::stop_token& stop);
@@ -55,8 +55,6 @@ class BusBackpressure {
   std::vector<NameStatus> groups_ GUARDED_BY(mutex_);
   /// When the report lapses, by tenant and channel.
   std::map<std::pair<std::string, std::string>, Deadline> blocked_channels_ GUARDED_BY(mutex_);
-  /// Why the latest of those channels is blocked.
-  std::string reason_ GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

@@ -14,8 +14,8 @@ namespace busway::service {
 
 namespace {
 
-/// Every tenant waits while one tenant's event is checked against its schema. So this adds the time
-/// of a check to the tenant's total for the batch, and throws Error once that is too much. It
+/// Capture has only a few workers, so no tenant may keep one for long. This adds the time of a check
+/// against a schema to the total for the batch, and throws Error once that is too much. It
 /// counts CPU time, so that a busy host makes no difference.
 class SchemaTimer {
  public:
@@ -52,19 +52,7 @@ class CaptureHandler::Batch {
       if (!snapshot_) snapshot_ = handler_.config_.refresh();
       if (is_wanted(event)) prepare(event);
     }
-    // The tenants' logs are written at the same time.
-    std::map<const Tenant*, std::future<Receipts>> receipts;
-    for (const auto& [tenant, entries] : entries_)
-      receipts[tenant] = handler_.intake_.submit(*tenant, entries);
-    std::exception_ptr failure;
-    for (auto& [tenant, future] : receipts) {
-      try {
-        await(*tenant, future);
-      } catch (const Error&) {
-        failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
+    if (!entries_.empty()) store(snapshot_->require(events.front().tenant()));
     // Dead letters are added last, because a later failure would repeat them.
     for (auto& [event, reason] : refused_) add_dead_letter(std::move(event), reason, stop);
   }
@@ -75,7 +63,7 @@ class CaptureHandler::Batch {
 
   bool is_wanted(const Event& event) {
     const auto [known, is_new] =
-        wanted_.try_emplace({event.tenant(), event.type(), event.source()});
+        wanted_.try_emplace({event.type(), event.source()});
     if (is_new) {
       const Tenant* tenant = snapshot_->named(event.tenant());
       known->second =
@@ -96,9 +84,9 @@ class CaptureHandler::Batch {
       // on that.
       const Event checked = with_envelope(event, event.envelope(), Destination::log);
       std::optional<SchemaTimer> timer;
-      if (tenant->types.contains(event.type())) timer.emplace(schema_time_[tenant]);
+      if (tenant->types.contains(event.type())) timer.emplace(schema_time_);
       NewEntry entry = handler_.intake_.make_entry(*tenant, checked, Entry::captured, now_);
-      entries_[tenant].push_back(std::move(entry));
+      entries_.push_back(std::move(entry));
     } catch (const Error& error) {
       refused_.emplace_back(event, error.what());
     }
@@ -106,6 +94,7 @@ class CaptureHandler::Batch {
 
   // An outage ends when the log's periodic refresh succeeds, so no batch has to wait to find out.
   void refuse_during_outage(const Tenant& tenant) const {
+    const MutexLock lock(handler_.mutex_);
     const auto found = handler_.outages_.find(tenant.id);
     if (found == handler_.outages_.end()) return;
     const Outage& outage = found->second;
@@ -115,28 +104,28 @@ class CaptureHandler::Batch {
     }
   }
 
-  void await(const Tenant& tenant, std::future<Receipts>& future) {
-    const std::vector<NewEntry>& entries = entries_.at(&tenant);
+  void store(const Tenant& tenant) {
     try {
-      const Receipts receipts = future.get();
-      handler_.outages_.erase(tenant.id);
+      const Receipts receipts = handler_.intake_.submit(tenant, entries_).get();
+      if (const MutexLock lock(handler_.mutex_); !handler_.outages_.empty()) handler_.outages_.erase(tenant.id);
       for (std::size_t i = 0; i < receipts.size(); ++i) {
         if (receipts[i].status == Receipt::Status::stored) ++handler_.counters_.captured;
         if (receipts[i].status != Receipt::Status::conflict) continue;
-        refused_.emplace_back(entries[i]->event(), describe_conflict(receipts[i]));
+        refused_.emplace_back(entries_[i]->event(), describe_conflict(receipts[i]));
       }
     } catch (const Error& error) {
       // A tenant whose log is full must not hold back the others, so its events become dead
       // letters. If one event of several is refused, the bus retries them singly, which finds it.
-      if (error.code() != ErrorCode::full && (!is_refusal_of_event(error) || entries.size() > 1)) {
+      if (error.code() != ErrorCode::full && (!is_refusal_of_event(error) || entries_.size() > 1)) {
         if (!is_refusal_of_event(error)) note_failure(tenant, error);
         throw;
       }
-      for (const NewEntry& entry : entries) refused_.emplace_back(entry->event(), error.what());
+      for (const NewEntry& entry : entries_) refused_.emplace_back(entry->event(), error.what());
     }
   }
 
   void note_failure(const Tenant& tenant, const Error& error) {
+    const MutexLock lock(handler_.mutex_);
     if (!handler_.config_.is_reachable()) {
       handler_.outages_.clear();
       return;
@@ -153,7 +142,7 @@ class CaptureHandler::Batch {
                              .subscriber = std::string(capture_name),
                              .reason = reason,
                              .attempts = 1};
-      if (is_owed || Clock::now() > handler_.discard_unknown_until_) {
+      if (is_owed || Clock::now() > handler_.discard_unknown_until_.load()) {
         add_tenant_dead_letter(handler_.bus_, std::move(dead_letter), is_owed,
                                {deadline_after(1s), stop});
         return;
@@ -170,15 +159,14 @@ class CaptureHandler::Batch {
   CaptureHandler& handler_;
   const Millis now_ = now_millis();
   ConfigSnapshotPtr snapshot_;
-  /// By tenant, channel and source.
-  std::map<std::array<std::string_view, 3>, bool> wanted_;
-  std::map<const Tenant*, std::vector<NewEntry>> entries_;
-  std::map<const Tenant*, std::chrono::nanoseconds> schema_time_;
+  /// By channel and source.
+  std::map<std::array<std::string_view, 2>, bool> wanted_;
+  std::vector<NewEntry> entries_;
+  std::chrono::nanoseconds schema_time_{};
   std::vector<std::pair<Event, std::string>> refused_;
 };
 
 void CaptureHandler::operator()(std::span<const Event> events, const Delivery& delivery) {
-  const MutexLock lock(mutex_);
   Batch(*this).capture(events, delivery.stop);
 }
 

@@ -22,7 +22,7 @@ class CaptureHandler {
         counters_(counters),
         options_(options) {}
 
-  /// If this throws, the bus delivers the events again, and those that were logged already count as
+  /// The events are all of one tenant. If this throws, the bus delivers the events again, and those that were logged already count as
   /// duplicates.
   void operator()(std::span<const Event> events, const Delivery& delivery);
 
@@ -43,12 +43,11 @@ class CaptureHandler {
   Counters& counters_;
   const ServiceOptions& options_;
 
-  /// Held while a batch is handled, and guards the members after it.
   Mutex mutex_;
   /// By tenant ID.
-  std::map<std::string, Outage> outages_;
+  std::map<std::string, Outage> outages_ GUARDED_BY(mutex_);
   /// Until then, the dead-letter queue is taken to be full.
-  Deadline discard_unknown_until_;
+  std::atomic<Deadline> discard_unknown_until_{};
 };
 
 }  // namespace busway::service

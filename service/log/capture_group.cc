@@ -121,6 +121,7 @@ class JetStreamGroup final : public CaptureGroup {
     if (options.channels.empty()) return;
     // This member only lists the channels, and handles nothing.
     options.stop_after = 0;
+    options.workers = 1;
     std::ignore = bus_.subscribe(std::move(options), on_batch(handler_));
   }
 
@@ -177,11 +178,13 @@ SubscribeOptions CaptureGroup::member_options(Channels channels) {
           .channels = std::move(channels),
           .start = Start::Now{},
           .retry = {.max_attempts = 0, .max_backoff = 1s},
+          .workers = 8,
           // Each tenant has a log of its own, so its events must wait only for each other.
           .key = [](const Event& event) { return std::string(event.tenant()); },
           // One node captures at a time, so that Seq follows the order of publishing.
           .exclusive = true,
-          .join_if_shared = true};
+          .join_if_shared = true,
+          .batch_by_key = true};
 }
 
 bool CaptureGroup::cover(const Channels& held, const Channels& wanted) {

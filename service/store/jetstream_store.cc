@@ -4,6 +4,7 @@
 #include "jetstream/records.h"
 #include "service/store/growing_stream.h"
 #include "service/store/jetstream_overflow.h"
+#include "service/store/node_messages.h"
 
 namespace busway::service {
 namespace {
@@ -131,6 +132,15 @@ class JetStreamStore final : public Store {
           const std::string tenant(take_until(text, ' '));
           listener(tenant, parse_number<std::uint64_t>(text).value_or(0));
         })));
+  }
+
+  void send_to_node(const std::string& node, const std::string& message) override {
+    service::send_to_node(streams_, node, message);
+  }
+
+  std::shared_ptr<void> listen_as_node(const std::string& node,
+                                       const std::function<void(std::string)>& listener) override {
+    return service::listen_as_node(streams_, node, listener);
   }
 
   void close() override {

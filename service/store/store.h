@@ -162,6 +162,13 @@ class Store {
   /// lost. Set it once, before any log is opened.
   virtual void on_append(
       std::function<void(const std::string& tenant, std::uint64_t last)> listener) = 0;
+  /// Sends a message of any size to another node. It can be lost. Only a shared store has others.
+  virtual void send_to_node(const std::string& /*node*/, const std::string& /*message*/) {}
+  /// The listener gets the messages for this node until the result is destroyed. It must not block.
+  virtual std::shared_ptr<void> listen_as_node(
+      const std::string& /*node*/, const std::function<void(std::string)>& /*listener*/) {
+    return nullptr;
+  }
   /// Makes running and later calls give up, and stops the listener.
   virtual void close() = 0;
 };

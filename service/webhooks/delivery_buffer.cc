@@ -1,78 +1,56 @@
 #include "service/webhooks/delivery_buffer.h"
 
-#include "service/config/authorization.h"
 #include "service/webhooks/signed_request.h"
 
 namespace busway::service {
 namespace {
 
 constexpr std::size_t max_capacity = 1024;
-// With this, a slow endpoint keeps 64 KiB of its backlog in memory, and a fast one 2 MiB.
-constexpr std::size_t bytes_per_slot = 2048;
 // The worker is woken after this delay, so that results that arrive together share one write.
 constexpr auto collection_delay = 5ms;
 
 }  // namespace
 
-bool DeliveryBuffer::Queue::is_low() const {
-  return pending_deliveries.size() <= capacity / 2 && bytes <= capacity * bytes_per_slot / 2;
-}
-
-PageSize DeliveryBuffer::space(QueueKind kind) {
-  const MutexLock lock(mutex_);
-  const Queue& queue = queue_of(kind);
-  if (!queue.is_low()) return {0, 0};
-  return {queue.capacity - queue.pending_deliveries.size(),
-          queue.capacity * bytes_per_slot - queue.bytes};
-}
-
-void DeliveryBuffer::add(QueueKind kind, std::vector<PendingDelivery> pending_deliveries,
-                         bool more) {
-  const MutexLock lock(mutex_);
-  Queue& queue = queue_of(kind);
-  for (PendingDelivery& pending : pending_deliveries) {
-    queue.bytes += pending.entry->bytes().size();
-    queue.pending_deliveries.push_back(std::move(pending));
-  }
-  queue.wake_when_low = more;
-}
-
 DeliveryBuffer::Results DeliveryBuffer::take_results() {
-  const MutexLock lock(mutex_);
+  const MutexLock lock(outlet_mutex);
   return {std::exchange(finished_, {}), policy_.outage().health(), policy_.outage().last_failure(),
           policy_.is_gone()};
 }
 
 void DeliveryBuffer::note_requeued(int count) {
-  const MutexLock lock(mutex_);
+  const MutexLock lock(outlet_mutex);
   policy_.outage().note_requeued(count);
 }
 
 void DeliveryBuffer::resume() {
-  const MutexLock lock(mutex_);
+  const MutexLock lock(outlet_mutex);
   policy_.resume();
 }
 
-std::size_t DeliveryBuffer::in_flight() const {
-  const MutexLock lock(mutex_);
-  return in_flight_;
+bool DeliveryBuffer::wind_down() {
+  const MutexLock lock(outlet_mutex);
+  return in_flight_ == 0;
 }
 
-bool DeliveryBuffer::has_waiting() const {
-  const MutexLock lock(mutex_);
-  return !queues_[0].pending_deliveries.empty() || !queues_[1].pending_deliveries.empty();
+Deadline DeliveryBuffer::offer(const Webhook& webhook) {
+  MutexLock lock(outlet_mutex);
+  if (!webhook.enabled() || next_queue().pending_deliveries.empty()) return no_deadline;
+  lock.unlock();
+  sender_.offer(shared_from_this());
+  lock.lock();
+  // The sender takes nothing while the configuration cache is stale, so the offer is repeated.
+  return deadline_after(in_flight_ == 0 ? 200ms : 2s);
 }
 
 std::optional<PendingDelivery> DeliveryBuffer::pop(const Tenant& tenant, const Webhook& webhook,
                                                    std::size_t window) {
-  MutexLock lock(mutex_);
-  if (queues_.at(turn_ % 2).pending_deliveries.empty()) ++turn_;
-  Queue& queue = queues_.at(turn_ % 2);
+  MutexLock lock(outlet_mutex);
+  Queue& queue = next_queue();
   if (policy_.outage().is_failing()) window = 1;
   if (in_flight_ >= window || queue.pending_deliveries.empty()) return {};
   // This is checked under the lock. So once a stopping owner has seen none in flight, no other
   // starts.
-  const std::shared_ptr<Owner> owner = owner_.lock();
+  const std::shared_ptr<Owner> owner = living_owner();
   if (!owner || !owner->may_send()) return {};
   const Deadline now = Clock::now();
   if (const Deadline start = policy_.next_start(); start > now) {
@@ -80,24 +58,10 @@ std::optional<PendingDelivery> DeliveryBuffer::pop(const Tenant& tenant, const W
     owner->wake_by(start);
     return {};
   }
-  ++turn_;
-  std::optional<PendingDelivery> pending = std::move(queue.pending_deliveries.front());
-  queue.pending_deliveries.pop_front();
-  queue.bytes -= pending->entry->bytes().size();
+  PendingDelivery pending = pop_and_authorize(tenant, webhook);
   ++in_flight_;
-  const Event& event = pending->entry->event();
-  const AccessDecision decision =
-      check_access(tenant, role_of(webhook), {event.type(), event.source(), subscription_});
-  if (decision == AccessDecision::allowed) {
-    pending->next_state.reset();
-    policy_.note_start(now, webhook.max_per_second());
-  } else {
-    pending->next_state = DeliveryState::denied;
-    pending->delivery.set_error(decision == AccessDecision::above_role
-                                    ? "the subscription's role may not receive the channel"
-                                    : "a policy denies it");
-  }
-  const bool wants_more = queue.is_low() && std::exchange(queue.wake_when_low, false);
+  if (!pending.next_state) policy_.note_start(now, webhook.max_per_second());
+  const bool wants_more = queue.take_wish_for_more();
   lock.unlock();
   if (wants_more) owner->wake_by({});
   return pending;
@@ -141,18 +105,16 @@ void DeliveryBuffer::record_attempt(PendingDelivery pending, const AttemptResult
   counters_.attempt_micros += outcome.took.count();
   pending.delivery.set_seq(pending.entry->seq);
   Deadline wake_time;
-  MutexLock lock(mutex_);
+  MutexLock lock(outlet_mutex);
   pending.next_state = policy_.note_outcome(pending.delivery, outcome, Clock::now(), now_millis());
   if (outcome.reused_connection_closed) {
     // A new connection cannot fail in the same way, so this happens at most once between two waits.
     pending.needs_new_connection = true;
     --in_flight_;
-    Queue& queue = queue_of(QueueKind::retries);
-    queue.bytes += pending.entry->bytes().size();
-    queue.pending_deliveries.push_front(std::move(pending));
+    queue_of(QueueKind::retries).put_back(std::move(pending));
   } else {
     is_slow_ = outcome.took > 1s || policy_.outage().is_failing();
-    for (Queue& queue : queues_)
+    for (Queue& queue : queues)
       queue.capacity = is_slow_ ? min_capacity : std::min(queue.capacity + 1, max_capacity);
     wake_time = finish(std::move(pending));
   }
@@ -161,7 +123,7 @@ void DeliveryBuffer::record_attempt(PendingDelivery pending, const AttemptResult
 }
 
 void DeliveryBuffer::finish_unsent(PendingDelivery pending) {
-  MutexLock lock(mutex_);
+  MutexLock lock(outlet_mutex);
   const Deadline wake_time = finish(std::move(pending));
   lock.unlock();
   wake_owner_by(wake_time);
@@ -171,11 +133,6 @@ Deadline DeliveryBuffer::finish(PendingDelivery pending) {
   --in_flight_;
   finished_.push_back(std::move(pending));
   return finished_.size() == 1 ? deadline_after(collection_delay) : no_deadline;
-}
-
-void DeliveryBuffer::wake_owner_by(Deadline time) const {
-  if (const std::shared_ptr<Owner> owner = time == no_deadline ? nullptr : owner_.lock())
-    owner->wake_by(time);
 }
 
 }  // namespace busway::service

@@ -26,6 +26,8 @@ constexpr auto trim_poll_interval = 20ms;
 // A trim can keep failing, for example on a full disk, which the worker's progress would relieve.
 constexpr auto longest_wait_for_trim = 5s;
 
+using QueueKind = DeliveryOutlet::QueueKind;
+
 /// The worker's position in the live log or in a replay.
 struct LogCursor {
   SequenceRange range{};
@@ -38,14 +40,16 @@ struct LogCursor {
   }
 };
 
-class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
+class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
  public:
   DeliveryWorker(const JobContext& context, const Tenant& tenant, const std::string& subscription,
-                 Sender& sender, Counters& counters, const ServiceOptions& options)
+                 Sender& sender, PullRouter& pulls, Counters& counters,
+                 const ServiceOptions& options)
       : Job(context, tenant, subscription),
         id_(subscription),
         progress_store_(context.progress_store),
         sender_(sender),
+        pulls_(pulls),
         counters_(counters),
         options_(options),
         retries_(event_log->store(), subscription),
@@ -59,32 +63,41 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   }
 
   void begin(const Tenant& tenant) override {
-    buffer_ = std::make_shared<DeliveryBuffer>(
-        config, counters_, EndpointPolicy(options_.retry_ladder, progress.endpoint()), tenant_id,
-        id_, std::shared_ptr<DeliveryBuffer::Owner>(shared_from_this(), this));
-    live_.range = backlog_ranges(*tenant.webhooks.at(id_), progress).front();
+    const Webhook& webhook = *tenant.webhooks.at(id_);
+    const std::shared_ptr<DeliveryOutlet::Owner> self(shared_from_this(), this);
+    if (is_pulled(webhook)) {
+      buffer_ = pulls_.open(tenant, id_, self);
+    } else {
+      buffer_ = std::make_shared<DeliveryBuffer>(
+          config, sender_, counters_, EndpointPolicy(options_.retry_ladder, progress.endpoint()),
+          tenant_id, id_, self);
+    }
+    if (webhook.ordered()) retries_.keep_order(order_.emplace());
+    live_.range = backlog_ranges(webhook, progress).front();
   }
 
   Deadline work(const Tenant& tenant) override {
     const Webhook& webhook = *tenant.webhooks.at(id_);
-    if (!tenant.secrets.at(id_)->signing)
+    if (!tenant.secrets.at(id_)->signing && !is_pulled(webhook))
       note_error("no master key of the node that delivers opens the secret");
     if (std::exchange(seen_requeues_, webhook.requeues()) != webhook.requeues()) {
       retries_.expect_new_records();
       record_quota_.forget();
     }
     if (std::exchange(seen_resumed_, webhook.resumed()) != webhook.resumed()) buffer_->resume();
+    // Any record may be the first of its subject, so all must be known before anything goes out.
+    if (order_ && !retries_.has_read_all()) {
+      retries_.poll_store(Clock::now());
+      return {};
+    }
     // This comes first, so that nothing more is read while results cannot be stored.
     collect_results(webhook);
     store_results(tenant);
     choose_replay(webhook);
     const bool can_read_on = fill_from_log(tenant, webhook);
     Deadline next = webhook.enabled() ? fill_from_retries() : no_deadline;
-    if (webhook.enabled() && buffer_->has_waiting()) {
-      sender_.offer(buffer_);
-      // The sender takes nothing while the configuration cache is stale, so the offer is repeated.
-      next = std::min(next, deadline_after(buffer_->in_flight() == 0 ? 200ms : 2s));
-    }
+    next = std::min(next, buffer_->offer(webhook));
+    if (std::exchange(has_more_to_do_, false)) next = {};
     if (!unstored_.empty()) next = std::min(next, deadline_after(unstored_poll_interval));
     if (awaited_log_first_ != 0) next = std::min(next, deadline_after(trim_poll_interval));
     note_position();
@@ -103,7 +116,7 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   }
 
   bool wind_down(const Tenant& tenant) override {
-    const bool is_quiet = buffer_->in_flight() == 0;
+    const bool is_quiet = buffer_->wind_down();
     collect_results(*tenant.webhooks.at(id_));
     store_results(tenant);
     return is_quiet;
@@ -135,15 +148,16 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       const auto space = [&]() -> PageSize {
         if (cursor->range.from >= std::min(cursor->range.end, last_readable_seq + 1)) return {0, 0};
         has_more = true;
-        if (unstored_.size() >= max_unstored || !webhook.enabled() || awaited_log_first_ != 0)
+        if (unstored_.size() >= max_unstored || !webhook.enabled() || awaited_log_first_ != 0 ||
+            (order_ && order_->is_full()))
           return {0, 0};
-        return buffer_->space(DeliveryBuffer::QueueKind::first_attempts);
+        return buffer_->space(QueueKind::first_attempts);
       };
       if (const PageSize size = space(); size.items > 0)
         read(tenant, webhook, *cursor, size, has_more);
       can_read_on = can_read_on || space().items > 0;
     }
-    buffer_->add(DeliveryBuffer::QueueKind::first_attempts, {}, has_more);
+    buffer_->add(QueueKind::first_attempts, {}, has_more);
     return can_read_on;
   }
 
@@ -174,8 +188,19 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
       bytes += entry->bytes().size();
     }
     range.from = std::min(next, end);
-    buffer_->add(DeliveryBuffer::QueueKind::first_attempts, std::move(pending_deliveries),
-                 has_more);
+    pass_on(QueueKind::first_attempts, std::move(pending_deliveries), has_more);
+  }
+
+  void pass_on(QueueKind kind, std::vector<PendingDelivery> pending_deliveries, bool has_more) {
+    if (order_) {
+      for (PendingDelivery& pending : pending_deliveries) order_->add(std::move(pending));
+      SubjectOrder::Moves moves = order_->take_moves();
+      for (const SubjectPlace& place : moves.promoted) retries_.promote(place);
+      has_more_to_do_ = has_more_to_do_ || !moves.to_store.empty();
+      std::ranges::move(moves.to_store, std::back_inserter(unstored_));
+      pending_deliveries = std::move(moves.ready);
+    }
+    buffer_->add(kind, std::move(pending_deliveries), has_more);
   }
 
   // Reads from the overflow if the log has been trimmed past `from`.
@@ -216,19 +241,21 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   // Returns when the next retry is due, or never if the buffer will wake the worker first.
   Deadline fill_from_retries() {
     retries_.poll_store(Clock::now());
-    const PageSize space = buffer_->space(DeliveryBuffer::QueueKind::retries);
+    const PageSize space = buffer_->space(QueueKind::retries);
     std::vector<PendingDelivery> due = retries_.take_due(space, now_millis());
     // Failures that could not be stored are retried from memory.
     const auto held = std::ranges::stable_partition(
         unstored_, [&, now = now_millis()](const PendingDelivery& pending) {
           return space.items == 0 || pending.next_state != DeliveryState::queued ||
-                 pending.delivery.next_attempt() > now;
+                 pending.delivery.next_attempt() > now ||
+                 (order_ && !order_->is_first(place_of(pending)));
         });
     std::ranges::move(held, std::back_inserter(due));
     unstored_.erase(held.begin(), held.end());
-    buffer_->add(DeliveryBuffer::QueueKind::retries, std::move(due), true);
+    pass_on(QueueKind::retries, std::move(due), false);
     const std::optional<Millis> next_due = retries_.next_due();
-    const bool has_space = buffer_->space(DeliveryBuffer::QueueKind::retries).items > 0;
+    const bool has_space = buffer_->space(QueueKind::retries).items > 0;
+    if (!has_space || space.items == 0) buffer_->add(QueueKind::retries, {}, true);
     return next_due && has_space ? deadline_of(*next_due) : no_deadline;
   }
 
@@ -254,8 +281,12 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   }
 
   void collect_results(const Webhook& webhook) {
-    DeliveryBuffer::Results results = buffer_->take_results();
-    for (PendingDelivery& pending : results.finished) add_result(std::move(pending));
+    DeliveryOutlet::Results results = buffer_->take_results();
+    for (PendingDelivery& pending : results.finished) {
+      if (order_) order_->finish(pending);
+      add_result(std::move(pending));
+    }
+    if (order_) pass_on(QueueKind::first_attempts, {}, true);
     const Millis failing_since = results.health.failing_since();
     if ((failing_since == 0) != (progress.endpoint().failing_since() == 0)) {
       report(logger, failing_since == 0 ? LogLevel::info : LogLevel::warning, "subscription {}: {}",
@@ -372,9 +403,13 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
   const std::string id_;
   KeyValueStore& progress_store_;
   Sender& sender_;
+  PullRouter& pulls_;
   Counters& counters_;
   const ServiceOptions& options_;
-  std::shared_ptr<DeliveryBuffer> buffer_;
+  std::shared_ptr<DeliveryOutlet> buffer_;
+  /// Only for an ordered subscription.
+  std::optional<SubjectOrder> order_;
+  bool has_more_to_do_ = false;
   DueRetries retries_;
   DeliveryRecordQuota record_quota_;
   LogCursor live_;
@@ -398,8 +433,10 @@ class DeliveryWorker final : public Job, public DeliveryBuffer::Owner {
 
 std::shared_ptr<Job> make_delivery_worker(const JobContext& context, const Tenant& tenant,
                                           const std::string& subscription, Sender& sender,
-                                          Counters& counters, const ServiceOptions& options) {
-  return std::make_shared<DeliveryWorker>(context, tenant, subscription, sender, counters, options);
+                                          PullRouter& pulls, Counters& counters,
+                                          const ServiceOptions& options) {
+  return std::make_shared<DeliveryWorker>(context, tenant, subscription, sender, pulls, counters,
+                                          options);
 }
 
 }  // namespace busway::service

@@ -2,6 +2,7 @@
 
 #include "service/common/counters.h"
 #include "service/jobs/job.h"
+#include "service/webhooks/pull_router.h"
 #include "service/webhooks/sender.h"
 
 namespace busway::service {
@@ -11,6 +12,7 @@ namespace busway::service {
 /// advances.
 std::shared_ptr<Job> make_delivery_worker(const JobContext& context, const Tenant& tenant,
                                           const std::string& subscription, Sender& sender,
-                                          Counters& counters, const ServiceOptions& options);
+                                          PullRouter& pulls, Counters& counters,
+                                          const ServiceOptions& options);
 
 }  // namespace busway::service

@@ -6,13 +6,24 @@ void DueRetries::poll_store(Deadline now) {
   if (now < next_poll_) return;
   const std::vector<DeliveryRecord> page = store_.deliveries(query_, {});
   for (const DeliveryRecord& record : page) {
-    waiting_.push({decode<stored::DeliveryRecord>(record.data).delivery().next_attempt(),
-                   record.position, record.data.size()});
+    auto content = decode<stored::DeliveryRecord>(record.data);
+    SubjectPlace place;
+    if (order_ != nullptr) {
+      const Entry entry(record.seq, std::move(*content.mutable_entry()));
+      place = SubjectPlace::of(entry.event(), record.seq, content.delivery().replay());
+      order_->note_stored(place);
+    }
+    waiting_.push({content.delivery().next_attempt(), record.position, record.data.size(), place});
     query_.after = record.position;
   }
   // A node that queues records announces them afterwards. This poll covers one that died in
   // between.
   if (page.empty()) next_poll_ = now + 1min;
+  has_read_all_ = has_read_all_ || page.empty();
+}
+
+void DueRetries::promote(SubjectPlace place) {
+  while (const auto entry = behind_others_.extract(place)) waiting_.push(entry.mapped());
 }
 
 std::vector<PendingDelivery> DueRetries::take_due(PageSize size, Millis now) {
@@ -21,6 +32,10 @@ std::vector<PendingDelivery> DueRetries::take_due(PageSize size, Millis now) {
   for (std::size_t bytes = 0; !waiting_.empty() && waiting_.top().due <= now &&
                               due.size() < size.items && bytes < size.bytes;
        waiting_.pop()) {
+    if (order_ != nullptr && !order_->is_first(waiting_.top().place)) {
+      behind_others_.emplace(waiting_.top().place, waiting_.top());
+      continue;
+    }
     bytes += due.emplace_back(waiting_.top()).bytes;
     positions.push_back(due.back().position);
   }

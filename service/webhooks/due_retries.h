@@ -5,17 +5,25 @@
 #include <string>
 #include <vector>
 
-#include "service/webhooks/delivery_record.h"
+#include "service/webhooks/subject_order.h"
 
 namespace busway::service {
 
-/// Orders a subscription's queued delivery records by the time of their next attempt. It keeps 24
+/// Orders a subscription's queued delivery records by the time of their next attempt. It keeps 40
 /// bytes for each, and the records stay in the store. One thread at a time may use it. Calls that
 /// reach the store throw Error.
 class DueRetries {
  public:
   DueRetries(TenantStore& store, std::string subscription)
       : store_(store), query_{std::move(subscription)} {}
+
+  /// From now on, a record is due only when it is the first of its subject. Call it before any
+  /// poll.
+  void keep_order(SubjectOrder& order) { order_ = &order; }
+  /// The place has become the first of its subject.
+  void promote(SubjectPlace place);
+  /// Whether every record that existed at the start has been read.
+  [[nodiscard]] bool has_read_all() const { return has_read_all_; }
 
   /// Makes the next `poll_store` look for new records.
   void expect_new_records() { next_poll_ = {}; }
@@ -33,6 +41,7 @@ class DueRetries {
     Millis due;
     std::uint64_t position;
     std::size_t bytes;
+    SubjectPlace place;
 
     auto operator<=>(const Waiting&) const = default;
   };
@@ -41,6 +50,10 @@ class DueRetries {
   DeliveryRecordQuery query_;
   Deadline next_poll_;
   std::priority_queue<Waiting, std::deque<Waiting>, std::greater<>> waiting_;
+  bool has_read_all_ = false;
+  SubjectOrder* order_ = nullptr;
+  /// Records whose time has come, and which are not the first of their subjects.
+  std::multimap<SubjectPlace, Waiting> behind_others_;
 };
 
 }  // namespace busway::service

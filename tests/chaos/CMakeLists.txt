@@ -1,5 +1,5 @@
-busway_program(busway_chaos checker.cc clients.cc main.cc network.cc service_storm.cc storm.cc
-  testbed.cc upgrade.cc)
+busway_program(busway_chaos checker.cc clients.cc folder_storm.cc main.cc network.cc
+  service_storm.cc storm.cc testbed.cc upgrade.cc)
 target_link_libraries(busway_chaos PRIVATE busway_service_rig busway_jetstream)
 set_target_properties(busway_chaos PROPERTIES OUTPUT_NAME busway-chaos)
 
@@ -25,3 +25,11 @@ foreach(mode single-node nats)
   add_test(NAME "chaos: the service loses nothing to kill -9, ${mode}"
     COMMAND busway_chaos --service ${mode} --faults 4 --longest-fault 1)
 endforeach()
+
+foreach(fault kills power-cuts)
+  add_test(NAME "chaos: a bus in a folder loses nothing to ${fault}"
+    COMMAND busway_chaos --folder ${fault} --faults 20)
+endforeach()
+set(name "chaos: the checker fails on a disk that ignores syncs")
+add_test(NAME "${name}" COMMAND busway_chaos --folder power-cuts --faults 20 --plant-loss)
+set_tests_properties("${name}" PROPERTIES PASS_REGULAR_EXPRESSION "FAILED: [1-9][0-9]* lost")

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tests/chaos/clients.h"
+#include "tests/chaos/folder_storm.h"
 #include "tests/chaos/service_storm.h"
 #include "tests/chaos/upgrade.h"
 
@@ -18,6 +19,7 @@ constexpr std::string_view usage =
     "  --longest-fault N  In seconds (7)\n"
     "  --namespaces       A network namespace a process, with partitions; needs root\n"
     "  --service MODE     Test the service instead, on loopback: single-node or nats\n"
+    "  --folder FAULT     Test a bus in a folder instead, with kills or power-cuts\n"
     "  --rate N           Events a second from each of the two publishers (5000)\n"
     "  --keep FOLDER      Keep the clients' journals and logs there\n"
     "  --plant-loss       Purge events from a backlog, to see the checker fail\n"
@@ -31,7 +33,12 @@ int run(const std::vector<std::string>& words) {
     run_client({words[0], words[1], std::stoull(words[2]), std::stoi(words[3]), words[4]});
     return 0;
   }
+  if (words.size() == 4 && words[0] == "folder-client") {
+    run_folder_client(words[1], std::stoull(words[2]), words[3]);
+    return 0;
+  }
   StormSettings settings;
+  std::string folder_fault;
   std::optional<rig::Mode> service;
   std::string released_client;
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -45,6 +52,8 @@ int run(const std::vector<std::string>& words) {
       settings.longest_fault_seconds = std::max(1, std::stoi(words.at(++i)));
     } else if (words[i] == "--service") {
       service = words.at(++i) == "nats" ? rig::Mode::nats : rig::Mode::single_node;
+    } else if (words[i] == "--folder") {
+      folder_fault = words.at(++i);
     } else if (words[i] == "--namespaces") {
       settings.namespaces = true;
     } else if (words[i] == "--rate") {
@@ -64,6 +73,8 @@ int run(const std::vector<std::string>& words) {
       return 2;
     }
   }
+  if (!folder_fault.empty())
+    return run_folder_storm(folder_fault == "power-cuts", settings) ? 0 : 1;
   if (!released_client.empty()) return run_upgrade(released_client, settings) ? 0 : 1;
   const bool passed = service ? run_service_storm(*service, settings) : run_storm(settings);
   return passed ? 0 : 1;

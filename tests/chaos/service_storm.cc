@@ -159,6 +159,57 @@ class SmallTenant {
   std::uint64_t refusals_ = 0;
 };
 
+/// Two processes that share an ordered pull subscription. One is killed at each fault.
+class PullConsumers {
+ public:
+  explicit PullConsumers(const rig::Deployment& service) : service_(service) {
+    rig::json_of(http::Client({service.nodes[0].url(), rig::admin_key})
+                     .send({"POST",
+                            rig::module_path + "/subscriptions",
+                            {},
+                            R"({"name":"pulled","ordered":true})"}),
+                 201);
+  }
+
+  /// Starts those that are not running. One ends at once if its node is down.
+  void revive() {
+    for (std::size_t i = 0; i < processes_.size(); ++i) {
+      std::optional<rig::Process>& process = processes_.at(i);
+      if (process && process->running()) continue;
+      collect();
+      read_bytes_.at(i) = 0;
+      process.emplace(rig::Command{{rig::busway_program(), "sub", "--name", "pulled", "--server",
+                                    service_.nodes[i % service_.nodes.size()].url()},
+                                   {"BUSWAY_KEY=" + rig::admin_key}});
+    }
+  }
+
+  void kill_one() {
+    if (std::optional<rig::Process>& process = processes_.at(++kills_ % 2)) process->kill();
+    revive();
+  }
+
+  /// Adds what they have printed to `printed`.
+  void collect() {
+    for (std::size_t i = 0; i < processes_.size(); ++i) {
+      const std::optional<rig::Process>& process = processes_.at(i);
+      const std::string output = process ? process->output() : "";
+      std::size_t& read = read_bytes_.at(i);
+      for (std::size_t end = 0; (end = output.find('\n', read)) != std::string::npos;
+           read = end + 1)
+        printed.add(Event::from_json(output.substr(read, end - read)).id());
+    }
+  }
+
+  Tally printed;
+
+ private:
+  const rig::Deployment& service_;
+  std::array<std::optional<rig::Process>, 2> processes_;
+  std::array<std::size_t, 2> read_bytes_{};
+  std::size_t kills_ = 0;
+};
+
 bool is_live(std::string_view id) { return id.starts_with("live"); }
 
 class ServiceStorm {
@@ -191,6 +242,7 @@ class ServiceStorm {
       threads.emplace_back([this](const std::stop_token& stop) { small_.publish(stop); });
       for (int i = 0; i < publishers; ++i)
         threads.emplace_back([this, i](const std::stop_token& stop) { publish(i, stop); });
+      pullers_.revive();
       await_progress();
       if (!rig::eventually([&] { return small_.has_overflowed(); }, 60s))
         throw std::runtime_error("nothing moved to the overflow; the service said:\n" +
@@ -199,6 +251,7 @@ class ServiceStorm {
         if (cluster_ && fault == settings_.faults / 2) service_.nodes.at(--living_).kill();
         inject();
         await_progress();
+        pullers_.kill_one();
       }
     }
     small_.repair();
@@ -220,9 +273,10 @@ class ServiceStorm {
       std::string lines;
       for (int i = 0; i < events_per_request; ++i) {
         lines += fmt::format(
-            R"({{"ID":"{0}-{1}-{2}-{3}","Type":"{4}.chaos","Time":"2026-06-01T12:00:00Z"}})"
+            R"({{"ID":"{0}-{1}-{2}-{3}","Type":"{4}.chaos","Subject":"{5}","Time":"2026-06-01T12:00:00Z"}})"
             "\n",
-            i % 2 == 0 ? "live" : "durable", publisher, request, i, i % 2 == 0 ? "live" : "work");
+            i % 2 == 0 ? "live" : "durable", publisher, request, i, i % 2 == 0 ? "live" : "work",
+            (request * events_per_request + i) % 500);
       }
       while (!try_to_publish(lines) && sleep_until(deadline_after(20ms), stop)) {
       }
@@ -283,10 +337,12 @@ class ServiceStorm {
 
   // A slow host has a longer backlog and less speed, so this waits for as long as deliveries
   // arrive. Counting takes CPU time from the service, so it is not done often.
-  void await_deliveries(std::chrono::seconds longest_pause) const {
+  void await_deliveries(std::chrono::seconds longest_pause) {
     Deadline give_up_at = deadline_after(longest_pause);
     for (std::uint64_t missing = count_lost(); missing > 0 && Clock::now() < give_up_at;) {
       std::this_thread::sleep_for(200ms);
+      pullers_.revive();
+      pullers_.collect();
       const std::uint64_t before = std::exchange(missing, count_lost());
       if (missing < before) give_up_at = deadline_after(longest_pause);
     }
@@ -302,7 +358,7 @@ class ServiceStorm {
              const auto lacks = [&](const Endpoint& endpoint) {
                return !endpoint.accepted.has(event.first);
              };
-             return std::ranges::any_of(endpoints_, lacks) ||
+             return std::ranges::any_of(endpoints_, lacks) || !pullers_.printed.has(event.first) ||
                     (bus_ && is_live(event.first) && !on_bus_.has(event.first));
            });
   }
@@ -350,6 +406,7 @@ class ServiceStorm {
   std::unique_ptr<rig::NatsCluster> cluster_;
   rig::Deployment service_;
   SmallTenant small_{service_};
+  PullConsumers pullers_{service_};
   std::size_t living_ = 3;
   Tally on_bus_;
   std::unique_ptr<Bus> bus_;

@@ -49,8 +49,8 @@ std::string without_spaces(std::string text) {
 
 TEST_CASE("each C++ sample of the manual is in a source that the tests run") {
   std::string sources;
-  for (const char* file :
-       {"tests/cli/doc_samples_test.cc", "examples/billing.cc", "examples/shop.cc"}) {
+  for (const char* file : {"tests/cli/doc_samples_test.cc", "examples/billing.cc",
+                           "examples/shop.cc", "tests/service/pull_test.cc"}) {
     sources += without_spaces(busway::rig::read_file(busway::test::source_dir + '/' + file));
   }
   for (const auto& page : std::filesystem::directory_iterator(busway::test::source_dir + "/docs")) {
@@ -145,6 +145,22 @@ TEST_CASE("the manual's samples publish and handle types of the user's own") {
   CHECK(dead.reason == "Payload must be an object");
   CHECK(dead.event.value_or(busway::test::numbered(0)).as<Tags>().names == Strings{"late"});
   CHECK_THROWS_AS(bus->publish({.type = "order.paid"}, shop::Refund()), busway::Error);
+}
+
+TEST_CASE("the manual's sample and commands work on a bus in a folder") {
+  const busway::rig::Scratch scratch;
+  const auto in_scratch = [&](std::string text) {
+    constexpr std::string_view shown = "/var/lib/shop";
+    for (std::size_t at = 0; (at = text.find(shown, at)) != std::string::npos;)
+      text.replace(at, shown.size(), scratch.path());
+    return text;
+  };
+  // The manual has: const auto bus = busway::open("file:///var/lib/shop/bus");
+  const auto bus = busway::open(in_scratch("file:///var/lib/shop/bus"));
+  const std::string commands = in_scratch(busway::test::samples_in("docs/folder.md", "sh").at(0));
+  busway::test::check_mentions(busway::test::output_of(busway::rig::run(
+                                   busway::test::shell_command(commands, scratch.path(), {}))),
+                               {"journal_events", "No dead letters", "backed up"});
 }
 
 TEST_CASE("the manual's sample schedules and cancels an event") {

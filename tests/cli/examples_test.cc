@@ -5,11 +5,15 @@
 
 namespace busway::test {
 
-TEST_CASE_FIXTURE(OnServer, "the README's program is the example and runs on both bindings") {
+TEST_CASE_FIXTURE(OnServer, "the README's program is the example and runs on every kind of bus") {
   check_mentions(rig::read_file(source_dir + "/README.md"),
                  {rig::read_file(source_dir + "/examples/billing.cc")});
   const std::string program = built("busway_example_billing");
-  CHECK(output_of(rig::run({{program}})) == "acme spent 4200 micro-USD\n");
+  const rig::Scratch scratch;
+  CHECK(output_of(rig::run({{"env", "-C", scratch.path(), program}})) ==
+        "acme spent 4200 micro-USD\n");
+  CHECK(std::filesystem::exists(scratch.path("bus/journal.db")));
+  CHECK(output_of(rig::run({{program, "inproc://"}})) == "acme spent 4200 micro-USD\n");
   CHECK(output_of(rig::run({{program, server.address()}})) == "acme spent 4200 micro-USD\n");
 }
 

@@ -126,6 +126,7 @@ TEST_CASE_FIXTURE(OnServer, "the demo shows the same on both bindings and leaves
   const std::string in_process = output_of(busway({"demo"}));
   check_mentions(in_process,
                  {"order-1 shipped on attempt 2", "dead letter: order-2", "200000 events, $50.00"});
+  check_mentions(in_process, {"killed while it ships order-4", "second run: shipped order-5"});
   CHECK(story(output_of(call({"demo"}))) == story(in_process));
   CHECK_FALSE(contains(PlainClient(server.host_and_port()).ask("$JS.API.STREAM.NAMES"), "_events"));
 }

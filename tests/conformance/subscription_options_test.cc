@@ -1,7 +1,7 @@
 
 #include <busway/cloudevents.h>
 
-#include "tests/common/world.h"
+#include "tests/common/keyed_events.h"
 #include "tests/support/sample_events.h"
 
 namespace busway::test {
@@ -69,6 +69,23 @@ CONFORMANCE("workers keep the order of each of sixteen keys") {
     CHECK(record.entries() == record.sorted());
   }
   CHECK(subscription.stats().handled == 8000);
+}
+
+CONFORMANCE("with batch_by_key a stuck key has no other key's events in its batch") {
+  const auto bus = world.open();
+  Gate gate;
+  Record seen;
+  const auto subscription =
+      bus->subscribe({.workers = 2, .batch_by_key = true},
+                     on_batch([&](std::span<const Event> events, const Delivery& delivery) {
+                       if (events.front().subject() == "k0") gate.pass(delivery);
+                       for (const Event& event : events) seen.add(event.id());
+                     }));
+  bus->publish(keyed_range(0, 1000, 10));
+  CHECK(seen.reaches(900));
+  gate.open();
+  bus->wait_idle();
+  CHECK(seen.sorted() == ids_of(0, 1000));
 }
 
 CONFORMANCE("workers run at the same time") {

@@ -1,4 +1,4 @@
-// Usage: console-changes.js change SERVICE_URL ADMIN_KEY. The console changes only what its user
+// Usage: console-changes.js STORY SERVICE_URL ADMIN_KEY. The console changes only what its user
 // edited, counted or clicked.
 import assert from "node:assert/strict";
 import { startReceiver, until } from "./console-rig.js";
@@ -155,4 +155,23 @@ async function change() {
   await discardOnlyThoseCounted(id);
 }
 
-await run({ change });
+async function ownEvents() {
+  const { id } = await api("POST", "subscriptions", { name: "jobs", ordered: true });
+  await signIn(adminKey);
+  await go("Events");
+  await press("1");
+  await see('"item": "tea"', dialog);
+  await confirm("Close");
+
+  await go("Subscriptions");
+  await main.getByRole("link", { name: "jobs" }).click();
+  await see("by subject");
+  await see("Pulled by consumers");
+  assert.equal((await button("Test").count()) + (await button("Rotate secret").count()), 0);
+  await openEditor();
+  await fill("Channels", "order");
+  await confirm("Save");
+  assert.deepEqual((await api("GET", `subscriptions/${id}`)).event_types, ["order"]);
+}
+
+await run({ change, ownEvents });

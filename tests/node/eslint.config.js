@@ -4,7 +4,7 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["tests/node/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["tests/node/*.js", "examples/*.mjs"], languageOptions: { globals: globals.node } },
   {
     files: ["service/console/*.js", "tests/node/console*.js"],
     languageOptions: { globals: globals.browser },

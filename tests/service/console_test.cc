@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "tests/common/shop_schema.h"
 #include "tests/service/site.h"
 
 namespace busway::test {
@@ -27,6 +28,14 @@ SERVICE_TEST("the console offers a key only what its role and tenant allow") {
 
 TEST_CASE("single node: the console changes only what was edited, counted or clicked") {
   check_in_browser(Mode::single_node, "change", "console-changes.js");
+}
+
+TEST_CASE("single node: the console shows a Protocol Buffers payload and a pull subscription") {
+  const Site site(Mode::single_node);
+  output_of(site.admin.run({"schemas", "add", "order", "--message", "shop.Order", "--descriptor-set",
+                            site.scratch.write("shop.pb", shop_descriptor_set())}));
+  site.admin.publish(Event({.type = "order"}, tea_order()).to_json());
+  CHECK(output_of(node("console-changes.js", {"ownEvents", site.url(), rig::admin_key})) == "passed\n");
 }
 
 TEST_CASE("single node: the console shows nothing of a tenant or a log that it has left") {

@@ -174,6 +174,25 @@ SERVICE_TEST("a tenant whose events cannot be captured is refused before it stop
   CHECK(!is_refused(0));
 }
 
+TEST_CASE("single node: capture spends only so long on one tenant's schemas") {
+  EmbeddedService host(Mode::single_node);
+  host.options.capture = {"kept.>"};
+  host.start();
+  json_of(host.send("POST", module_path + "/schemas",
+                    R"json({"type":"kept.slow","json_schema":{"pattern":"^(?=(a+)+$)"}})json"), 201);
+  const Event slow({.type = "kept.slow"}, Json{'"' + std::string(400, 'a') + "b\""});
+  const auto has_run_out = [&] {
+    host.bus->publish(std::vector(1000, slow));
+    host.bus->wait_idle(2min);
+    return std::ranges::any_of(host.bus->dead_letters(), [](const DeadLetter& dead_letter) {
+      return contains(dead_letter.reason, "took too long to check");
+    });
+  };
+  CHECK(eventually(has_run_out));
+  host.bus->publish(numbered(0, "kept.good"));
+  CHECK(eventually([&] { return host.logged("kept.good") == Strings{"0"}; }));
+}
+
 SERVICE_TEST("a subscriber that blocks the bus stops only the intake of what it would be owed") {
   EmbeddedService host(mode, {.jetstream = {.stream_bytes = 8 * mebibyte}});
   host.options.log_bytes = 4 * mebibyte;
@@ -190,14 +209,14 @@ SERVICE_TEST("a subscriber that blocks the bus stops only the intake of what it 
     return host.send("POST", "/v1/events", envelope(id, channel, 100'000));
   };
   int accepted = 0;
-  for (; accepted < (mode == Mode::nats ? 85 : 10); ++accepted) json_of(post(accepted, "owed"));
+  for (; accepted < 85; ++accepted) json_of(post(accepted, "owed"));
   http::Response refusal;
   REQUIRE(eventually([&] {
     refusal = host.send("POST", "/v1/events", envelope(accepted, "owed"));
     accepted += refusal.status == 200 ? 1 : 0;
     return refusal.status != 200;
   }));
-  check_refused(refusal, 507, {mode == Mode::nats ? "stuck" : "owed", "let it catch up"});
+  check_refused(refusal, 507, {"stuck", "let it catch up"});
   for (int i = 0; i < 100; ++i) json_of(post(-1 - i, "other"));
 
   gate.open();

@@ -51,6 +51,16 @@ TEST_CASE("the README's curl commands publish an event and stream it back") {
   CHECK(eventually([&] { return contains(tail.output(), R"("Payload":{"order":17})"); }));
 }
 
+TEST_CASE("the manual's commands pull an event") {
+  const Site site(Mode::single_node);
+  const std::string script =
+      with_address(samples_in("docs/pull.md", "sh").at(0), shown_url, site.url());
+  check_mentions(output_of(rig::run(shell_command(
+                     script, site.scratch.path(),
+                     {"BUSWAY_SERVER=" + site.url(), "BUSWAY_KEY=" + rig::admin_key}))),
+                 {R"("Payload":{"order":17})"});
+}
+
 TEST_CASE("the manual's commands send webhooks, and recover from the receiver's outage") {
   const Site site(Mode::single_node);
   Receiver partner;

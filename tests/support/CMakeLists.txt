@@ -1,6 +1,7 @@
 # Real processes, servers and sockets, for the tests and the benchmark.
-busway_library(busway_rig nats_server.cc process.cc sample_events.cc scratch.cc sockets.cc)
-target_link_libraries(busway_rig PUBLIC busway busway_jetstream)
+busway_library(busway_rig faulty_disk.cc nats_server.cc process.cc sample_events.cc scratch.cc
+  sockets.cc)
+target_link_libraries(busway_rig PUBLIC busway busway_jetstream SQLite3::SQLite3)
 target_compile_definitions(busway_rig PRIVATE
   BUSWAY_DOWNLOADED_SERVER="${PROJECT_SOURCE_DIR}/build/servers/trixie/usr/sbin/nats-server")
 

@@ -8,13 +8,15 @@
 
 namespace busway::rig {
 
+std::string busway_program() { return BUSWAY_PROGRAM_FILE; }
+
 ServiceNode::ServiceNode(std::vector<std::string> given_flags) : flags(std::move(given_flags)) {
   start();
 }
 
 Process& ServiceNode::launch() {
   kill();
-  Command command{{BUSWAY_PROGRAM_FILE, "serve", "--listen", "127.0.0.1:" + std::to_string(port)},
+  Command command{{busway_program(), "serve", "--listen", "127.0.0.1:" + std::to_string(port)},
                   environment};
   command.arguments.insert(command.arguments.end(), flags.begin(), flags.end());
   return process_.emplace(command);

@@ -17,6 +17,9 @@ inline const std::string admin_key = "the-admin-key-of-a-test";
 inline const std::string master_key = "bWFzdGVyLWtleS1vZi1hLXRlc3QtMzItYnl0ZXMhISE=";
 inline const std::string module_path = "/v1/m/eventing";
 
+/// The path of this build's `busway`.
+std::string busway_program();
+
 /// One real `busway serve` on loopback, with the keys above. It may send to 127.0.0.1.
 class ServiceNode {
  public:

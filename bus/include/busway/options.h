@@ -26,9 +26,9 @@ struct RetryPolicy {
   std::chrono::milliseconds max_backoff{30'000};
 };
 
-/// Where a new consumer group, or a subscriber without one, begins on JetStream. A group that
-/// exists resumes where it stopped. A time or a sequence that cannot be met is logged as a warning.
-/// In process there is no history, and every subscriber begins now.
+/// Where a new consumer group, or a subscriber without one, begins. A group that exists
+/// resumes where it stopped. A time or a sequence that cannot be met is logged as a warning.
+/// On `inproc://` there is no history, and every subscriber begins now.
 struct Start {
   struct Oldest {};
   struct Now {};
@@ -48,7 +48,7 @@ enum class WhenFull : std::uint8_t { block, drop };
 enum class Order : std::uint8_t { by_key, none };
 
 struct SubscribeOptions {
-  /// The consumer group to join, in up to 64 bytes. Its members share its events. On JetStream a
+  /// The consumer group to join, in up to 64 bytes. Its members share its events. On JetStream or in a folder, a
   /// group outlives its processes, and collects a backlog while none of them runs.
   std::string name{};
   /// Channels or patterns, for the handler that names none. Empty means every event.
@@ -96,6 +96,9 @@ struct SubscribeOptions {
   /// which is at least a second. When unset, a new group stays for ever, and one that exists keeps
   /// its setting. `milliseconds::max()` removes the setting.
   std::optional<std::chrono::milliseconds> expire_after{};
+  /// With several workers: each call of a batch handler gets the events of only one key, so a key
+  /// that is slow delays no other. The leader's setting applies.
+  bool batch_by_key = false;
 };
 
 enum class LogLevel : std::uint8_t { info, warning, error };
@@ -108,7 +111,8 @@ void log_to_stderr(LogLevel level, std::string_view message);
 
 enum class ConnectionState : std::uint8_t { connected, reconnecting, closed };
 
-/// The in-process binding ignores these. Stream settings apply only when a stream is created.
+/// `inproc://` ignores these. A bus in a folder uses `stream_bytes`, `history`, `buffer_bytes` and
+/// `unclaimed_timeout`. Stream settings apply only when a stream or a journal is created.
 struct JetStreamOptions {
   Credentials credentials{};
   /// How long `open` waits for a server that is not up yet.

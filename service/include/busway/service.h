@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <busway/bus.h>
+#include <busway/pull.h>
 #include <busway/receipt.h>
 
 namespace busway {
@@ -70,8 +71,10 @@ struct ServiceOptions {
 
 /// One node of the service, on a bus that must outlive it. Thread-safe.
 ///
-/// At its start, it publishes on the bus the logged events that have not been relayed yet. An
-/// in-process bus keeps nothing for later subscribers, so subscribe first.
+/// It publishes each logged event on the bus. On `inproc://` with `data`, those events and the
+/// bus's dead letters are kept in that folder, so each consumer group gets them across restarts. A
+/// group is owed the events from its first `subscribe` on, so subscribe before you start the
+/// service.
 class Service {
  public:
   /// Returns once it is serving. Throws Error.
@@ -91,6 +94,10 @@ class Service {
   [[nodiscard]] Intake intake() {
     return [this](std::span<const Event> events) { return ingest(events); };
   }
+
+  /// Runs handlers on this service's pull subscriptions, with the rights of the admin key. End its
+  /// subscriptions before the service, or the events that they hold come again.
+  [[nodiscard]] Puller puller() const;
 
   /// Such as "http://127.0.0.1:8080". Empty when it serves no HTTP.
   [[nodiscard]] std::string url() const;
