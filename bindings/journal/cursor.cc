@@ -146,6 +146,7 @@ bool Cursor::wants(std::uint64_t sequence, const Event& event) {
 }
 
 bool Cursor::read_block(const BlockPtr& block, OpenBatch& open, std::size_t max_events) {
+  advance_to(block->header.first());
   const std::size_t bytes = taken_bytes(*block);
   if (bytes == 0 && (to_reread_.empty() || to_reread_.front() > block->header.last())) return true;
   if (!block->damage.empty()) {

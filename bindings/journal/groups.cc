@@ -123,7 +123,9 @@ GroupPtr Groups::join(const SubscriberConfig& member) {
   const GroupPtr group = entry.group;
   const bool is_first = entry.absent_since.has_value();
   bool is_wider = false;
+  int channels_before = 0;
   group->cursor.update([&](records::Group& record) {
+    channels_before = record.channels_size();
     check_members_agree(member, record.tenant(), member.options.exclusive);
     is_wider = apply_member(member, start, record);
     if (is_first) begin_run(record);
@@ -133,7 +135,13 @@ GroupPtr Groups::join(const SubscriberConfig& member) {
   } catch (const Error&) {
     // On a full disk, a group must still be able to work its backlog off.
     if (is_wider) {
-      if (is_first) group->cursor.update([](records::Group& record) { record.set_running(false); });
+      group->cursor.update([&](records::Group& record) {
+        record.mutable_channels()->DeleteSubrange(channels_before,
+                                                  record.channels_size() - channels_before);
+        if (is_first) record.set_running(false);
+      });
+      if (is_new) entries_.erase(member.name);
+      publish_list();
       throw;
     }
   }

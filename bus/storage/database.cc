@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/clock.h"
+#include "base/disk.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "bus/delivery/log.h"
@@ -31,8 +32,10 @@ constexpr const char* common_pragmas = R"(
 
 LockFile lock_folder(const std::string& folder, const Schema& schema) {
   std::error_code error;
-  if (std::filesystem::create_directories(folder, error)) {
-    std::filesystem::permissions(folder, std::filesystem::perms::owner_all, error);
+  try {
+    create_private_folder(folder);
+  } catch (const std::filesystem::filesystem_error& failure) {
+    error = failure.code();
   }
   LockFile file(std::fopen((folder + '/' + schema.lock_file).c_str(), "ae"), std::fclose);
   if (!file) {

@@ -12,6 +12,7 @@ constexpr std::uint64_t most_events_per_pull = 1000;
 constexpr std::uint64_t longest_pull_wait_ms = 60'000;
 constexpr std::uint64_t longest_lease_ms = 3'600'000;
 constexpr std::uint64_t longest_retry_delay_ms = std::uint64_t{366} * 24 * 3'600'000;
+constexpr std::size_t most_pull_request_bytes = 4096;
 constexpr std::size_t most_error_bytes = 1024;
 
 std::uint64_t lease_ms_in(const Fields& fields) {
@@ -42,6 +43,9 @@ http::Response not_served() {
 void pull_events(const Call& call, const http::Respond& respond, const ConfigCache& config,
                  const Authenticator& authenticator, PullRouter& router) {
   const std::string id = subscription_to_pull(call.caller, call.path[0]).id();
+  // The request stays in memory for as long as it waits.
+  if (call.request.body.size() > most_pull_request_bytes)
+    fail(ErrorCode::too_large, "a pull request may have {} bytes", most_pull_request_bytes);
   const Fields fields(call.request.body, {"max_events", "wait_ms", "lease_ms"});
   pull::Request request;
   request.set_max_events(fields.number("max_events", 1, most_events_per_pull).value_or(10));

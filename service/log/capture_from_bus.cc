@@ -14,8 +14,8 @@ namespace busway::service {
 
 namespace {
 
-/// Capture has only a few workers, so no tenant may keep one for long. This adds the time of a check
-/// against a schema to the total for the batch, and throws Error once that is too much. It
+/// Capture has only a few workers, so no tenant may keep one for long. This adds the time of a
+/// check against a schema to the total for the batch, and throws Error once that is too much. It
 /// counts CPU time, so that a busy host makes no difference.
 class SchemaTimer {
  public:
@@ -62,8 +62,7 @@ class CaptureHandler::Batch {
   static constexpr int failures_of_an_outage = 2;
 
   bool is_wanted(const Event& event) {
-    const auto [known, is_new] =
-        wanted_.try_emplace({event.type(), event.source()});
+    const auto [known, is_new] = wanted_.try_emplace({event.type(), event.source()});
     if (is_new) {
       const Tenant* tenant = snapshot_->named(event.tenant());
       known->second =
@@ -107,7 +106,8 @@ class CaptureHandler::Batch {
   void store(const Tenant& tenant) {
     try {
       const Receipts receipts = handler_.intake_.submit(tenant, entries_).get();
-      if (const MutexLock lock(handler_.mutex_); !handler_.outages_.empty()) handler_.outages_.erase(tenant.id);
+      if (const MutexLock lock(handler_.mutex_); !handler_.outages_.empty())
+        handler_.outages_.erase(tenant.id);
       for (std::size_t i = 0; i < receipts.size(); ++i) {
         if (receipts[i].status == Receipt::Status::stored) ++handler_.counters_.captured;
         if (receipts[i].status != Receipt::Status::conflict) continue;

@@ -22,8 +22,8 @@ class CaptureHandler {
         counters_(counters),
         options_(options) {}
 
-  /// The events are all of one tenant. If this throws, the bus delivers the events again, and those that were logged already count as
-  /// duplicates.
+  /// The events are all of one tenant. If this throws, the bus delivers the events again, and those
+  /// that were logged already count as duplicates.
   void operator()(std::span<const Event> events, const Delivery& delivery);
 
  private:

@@ -1,10 +1,9 @@
 #include "service/store/backup.h"
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <fstream>
 
+#include "base/disk.h"
 #include "bus/delivery/service_hooks.h"
 #include "service/common/errors.h"
 #include "service/store/sqlite_schema.h"
@@ -14,17 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void sync_to_disk(const fs::path& path) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"),
-                                                             std::fclose);
-  if (!file || fsync(fileno(file.get())) != 0)
-    throw fs::filesystem_error("cannot sync", path, {errno, std::generic_category()});
-}
-
 void make_backup_folder(const std::string& folder) {
-  if (fs::create_directories(folder)) {
-    fs::permissions(folder, fs::perms::owner_all);
-  } else if (!fs::is_empty(folder)) {
+  if (!create_private_folder(folder) && !fs::is_empty(folder)) {
     fail(ErrorCode::conflict, "{} is not empty; give a new folder for each backup",
          printable(folder));
   }

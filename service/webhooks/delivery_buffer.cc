@@ -84,8 +84,8 @@ std::optional<WebhookRequest> DeliveryBuffer::next_request(Throttle throttle) {
       continue;
     }
     try {
-      WebhookRequest request =
-          make_signed_request(*tenant, *webhook, *pending->entry, pending->delivery.replay());
+      WebhookRequest request = make_signed_request(*tenant, *webhook, *pending->entry_to_deliver(),
+                                                   pending->delivery.replay());
       request.needs_new_connection = std::exchange(pending->needs_new_connection, false);
       request.done = [self = shared_from_this(),
                       sent = *std::move(pending)](const AttemptResult& outcome) mutable {

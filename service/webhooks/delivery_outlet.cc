@@ -15,7 +15,7 @@ bool DeliveryOutlet::Queue::is_low() const {
 }
 
 void DeliveryOutlet::Queue::put_back(PendingDelivery pending) {
-  bytes += pending.entry->bytes().size();
+  bytes += pending.bytes_in_memory();
   pending_deliveries.push_front(std::move(pending));
 }
 
@@ -32,7 +32,7 @@ void DeliveryOutlet::add(QueueKind kind, std::vector<PendingDelivery> pending_de
   const MutexLock lock(outlet_mutex);
   Queue& queue = queue_of(kind);
   for (PendingDelivery& pending : pending_deliveries) {
-    queue.bytes += pending.entry->bytes().size();
+    queue.bytes += pending.bytes_in_memory();
     queue.pending_deliveries.push_back(std::move(pending));
   }
   queue.wake_when_low = more;
@@ -48,7 +48,7 @@ PendingDelivery DeliveryOutlet::pop_and_authorize(const Tenant& tenant, const We
   ++turn_;
   PendingDelivery pending = std::move(queue.pending_deliveries.front());
   queue.pending_deliveries.pop_front();
-  queue.bytes -= pending.entry->bytes().size();
+  queue.bytes -= pending.bytes_in_memory();
   const Event& event = pending.entry->event();
   const AccessDecision decision =
       check_access(tenant, role_of(webhook), {event.type(), event.source(), webhook.id()});

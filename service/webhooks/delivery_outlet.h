@@ -51,6 +51,9 @@ class DeliveryOutlet {
   virtual Results take_results() = 0;
   /// The owner is ending. Returns true once no result is worth waiting for.
   virtual bool wind_down() = 0;
+  /// Counts the queues, and the bytes that the owner holds back, in the tenant's budget if there
+  /// is one. Returns false while the budget is used up, and the queues then stay small.
+  virtual bool note_memory(std::size_t /*held_bytes*/) { return true; }
   /// See OutageDetector::note_requeued and EndpointPolicy::resume.
   virtual void note_requeued(int /*count*/) {}
   virtual void resume() {}

@@ -2,6 +2,14 @@
 
 namespace busway::service {
 
+void PendingDelivery::convert_payload(const Tenant& tenant) {
+  const std::optional<Event> event = tenant.with_json_payload(entry->event());
+  if (!event) return;
+  const auto with_json = std::make_shared<Entry>(*event, 0, entry->logged());
+  with_json->seq = entry->seq;
+  converted = with_json;
+}
+
 void describe_event(stored::Delivery& delivery, const Entry& entry) {
   delivery.set_seq(entry.seq);
   delivery.set_event_id(std::string(entry.event().id()));

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "service/config/config_snapshot.h"
 #include "service/store/codec.h"
 #include "service/store/store.h"
 
@@ -19,6 +20,16 @@ struct PendingDelivery {
   bool needs_new_connection = false;
   /// Whether there is space to store it in `next_state`.
   bool gets_record = false;
+  /// The entry with its Protocol Buffers payload as JSON. Null if it is delivered as it is.
+  EntryPtr converted{};
+
+  /// Sets `converted`. This can be slow, so it belongs in a step of the delivery worker, whose
+  /// threads the tenants share fairly.
+  void convert_payload(const Tenant& tenant);
+  [[nodiscard]] const EntryPtr& entry_to_deliver() const { return converted ? converted : entry; }
+  [[nodiscard]] std::size_t bytes_in_memory() const {
+    return entry->bytes().size() + (converted ? converted->bytes().size() : 0);
+  }
 };
 
 /// Copies the event's Seq, ID and type into the delivery.

@@ -1,13 +1,12 @@
 #include "service/webhooks/delivery_worker.h"
 
-#include <set>
-
 #include "bus/delivery/log.h"
 #include "service/config/subscription_filter.h"
 #include "service/jobs/log_retention.h"
 #include "service/webhooks/delivery_buffer.h"
 #include "service/webhooks/delivery_record_quota.h"
 #include "service/webhooks/due_retries.h"
+#include "service/webhooks/log_cursor.h"
 #include "service/webhooks/redrive_and_purge.h"
 #include "service/webhooks/retry_schedule.h"
 
@@ -22,23 +21,13 @@ constexpr auto unstored_poll_interval = 500ms;
 // longer interval applies.
 constexpr std::chrono::milliseconds save_interval = 200ms;
 constexpr std::chrono::milliseconds idle_save_interval = 5s;
+// With more deliveries unsettled, listing the settled ranges at every step would be slow.
+constexpr std::size_t few_unsettled = 128;
 constexpr auto trim_poll_interval = 20ms;
 // A trim can keep failing, for example on a full disk, which the worker's progress would relieve.
 constexpr auto longest_wait_for_trim = 5s;
 
 using QueueKind = DeliveryOutlet::QueueKind;
-
-/// The worker's position in the live log or in a replay.
-struct LogCursor {
-  SequenceRange range{};
-  /// The Seqs that were read, and are neither delivered nor stored as delivery records yet.
-  std::set<std::uint64_t> unsettled{};
-  std::size_t recently_skipped = 0;
-
-  [[nodiscard]] std::uint64_t settled_before() const {
-    return unsettled.empty() ? range.from : *unsettled.begin();
-  }
-};
 
 class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
  public:
@@ -74,6 +63,7 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
     }
     if (webhook.ordered()) retries_.keep_order(order_.emplace());
     live_.range = backlog_ranges(webhook, progress).front();
+    live_.load_settled_ranges(progress);
   }
 
   Deadline work(const Tenant& tenant) override {
@@ -94,13 +84,19 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
     collect_results(webhook);
     store_results(tenant);
     choose_replay(webhook);
+    note_memory();
     const bool can_read_on = fill_from_log(tenant, webhook);
-    Deadline next = webhook.enabled() ? fill_from_retries() : no_deadline;
+    Deadline next = webhook.enabled() ? fill_from_retries(tenant) : no_deadline;
+    note_memory();
     next = std::min(next, buffer_->offer(webhook));
     if (std::exchange(has_more_to_do_, false)) next = {};
     if (!unstored_.empty()) next = std::min(next, deadline_after(unstored_poll_interval));
     if (awaited_log_first_ != 0) next = std::min(next, deadline_after(trim_poll_interval));
     note_position();
+    if (live_.unsettled.size() < few_unsettled || Clock::now() >= next_listing_) {
+      live_.save_settled_ranges(progress);
+      next_listing_ = deadline_after(save_interval / 2);
+    }
     // The overflow keeps its blocks until the saved position has passed them.
     const bool is_urgent =
         has_unsaved_results_ || (tenant.overflow && saved_before_ < event_log->stats().first);
@@ -110,7 +106,7 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
       saved_before_ = progress.next();
     }
     const bool replay_is_over =
-        is_finished(replay_) && backlog_ranges(webhook, progress).size() > 1;
+        replay_.is_finished() && backlog_ranges(webhook, progress).size() > 1;
     if (can_read_on || replay_is_over) return {};
     return std::min({next, next_save, webhook.enabled() ? retries_.next_poll() : no_deadline});
   }
@@ -119,15 +115,14 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
     const bool is_quiet = buffer_->wind_down();
     collect_results(*tenant.webhooks.at(id_));
     store_results(tenant);
+    live_.save_settled_ranges(progress);
     return is_quiet;
   }
 
-  static bool is_finished(const LogCursor& cursor) {
-    return cursor.unsettled.empty() && cursor.range.from >= cursor.range.end;
-  }
+  void note_memory() { is_memory_short_ = !buffer_->note_memory(order_ ? order_->bytes() : 0); }
 
   void choose_replay(const Webhook& webhook) {
-    if (!is_finished(replay_) || webhook.replays().empty()) return;
+    if (!replay_.is_finished() || webhook.replays().empty()) return;
     note_position();
     const std::vector<SequenceRange> backlog = backlog_ranges(webhook, progress);
     if (backlog.size() > 1) replay_ = {backlog[1]};
@@ -149,7 +144,7 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
         if (cursor->range.from >= std::min(cursor->range.end, last_readable_seq + 1)) return {0, 0};
         has_more = true;
         if (unstored_.size() >= max_unstored || !webhook.enabled() || awaited_log_first_ != 0 ||
-            (order_ && order_->is_full()))
+            (order_ && order_->is_full(is_memory_short_)))
           return {0, 0};
         return buffer_->space(QueueKind::first_attempts);
       };
@@ -178,14 +173,18 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
         next = entry->seq;
         break;
       }
-      if (!matches_filter(tenant, webhook, filter_in(webhook, range, entry->seq),
-                          {entry->event().type(), entry->event().source()})) {
+      if (cursor.was_settled_earlier(entry->seq) ||
+          !matches_filter(tenant, webhook, filter_in(webhook, range, entry->seq),
+                          {entry->event().type(), entry->event().source()}) ||
+          (order_ && order_->has(SubjectPlace::of(entry->event(), entry->seq, range.replay)))) {
         ++cursor.recently_skipped;
         continue;
       }
-      pending_deliveries.emplace_back(PendingDelivery{entry}).delivery.set_replay(range.replay);
+      PendingDelivery& pending = pending_deliveries.emplace_back(PendingDelivery{entry});
+      pending.delivery.set_replay(range.replay);
+      pending.convert_payload(tenant);
       cursor.unsettled.insert(cursor.unsettled.end(), entry->seq);
-      bytes += entry->bytes().size();
+      bytes += pending.bytes_in_memory();
     }
     range.from = std::min(next, end);
     pass_on(QueueKind::first_attempts, std::move(pending_deliveries), has_more);
@@ -239,10 +238,10 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
   }
 
   // Returns when the next retry is due, or never if the buffer will wake the worker first.
-  Deadline fill_from_retries() {
+  Deadline fill_from_retries(const Tenant& tenant) {
     retries_.poll_store(Clock::now());
     const PageSize space = buffer_->space(QueueKind::retries);
-    std::vector<PendingDelivery> due = retries_.take_due(space, now_millis());
+    std::vector<PendingDelivery> due = retries_.take_due(tenant, space, now_millis());
     // Failures that could not be stored are retried from memory.
     const auto held = std::ranges::stable_partition(
         unstored_, [&, now = now_millis()](const PendingDelivery& pending) {
@@ -414,6 +413,8 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
   DeliveryRecordQuota record_quota_;
   LogCursor live_;
   LogCursor replay_;
+  Deadline next_listing_;
+  bool is_memory_short_ = false;
   unsigned turn_ = 0;
   /// Whether `claim_log` has run since the last read of the overflow.
   bool has_claimed_log_ = false;

@@ -26,7 +26,7 @@ void DueRetries::promote(SubjectPlace place) {
   while (const auto entry = behind_others_.extract(place)) waiting_.push(entry.mapped());
 }
 
-std::vector<PendingDelivery> DueRetries::take_due(PageSize size, Millis now) {
+std::vector<PendingDelivery> DueRetries::take_due(const Tenant& tenant, PageSize size, Millis now) {
   std::vector<Waiting> due;
   std::vector<std::uint64_t> positions;
   for (std::size_t bytes = 0; !waiting_.empty() && waiting_.top().due <= now &&
@@ -52,6 +52,16 @@ std::vector<PendingDelivery> DueRetries::take_due(PageSize size, Millis now) {
     for (const Waiting& again : due) waiting_.push(again);
     throw;
   }
+  // A converted payload can be much larger than the stored one, so fewer may fit.
+  std::size_t bytes = 0;
+  auto next = pending_deliveries.begin();
+  for (; next != pending_deliveries.end() && bytes < size.bytes; ++next) {
+    next->convert_payload(tenant);
+    if (next->converted) bytes += next->bytes_in_memory();
+  }
+  for (const PendingDelivery& left : std::span(next, pending_deliveries.end()))
+    waiting_.push(*std::ranges::find(due, left.record_position, &Waiting::position));
+  pending_deliveries.erase(next, pending_deliveries.end());
   return pending_deliveries;
 }
 

@@ -30,7 +30,7 @@ class DueRetries {
   /// Reads one page of new records, if a poll is due.
   void poll_store(Deadline now);
   /// Takes the retries that are due, earliest first.
-  std::vector<PendingDelivery> take_due(PageSize size, Millis now);
+  std::vector<PendingDelivery> take_due(const Tenant& tenant, PageSize size, Millis now);
 
   [[nodiscard]] Deadline next_poll() const { return next_poll_; }
   /// When the earliest retry is due. Empty if none is queued.

@@ -13,22 +13,26 @@ constexpr std::size_t most_bytes_per_pull = mebibyte;
 // Past either limit, a subscription leases more only when it has no lease left.
 constexpr std::size_t most_leased_bytes = 16 * mebibyte;
 constexpr std::size_t most_leased_bytes_of_tenant = 64 * mebibyte;
+constexpr std::size_t most_bytes_read_ahead_for_tenant = 64 * mebibyte;
 // A subscription that is moving to another node waits this long for its consumers to settle.
 constexpr auto longest_wind_down = 2s;
 
 }  // namespace
 
 PullBuffer::PullBuffer(const Context& context, std::string tenant_id, std::string subscription,
-                       TenantBytes tenant_bytes, std::weak_ptr<Owner> owner)
+                       std::shared_ptr<TenantMemory> tenant_memory, std::weak_ptr<Owner> owner)
     : DeliveryOutlet(std::move(owner)),
       context_(context),
       tenant_id_(std::move(tenant_id)),
       subscription_(std::move(subscription)),
-      tenant_bytes_(std::move(tenant_bytes)),
+      tenant_memory_(std::move(tenant_memory)),
       lease_prefix_(fmt::format("{}.{}.", context.node, random_token().substr(0, 8))) {}
 
 // The callers of the waiters that are left have timeouts of their own.
-PullBuffer::~PullBuffer() { *tenant_bytes_ -= leased_bytes_; }
+PullBuffer::~PullBuffer() {
+  tenant_memory_->leased -= leased_bytes_;
+  tenant_memory_->read_ahead -= read_ahead_bytes_;
+}
 
 std::string PullBuffer::node_of(std::string_view lease) {
   return std::string(take_until(lease, '.'));
@@ -50,12 +54,21 @@ Deadline PullBuffer::offer(const Webhook& /*webhook*/) {
   {
     const MutexLock lock(outlet_mutex);
     if (Clock::now() >= first_expiry_) expire_leases();
-    // A subscription that nobody pulls keeps little in memory.
-    for (Queue& queue : queues) {
-      if (Clock::now() > last_pull_ + 1min) queue.capacity = min_capacity;
-    }
   }
   return serve();
+}
+
+bool PullBuffer::note_memory(std::size_t held_bytes) {
+  const MutexLock lock(outlet_mutex);
+  const std::size_t bytes = held_bytes + queues[0].bytes + queues[1].bytes;
+  tenant_memory_->read_ahead += bytes;
+  tenant_memory_->read_ahead -= std::exchange(read_ahead_bytes_, bytes);
+  const bool is_within_budget = tenant_memory_->read_ahead < most_bytes_read_ahead_for_tenant;
+  const bool has_consumers = Clock::now() < last_pull_ + 1min;
+  if (!is_within_budget || !has_consumers) {
+    for (Queue& queue : queues) queue.capacity = min_capacity;
+  }
+  return is_within_budget;
 }
 
 Deadline PullBuffer::serve() {
@@ -87,14 +100,14 @@ Deadline PullBuffer::serve() {
   }
   lock.unlock();
   for (const auto& [answer, grants] : answers)
-    answer(is_served ? describe(*tenant, *webhook, grants) : pull::Reply());
+    answer(is_served ? describe(*webhook, grants) : pull::Reply());
   return next;
 }
 
 bool PullBuffer::may_lease_more(const Webhook& webhook) const {
   return leases_.empty() ||
          (leases_.size() < webhook.max_in_flight() && leased_bytes_ < most_leased_bytes &&
-          *tenant_bytes_ < most_leased_bytes_of_tenant);
+          tenant_memory_->leased < most_leased_bytes_of_tenant);
 }
 
 std::vector<PullBuffer::Grant> PullBuffer::grant(const Tenant& tenant, const Webhook& webhook,
@@ -112,20 +125,19 @@ std::vector<PullBuffer::Grant> PullBuffer::grant(const Tenant& tenant, const Web
       continue;
     }
     pacer_.note_start(now, webhook.max_per_second());
-    const std::size_t size = pending.entry->bytes().size();
+    const std::size_t size = pending.bytes_in_memory();
     bytes += size;
     leased_bytes_ += size;
-    *tenant_bytes_ += size;
-    grants.push_back(
-        {++last_lease_, pending.entry, pending.delivery.replay(), pending.delivery.attempts() + 1});
+    tenant_memory_->leased += size;
+    grants.push_back({++last_lease_, pending.entry_to_deliver(), pending.delivery.replay(),
+                      pending.delivery.attempts() + 1});
     leases_.emplace(last_lease_, Lease{std::move(pending), expires});
     first_expiry_ = std::min(first_expiry_, expires);
   }
   return grants;
 }
 
-pull::Reply PullBuffer::describe(const Tenant& tenant, const Webhook& webhook,
-                                 std::span<const Grant> grants) {
+pull::Reply PullBuffer::describe(const Webhook& webhook, std::span<const Grant> grants) {
   pull::Reply reply;
   reply.set_is_served(true);
   std::string& body = *reply.mutable_body();
@@ -139,7 +151,7 @@ pull::Reply PullBuffer::describe(const Tenant& tenant, const Webhook& webhook,
           std::back_inserter(body), R"({}{{"lease":"{}","id":"{}","attempt":{},"event":)",
           reply.leases().empty() ? "\n" : ",\n", lease,
           DeliveryId{subscription_, grant.entry->seq, grant.replay}.to_string(), grant.attempt);
-      append_delivery_body(body, tenant, webhook, *grant.entry);
+      append_delivery_body(body, webhook, *grant.entry);
       body += '}';
       reply.add_leases(std::move(lease));
     } catch (const Error& error) {
@@ -185,8 +197,8 @@ pull::Reply PullBuffer::settle(const pull::Settlement& settlement) {
 PendingDelivery PullBuffer::end_lease(Leases::iterator lease) {
   PendingDelivery pending = std::move(lease->second.pending);
   leases_.erase(lease);
-  leased_bytes_ -= pending.entry->bytes().size();
-  *tenant_bytes_ -= pending.entry->bytes().size();
+  leased_bytes_ -= pending.bytes_in_memory();
+  tenant_memory_->leased -= pending.bytes_in_memory();
   return pending;
 }
 

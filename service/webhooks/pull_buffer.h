@@ -19,8 +19,11 @@ namespace busway::service {
 class PullBuffer final : public DeliveryOutlet {
  public:
   using Answer = std::function<void(pull::Reply)>;
-  /// The bytes of the events that one tenant's subscriptions have leased on this node.
-  using TenantBytes = std::shared_ptr<std::atomic<std::size_t>>;
+  /// The bytes of the events that one tenant's pull subscriptions have in this node's memory.
+  struct TenantMemory {
+    std::atomic<std::size_t> leased = 0;
+    std::atomic<std::size_t> read_ahead = 0;
+  };
 
   /// What the pull subscriptions of a node share.
   struct Context {
@@ -31,7 +34,7 @@ class PullBuffer final : public DeliveryOutlet {
   };
 
   PullBuffer(const Context& context, std::string tenant_id, std::string subscription,
-             TenantBytes tenant_bytes, std::weak_ptr<Owner> owner);
+             std::shared_ptr<TenantMemory> tenant_memory, std::weak_ptr<Owner> owner);
   ~PullBuffer() override;
 
   /// The node that gave out the lease.
@@ -44,6 +47,7 @@ class PullBuffer final : public DeliveryOutlet {
   Deadline offer(const Webhook& webhook) override;
   Results take_results() override;
   bool wind_down() override;
+  bool note_memory(std::size_t held_bytes) override;
 
  private:
   struct Waiter {
@@ -69,7 +73,7 @@ class PullBuffer final : public DeliveryOutlet {
   std::vector<Grant> grant(const Tenant& tenant, const Webhook& webhook,
                            const pull::Request& request) REQUIRES(outlet_mutex);
   [[nodiscard]] bool may_lease_more(const Webhook& webhook) const REQUIRES(outlet_mutex);
-  pull::Reply describe(const Tenant& tenant, const Webhook& webhook, std::span<const Grant> grants);
+  pull::Reply describe(const Webhook& webhook, std::span<const Grant> grants);
   void expire_leases() REQUIRES(outlet_mutex);
   PendingDelivery end_lease(Leases::iterator lease) REQUIRES(outlet_mutex);
   /// Ends the lease with the outcome of an attempt.
@@ -78,7 +82,7 @@ class PullBuffer final : public DeliveryOutlet {
   const Context context_;
   const std::string tenant_id_;
   const std::string subscription_;
-  const TenantBytes tenant_bytes_;
+  const std::shared_ptr<TenantMemory> tenant_memory_;
   /// A lease is this and a number. It differs for each buffer, so no lease outlives its buffer.
   const std::string lease_prefix_;
 
@@ -86,6 +90,7 @@ class PullBuffer final : public DeliveryOutlet {
   Leases leases_ GUARDED_BY(outlet_mutex);
   std::uint64_t last_lease_ GUARDED_BY(outlet_mutex) = 0;
   std::size_t leased_bytes_ GUARDED_BY(outlet_mutex) = 0;
+  std::size_t read_ahead_bytes_ GUARDED_BY(outlet_mutex) = 0;
   /// No lease expires earlier.
   Deadline first_expiry_ GUARDED_BY(outlet_mutex) = no_deadline;
   std::vector<PendingDelivery> finished_ GUARDED_BY(outlet_mutex);

@@ -11,6 +11,15 @@ constexpr std::chrono::milliseconds time_for_reply = 2s;
 // Long enough for another node to take over from one that has died.
 constexpr auto longest_search_for_node = 8s;
 
+std::string tenant_of_job(std::string_view job) { return std::string(take_until(job, '.')); }
+
+/// Joins the replies to the parts of one settlement.
+struct JoinedReply {
+  Mutex mutex;
+  pull::Reply reply GUARDED_BY(mutex);
+  std::size_t missing_parts GUARDED_BY(mutex) = 0;
+};
+
 }  // namespace
 
 struct PullRouter::Wait {
@@ -26,14 +35,12 @@ PullRouter::PullRouter(Store& store, const ConfigCache& config, ClusterMembershi
     : store_(store),
       membership_(membership),
       context_{config, counters, options, membership.self},
-      listener_(store.listen_as_node(membership.self,
-                                     [this](const std::string& message) {
-                                       auto call = std::make_shared<pull::Call>(
-                                           decode<pull::Call>(message));
-                                       std::string_view job = call->job();
-                                       pool_.add(std::string(take_until(job, '.')),
-                                                 [this, call] { receive(std::move(*call)); });
-                                     })),
+      listener_(store.listen_as_node(
+          membership.self,
+          [this](const std::string& message) {
+            auto call = std::make_shared<pull::Call>(decode<pull::Call>(message));
+            pool_.add(tenant_of_job(call->job()), [this, call] { receive(std::move(*call)); });
+          })),
       timer_(start_thread("busway-pull",
                           [this](const std::stop_token& stop) { end_overdue_calls(stop); })) {}
 
@@ -43,18 +50,50 @@ std::shared_ptr<DeliveryOutlet> PullRouter::open(const Tenant& tenant,
   const MutexLock lock(mutex_);
   const auto has_gone = [](const auto& entry) { return entry.second.expired(); };
   std::erase_if(buffers_, has_gone);
-  std::erase_if(bytes_by_tenant_, has_gone);
-  PullBuffer::TenantBytes bytes = bytes_by_tenant_[tenant.id].lock();
-  if (!bytes) bytes_by_tenant_[tenant.id] = bytes = std::make_shared<std::atomic<std::size_t>>(0);
+  std::erase_if(memory_by_tenant_, has_gone);
+  auto memory = memory_by_tenant_[tenant.id].lock();
+  if (!memory) memory_by_tenant_[tenant.id] = memory = std::make_shared<PullBuffer::TenantMemory>();
   auto buffer =
-      std::make_shared<PullBuffer>(context_, tenant.id, subscription, bytes, std::move(owner));
+      std::make_shared<PullBuffer>(context_, tenant.id, subscription, memory, std::move(owner));
   buffers_[tenant.key_of_job(subscription)] = buffer;
   return buffer;
 }
 
 void PullRouter::pull(const std::string& job, const pull::Request& request, Done done) {
+  if (!try_take_waiting_place(job)) {
+    fail(ErrorCode::full,
+         "too many pulls of this subscription or tenant are waiting on this node; use fewer "
+         "consumers, or raise --max-connections");
+  }
+  const auto finish = [this, job, done = std::move(done)](pull::Reply reply) {
+    free_waiting_place(job);
+    done(std::move(reply));
+  };
   continue_wait(std::make_shared<Wait>(
-      job, request, std::move(done), deadline_after(std::chrono::milliseconds(request.wait_ms()))));
+      job, request, finish, deadline_after(std::chrono::milliseconds(request.wait_ms()))));
+}
+
+// A share depends on what is free, so that whoever comes later still finds places.
+bool PullRouter::try_take_waiting_place(const std::string& job) {
+  const MutexLock lock(mutex_);
+  const auto count = [&](const std::string& key) REQUIRES(mutex_) {
+    const auto found = waiting_.find(key);
+    return found == waiting_.end() ? 0 : found->second;
+  };
+  if (count(job) >= free_waiting_places_ || count(tenant_of_job(job)) >= 4 * free_waiting_places_)
+    return false;
+  --free_waiting_places_;
+  ++waiting_[job];
+  ++waiting_[tenant_of_job(job)];
+  return true;
+}
+
+void PullRouter::free_waiting_place(const std::string& job) {
+  const MutexLock lock(mutex_);
+  ++free_waiting_places_;
+  for (const std::string& key : {job, tenant_of_job(job)}) {
+    if (--waiting_[key] == 0) waiting_.erase(key);
+  }
 }
 
 void PullRouter::continue_wait(const std::shared_ptr<Wait>& wait) {
@@ -81,13 +120,33 @@ void PullRouter::continue_wait(const std::shared_ptr<Wait>& wait) {
 
 // Only the node that gave a lease knows it, even if the subscription is moving to another.
 void PullRouter::settle(const std::string& job, pull::Settlement settlement, Done done) {
-  const std::string node =
-      settlement.items().empty() ? "" : PullBuffer::node_of(settlement.items(0).lease());
-  pull::Call message;
-  message.set_job(job);
-  *message.mutable_settlement() = std::move(settlement);
-  call(membership_.has(node) ? node : membership_.self, std::move(message), time_for_reply,
-       std::move(done));
+  std::map<std::string, pull::Call> by_node;
+  pull::Call* part = &by_node[membership_.self];
+  std::string last_node = membership_.self;
+  for (pull::Settlement::Item& item : *settlement.mutable_items()) {
+    if (std::string node = PullBuffer::node_of(item.lease()); node != last_node) {
+      part = &by_node[membership_.has(node) ? node : membership_.self];
+      last_node = std::move(node);
+    }
+    *part->mutable_settlement()->add_items() = std::move(item);
+  }
+  const auto joined = std::make_shared<JoinedReply>();
+  {
+    const MutexLock lock(joined->mutex);
+    joined->reply.set_is_served(true);
+    joined->missing_parts = by_node.size();
+  }
+  const auto add_reply = [joined, done = std::move(done)](const pull::Reply& reply) {
+    const MutexLock lock(joined->mutex);
+    joined->reply.set_is_served(joined->reply.is_served() && reply.is_served());
+    joined->reply.mutable_leases()->MergeFrom(reply.leases());
+    if (--joined->missing_parts == 0) done(std::move(joined->reply));
+  };
+  for (auto& [node, message] : by_node) {
+    message.set_job(job);
+    message.mutable_settlement()->set_lease_ms(settlement.lease_ms());
+    call(node, std::move(message), time_for_reply, add_reply);
+  }
 }
 
 void PullRouter::release(const std::string& job,

@@ -25,6 +25,7 @@ class PullRouter {
                                        std::weak_ptr<DeliveryOutlet::Owner> owner);
 
   // `job` is the progress key of the subscription's job.
+  /// Throws `full` if the subscription or its tenant has its share of the waiting pulls.
   void pull(const std::string& job, const pull::Request& request, Done done);
   void settle(const std::string& job, pull::Settlement settlement, Done done);
   /// Gives back the leases of a reply that no consumer will get.
@@ -41,6 +42,9 @@ class PullRouter {
     std::multimap<Deadline, std::uint64_t>::iterator timeout;
   };
 
+  /// Returns false if that would take more than the job's share of the places.
+  bool try_take_waiting_place(const std::string& job);
+  void free_waiting_place(const std::string& job);
   void continue_wait(const std::shared_ptr<Wait>& wait);
   void call(const std::string& node, pull::Call call, std::chrono::milliseconds timeout, Done done);
   /// `done` gets a reply that is not served, unless `complete` comes within the timeout.
@@ -60,8 +64,13 @@ class PullRouter {
   std::condition_variable_any first_timeout_changed_;
   /// By job.
   std::map<std::string, std::weak_ptr<PullBuffer>> buffers_ GUARDED_BY(mutex_);
-  std::map<std::string, std::weak_ptr<std::atomic<std::size_t>>> bytes_by_tenant_
+  std::map<std::string, std::weak_ptr<PullBuffer::TenantMemory>> memory_by_tenant_
       GUARDED_BY(mutex_);
+  /// How many pulls are waiting, by job and by tenant ID. A job's key has a dot, and an ID has
+  /// none.
+  std::map<std::string, std::size_t> waiting_ GUARDED_BY(mutex_);
+  /// A waiting pull holds a connection, so they may take only a quarter of the connections.
+  std::size_t free_waiting_places_ GUARDED_BY(mutex_) = context_.options.max_connections / 4 + 1;
   std::map<std::uint64_t, OpenCall> calls_ GUARDED_BY(mutex_);
   std::multimap<Deadline, std::uint64_t> timeouts_ GUARDED_BY(mutex_);
   Deadline timer_wakes_at_ GUARDED_BY(mutex_) = no_deadline;

@@ -37,10 +37,8 @@ std::string DeliveryId::to_string() const {
   return fmt::format("{}-{}-{}", subscription, seq, replay);
 }
 
-void append_delivery_body(std::string& out, const Tenant& tenant, const Webhook& webhook,
-                          const Entry& entry) {
-  const std::optional<Event> readable = tenant.with_json_payload(entry.event());
-  const Event& event = readable ? *readable : entry.event();
+void append_delivery_body(std::string& out, const Webhook& webhook, const Entry& entry) {
+  const Event& event = entry.event();
   if (webhook.as_cloudevents()) {
     append_structured(out, event, cloudevents::Dialect::standard, entry.seq);
   } else {
@@ -54,7 +52,7 @@ WebhookRequest make_signed_request(const Tenant& tenant, const Webhook& webhook,
   const Event& event = entry.event();
   WebhookRequest request{webhook.endpoint(), secrets.header_lines};
   request.body.reserve(entry.bytes().size() + 256);
-  append_delivery_body(request.body, tenant, webhook, entry);
+  append_delivery_body(request.body, webhook, entry);
   request.headers.reserve(request.headers.size() + 10);
   const auto add = [&](std::string_view name, const auto& value) {
     request.headers.push_back(fmt::format("{}: {}", name, value));

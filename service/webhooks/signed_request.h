@@ -21,8 +21,7 @@ struct DeliveryId {
 };
 
 /// Appends the event in the subscription's format. Throws Error.
-void append_delivery_body(std::string& out, const Tenant& tenant, const Webhook& webhook,
-                          const Entry& entry);
+void append_delivery_body(std::string& out, const Webhook& webhook, const Entry& entry);
 
 /// Builds the request for one attempt, signed with the current time. The subscription's signing
 /// secret must be known. Throws Error.

@@ -5,6 +5,7 @@ namespace {
 
 constexpr std::size_t most_held_deliveries = 8192;
 constexpr std::size_t most_held_bytes = 4 * mebibyte;
+constexpr std::size_t most_held_bytes_when_short = mebibyte / 16;
 
 }  // namespace
 
@@ -19,13 +20,19 @@ void SubjectOrder::note_stored(SubjectPlace place) {
   if (place.subject != 0) subjects_[place.subject].unfinished.insert(place.rank);
 }
 
+bool SubjectOrder::has(SubjectPlace place) const {
+  const auto found = subjects_.find(place.subject);
+  return found != subjects_.end() && found->second.unfinished.contains(place.rank);
+}
+
 bool SubjectOrder::is_first(SubjectPlace place) const {
   const auto found = subjects_.find(place.subject);
   return found == subjects_.end() || place.rank <= *found->second.unfinished.begin();
 }
 
-bool SubjectOrder::is_full() const {
-  return held_count_ >= most_held_deliveries || held_bytes_ >= most_held_bytes;
+bool SubjectOrder::is_full(bool is_memory_short) const {
+  return held_count_ >= most_held_deliveries ||
+         held_bytes_ >= (is_memory_short ? most_held_bytes_when_short : most_held_bytes);
 }
 
 void SubjectOrder::add(PendingDelivery pending) {
@@ -35,7 +42,7 @@ void SubjectOrder::add(PendingDelivery pending) {
     return;
   }
   ++held_count_;
-  held_bytes_ += pending.entry->bytes().size();
+  held_bytes_ += pending.bytes_in_memory();
   Subject& subject = subjects_[place.subject];
   subject.unfinished.insert(place.rank);
   subject.held.emplace(place.rank, std::move(pending));
@@ -55,7 +62,7 @@ void SubjectOrder::finish(const PendingDelivery& pending) {
 PendingDelivery SubjectOrder::release(
     Subject& subject, std::multimap<std::uint64_t, PendingDelivery>::iterator held) {
   --held_count_;
-  held_bytes_ -= held->second.entry->bytes().size();
+  held_bytes_ -= held->second.bytes_in_memory();
   return std::move(subject.held.extract(held).mapped());
 }
 

@@ -38,6 +38,9 @@ class SubjectOrder {
 
   /// A queued delivery record exists for the place.
   void note_stored(SubjectPlace place);
+  /// Whether the place has an unfinished delivery. After a crash, the log can give one again that
+  /// has a delivery record.
+  [[nodiscard]] bool has(SubjectPlace place) const;
   [[nodiscard]] bool is_first(SubjectPlace place) const;
 
   void add(PendingDelivery pending);
@@ -46,7 +49,8 @@ class SubjectOrder {
   Moves take_moves() { return std::exchange(moves_, {}); }
 
   /// Whether it holds as many deliveries in memory as it may.
-  [[nodiscard]] bool is_full() const;
+  [[nodiscard]] bool is_full(bool is_memory_short) const;
+  [[nodiscard]] std::size_t bytes() const { return held_bytes_; }
 
  private:
   struct Subject {

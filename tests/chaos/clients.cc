@@ -7,6 +7,7 @@
 #include <thread>
 
 #include <busway/busway.h>
+
 #include "tests/support/scratch.h"
 
 namespace busway::chaos {
@@ -142,7 +143,8 @@ BusOptions client_options() {
   return {.logger = [](LogLevel,
                        std::string_view line) { fmt::print(stderr, "{} {}\n", now_ms(), line); },
           .jetstream = {.connect_timeout = 5min, .stream_bytes = 128 * mebibyte},
- .compress = !key.empty(), .encryption_keys = key.empty() ? std::vector<std::string>() : std::vector{key}};
+          .compress = !key.empty(),
+          .encryption_keys = key.empty() ? std::vector<std::string>() : std::vector{key}};
 }
 
 EventId id_of(const Event& event) {

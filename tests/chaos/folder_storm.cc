@@ -67,15 +67,21 @@ struct FolderVerdict {
   std::uint64_t lost = 0;
   std::uint64_t misordered = 0;
   std::uint64_t repeated = 0;
+  std::uint64_t blamed = 0;
 };
 
-FolderVerdict judge_witness(const std::string& path) {
+// An event that is under way at several kills in a row is rightly taken for their cause, and
+// becomes a dead letter. That is neither a loss nor a fault of order.
+FolderVerdict judge_witness(const rig::Scratch& scratch) {
   FolderVerdict verdict;
   std::map<std::string, int> confirmed;
   // By group and stream.
   std::map<std::pair<std::string, std::string>, std::set<int>> handled;
-  std::ifstream file(path);
   int number = 0;
+  std::ifstream blamed(scratch.path("blamed"));
+  for (std::string group, stream; blamed >> group >> stream >> number; ++verdict.blamed)
+    handled[{group, stream}].insert(number);
+  std::ifstream file(scratch.path("witness"));
   for (std::string what, stream; file >> what >> stream >> number;) {
     if (what == "confirmed") confirmed[stream] = number + 1;
     if (!std::ranges::contains(folder_groups, what)) continue;
@@ -114,7 +120,11 @@ void run_folder_client(const std::string& scratch, std::uint64_t run, const std:
       });
   if (run == 0) {
     bus->wait_idle(5min);
-    fmt::print("{}\n", bus->dead_letter_count());
+    for (const DeadLetter& dead : bus->dead_letters({.limit = 10'000})) {
+      if (dead.reason.contains("the process died"))
+        Witness(scratch + "/blamed").note(dead.subscriber, dead.event.value().id());  // NOLINT
+    }
+    fmt::print("done\n");
     return;
   }
   fmt::print("ready\n");
@@ -129,8 +139,8 @@ bool run_folder_storm(bool cuts_power, const StormSettings& settings) {
   const rig::Scratch scratch;
   const std::string disk = settings.plant_loss ? "lying" : cuts_power ? "volatile" : "real";
   const auto client = [&](int run) {
-    return rig::Command{
-        {std::filesystem::canonical("/proc/self/exe"), "folder-client", scratch.path(), std::to_string(run), disk}};
+    return rig::Command{{std::filesystem::canonical("/proc/self/exe"), "folder-client",
+                         scratch.path(), std::to_string(run), disk}};
   };
   std::mt19937_64 random(settings.seed);
   for (int run = 1; run <= settings.faults; ++run) {
@@ -149,13 +159,14 @@ bool run_folder_storm(bool cuts_power, const StormSettings& settings) {
       rig::apply_power_cut(scratch.path("bus"));
   }
   const rig::Outcome last = rig::run(client(0), {}, 6min);
-  const FolderVerdict verdict = judge_witness(scratch.path("witness"));
+  const FolderVerdict verdict = judge_witness(scratch);
   const bool has_passed =
-      last.output == "0\n" && verdict.confirmed > 0 && verdict.lost + verdict.misordered == 0;
+      last.output == "done\n" && verdict.confirmed > 0 && verdict.lost + verdict.misordered == 0;
   fmt::print(
-      "{}: {} lost, {} misordered; {} confirmed, {} deliveries repeated, {} {}; dead letters: {}{}",
+      "{}: {} lost, {} misordered; {} confirmed, {} deliveries repeated, {} {}, {} dead "
+      "letters\n{}",
       has_passed ? "PASSED" : "FAILED", verdict.lost, verdict.misordered, verdict.confirmed,
-      verdict.repeated, settings.faults, cuts_power ? "power cuts" : "kills", last.output,
+      verdict.repeated, settings.faults, cuts_power ? "power cuts" : "kills", verdict.blamed,
       last.errors);
   return has_passed;
 }

@@ -186,6 +186,22 @@ TEST_CASE_FIXTURE(InFolder, "a damaged block becomes a dead letter and the other
   CHECK(bus->dead_letters().at(0).unreadable == "\x01\xff");
 }
 
+TEST_CASE_FIXTURE(InFolder, "a checkpoint that lists a trimmed event does not stop its group") {
+  {
+    const auto bus = open();
+    bus->publish(std::vector{numbered(0, "a"), numbered(1, "a")});
+    const auto first =
+        bus->subscribe({.name = "n", .channels = {"a"}, .retry = {.max_attempts = 0}},
+                       [](const Event&) { throw RetryAfter(1h); });
+    REQUIRE(eventually([&] { return first.stats().retried > 0; }));
+  }
+  open()->publish(numbered(2, "b"));
+  open()->publish(numbered(3, "a"));
+  sqlite::Connection(folder() + "/journal.db", SQLITE_OPEN_READWRITE)
+      .change("DELETE FROM blocks WHERE last <= 2");
+  CHECK(drain(*open(), {.name = "n", .channels = {"a"}}) == Strings{"3"});
+}
+
 TEST_CASE_FIXTURE(InFolder, "a journal of an unknown format is refused") {
   open()->publish(numbered(0));
   sqlite::Connection(folder() + "/journal.db", SQLITE_OPEN_READWRITE)

@@ -33,7 +33,7 @@ build_shop() {
 
 check_example() {
   local expected='acme spent 4200 micro-USD'
-  [[ $("$1") == "$expected" ]] || fail "$1 in process"
+  [[ $(cd "$work" && "$1") == "$expected" ]] || fail "$1 in a folder"
   with_nats_server "$1" >"$work/printed"
   [[ $(<"$work/printed") == "$expected" ]] || fail "$1 on JetStream"
   if grep -E 'boost|curl|prometheus' <<<"$(ldd "$1")"; then fail "$1 links too much"; fi

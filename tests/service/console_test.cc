@@ -32,10 +32,12 @@ TEST_CASE("single node: the console changes only what was edited, counted or cli
 
 TEST_CASE("single node: the console shows a Protocol Buffers payload and a pull subscription") {
   const Site site(Mode::single_node);
-  output_of(site.admin.run({"schemas", "add", "order", "--message", "shop.Order", "--descriptor-set",
-                            site.scratch.write("shop.pb", shop_descriptor_set())}));
+  output_of(
+      site.admin.run({"schemas", "add", "order", "--message", "shop.Order", "--descriptor-set",
+                      site.scratch.write("shop.pb", shop_descriptor_set())}));
   site.admin.publish(Event({.type = "order"}, tea_order()).to_json());
-  CHECK(output_of(node("console-changes.js", {"ownEvents", site.url(), rig::admin_key})) == "passed\n");
+  CHECK(output_of(node("console-changes.js", {"ownEvents", site.url(), rig::admin_key})) ==
+        "passed\n");
 }
 
 TEST_CASE("single node: the console shows nothing of a tenant or a log that it has left") {

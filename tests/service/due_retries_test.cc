@@ -35,7 +35,7 @@ struct StoredRetries {
 
   Seqs take(Millis now, service::PageSize size = {}) {
     Seqs seqs;
-    for (const service::PendingDelivery& pending : queue.take_due(size, now))
+    for (const service::PendingDelivery& pending : queue.take_due({"tenant"}, size, now))
       seqs.push_back(pending.entry->seq);
     return seqs;
   }

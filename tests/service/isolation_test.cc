@@ -179,7 +179,8 @@ TEST_CASE("single node: capture spends only so long on one tenant's schemas") {
   host.options.capture = {"kept.>"};
   host.start();
   json_of(host.send("POST", module_path + "/schemas",
-                    R"json({"type":"kept.slow","json_schema":{"pattern":"^(?=(a+)+$)"}})json"), 201);
+                    R"json({"type":"kept.slow","json_schema":{"pattern":"^(?=(a+)+$)"}})json"),
+          201);
   const Event slow({.type = "kept.slow"}, Json{'"' + std::string(400, 'a') + "b\""});
   const auto has_run_out = [&] {
     host.bus->publish(std::vector(1000, slow));

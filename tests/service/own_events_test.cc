@@ -10,13 +10,15 @@
 namespace busway::test {
 
 SERVICE_TEST("a Protocol Buffers payload is checked, and shown as JSON wherever it leaves") {
-  Site site(mode, {}, 1);
+  Site site(mode, {"--retry-ladder", "10ms"}, 1);
   output_of(
       site.admin.run({"schemas", "add", "order", "--message", "shop.Order", "--descriptor-set",
                       site.scratch.write("shop.pb", shop_descriptor_set())}));
   site.crash_and_restart();
   const Receiver envelopes_receiver;
   const Receiver cloudevents_receiver;
+  const Receiver failing_receiver(500);
+  site.admin.subscribe(failing_receiver);
   site.admin.subscribe(envelopes_receiver);
   site.admin.subscribe(cloudevents_receiver, {{"format", "cloudevents"}});
   check_refused(
@@ -27,6 +29,8 @@ SERVICE_TEST("a Protocol Buffers payload is checked, and shown as JSON wherever 
     REQUIRE(receiver->reaches(1));
     check_mentions(receiver->arrivals().at(0).body, {tea_order_json});
   }
+  REQUIRE(failing_receiver.reaches(2));
+  check_mentions(failing_receiver.arrivals().at(1).body, {tea_order_json});
   check_mentions(site.admin.call("GET", "events").body, {tea_order_json});
   check_mentions(output_of(site.admin.run({"sub", "--from-start", "--count", "1"})),
                  {tea_order_json});

@@ -157,6 +157,54 @@ SERVICE_TEST("an ordered subscription's failing subject waits alone, also across
   CHECK(order == Strings{"0", "1", "3", "4"});
 }
 
+SERVICE_TEST("one open lease does not make a restart repeat what was settled after it") {
+  Site site(mode, {}, 1);
+  create_jobs(site, {{"ordered", true}});
+  const JobConsumer consumer{site.admin};
+  site.admin.publish(json_lines({keyed(0, "a"), keyed(1, "b"), keyed(2, "b"), keyed(3, "c")}));
+  const json::array items = consumer.take(3);
+  consumer.settle("retry", only(items[1]), {{"delay_ms", 3'600'000}});
+  consumer.settle("ack", only(items[2]));
+  REQUIRE(site.admin.await("deliveries?status=queued", 2).size() == 2);
+  REQUIRE(site.admin.await("deliveries?status=delivered", 1).size() == 1);
+
+  site.crash_and_restart();
+  site.admin.publish(json_lines({keyed(4, "c")}));
+  CHECK(pulled_ids(consumer.take(2)) == Strings{"0", "4"});
+  CHECK(consumer.gets_nothing());
+}
+
+TEST_CASE("nats: one request settles the leases of several nodes") {
+  const Site site(Mode::nats);
+  create_jobs(site);
+  const JobConsumer consumer{site.admin};
+  // The requests go to the nodes in turn, so some reach one that did not give the lease.
+  for (int i = 0; i < 6; ++i) {
+    site.admin.publish(json_lines({Event({.type = "job"}, Json{"1"})}));
+    const json::value lost = json::object{{"lease", "gone.00000000.1"}};
+    CHECK(consumer.settle("ack", {lost, consumer.take(1)[0]}) == 1);
+  }
+}
+
+TEST_CASE("single node: one subscription's waiting pulls leave connections to the others") {
+  const Site site(Mode::single_node, {"--max-connections", "32"});
+  create_jobs(site);
+  site.admin.post("subscriptions", {{"name", "other"}}, 201);
+  REQUIRE(JobConsumer{site.admin}.gets_nothing());
+  std::atomic<int> refused = 0;
+  std::vector<std::jthread> consumers;
+  for (int i = 0; i < 12; ++i) {
+    consumers.emplace_back([&] {
+      const http::Response response =
+          site.admin.call("POST", "subscriptions/jobs/pull", R"({"wait_ms":60000,"max_events":1})");
+      if (response.status >= 400 && contains(response.body, "too many pulls")) ++refused;
+    });
+  }
+  CHECK(eventually([&] { return refused == 7; }));
+  CHECK(site.admin.call("POST", "subscriptions/other/pull", R"({"wait_ms":1})").status == 200);
+  site.admin.publish(envelopes(0, 12));
+}
+
 SERVICE_TEST("roles, policies and formats apply to pulls, and a key can be limited to one") {
   const Site site(mode);
   const std::string id = create_jobs(site, {{"format", "cloudevents"}});

@@ -61,8 +61,9 @@ class Bus {
   /// Closes the bus, logs what is unfinished, and waits until handlers and callbacks have returned.
   virtual ~Bus() = default;
 
-  /// Returns once the events are queued for every matching subscriber, or stored by JetStream or in the bus's folder.
-  /// Blocks while there is no space for the next event, until `publish_timeout` or `stop`.
+  /// Returns once the events are queued for every matching subscriber, or stored by JetStream or in
+  /// the bus's folder. Blocks while there is no space for the next event, until `publish_timeout`
+  /// or `stop`.
   ///
   /// Invalid events throw Error before anything is sent. Any other failure throws PublishError,
   /// which lists the events concerned; those that it does not list are published.

@@ -48,8 +48,8 @@ enum class WhenFull : std::uint8_t { block, drop };
 enum class Order : std::uint8_t { by_key, none };
 
 struct SubscribeOptions {
-  /// The consumer group to join, in up to 64 bytes. Its members share its events. On JetStream or in a folder, a
-  /// group outlives its processes, and collects a backlog while none of them runs.
+  /// The consumer group to join, in up to 64 bytes. Its members share its events. On JetStream or
+  /// in a folder, a group outlives its processes, and collects a backlog while none of them runs.
   std::string name{};
   /// Channels or patterns, for the handler that names none. Empty means every event.
   std::vector<std::string> channels{};

@@ -44,8 +44,8 @@ struct ParkedKey {
 
 /// What was accepted and not finished when the time ran out.
 struct Unfinished {
-  /// Events that no handler finished. On JetStream or in a folder, a consumer group gets them again. On
-  /// `inproc://`, they become dead letters when the group's last member has left.
+  /// Events that no handler finished. On JetStream or in a folder, a consumer group gets them
+  /// again. On `inproc://`, they become dead letters when the group's last member has left.
   std::uint64_t unhandled = 0;
   /// Events given to `publish_async` that are not known to be stored.
   std::uint64_t unpublished = 0;
