@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "bus/cloudevents/codec.h"
 #include "bus/delivery/leased_subscriber.h"
+#include "bus/delivery/log.h"
 #include "bus/event/json_text.h"
 #include "client/pull_connector.h"
 
@@ -49,12 +50,13 @@ std::string settlement_body(std::span<const LeaseOutcome> outcomes) {
 class PullSubscription final : public LeaseSource {
  public:
   PullSubscription(Puller::Connector::Transport transport, const SubscribeOptions& options,
-                   std::string role)
+                   std::string role, Logger logger)
       : transport_(std::move(transport)),
         name_(options.name),
         path_(fmt::format("{}/{}", subscriptions_path, http::percent_encode(options.name))),
         is_ordered_(options.order != Order::none),
-        role_(std::move(role)) {}
+        role_(std::move(role)),
+        logger_(std::move(logger)) {}
 
   // An empty settlement shows whether the subscription exists and the key may pull it.
   void prepare(const std::vector<std::string>& channels) override {
@@ -66,6 +68,13 @@ class PullSubscription final : public LeaseSource {
           {"ordered", is_ordered_},
           {"role", role_}};
       response = transport_({"POST", subscriptions_path, {}, boost::json::serialize(settings)});
+      // Without channels, the caller may have meant a subscription that exists.
+      if (response.status == 201 && std::ranges::contains(channels, ">")) {
+        report(logger_, LogLevel::warning,
+               "created the pull subscription {} for every channel; it collects events until it is "
+               "deleted",
+               quote(name_));
+      }
       // Another consumer has just created it.
       if (response.status == 409 && transport_({"POST", path_ + "/settle"}).status == 200) return;
     }
@@ -99,13 +108,14 @@ class PullSubscription final : public LeaseSource {
   const std::string path_;
   const bool is_ordered_;
   const std::string role_;
+  const Logger logger_;
 };
 
 }  // namespace
 
 Subscription Puller::subscribe(SubscribeOptions options, std::vector<Handler> handlers) const {
   auto source = std::make_unique<PullSubscription>(connector_->connect(options.tenant), options,
-                                                   connector_->role);
+                                                   connector_->role, connector_->logger);
   return subscribe_to_leases(std::move(source), std::move(options), std::move(handlers),
                              connector_->logger);
 }

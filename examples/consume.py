@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+import urllib.error
 import urllib.request
 from typing import Any
 
@@ -32,5 +33,5 @@ while True:
                 outcomes["retry"].append({"lease": item["lease"], "error": str(error)})
         call("settle", outcomes)
     except OSError as error:  # What was not settled comes again.
-        print(error, file=sys.stderr)
+        print(error.read() if isinstance(error, urllib.error.HTTPError) else error, file=sys.stderr)
         time.sleep(1)

@@ -140,7 +140,8 @@ class InprocBinding final : public Binding {
 
  private:
   /// The journal if the events go through it, and otherwise null.
-  [[gnu::always_inline]] journal::Journal* journal_for(std::span<const Event> events) const {
+  [[nodiscard, gnu::always_inline]] journal::Journal* journal_for(
+      std::span<const Event> events) const {
     journal::Journal* journal = journal_.load(std::memory_order_acquire);
     return journal != nullptr && (journal_has_all_ || std::ranges::all_of(events, is_logged))
                ? journal

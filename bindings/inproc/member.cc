@@ -271,8 +271,8 @@ void Member::remove_own_dead_letters() {
   DeadLetterStore& store = router_->dead_letter_queue().store();
   try {
     while (const auto dead_letter = store.next(0, config().name)) store.remove(*dead_letter);
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): a journal removes them at its next start
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // A journal removes them at its next start.
   }
 }
 

@@ -169,18 +169,19 @@ void Appender::await(MutexLock& lock, const CommitPtr& commit) {
     if (writing_) {
       commit->done.wait(lock);
     } else {
-      commit_open(lock);
+      commit_open();
     }
   }
 }
 
-void Appender::commit_open(MutexLock& lock) {
+void Appender::commit_open() {
   const CommitPtr commit = writing_ = std::exchange(open_, std::make_shared<Commit>());
   needs_thread_ = false;
   buffer_emptied_.notify_all();
-  lock.unlock();
-  write(*commit);
-  lock.lock();
+  {
+    const MutexUnlock unlocked(mutex_);
+    write(*commit);
+  }
   pending_bytes_ -= commit->bytes;
   if (const auto& failure = commit->failure) keep_async_failures(*commit, *failure);
   commit->is_done = true;
@@ -231,7 +232,7 @@ void Appender::keep_async_failures(const Commit& commit, const Error& failure) {
 void Appender::run(const std::stop_token& stop) {
   MutexLock lock(mutex_);
   while (has_work_.wait(lock, stop, [&]() REQUIRES(mutex_) { return needs_thread_ && !writing_; }))
-    commit_open(lock);
+    commit_open();
 }
 
 bool Appender::wait_sent(const CallContext& context) {

@@ -62,7 +62,7 @@ class Appender {
   void ask_thread_to_commit() REQUIRES(mutex_);
   void mark_last_as_async() REQUIRES(mutex_);
   void await(MutexLock& lock, const CommitPtr& commit) REQUIRES(mutex_);
-  void commit_open(MutexLock& lock) REQUIRES(mutex_);
+  void commit_open() REQUIRES(mutex_);
   void write(Commit& commit);
   void keep_async_failures(const Commit& commit, const Error& failure) REQUIRES(mutex_);
   void run(const std::stop_token& stop);

@@ -15,7 +15,10 @@ class CrashWatch {
   CrashWatch(Groups& groups, Group& group);
 
   [[nodiscard]] bool follows_crash() const { return follows_crash_; }
-  [[nodiscard]] bool is_over() const { return stage_ == Stage::over; }
+  /// When to call `allowance` again while the group has nothing to do.
+  [[nodiscard]] Deadline next_look() const {
+    return stage_ == Stage::over ? no_deadline : deadline_after(std::chrono::milliseconds(500));
+  }
 
   /// How many events the next batch may have. 0 means that it must be asked again soon.
   std::size_t allowance(const Subscriber& leader, const Dispatcher& dispatcher,

@@ -169,20 +169,22 @@ bool Cursor::read_block(const BlockPtr& block, OpenBatch& open, std::size_t max_
 }
 
 // The lock is released while the disk is read, so that no publisher waits for that.
-void Cursor::load_blocks(MutexLock& lock) {
+void Cursor::load_blocks() {
   const std::uint64_t rewinds = rewinds_;
   const std::uint64_t from = next_;
   const std::uint64_t last = blocks_.last();
   const std::uint64_t last_to_reread = to_reread_.empty() ? 0 : to_reread_.back();
   const auto channels = member_channels_;
-  lock.unlock();
-  const std::vector<BlockPtr> blocks = blocks_.read(from, [&](const Block& block) {
-    return block.header.first() <= last_to_reread ||
-           std::ranges::any_of(block.header.channels(), [&](const auto& channel) {
-             return matches_any(*channels, channel.name());
-           });
-  });
-  lock.lock();
+  std::vector<BlockPtr> blocks;
+  {
+    const MutexUnlock unlocked(mutex_);
+    blocks = blocks_.read(from, [&](const Block& block) {
+      return block.header.first() <= last_to_reread ||
+             std::ranges::any_of(block.header.channels(), [&](const auto& channel) {
+               return matches_any(*channels, channel.name());
+             });
+    });
+  }
   if (rewinds != rewinds_) return;
   loaded_.assign(blocks.begin(), blocks.end());
   if (blocks.empty() || blocks.front()->header.first() > from) ++gaps_;
@@ -190,11 +192,11 @@ void Cursor::load_blocks(MutexLock& lock) {
 }
 
 OpenBatch* Cursor::take(std::size_t max_events) {
-  MutexLock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (loaded_.empty()) {
     is_at_end_ = next_ > blocks_.last();
     if (is_at_end_) return nullptr;
-    load_blocks(lock);
+    load_blocks();
   }
   OpenBatch& open = open_.emplace_back();
   const std::size_t expected =

@@ -70,7 +70,7 @@ class Cursor {
   /// Goes back to the first event that is pending and not in an open batch.
   void rewind(records::Group record) REQUIRES(mutex_);
   /// Loads nothing if the cursor is rewound meanwhile.
-  void load_blocks(MutexLock& lock) REQUIRES(mutex_);
+  void load_blocks() REQUIRES(mutex_);
   /// Returns whether it has reached the block's end.
   bool read_block(const BlockPtr& block, OpenBatch& open, std::size_t max_events) REQUIRES(mutex_);
   bool wants(std::uint64_t sequence, const Event& event) REQUIRES(mutex_);

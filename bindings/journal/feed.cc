@@ -36,17 +36,19 @@ Deadline Feed::step(Subscriber& leader, const Dispatcher::Demand& demand) {
   }
 }
 
+Deadline Feed::start(const Dispatcher::Demand& demand) {
+  if (demand.open > 0) return deadline_after(5ms);
+  group_->attach(dispatcher_,
+                 {.unclaimed_timeout = journal_->storage.options->jetstream.unclaimed_timeout,
+                  .store = &group_->parking,
+                  .epoch = cursor().snapshot().epoch()},
+                 crash_watch_.follows_crash());
+  has_started_ = true;
+  return at_once;
+}
+
 Deadline Feed::try_step(Subscriber& leader, const Dispatcher::Demand& demand) {
-  if (!has_started_) {
-    if (demand.open > 0) return deadline_after(5ms);
-    group_->attach(dispatcher_,
-                   {.unclaimed_timeout = journal_->storage.options->jetstream.unclaimed_timeout,
-                    .store = &group_->parking,
-                    .epoch = cursor().snapshot().epoch()},
-                   crash_watch_.follows_crash());
-    has_started_ = true;
-    return at_once;
-  }
+  if (!has_started_) return start(demand);
   release_settled();
   const SubscribeOptions& options = leader.config().options;
   const bool is_crowded =
@@ -63,7 +65,7 @@ Deadline Feed::try_step(Subscriber& leader, const Dispatcher::Demand& demand) {
     if (drops) wanted = is_full ? most_events_per_batch : options.queue_events - demand.open;
     if (wanted == 0) return no_deadline;
     held_ = cursor().take(std::min({wanted, allowed, most_events_per_batch}));
-    if (held_ == nullptr) return crash_watch_.is_over() ? no_deadline : deadline_after(500ms);
+    if (held_ == nullptr) return crash_watch_.next_look();
     if (drops && is_full) {
       leader.workers().runner().count_dropped(held_->sequences.size());
       cursor().release(*std::exchange(held_, nullptr));

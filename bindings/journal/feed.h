@@ -36,6 +36,7 @@ class Feed {
   [[nodiscard]] Cursor& cursor() const { return group_->cursor; }
 
  private:
+  Deadline start(const Dispatcher::Demand& demand);
   Deadline try_step(Subscriber& leader, const Dispatcher::Demand& demand);
   void release_settled();
   /// Returns false if it must be called again for the same batch.

@@ -67,7 +67,7 @@ bool Journal::exists_in(const std::string& folder) {
 }
 
 std::shared_ptr<Journal> Journal::open(const std::string& folder,
-                                       std::shared_ptr<const BusOptions> options) {
+                                       const std::shared_ptr<const BusOptions>& options) {
   auto journal = std::make_shared<Journal>(folder, options, sqlite::Access::read_write);
   const records::Settings settings = journal->storage.settings();
   check_encoding(*options, *journal->storage.codec, {settings.compress(), settings.key_id()},

@@ -15,7 +15,7 @@ class Journal {
   /// Opens it for a bus: checkpoints are stored, and events are trimmed and released when they are
   /// due. Throws Error.
   static std::shared_ptr<Journal> open(const std::string& folder,
-                                       std::shared_ptr<const BusOptions> options);
+                                       const std::shared_ptr<const BusOptions>& options);
   /// The journal that a bus of this process has open in the folder, or null.
   static std::shared_ptr<Journal> find_open(const std::string& folder);
   [[nodiscard]] static bool exists_in(const std::string& folder);

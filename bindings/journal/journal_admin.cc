@@ -71,7 +71,7 @@ class JournalAdmin final : public AdminBackend {
       : folder_(std::move(folder)), options_(std::move(options)) {}
 
   std::vector<StreamStatus> streams() override {
-    if (!Journal::exists_in(folder_)) return {};
+    if (is_empty_folder()) return {};
     const auto journal = to_read();
     const records::Settings settings = journal->storage.settings();
     BlockStore& blocks = journal->blocks;
@@ -91,7 +91,7 @@ class JournalAdmin final : public AdminBackend {
 
   std::vector<NameStatus> names() override {
     std::vector<NameStatus> names;
-    if (!Journal::exists_in(folder_)) return names;
+    if (is_empty_folder()) return names;
     const auto journal = to_read();
     for (const GroupPtr& group : journal->groups.stored())
       names.push_back(status_of(*journal, *group));
@@ -214,6 +214,10 @@ class JournalAdmin final : public AdminBackend {
   }
 
  private:
+  // A path that is no folder at all is probably mistyped, so opening it reports an error.
+  [[nodiscard]] bool is_empty_folder() const {
+    return !Journal::exists_in(folder_) && std::filesystem::is_directory(folder_);
+  }
   std::shared_ptr<Journal> open_as(sqlite::Access access) {
     if (auto journal = Journal::find_open(folder_)) return journal;
     if (!Journal::exists_in(folder_))

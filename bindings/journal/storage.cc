@@ -31,7 +31,7 @@ const sqlite::Schema& journal_schema() {
   static const sqlite::Schema schema{
       .file = journal_file,
       .lock_file = "journal.lock",
-      .when_in_use = "another bus; close that one first, or use NATS to share a bus",
+      .when_in_use = "another bus; stop the program that has it open, or use NATS to share a bus",
       .pragmas = "PRAGMA secure_delete = FAST; PRAGMA cache_size = -8192;",
       .trial_insert = "INSERT INTO settings VALUES(2, zeroblob(?))",
       .trial_delete = "DELETE FROM settings WHERE only_row = 2",

@@ -155,8 +155,9 @@ bool StoredDeadLetters::remove(const DeadLetter& dead_letter) {
     sql.change("DELETE FROM dead_letters WHERE id = ?", dead_letter.id);
   });
   const MutexLock lock(mutex_);
-  if ((bytes_by_subscriber_[dead_letter.subscriber] -= freed) == 0)
-    bytes_by_subscriber_.erase(dead_letter.subscriber);
+  auto& bytes = bytes_by_subscriber_[dead_letter.subscriber];
+  bytes -= freed;
+  if (bytes == 0) bytes_by_subscriber_.erase(dead_letter.subscriber);
   return freed > 0;
 }
 

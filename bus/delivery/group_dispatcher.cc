@@ -294,15 +294,17 @@ void Dispatcher::assign_range(Member& member, Deadline now) {
   start(member, {std::move(assignment)});
 }
 
+std::size_t Dispatcher::fair_share() const {
+  std::size_t workers = 0;
+  for (const Member& member : members_) workers += member.paused ? 0 : member.profile.concurrency;
+  return (open_events_ + parking_.event_count() - assigned_events_) / workers + 1;
+}
+
 bool Dispatcher::assign_keys(std::size_t member_index, Deadline now) {
   Member& member = members_[member_index];
-  std::size_t workers = 0;
-  for (const Member& any : members_) workers += any.paused ? 0 : any.profile.concurrency;
-  const std::size_t fair_share =
-      (open_events_ + parking_.event_count() - assigned_events_) / workers + 1;
   const bool takes_one_key = member.profile.takes_batches && leader_->config().options.batch_by_key;
   const std::size_t limit =
-      std::min({member.events_for(work_per_assignment), takes_one_key ? SIZE_MAX : fair_share,
+      std::min({member.events_for(work_per_assignment), takes_one_key ? SIZE_MAX : fair_share(),
                 most_events_per_assignment});
   // A member gets one suspect at a time, so that its death tells which event is to blame.
   const bool has_suspect = std::ranges::any_of(member.open, &OpenAssignment::has_suspect);

@@ -134,6 +134,8 @@ class Dispatcher {
   void assign(Deadline now) REQUIRES(mutex_);
   void assign_range(Member& member, Deadline now) REQUIRES(mutex_);
   bool assign_keys(std::size_t member_index, Deadline now) REQUIRES(mutex_);
+  /// One worker's share of the events that are not assigned yet.
+  [[nodiscard]] std::size_t fair_share() const REQUIRES(mutex_);
   void start(Member& member, OpenAssignment open) REQUIRES(mutex_);
   void on_done(const Executor* executor, Assignment& assignment);
   void take_back(Member& member, const OpenAssignment& open, Deadline now) REQUIRES(mutex_);

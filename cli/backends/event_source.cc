@@ -57,6 +57,23 @@ void adapt_to_existing_group(const Target& target, SubscribeOptions& options, bo
   }
 }
 
+// The subscription's events on other channels would become dead letters.
+void refuse_narrower_channels(const Target& target, const SubscribeOptions& options) {
+  if (options.channels.empty()) return;
+  client::ServiceClient service = target.service_client();
+  if (!options.tenant.empty()) service.set_tenant(options.tenant);
+  for (const client::Subscription& existing : service.subscriptions()) {
+    if (existing.name != options.name || !existing.endpoint.empty()) continue;
+    for (const std::string& channel : existing.event_types) {
+      const auto takes_it = [&](const std::string& given) { return covers(given, channel); };
+      if (std::ranges::any_of(options.channels, takes_it)) continue;
+      throw std::runtime_error(fmt::format(
+          "the pull subscription {} gets {}; leave out the channels to take all of its events",
+          quote(options.name), quote(channel)));
+    }
+  }
+}
+
 /// Prints as a subscriber of a bus, or of a service's pull subscription.
 class SubscriberSource final : public EventSource {
  public:
@@ -68,6 +85,7 @@ class SubscriberSource final : public EventSource {
             "a pull subscription resumes where it stopped, so --from, --from-start and --exclusive "
             "do not apply; busway webhooks replay goes back");
       }
+      refuse_narrower_channels(target, options_);
       puller_ = http_puller(target.service_settings(), log_to_stderr);
       return;
     }

@@ -9,7 +9,10 @@
 namespace busway::cli {
 
 void backup(const BackupArguments& arguments) {
-  const service::BackupSummary summary = service::back_up(arguments.data, arguments.folder);
+  constexpr std::string_view scheme = "file://";
+  const std::string data =
+      arguments.data.substr(arguments.data.starts_with(scheme) ? scheme.size() : 0);
+  const service::BackupSummary summary = service::back_up(data, arguments.folder);
   write_out(fmt::format("backed up {} into {}\n", human_bytes(summary.database_bytes),
                         printable(arguments.folder)));
   if (summary.lacks_master_key) {

@@ -25,7 +25,8 @@ std::string environment(const char* name) {
 bool Target::is_service() const {
   if (nats.empty() && server.empty()) {
     throw UsageError(
-        "give the address of a bus or a service, as in --nats nats://localhost:4222 or --server "
+        "give the address of a bus or a service, as in --nats nats://localhost:4222, --bus "
+        "file://./bus or --server "
         "http://127.0.0.1:8080");
   }
   if (nats.empty() || server.empty()) return nats.empty();
@@ -36,7 +37,9 @@ bool Target::is_service() const {
 }
 
 const std::string& Target::bus_address() const {
-  if (nats.empty()) throw UsageError("say where the bus is, as in --nats nats://localhost:4222");
+  if (nats.empty())
+    throw UsageError(
+        "say where the bus is, as in --nats nats://localhost:4222 or --bus file://./bus");
   if (nats.starts_with("inproc:")) {
     throw UsageError("an in-process bus ends with this command; give a NATS server or a folder");
   }

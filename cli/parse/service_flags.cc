@@ -122,10 +122,10 @@ class ServiceFlags {
   }
 
   void add_backup(CLI::App& app) {
-    CLI::App& command =
-        *app.add_subcommand("backup", "Copy a single node's database and keys, even while it runs");
+    CLI::App& command = *app.add_subcommand(
+        "backup", "Copy a single node or a bus in a folder, even while it runs");
     command.add_option("FOLDER", backup_.folder, "A new or empty folder for the copy")->required();
-    command.add_option("--data", backup_.data, "Where the node keeps its state")
+    command.add_option("--data,--bus", backup_.data, "The node's folder, or a file:// bus")
         ->envname("BUSWAY_DATA")
         ->type_name("DIR")
         ->capture_default_str();
@@ -200,7 +200,7 @@ class ServiceFlags {
     field(action, "--role", action_.subscription.role,
           "The role that it receives as; viewer by default");
     field(action, "--max-in-flight", action_.subscription.max_in_flight,
-          "The most attempts at once; 16 by default");
+          "The most attempts at once; 16 by default, or 10,000 with --pull");
     field(action, "--max-per-second", action_.subscription.max_per_second,
           "The most attempts a second; 0, the default, sets no limit");
     field(action, "--when-full", action_.subscription.when_full,

@@ -118,6 +118,8 @@ void settle_events(const Call& call, const http::Respond& respond, PullRouter& r
       pull::Settlement::Item& item = *settlement.add_items();
       item.set_action(action);
       read_settlement_item(list, entry, item);
+      if (!PullBuffer::is_lease(item.lease()))
+        refuse("{} in {} is not a lease; send an item's whole lease", quote(item.lease()), list);
     }
   }
   router.settle(call.tenant().key_of_job(webhook.id()), std::move(settlement),

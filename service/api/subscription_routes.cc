@@ -337,8 +337,10 @@ http::Response rotate_secret(const Call& call, ConfigCache& config, const Secret
   const std::optional<std::string> given =
       Fields(call.request.body, {"secret"}).label("secret", max_secret_bytes);
   std::string secret;
-  const Webhook webhook = change_everywhere(
-      call, config, [&](Webhook& record) { secret = set_secret(cipher, record, given); });
+  const Webhook webhook = change_everywhere(call, config, [&](Webhook& record) {
+    if (is_pulled(record)) refuse("a pull subscription has no secret");
+    secret = set_secret(cipher, record, given);
+  });
   return reply(json::object{{"id", webhook.id()}, {"secret", secret}});
 }
 

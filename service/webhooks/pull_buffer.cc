@@ -34,6 +34,11 @@ PullBuffer::~PullBuffer() {
   tenant_memory_->read_ahead -= read_ahead_bytes_;
 }
 
+bool PullBuffer::is_lease(std::string_view text) {
+  return !take_until(text, '.').empty() && !take_until(text, '.').empty() &&
+         parse_number<std::uint64_t>(text).has_value();
+}
+
 std::string PullBuffer::node_of(std::string_view lease) {
   return std::string(take_until(lease, '.'));
 }

@@ -37,6 +37,8 @@ class PullBuffer final : public DeliveryOutlet {
              std::shared_ptr<TenantMemory> tenant_memory, std::weak_ptr<Owner> owner);
   ~PullBuffer() override;
 
+  /// Whether the text has the form of a lease.
+  static bool is_lease(std::string_view text);
   /// The node that gave out the lease.
   static std::string node_of(std::string_view lease);
 

@@ -118,6 +118,7 @@ void PullRouter::continue_wait(const std::shared_ptr<Wait>& wait) {
        });
 }
 
+// NOLINTBEGIN(misc-no-recursion): the reply to a settlement leads to no further call
 // Only the node that gave a lease knows it, even if the subscription is moving to another.
 void PullRouter::settle(const std::string& job, pull::Settlement settlement, Done done) {
   std::map<std::string, pull::Call> by_node;
@@ -228,6 +229,7 @@ void PullRouter::receive(pull::Call call) {
     answer(std::move(reply));
   }
 }
+// NOLINTEND(misc-no-recursion)
 
 void PullRouter::end_overdue_calls(const std::stop_token& stop) {
   MutexLock lock(mutex_);

@@ -137,7 +137,8 @@ void run_folder_client(const std::string& scratch, std::uint64_t run, const std:
 
 bool run_folder_storm(bool cuts_power, const StormSettings& settings) {
   const rig::Scratch scratch;
-  const std::string disk = settings.plant_loss ? "lying" : cuts_power ? "volatile" : "real";
+  std::string disk = cuts_power ? "volatile" : "real";
+  if (settings.plant_loss) disk = "lying";
   const auto client = [&](int run) {
     return rig::Command{{std::filesystem::canonical("/proc/self/exe"), "folder-client",
                          scratch.path(), std::to_string(run), disk}};

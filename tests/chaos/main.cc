@@ -27,16 +27,22 @@ constexpr std::string_view usage =
     "  --plant-early      Halve the delays of scheduled events, to see the checker fail\n"
     "  --upgrade-from P   Test an upgrade from the released client P instead, and its rollback\n";
 
-int run(const std::vector<std::string>& words) {
+// Returns false if the words are not those of a client.
+bool run_as_client(const std::vector<std::string>& words) {
   // The testbed starts its clients as ROLE ADDRESS NUMBER RATE VARIANT.
   if (words.size() == 5 && words[1].starts_with("nats://")) {
     run_client({words[0], words[1], std::stoull(words[2]), std::stoi(words[3]), words[4]});
-    return 0;
+    return true;
   }
   if (words.size() == 4 && words[0] == "folder-client") {
     run_folder_client(words[1], std::stoull(words[2]), words[3]);
-    return 0;
+    return true;
   }
+  return false;
+}
+
+int run(const std::vector<std::string>& words) {
+  if (run_as_client(words)) return 0;
   StormSettings settings;
   std::string folder_fault;
   std::optional<rig::Mode> service;
@@ -73,10 +79,16 @@ int run(const std::vector<std::string>& words) {
       return 2;
     }
   }
-  if (!folder_fault.empty())
-    return run_folder_storm(folder_fault == "power-cuts", settings) ? 0 : 1;
-  if (!released_client.empty()) return run_upgrade(released_client, settings) ? 0 : 1;
-  const bool passed = service ? run_service_storm(*service, settings) : run_storm(settings);
+  bool passed = false;
+  if (!folder_fault.empty()) {
+    passed = run_folder_storm(folder_fault == "power-cuts", settings);
+  } else if (!released_client.empty()) {
+    passed = run_upgrade(released_client, settings);
+  } else if (service) {
+    passed = run_service_storm(*service, settings);
+  } else {
+    passed = run_storm(settings);
+  }
   return passed ? 0 : 1;
 }
 

@@ -190,10 +190,12 @@ TEST_CASE_FIXTURE(InFolder, "a checkpoint that lists a trimmed event does not st
   {
     const auto bus = open();
     bus->publish(std::vector{numbered(0, "a"), numbered(1, "a")});
-    const auto first =
-        bus->subscribe({.name = "n", .channels = {"a"}, .retry = {.max_attempts = 0}},
-                       [](const Event&) { throw RetryAfter(1h); });
-    REQUIRE(eventually([&] { return first.stats().retried > 0; }));
+    std::atomic<bool> has_failed = false;
+    const auto first = bus->subscribe({.name = "n", .channels = {"a"}}, [&](const Event&) {
+      has_failed = true;
+      throw RetryAfter(1h);
+    });
+    REQUIRE(eventually([&] { return has_failed.load(); }));
   }
   open()->publish(numbered(2, "b"));
   open()->publish(numbered(3, "a"));

@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(InFolder, "a full disk fails publishes clearly and the bus the
   bus->publish_async(numbered_range(11, 20));
   const auto failures = thrown_by<PublishError>([&] { bus->flush(); }).failures();
   CHECK(drain(*bus, {.name = "n"}) == ids_of(0, 10));
-  CHECK(thrown_by<Error>([&] { join(*bus, {.name = "refused"}); }).code() == ErrorCode::full);
+  check_mentions(thrown_by<Error>([&] { join(*bus, {.name = "refused"}); }).what(), {"full"});
 
   rig::set_disk_full(false);
   bus->publish(error.failures().at(0).events);

@@ -30,7 +30,7 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
   for (const int version : {1, 2}) user.post("schemas", {{"type", "s"}, {"version", version}}, 201);
   const std::string unrestricted =
       user.subscribe(receiver, {{"match_sources", json::array{"other"}}});
-  user.post("subscriptions", {{"name", "pulled"}}, 201);
+  user.post("subscriptions", {{"name", "pulled"}, {"match_sources", json::array{"other"}}}, 201);
   const std::string m = module_path;
   const std::string one = m + "/subscriptions/" + subscription;
   const std::string chosen =
@@ -65,7 +65,7 @@ std::vector<Row> rows_for(const User& user, const Receiver& receiver) {
       {"POST", m + "/subscriptions/{id}/test", editor, "", one + "/test"},
       {"POST", m + "/subscriptions/{id}/pull", editor, R"({"wait_ms":0})",
        m + "/subscriptions/pulled/pull"},
-      {"POST", m + "/subscriptions/{id}/settle", editor, R"({"ack":["none"]})",
+      {"POST", m + "/subscriptions/{id}/settle", editor, R"({"ack":["gone.00000000.1"]})",
        m + "/subscriptions/pulled/settle"},
       {"GET", m + "/deliveries", viewer, "", m + "/deliveries?subscription=" + subscription},
       {"GET", m + "/dead-letters", viewer, "", m + "/dead-letters?subscription=" + subscription},

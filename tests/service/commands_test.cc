@@ -107,7 +107,6 @@ SERVICE_TEST("pub and sub move events through a service unchanged") {
     check_fails(acme.run({"pub"}, R"({"Time":"2026-01-01T00:00:00Z","Type":")" + type + "\"}"), 1,
                 {"standard input:1", "ID is required"});
   }
-  check_fails(acme.run({"sub", "--name", "n"}), 2, {"--from"});
 }
 
 SERVICE_TEST("the commands manage tenants, keys, webhooks and dead letters") {

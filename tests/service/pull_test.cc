@@ -50,7 +50,11 @@ Strings pulled_ids(const json::array& items) {
   return sorted(ids);
 }
 
-json::array only(const json::value& item) { return json::array(1, item); }
+json::array only(const json::value& item) {
+  json::array items;
+  items.push_back(item);
+  return items;
+}
 
 std::string create_jobs(const Site& site, json::object settings = {}) {
   settings["name"] = "jobs";
@@ -192,9 +196,9 @@ TEST_CASE("single node: one subscription's waiting pulls leave connections to th
   site.admin.post("subscriptions", {{"name", "other"}}, 201);
   REQUIRE(JobConsumer{site.admin}.gets_nothing());
   std::atomic<int> refused = 0;
-  std::vector<std::jthread> consumers;
-  for (int i = 0; i < 12; ++i) {
-    consumers.emplace_back([&] {
+  std::vector<std::jthread> consumers(12);
+  for (std::jthread& consumer : consumers) {
+    consumer = std::jthread([&] {
       const http::Response response =
           site.admin.call("POST", "subscriptions/jobs/pull", R"({"wait_ms":60000,"max_events":1})");
       if (response.status >= 400 && contains(response.body, "too many pulls")) ++refused;
@@ -304,7 +308,10 @@ TEST_CASE("the manual's handlers run on an embedded service and on one over HTTP
   std::atomic<bool> is_open = false;
   auto waiting = service.puller().subscribe({.name = "async", .channels = {"test.*"}},
                                             on_async([&](const Event& event, Completion call) {
-                                              if (event.id() != "0") return call.succeed();
+                                              if (event.id() != "0") {
+                                                call.succeed();
+                                                return;
+                                              }
                                               open_call = std::move(call);
                                               is_open = true;
                                             }));
@@ -338,6 +345,12 @@ TEST_CASE("the command line creates a pull subscription and takes exactly what i
   CHECK(ids == ids_of(0, 30));
   CHECK(JobConsumer{site.admin}.gets_nothing());
   check_fails(site.admin.run({"webhooks", "create", "--name", "x"}), 2, {"--pull"});
+  check_fails(site.admin.run({"webhooks", "rotate", "jobs"}), 1, {"has no secret"});
+  check_fails(site.admin.run({"sub", "--name", "jobs", "one.channel"}), 1, {"leave out"});
+  check_refused(site.admin.call("POST", "subscriptions/jobs/settle", R"({"ack":["17"]})"), 400,
+                {"not a lease"});
+  check_mentions(site.admin.run({"sub", "--name", "jbos", "--count", "0"}).errors,
+                 {"created the pull subscription"});
 }
 
 TEST_CASE("the producers and consumers in Python and Node work with each other") {
