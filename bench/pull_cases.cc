@@ -39,6 +39,7 @@ Sample run_delivery_latency(const std::string& nats, bool is_pulled, std::int64_
   OwnService service(nats);
   Subscription consumer;
   if (is_pulled) {
+    service.call("POST", rig::module_path + "/subscriptions", {{"name", "pulled"}});
     consumer = http_puller(service.url(), rig::admin_key)
                    .subscribe({.name = "pulled", .order = Order::none},
                               [&](const Event&) { note_arrival(); });

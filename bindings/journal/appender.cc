@@ -135,9 +135,11 @@ void Appender::send(std::span<const Event> events, Binding::Confirm confirm,
     if (awaited.empty() || awaited.back().first != open_) awaited.emplace_back(open_, 0);
     awaited.back().second = i + 1;
   }
+  if (!awaited.empty()) start(awaited.back().first);
+  lock.unlock();
   std::vector<PublishFailure> failures;
   for (auto first = events.begin(); const auto& [commit, end] : awaited) {
-    await(lock, commit);
+    commit->finished.wait();
     const auto last = events.begin() + std::ptrdiff_t(end);
     if (const auto& error = commit->failure)
       failures.push_back({error->code(), error->what(), {first, last}});
@@ -160,17 +162,18 @@ void Appender::send_to(const std::string& group, const Event& event) {
   MutexLock lock(mutex_);
   add(event, group);
   const CommitPtr commit = open_;
-  await(lock, commit);
+  start(commit);
+  lock.unlock();
+  commit->finished.wait();
   if (const auto& error = commit->failure) throw Error(*error);
 }
 
-void Appender::await(MutexLock& lock, const CommitPtr& commit) {
-  while (!commit->is_done) {
-    if (writing_) {
-      commit->done.wait(lock);
-    } else {
-      commit_open();
-    }
+void Appender::start(const CommitPtr& commit) {
+  if (commit != open_) return;
+  if (writing_) {
+    ask_thread_to_commit();
+  } else {
+    commit_open();
   }
 }
 
@@ -184,14 +187,11 @@ void Appender::commit_open() {
   }
   pending_bytes_ -= commit->bytes;
   if (const auto& failure = commit->failure) keep_async_failures(*commit, *failure);
-  commit->is_done = true;
   writing_.reset();
-  commit->done.notify_all();
-  if (needs_thread_) {
-    has_work_.notify_one();
-  } else {
-    open_->done.notify_all();
-  }
+  if (needs_thread_) has_work_.notify_one();
+  committed_.notify_all();
+  const MutexUnlock unlocked(mutex_);
+  commit->finish.set_value();
 }
 
 void Appender::write(Commit& commit) {
@@ -238,8 +238,9 @@ void Appender::run(const std::stop_token& stop) {
 bool Appender::wait_sent(const CallContext& context) {
   MutexLock lock(mutex_);
   const CommitPtr last = open_->events > 0 ? open_ : writing_;
-  return !last ||
-         last->done.wait_until(lock, context.stop, context.deadline, [&] { return last->is_done; });
+  return !last || committed_.wait_until(
+                      lock, context.stop, context.deadline,
+                      [&]() REQUIRES(mutex_) { return last != open_ && last != writing_; });
 }
 
 void Appender::flush(const std::stop_token& stop) {

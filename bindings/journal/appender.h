@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <future>
 #include <set>
 #include <thread>
 
@@ -47,9 +48,11 @@ class Appender {
     std::set<std::thread::id> async_threads;
     std::vector<PublishCallback> callbacks;
 
-    bool is_done = false;
     std::optional<Error> failure;
-    std::condition_variable_any done;
+    /// Publishers wait for this without the lock, so that many can go on at once. Unlike a wait for
+    /// an atomic, it does not spin first.
+    std::promise<void> finish;
+    std::shared_future<void> finished = finish.get_future();
   };
   using CommitPtr = std::shared_ptr<Commit>;
 
@@ -61,7 +64,8 @@ class Appender {
   void add(const Event& event, const std::string& recipient = {}) REQUIRES(mutex_);
   void ask_thread_to_commit() REQUIRES(mutex_);
   void mark_last_as_async() REQUIRES(mutex_);
-  void await(MutexLock& lock, const CommitPtr& commit) REQUIRES(mutex_);
+  /// Makes sure that the commit will be written, and writes it if no other is under way.
+  void start(const CommitPtr& commit) REQUIRES(mutex_);
   void commit_open() REQUIRES(mutex_);
   void write(Commit& commit);
   void keep_async_failures(const Commit& commit, const Error& failure) REQUIRES(mutex_);
@@ -81,6 +85,7 @@ class Appender {
   Mutex mutex_;
   std::condition_variable_any has_work_;
   std::condition_variable_any buffer_emptied_;
+  std::condition_variable_any committed_;
   CommitPtr open_ GUARDED_BY(mutex_) = std::make_shared<Commit>();
   /// Null while no commit is under way.
   CommitPtr writing_ GUARDED_BY(mutex_);

@@ -67,7 +67,9 @@ records::Settings Storage::first_settings() const {
   records::Settings settings;
   settings.set_max_bytes(bytes);
   settings.set_history_millis(options->jetstream.history.count());
-  settings.set_compress(options->compress);
+  // The disk limits a journal's rate, and no plain NATS client reads it. With encryption, the size
+  // of compressed data can tell something of its content, so there the user decides.
+  settings.set_compress(options->compress || !codec->encrypts());
   settings.set_key_id(codec->settings().key_id);
   settings.set_dead_letter_bytes(
       options->dead_letter_bytes.value_or(std::max<std::uint64_t>(bytes / 8, 4 * mebibyte)));

@@ -20,6 +20,9 @@ using namespace std::chrono_literals;
 using LockFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 constexpr int wal_pages_per_checkpoint = 8000;
+// A sync is about twice as quick once the write-ahead log has restarted, and overwrites its file
+// instead of growing it. So small commits do not wait for that many pages.
+constexpr int commits_per_checkpoint = 400;
 constexpr std::uint64_t free_pages_kept = 1024;
 /// A trial write is larger than the largest event.
 constexpr std::uint64_t trial_write_bytes = 2 * mebibyte;
@@ -147,10 +150,13 @@ void Database::commit(const std::vector<Write*>& writes) {
     is_writable_ = false;
     for (Write* write : writes) write->failure = std::current_exception();
   }
-  if (wal_pages_ >= wal_pages_per_checkpoint) checkpoint(SQLITE_CHECKPOINT_RESTART);
+  if (++commits_since_checkpoint_ >= commits_per_checkpoint ||
+      wal_pages_ >= wal_pages_per_checkpoint)
+    checkpoint(SQLITE_CHECKPOINT_RESTART);
 }
 
 bool Database::checkpoint(int mode) {
+  commits_since_checkpoint_ = 0;
   // Reads continue while most pages are copied, and are blocked only for the rest. Otherwise a
   // steady flow of reads would keep the write-ahead log from restarting, and it would grow without
   // limit.

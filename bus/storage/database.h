@@ -90,6 +90,7 @@ class Database {
   Mutex writer_mutex_;
   Connection writer_ GUARDED_BY(writer_mutex_);
   int wal_pages_ GUARDED_BY(writer_mutex_) = 0;
+  int commits_since_checkpoint_ GUARDED_BY(writer_mutex_) = 0;
   Mutex reader_mutex_;
   Connection reader_ GUARDED_BY(reader_mutex_);
 

@@ -64,7 +64,8 @@ void refuse_narrower_channels(const Target& target, const SubscribeOptions& opti
   if (!options.tenant.empty()) service.set_tenant(options.tenant);
   for (const client::Subscription& existing : service.subscriptions()) {
     if (existing.name != options.name || !existing.endpoint.empty()) continue;
-    for (const std::string& channel : existing.event_types) {
+    for (const std::string& channel :
+         existing.event_types.empty() ? std::vector<std::string>{">"} : existing.event_types) {
       const auto takes_it = [&](const std::string& given) { return covers(given, channel); };
       if (std::ranges::any_of(options.channels, takes_it)) continue;
       throw std::runtime_error(fmt::format(

@@ -257,7 +257,7 @@ TEST_CASE("a mistake in the use of a pull subscription is explained") {
   check_refused(post("/jobs/pull", R"({"max_events":1001})"), 400, {"max_events"});
   check_refused(post("/jobs/settle", R"({"ack":"x"})"), 400, {"list of leases"});
   check_refused(post("/jobs/settle", R"({"ack":[{"lease":"x","delay_ms":1}]})"), 400, {"retry"});
-  check_mentions(post("/jobs/settle", R"({"ack":["> *.x"]})").body, {R"("expired":["> *.x"])"});
+  check_mentions(post("/jobs/settle", R"({"ack":["> *.x.1"]})").body, {R"("expired":["> *.x.1"])"});
 }
 
 SERVICE_TEST("C++ handlers share a pull subscription in order, durable channels included") {
