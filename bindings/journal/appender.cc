@@ -170,6 +170,7 @@ void Appender::send_to(const std::string& group, const Event& event) {
 
 void Appender::start(const CommitPtr& commit) {
   if (commit != open_) return;
+  ++commit->waiting_publishers;
   if (writing_) {
     ask_thread_to_commit();
   } else {
@@ -177,8 +178,23 @@ void Appender::start(const CommitPtr& commit) {
   }
 }
 
+// Publishers that were just woken are often about to publish again. While they keep coming, they
+// get the processor first, so that they share this commit and do not wait for the next.
+void Appender::let_publishers_return() {
+  constexpr std::size_t many_publishers = 8;
+  if (woken_ < many_publishers) return;
+  const std::size_t all = open_->waiting_publishers + woken_ - 1;
+  for (std::size_t seen = 0; seen < all && seen < open_->waiting_publishers;) {
+    seen = open_->waiting_publishers;
+    const MutexUnlock unlocked(mutex_);
+    std::this_thread::yield();
+  }
+}
+
 void Appender::commit_open() {
-  const CommitPtr commit = writing_ = std::exchange(open_, std::make_shared<Commit>());
+  const CommitPtr commit = writing_ = open_;
+  let_publishers_return();
+  open_ = std::make_shared<Commit>();
   needs_thread_ = false;
   buffer_emptied_.notify_all();
   {
@@ -188,6 +204,7 @@ void Appender::commit_open() {
   pending_bytes_ -= commit->bytes;
   if (const auto& failure = commit->failure) keep_async_failures(*commit, *failure);
   writing_.reset();
+  woken_ = commit->waiting_publishers;
   if (needs_thread_) has_work_.notify_one();
   committed_.notify_all();
   const MutexUnlock unlocked(mutex_);

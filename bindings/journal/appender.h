@@ -43,6 +43,7 @@ class Appender {
     std::vector<BlockWriter> blocks;
     std::size_t events = 0;
     std::size_t bytes = 0;
+    std::size_t waiting_publishers = 0;
     /// The indexes [first, last) of the events that came from `publish_async`, and their threads.
     std::vector<std::pair<std::size_t, std::size_t>> async_ranges;
     std::set<std::thread::id> async_threads;
@@ -66,6 +67,7 @@ class Appender {
   void mark_last_as_async() REQUIRES(mutex_);
   /// Makes sure that the commit will be written, and writes it if no other is under way.
   void start(const CommitPtr& commit) REQUIRES(mutex_);
+  void let_publishers_return() REQUIRES(mutex_);
   void commit_open() REQUIRES(mutex_);
   void write(Commit& commit);
   void keep_async_failures(const Commit& commit, const Error& failure) REQUIRES(mutex_);
@@ -91,6 +93,8 @@ class Appender {
   CommitPtr writing_ GUARDED_BY(mutex_);
   /// Whether the thread has been asked to commit `open_`.
   bool needs_thread_ GUARDED_BY(mutex_) = false;
+  /// How many publishers the last commit woke.
+  std::size_t woken_ GUARDED_BY(mutex_) = 0;
   AsyncFailures failures_ GUARDED_BY(mutex_);
   std::jthread thread_;
 };
