@@ -106,8 +106,7 @@ void run_folder_client(const std::string& scratch, std::uint64_t run, const std:
   if (disk != "real") rig::keep_what_survives_power_cut(run, disk != "lying");
   const Witness witness(scratch + "/witness");
   // The journal is small, so that it is trimmed often.
-  const auto bus =
-      open("file://" + scratch + "/bus", {.jetstream = {.stream_bytes = 4 * mebibyte}});
+  const auto bus = open("file://" + scratch + "/bus", {.jetstream = {.stream_bytes = mebibyte}});
   const auto lone = bus->subscribe({.name = "lone"},
                                    [&](const Event& event) { witness.note("lone", event.id()); });
   // A few events fail for long enough that their keys are parked.

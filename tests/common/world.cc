@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <busway/admin.h>
+
 namespace busway::test {
 
 void Record::add(std::string_view entry) {
@@ -102,7 +104,11 @@ std::string World::address() const {
 
 std::unique_ptr<Bus> World::open(BusOptions options) {
   options.logger = log.lines();
-  return busway::open(address(), std::move(options));
+  // The tests' padding would compress to nothing, and never fill a small journal.
+  const bool is_small_journal = options.jetstream.stream_bytes && address().starts_with("file:");
+  auto bus = busway::open(address(), std::move(options));
+  if (is_small_journal) Admin::of(*bus)->set_compression(false);
+  return bus;
 }
 
 std::unique_ptr<Bus> World::open_cramped(BusOptions options) {

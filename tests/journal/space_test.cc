@@ -38,6 +38,12 @@ TEST_CASE_FIXTURE(InFolder, "a slow subscriber reads from the disk and blocks no
   CHECK(seen.entries() == ids_of(0, 4000));
 }
 
+TEST_CASE_FIXTURE(InFolder, "a journal is compressed by default") {
+  open()->publish(numbered(0, "a", 100'000));
+  CHECK(admin().is_compressed());
+  CHECK(admin().streams().at(0).bytes < 10'000);
+}
+
 TEST_CASE_FIXTURE(InFolder, "history is trimmed by age and a backlog is not") {
   const auto bus = open({.jetstream = {.history = 1h}});
   join(*bus, {.name = "absent", .channels = {"owed"}});
