@@ -48,7 +48,7 @@ CrashWatch::Verdict CrashWatch::before(const OpenBatch& open) {
   const std::uint64_t last = open.sequences.back();
   if (stage_ == Stage::one_at_a_time) {
     const std::uint32_t strikes = last == suspect_ ? strikes_ : 0;
-    if (strikes >= PoisonTrial::most_strikes) return Verdict::dead_letter;
+    if (strikes >= most_strikes) return Verdict::dead_letter;
     if (strikes > 0 && !trial_.try_begin()) return Verdict::wait;
     store(last, strikes + 1);
   } else if (stage_ == Stage::batches) {

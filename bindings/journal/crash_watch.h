@@ -12,6 +12,10 @@ namespace busway::journal {
 /// a time, and each checkpoint names the event. Only the thread that feeds the group may use this.
 class CrashWatch {
  public:
+  /// A program that keeps being killed from outside is often storing a strike at that moment. With
+  /// one strike more than on JetStream, that rarely makes a dead letter.
+  static constexpr std::uint32_t most_strikes = PoisonTrial::most_strikes + 1;
+
   CrashWatch(Groups& groups, Group& group);
 
   [[nodiscard]] bool follows_crash() const { return follows_crash_; }

@@ -98,7 +98,7 @@ bool Feed::dispatch(Subscriber& leader, OpenBatch& open) {
     case CrashWatch::Verdict::dead_letter:
       return runner.dead_letter({.event = open.batch.events.front(),
                                  .reason = std::string(poison_reason),
-                                 .attempts = PoisonTrial::most_strikes});
+                                 .attempts = CrashWatch::most_strikes});
     case CrashWatch::Verdict::dispatch: break;
   }
   const auto leader_lists = [&](const std::string& pattern) {

@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(InFolder, "an event that kills the process becomes a dead lett
   };
   int deaths = 0;
   while (deaths < 20 && crashes(program)) ++deaths;
-  CHECK(deaths <= 8);
+  CHECK(deaths <= 10);
   const auto dead = admin().dead_letters();
   REQUIRE(dead.size() == 1);
   CHECK((dead[0].event == events[12345]));
