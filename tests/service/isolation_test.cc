@@ -5,6 +5,7 @@
 #include <busway/admin.h>
 #include <busway/service.h>
 
+#include "base/crypto.h"
 #include "service/config/captured_channels.h"
 #include "tests/service/site.h"
 
@@ -207,7 +208,11 @@ SERVICE_TEST("a subscriber that blocks the bus stops only the intake of what it 
                           });
   host.start();
   const auto post = [&](int id, const char* channel) {
-    return host.send("POST", "/v1/events", envelope(id, channel, 100'000));
+    // A journal would compress other padding to nothing.
+    const std::string padding = base64_encode(random_bytes(75'000));
+    return host.send(
+        "POST", "/v1/events",
+        fmt::format(R"({{"ID":"{}","Type":"{}","Payload":"{}"}})", id, channel, padding));
   };
   int accepted = 0;
   for (; accepted < 85; ++accepted) json_of(post(accepted, "owed"));

@@ -47,7 +47,11 @@ Process::Process(const Command& command)
 Process::~Process() { kill(); }
 
 void Process::signal(int number) const {
-  if (!status_) ::kill(id_, number);
+  if (status_) return;
+  ::kill(id_, number);
+  // Until every thread has stopped, the process can still answer.
+  siginfo_t stopped{};
+  if (number == SIGSTOP) waitid(P_PID, id_, &stopped, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 void Process::kill() {
