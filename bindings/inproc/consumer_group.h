@@ -65,6 +65,8 @@ struct ConsumerGroup {
   /// Null unless the group also gets events from a journal. Changing it needs `membership_mutex`
   /// too.
   std::shared_ptr<journal::Feed> journal_feed;
+  /// These must last as long as the dispatcher. Only the last member to leave sets them.
+  std::list<journal::OpenBatch> batches_of_ended_feed;
 
   /// Held while a member joins or leaves, and taken before the dispatcher's and the router's locks.
   Mutex membership_mutex;

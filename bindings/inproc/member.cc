@@ -237,7 +237,7 @@ void Member::leave() {
     const bool ends_feed = feed && group.members.size() == 1;
     const std::uint64_t left_in_journal = ends_feed ? feed->unfinished() : 0;
     // Before the group leaves the router, after which a new member could start another feed.
-    if (ends_feed) feed->finish();
+    if (ends_feed) group.batches_of_ended_feed = feed->finish();
     Router::Lock lock = router_->lock();
     std::erase(group.members, this);
     router_->update_group(config().name, group);

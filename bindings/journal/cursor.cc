@@ -221,12 +221,13 @@ void Cursor::release(const OpenBatch& batch) {
                   std::ranges::find(open_, &batch, [](const OpenBatch& any) { return &any; }));
 }
 
-void Cursor::release_all() {
+std::list<OpenBatch> Cursor::release_all() {
   const MutexLock lock(mutex_);
   records::Group record = record_with_unread();
-  for (const OpenBatch& open : std::exchange(open_, {})) add_unsettled(open, record);
+  for (const OpenBatch& open : open_) add_unsettled(open, record);
   sort_unfinished(record);
   rewind(std::move(record));
+  return std::exchange(open_, {});
 }
 
 void Cursor::on_appended(std::span<const BlockPtr> blocks) {

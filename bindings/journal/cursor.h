@@ -49,7 +49,7 @@ class Cursor {
   OpenBatch* take(std::size_t max_events);
   void release(const OpenBatch& batch);
   /// When the group has no member left: its unsettled events are to be read again.
-  void release_all();
+  [[nodiscard]] std::list<OpenBatch> release_all();
 
   /// Call after each commit.
   void on_appended(std::span<const BlockPtr> blocks);

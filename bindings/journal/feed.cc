@@ -110,7 +110,7 @@ bool Feed::dispatch(Subscriber& leader, OpenBatch& open) {
   return true;
 }
 
-void Feed::finish() {
+std::list<OpenBatch> Feed::finish() {
   release_settled();
   group_->detach();
   const auto attempt = [&](auto store) {
@@ -123,7 +123,9 @@ void Feed::finish() {
     }
   };
   attempt([&] { dispatcher_.flush_parking(); });
+  std::list<OpenBatch> unsettled = cursor().release_all();
   attempt([&] { journal_->groups.leave(*group_); });
+  return unsettled;
 }
 
 std::optional<std::uint64_t> Feed::sequence_to_await(Deadline deadline, bool with_earlier_runs) {

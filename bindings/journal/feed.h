@@ -21,7 +21,8 @@ class Feed {
   /// woken earlier.
   Deadline step(Subscriber& leader, const Dispatcher::Demand& demand);
   /// Call when the last member's handlers have returned. It stores the last checkpoint.
-  void finish();
+  /// The dispatcher still points into the batches that this returns.
+  [[nodiscard]] std::list<OpenBatch> finish();
 
   /// Waits until the events that were accepted so far are stored, and returns the last sequence
   /// that a caller of Subscriber::wait_caught_up waits for. Returns nothing at the deadline.

@@ -150,7 +150,6 @@ GroupPtr Groups::join(const SubscriberConfig& member) {
 }
 
 void Groups::leave(Group& group) {
-  group.cursor.release_all();
   group.cursor.update([](records::Group& record) {
     record.set_running(false);
     record.clear_suspect();
