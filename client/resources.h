@@ -113,6 +113,14 @@ struct TestResult : Resource {
   std::string error;
 };
 
+/// Where a replay begins and ends. Each is a Seq or a time.
+struct ReplayRequest {
+  std::string from;
+  /// Empty means the newest event.
+  std::string to{};
+  bool dry_run = false;
+};
+
 /// The part of the log that will be replayed. It is empty if `from_seq` is above `to_seq`.
 struct ReplayRange : Resource {
   std::uint64_t from_seq = 0;

@@ -208,8 +208,11 @@ void ServiceClient::delete_subscription(std::string_view id) {
 }
 
 SubscriptionSecret ServiceClient::rotate_secret(std::string_view id,
-                                                std::optional<std::string> secret) {
-  const std::string body = body_of(SubscriptionRequest{.secret = std::move(secret)});
+                                                const std::optional<std::string>& secret,
+                                                std::chrono::milliseconds keep_old) {
+  json::object rotation{{"keep_old_ms", keep_old.count()}};
+  if (secret) rotation["secret"] = *secret;
+  const std::string body = json::serialize(rotation);
   return fetch<SubscriptionSecret>(
       http_, {"POST", eventing_route("/subscriptions/{}/rotate-secret", id), {}, body});
 }
@@ -218,10 +221,17 @@ TestResult ServiceClient::test_subscription(std::string_view id) {
   return fetch<TestResult>(http_, {"POST", eventing_route("/subscriptions/{}/test", id)});
 }
 
-ReplayRange ServiceClient::replay(std::string_view id, std::uint64_t from_seq,
-                                  std::optional<std::uint64_t> to_seq) {
-  json::object range{{"from_seq", from_seq}};
-  if (to_seq) range["to_seq"] = *to_seq;
+ReplayRange ServiceClient::replay(std::string_view id, const ReplayRequest& request) {
+  json::object range{{"dry_run", request.dry_run}};
+  const auto add = [&](const std::string& end, const std::string& point) {
+    if (const auto seq = parse_number<std::uint64_t>(point)) {
+      range[end + "_seq"] = *seq;
+    } else {
+      range[end + "_time"] = point;
+    }
+  };
+  add("from", request.from);
+  if (!request.to.empty()) add("to", request.to);
   return fetch<ReplayRange>(
       http_, {"POST", eventing_route("/subscriptions/{}/replay", id), {}, json::serialize(range)});
 }

@@ -67,10 +67,10 @@ class ServiceClient {
   Subscription update_subscription(std::string_view id, const SubscriptionRequest& request);
   void delete_subscription(std::string_view id);
   /// The service generates the secret unless one is given.
-  SubscriptionSecret rotate_secret(std::string_view id, std::optional<std::string> secret);
+  SubscriptionSecret rotate_secret(std::string_view id, const std::optional<std::string>& secret,
+                                   std::chrono::milliseconds keep_old = {});
   TestResult test_subscription(std::string_view id);
-  ReplayRange replay(std::string_view id, std::uint64_t from_seq,
-                     std::optional<std::uint64_t> to_seq);
+  ReplayRange replay(std::string_view id, const ReplayRequest& request);
 
   /// An empty status means every status.
   std::vector<Delivery> deliveries(std::string_view subscription_id, std::string_view status);

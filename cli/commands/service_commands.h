@@ -57,8 +57,8 @@ struct ActionArguments {
   std::string descriptor_set_file{};
   bool is_pull = false;
   client::SubscriptionRequest subscription{};
-  std::optional<std::uint64_t> replay_from{};
-  std::optional<std::uint64_t> replay_to{};
+  client::ReplayRequest replay{};
+  std::string keep_old{};
   std::string delivery_status{};
 };
 

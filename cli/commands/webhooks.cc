@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands/service_commands.h"
+#include "cli/common/duration.h"
 #include "cli/common/usage_error.h"
 
 namespace busway::cli {
@@ -91,8 +92,10 @@ void delete_webhook(const ActionArguments& arguments) {
 }
 
 void rotate_webhook(const ActionArguments& arguments) {
+  const auto keep_old =
+      parse_duration("--keep-old", arguments.keep_old.empty() ? "0s" : arguments.keep_old);
   auto [service, id] = ChosenSubscription(arguments);
-  print_secret(service.rotate_secret(id, secret_from_environment()), arguments.output);
+  print_secret(service.rotate_secret(id, secret_from_environment(), keep_old), arguments.output);
 }
 
 void test_webhook(const ActionArguments& arguments) {
@@ -105,7 +108,7 @@ void test_webhook(const ActionArguments& arguments) {
 
 void replay_webhook(const ActionArguments& arguments) {
   auto [service, id] = ChosenSubscription(arguments);
-  const client::ReplayRange range = service.replay(id, *arguments.replay_from, arguments.replay_to);
+  const client::ReplayRange range = service.replay(id, arguments.replay);
   if (range.from_seq > range.to_seq)
     throw std::runtime_error("the log has nothing in that range; busway status shows its last Seq");
   print_resource(range, arguments.output);

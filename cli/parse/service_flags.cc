@@ -249,11 +249,15 @@ class ServiceFlags {
     bind(add_action(command, "test", "Send one signed test event"), "ID", test_webhook);
     bind(add_action(command, "rotate",
                     "Replace its secret, and print it; BUSWAY_WEBHOOK_SECRET supplies one"),
-         "ID", rotate_webhook);
+         "ID", rotate_webhook)
+        .add_option("--keep-old", action_.keep_old,
+                    "For this long, such as 24h, the old secret signs too")
+        ->type_name("DURATION");
     CLI::App& replay =
         bind(add_action(command, "replay", "Deliver part of the log again"), "ID", replay_webhook);
-    field(replay, "--from", action_.replay_from, "The first Seq")->required();
-    field(replay, "--to", action_.replay_to, "The last; the newest by default");
+    replay.add_option("--from", action_.replay.from, "The first Seq, or a time")->required();
+    replay.add_option("--to", action_.replay.to, "The last Seq, or a time; the newest by default");
+    replay.add_flag("--dry-run", action_.replay.dry_run, "Only say how many events it would send");
     bind(add_action(command, "deliveries", "List its failed deliveries and latest successes"), "ID",
          list_deliveries)
         .add_option("--status", action_.delivery_status, "queued, delivered, dead or denied");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/pattern.h"
+#include "base/time_text.h"
 #include "bus/catalog/channel_name.h"
 
 namespace busway::service {
@@ -73,6 +74,14 @@ std::optional<std::vector<std::string>> Fields::patterns(std::string_view name) 
     refuse("{}: {}", name, error.what());
   }
   return list;
+}
+
+std::optional<Millis> Fields::time(std::string_view name) const {
+  const std::optional<std::string> text = label(name);
+  if (!text) return {};
+  const std::optional<Time> parsed = try_parse_time(*text);
+  if (!parsed) refuse("{} must be a time such as 2026-06-01T12:00:00Z", name);
+  return parsed->to_chrono<std::chrono::milliseconds>().time_since_epoch().count();
 }
 
 std::optional<bool> Fields::flag(std::string_view name) const {

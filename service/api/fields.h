@@ -10,6 +10,7 @@
 #include <busway/options.h>
 
 #include "service/common/errors.h"
+#include "service/common/unix_time.h"
 
 namespace busway::service {
 
@@ -31,6 +32,7 @@ class Fields {
   [[nodiscard]] std::optional<std::vector<std::string>> labels(std::string_view name,
                                                                std::size_t max_bytes = 200) const;
   [[nodiscard]] std::optional<std::vector<std::string>> patterns(std::string_view name) const;
+  [[nodiscard]] std::optional<Millis> time(std::string_view name) const;
   [[nodiscard]] std::optional<bool> flag(std::string_view name) const;
   [[nodiscard]] std::optional<std::uint64_t> number(std::string_view name, std::uint64_t least,
                                                     std::uint64_t most) const;

@@ -11,20 +11,70 @@ namespace busway::service {
 namespace {
 
 constexpr int most_replays = 100;
+constexpr auto longest_count = 2s;
 
 void drop_finished_replays(Webhook& webhook, const stored::Progress& progress) {
   const auto unfinished = static_cast<int>(backlog_ranges(webhook, progress).size() - 1);
   webhook.mutable_replays()->DeleteSubrange(0, webhook.replays_size() - unfinished);
 }
 
+// The first Seq that was logged at that time or later, or else the next one to be logged.
+std::uint64_t first_logged_since(EventLog& log, Millis time) {
+  const LogStats stats = log.stats();
+  std::uint64_t low = std::max<std::uint64_t>(stats.first, 1);
+  for (std::uint64_t high = stats.last + 1; low < high;) {
+    const std::uint64_t middle = low + (high - low) / 2;
+    const EventLog::Page page = log.read(middle, {1, 1});
+    // An entry that has just been trimmed counts as earlier.
+    if (page.from > middle || page.entries.empty() || page.entries.front()->logged() < time) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+/// The first and the last Seq that the request asks for.
+std::pair<std::uint64_t, std::uint64_t> range_to_replay(const Fields& fields, EventLog& log) {
+  const std::optional<Millis> from_time = fields.time("from_time");
+  const std::optional<Millis> to_time = fields.time("to_time");
+  const std::optional<std::uint64_t> from = fields.number("from_seq", 0, max_seq);
+  const std::optional<std::uint64_t> to = fields.number("to_seq", from.value_or(0), UINT64_MAX);
+  if (from.has_value() == from_time.has_value()) refuse("give one of from_seq and from_time");
+  if (to && to_time) refuse("give only one of to_seq and to_time");
+  if (from_time && to_time && *to_time < *from_time) refuse("to_time is before from_time");
+  return {from ? *from : first_logged_since(log, *from_time),
+          to_time ? first_logged_since(log, *to_time + 1) - 1 : to.value_or(max_seq)};
+}
+
+// Adds how many events of the replay the subscription would get.
+void add_count(const Tenant& tenant, const Webhook& webhook, const Webhook::Replay& replay,
+               EventLog& log, json::object& answer) {
+  std::uint64_t events = 0;
+  std::uint64_t next = replay.from_seq();
+  for (const Deadline end = deadline_after(longest_count);
+       next <= replay.to_seq() && Clock::now() < end;) {
+    const EventLog::Page page = log.read(next);
+    events += std::ranges::count_if(page.entries, [&](const EntryPtr& entry) {
+      return entry->seq <= replay.to_seq() &&
+             would_receive(tenant, webhook, current_filter(webhook),
+                           {entry->event().type(), entry->event().source(), webhook.id()});
+    });
+    next = page.next();
+  }
+  answer["events"] = events;
+  answer["count_is_complete"] = next > replay.to_seq();
+}
+
 http::Response replay_subscription(const Call& call, ConfigCache& config, TenantLogs& logs,
                                    KeyValueStore& progress_store) {
-  const std::string& id = subscription_to_change(call, call.path[0]).id();
-  const Fields fields(call.request.body, {"from_seq", "to_seq"});
-  fields.require("from_seq");
-  const std::uint64_t asked = *fields.number("from_seq", 0, max_seq);
-  const std::uint64_t until = fields.number("to_seq", asked, UINT64_MAX).value_or(max_seq);
-  const LogStats log = logs.of(call.tenant())->refresh();
+  const Webhook& subscription = subscription_to_change(call, call.path[0]);
+  const std::string& id = subscription.id();
+  const Fields fields(call.request.body, {"from_seq", "to_seq", "from_time", "to_time", "dry_run"});
+  const std::shared_ptr<EventLog> event_log = logs.of(call.tenant());
+  const LogStats log = event_log->refresh();
+  const auto [asked, until] = range_to_replay(fields, *event_log);
   // Retention stores how far it is about to trim.
   const auto first_kept = [&] {
     return std::max(log.first, progress_of(progress_store, call.tenant(), retention_job).next());
@@ -36,9 +86,11 @@ http::Response replay_subscription(const Call& call, ConfigCache& config, Tenant
     const std::uint64_t first = first_kept();
     json::object range{{"from_seq", std::max(asked, first)}, {"to_seq", replay.to_seq()}};
     if (asked != 0 && asked < first) range["gap"] = gap_json(asked, std::min(first - 1, until) + 1);
+    add_count(call.tenant(), subscription, replay, *event_log, range);
     return reply(range);
   };
-  if (replay.from_seq() > replay.to_seq()) return answer();
+  if (fields.flag("dry_run").value_or(false) || replay.from_seq() > replay.to_seq())
+    return answer();
   const stored::Progress progress = progress_of(progress_store, call.tenant(), id);
   change_subscription(config, call.tenant(), id, [&](Webhook& webhook) {
     drop_finished_replays(webhook, progress);
@@ -78,7 +130,7 @@ std::vector<Route> replay_and_test_routes(ConfigCache& config, TenantLogs& logs,
   return {
       {"POST", "/v1/m/eventing/subscriptions/{id}/replay", admin,
        handler(replay_subscription, config, logs, progress_store), "Deliver part of the log again",
-       "Replay", "Replay"},
+       "ReplayRequest", "Replay"},
       {"POST", "/v1/m/eventing/subscriptions/{id}/test", editor, handler(test_subscription, sender),
        "Send one signed test event", "", "TestOutcome"},
   };

@@ -26,6 +26,7 @@ constexpr std::uint32_t default_leases = 10'000;
 constexpr std::uint32_t most_leases = 100'000;
 constexpr std::size_t max_header_bytes = 8192;
 constexpr std::size_t max_secret_bytes = 256;
+constexpr std::chrono::milliseconds longest_time_for_old_secret = std::chrono::days(30);
 
 std::string_view header_name_in(std::string_view line) { return take_until(line, ':'); }
 
@@ -50,6 +51,8 @@ json::object describe_subscription(const Call& call, const SecretCipher& cipher,
           {"max_in_flight", webhook.max_in_flight()},
           {"format", format_names.at(webhook.as_cloudevents() ? 1 : 0)},
           {"signing", signing_names.at(webhook.standard_signing() ? 1 : 0)},
+          {"old_secret_until",
+           time_json(webhook.old_secret_until() > now_millis() ? webhook.old_secret_until() : 0)},
           {"created_at", time_json(webhook.created())}};
 }
 
@@ -101,7 +104,8 @@ void apply_headers(const SecretCipher& cipher, const json::value& changes, bool 
   webhook.set_sealed_headers(text.empty() ? "" : cipher.seal(text, webhook.id()));
 }
 
-// Stores the given secret, or a generated one if none is given, and returns it.
+// Stores the given secret, or a generated one if none is given, and returns it. No earlier
+// secret signs any more.
 std::string set_secret(const SecretCipher& cipher, Webhook& webhook,
                        std::optional<std::string> secret) {
   if (!secret)
@@ -110,6 +114,8 @@ std::string set_secret(const SecretCipher& cipher, Webhook& webhook,
   if (secret->empty()) refuse("secret must not be empty; leave it out to have one made");
   if (webhook.standard_signing()) std::ignore = webhook::sign_standard(*secret, "", 0, "");
   webhook.set_sealed_secret(cipher.seal(*secret, webhook.id()));
+  webhook.clear_sealed_old_secret();
+  webhook.clear_old_secret_until();
   return *secret;
 }
 
@@ -334,12 +340,18 @@ http::Response remove_subscription(const Call& call, ConfigCache& config, Tenant
 }
 
 http::Response rotate_secret(const Call& call, ConfigCache& config, const SecretCipher& cipher) {
-  const std::optional<std::string> given =
-      Fields(call.request.body, {"secret"}).label("secret", max_secret_bytes);
+  const Fields fields(call.request.body, {"secret", "keep_old_ms"});
+  const std::optional<std::string> given = fields.label("secret", max_secret_bytes);
+  const auto keep_old = static_cast<Millis>(
+      fields.number("keep_old_ms", 0, longest_time_for_old_secret.count()).value_or(0));
   std::string secret;
   const Webhook webhook = change_everywhere(call, config, [&](Webhook& record) {
     if (is_pulled(record)) refuse("a pull subscription has no secret");
+    const std::string old = record.sealed_secret();
     secret = set_secret(cipher, record, given);
+    if (keep_old == 0) return;
+    record.set_sealed_old_secret(old);
+    record.set_old_secret_until(now_millis() + keep_old);
   });
   return reply(json::object{{"id", webhook.id()}, {"secret", secret}});
 }
@@ -351,6 +363,8 @@ http::Response reseal_secrets(const Call& call, ConfigCache& config, const Secre
       try {
         change_subscription(config, *tenant, id, [&](Webhook& webhook) {
           reseal(cipher, webhook.id(), *webhook.mutable_sealed_secret());
+          if (webhook.old_secret_until() <= now_millis()) webhook.clear_sealed_old_secret();
+          reseal(cipher, webhook.id(), *webhook.mutable_sealed_old_secret());
           reseal(cipher, webhook.id(), *webhook.mutable_sealed_headers());
         });
         ++count;
@@ -391,7 +405,7 @@ std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& 
        handler(remove_subscription, config, logs, progress_store),
        "Delete a subscription, with its backlog and dead letters", "", "", 204},
       {"POST", "/v1/m/eventing/subscriptions/{id}/rotate-secret", editor,
-       handler(rotate_secret, config, cipher), "Replace the secret at once", "Secret", "Secret"},
+       handler(rotate_secret, config, cipher), "Replace the secret", "Rotation", "Secret"},
   };
 }
 

@@ -59,6 +59,8 @@ void apply(Tenant& tenant, std::string_view kind, std::string_view id, const Rec
 
 Secrets::Secrets(const Webhook& webhook, const SecretCipher& cipher)
     : signing(cipher.open(webhook.sealed_secret(), webhook.id())) {
+  if (!webhook.sealed_old_secret().empty())
+    old_signing = cipher.open(webhook.sealed_old_secret(), webhook.id());
   if (webhook.sealed_headers().empty()) return;
   const std::optional<std::string> lines = cipher.open(webhook.sealed_headers(), webhook.id());
   if (!lines) {

@@ -39,6 +39,8 @@ struct Secrets {
 
   /// The signing secret. Empty if no master key decrypts the secret or the headers.
   std::optional<std::string> signing;
+  /// The secret that the last rotation kept, even if its time is over.
+  std::optional<std::string> old_signing;
   /// Each is "name: value".
   std::vector<std::string> header_lines;
 };

@@ -62,11 +62,14 @@ function replay({ id }) {
   ];
   ask({ title: "Replay events", content, verb: "Replay" }, async ({ from, to }) => {
     const range = { from_seq: Number(from), to_seq: to ? Number(to) : undefined };
-    /** @type {Gap & {gap?: Gap}} */
-    const { from_seq, to_seq, gap } = await post(`subscriptions/${id}/replay`, range);
+    /** @type {Gap & {gap?: Gap, events: number, count_is_complete: boolean}} */
+    const answer = await post(`subscriptions/${id}/replay`, range);
+    const { from_seq, to_seq, gap } = answer;
+    const count = `${answer.count_is_complete ? "" : "at least "}${answer.events}`;
     if (from_seq > to_seq) throw new Error("The log holds no events in that range.");
     const lost = gap ? ` Seq ${gap.from_seq} to ${gap.to_seq} had already left the log.` : "";
-    toast(`Replaying Seq ${from_seq} to ${to_seq}.${lost}`, gap ? "warn" : "good");
+    const text = `Replaying Seq ${from_seq} to ${to_seq}. Events to send: ${count}.${lost}`;
+    toast(text, gap ? "warn" : "good");
   });
 }
 

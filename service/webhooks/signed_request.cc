@@ -60,14 +60,23 @@ WebhookRequest make_signed_request(const Tenant& tenant, const Webhook& webhook,
   add("Content-Type",
       webhook.as_cloudevents() ? "application/cloudevents+json" : "application/json");
   const std::int64_t now = Time::now().seconds();
+  const bool old_secret_signs = secrets.old_signing && now_millis() < webhook.old_secret_until();
   if (webhook.standard_signing()) {
     const std::string id = standard_webhook_id(event.id());
     add("webhook-id", id);
     add("webhook-timestamp", now);
     add("webhook-signature", webhook::sign_standard(*secrets.signing, id, now, request.body));
+    if (old_secret_signs) {
+      request.headers.back() +=
+          ' ' + webhook::sign_standard(*secrets.old_signing, id, now, request.body);
+    }
   } else {
     add("X-Olivares-Timestamp", now);
     add("X-Olivares-Signature", webhook::sign(*secrets.signing, now, request.body));
+    if (old_secret_signs) {
+      const std::string old = webhook::sign(*secrets.old_signing, now, request.body);
+      request.headers.back() += old.substr(old.find(",v1="));
+    }
   }
   add("X-Olivares-Event", header_value(event.id()));
   add("X-Olivares-Event-Type", header_value(event.type()));

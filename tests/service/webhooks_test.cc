@@ -306,6 +306,72 @@ SERVICE_TEST("a replay keeps each event's ID under a new delivery ID") {
       400, {"to_seq"});
 }
 
+SERVICE_TEST("a replay can be chosen by time, and says how many events it sends") {
+  const Site site(mode, {}, 1);
+  const auto next_moment = [] {
+    const Time start = Time::now();
+    REQUIRE(eventually([&] { return Time::now().to_chrono() > start.to_chrono() + 2ms; }));
+    return Time(start.to_chrono() + 1ms).to_string();
+  };
+  site.admin.publish(envelopes(0, 5));
+  const std::string from = next_moment();
+  site.admin.publish(envelopes(5, 8) + envelope(8, "other"));
+  const std::string to = next_moment();
+  site.admin.publish(envelopes(9, 12));
+  const Receiver receiver;
+  const std::string id =
+      site.admin.subscribe(receiver, {{"event_types", json::array{"test.event"}}});
+  const std::string path = "subscriptions/" + id + "/replay";
+  CHECK(site.admin.post(path, {{"from_time", "2000-01-01T00:00:00Z"}, {"dry_run", true}})
+            .at("events") == 11);
+  CHECK(site.admin.post(path, {{"from_time", "9000-01-01T00:00:00Z"}}).at("events") == 0);
+  CHECK(json::parse(output_of(
+            site.admin.run({"webhooks", "replay", id, "--from", from, "--to", to, "--json"}))) ==
+        json::object{{"from_seq", 6}, {"to_seq", 9}, {"events", 3}, {"count_is_complete", true}});
+  REQUIRE(site.admin.reaches(id, "delivered", 3));
+  CHECK(receiver.events() == ids_of(5, 8));
+  check_refused(site.admin.call("POST", path, R"({"from_time":"noon"})"), 400, {"a time such as"});
+  check_refused(site.admin.call("POST", path, "{}"), 400, {"from_seq", "from_time"});
+}
+
+SERVICE_TEST("a rotation can keep the old secret for a period, during which both sign") {
+  Site site(mode, {}, 1);
+  const Receiver receiver;
+  const std::string id = site.admin.subscribe(receiver, {{"secret", "first"}});
+  const std::string path = "subscriptions/" + id;
+  const auto valid_secrets = [&] {
+    REQUIRE(site.admin.post(path + "/test").at("delivered") == true);
+    Strings valid{"first", "second", "third", "fourth"};
+    std::erase_if(valid, [&](const std::string& key) {
+      return !is_signed_with(key, receiver.arrivals().back());
+    });
+    return valid;
+  };
+  site.admin.post(path + "/rotate-secret", {{"secret", "second"}, {"keep_old_ms", 3'600'000}});
+  site.admin.post("/v1/reseal");
+  site.crash_and_restart();
+  CHECK(valid_secrets() == Strings{"first", "second"});
+  site.admin.post(path + "/rotate-secret", {{"secret", "third"}});
+  CHECK(valid_secrets() == Strings{"third"});
+  site.admin.post(path + "/rotate-secret", {{"secret", "fourth"}, {"keep_old_ms", 200}});
+  REQUIRE(eventually([&] { return site.admin.get(path).at("old_secret_until").is_null(); }));
+  CHECK(valid_secrets() == Strings{"fourth"});
+
+  const std::string old = "whsec_" + std::string(32, 'A');
+  site.admin.patch(id, {{"signing", "standard-webhooks"}, {"secret", old}});
+  const std::string rotated =
+      lines_of(output_of(site.admin.run({"webhooks", "rotate", id, "--keep-old", "1h"}))).at(0);
+  site.admin.post(path + "/test");
+  const Receiver::Arrival arrival = receiver.arrivals().back();
+  for (const std::string& key : {old, rotated}) {
+    CHECK_NOTHROW(
+        webhook::verify_standard(key,
+                                 {arrival.header("webhook-id"), arrival.header("webhook-timestamp"),
+                                  arrival.header("webhook-signature")},
+                                 arrival.body));
+  }
+}
+
 SERVICE_TEST(
     "a pause keeps retries and backlog, a narrower filter drops neither, and retries use a new "
     "secret") {
