@@ -172,7 +172,8 @@ SERVICE_TEST("a tenant whose events cannot be captured is refused before it stop
   CHECK(eventually([&] { return host.logged("kept.good") == Strings{"1"}; }));
 
   CHECK(bus.purge_dead_letters() >= 20);
-  CHECK(!is_refused(0));
+  // The service's bus may repeat the refusal until it has counted its dead letters again.
+  CHECK(eventually([&] { return !is_refused(0); }));
 }
 
 TEST_CASE("single node: capture spends only so long on one tenant's schemas") {
