@@ -241,7 +241,8 @@ SERVICE_TEST("a subscriber that blocks the bus stops only the intake of what it 
 TEST_CASE("single node: a tenant's hanging subscriptions take no attempts from another tenant") {
   const Site site(Mode::single_node);
   const User noisy = site.new_tenant("noisy");
-  Receiver hanging;
+  // A connection that the receiver dropped would be a failed attempt.
+  Receiver hanging(200, {.address = "127.0.0.1:0", .max_connections = 2048});
   hanging.hang();
   for (int i = 0; i < 70; ++i) noisy.subscribe(hanging);
   noisy.publish(envelopes(0, 20));
