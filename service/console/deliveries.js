@@ -90,14 +90,17 @@ export class Deliveries {
 
   /** @returns {Promise<List<Delivery>>} */
   async #load() {
+    const cursors = this.#cursors;
     const query = new URLSearchParams({
       subscription: this.#subscription,
       status: this.status,
       limit: String(pageSize),
-      cursor: this.#cursors.at(-1) ?? "",
+      cursor: cursors.at(-1) ?? "",
     });
     /** @type {List<Delivery>} */
     const page = await call(`deliveries?${query}`);
+    // The user may have chosen another page or status meanwhile.
+    if (cursors !== this.#cursors) return this.#load();
     // A later page can empty while it is shown.
     return page.items.length === 0 && this.#cursors.pop() ? this.#load() : page;
   }
