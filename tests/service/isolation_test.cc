@@ -171,8 +171,9 @@ SERVICE_TEST("a tenant whose events cannot be captured is refused before it stop
   bus.publish(numbered(1, "kept.good"));
   CHECK(eventually([&] { return host.logged("kept.good") == Strings{"1"}; }));
 
+  // A dead letter that comes after the purge would make the refusal go on.
+  host.bus->wait_idle();
   CHECK(bus.purge_dead_letters() >= 20);
-  // The service's bus may repeat the refusal until it has counted its dead letters again.
   CHECK(eventually([&] { return !is_refused(0); }));
 }
 
