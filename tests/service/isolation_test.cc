@@ -171,7 +171,9 @@ SERVICE_TEST("a tenant whose events cannot be captured is refused before it stop
   bus.publish(numbered(1, "kept.good"));
   CHECK(eventually([&] { return host.logged("kept.good") == Strings{"1"}; }));
 
-  // A dead letter that comes after the purge would make the refusal go on.
+  // A dead letter that comes after the purge would make the refusal go on. Capture handles this
+  // event after the tenant's earlier ones.
+  host.bus->publish(numbered(2, "kept.good"));
   host.bus->wait_idle();
   CHECK(bus.purge_dead_letters() >= 20);
   CHECK(eventually([&] { return !is_refused(0); }));
