@@ -219,14 +219,19 @@ CONFORMANCE("a member that is left alone sees everything in order again") {
   const auto bus = world.open();
   Record seen;
   const auto handler = [&](const Event& event, const Delivery& delivery) {
-    if (event.id() == "3" && delivery.attempt == 1) throw RetryAfter(200ms);
+    if (event.id().ends_with("03") && delivery.attempt == 1) throw RetryAfter(200ms);
     seen.add(event.id());
   };
   const auto member = bus->subscribe({.name = "n"}, handler);
   bus->subscribe({.name = "n"}, handler).unsubscribe();
-  bus->publish(keyed_range(0, 100, 10));
-  bus->wait_idle();
-  CHECK(seen.entries() == ids_of(0, 100));
+  // On JetStream, the leader learns a moment later that the other member has left.
+  int first = 0;
+  CHECK(eventually([&] {
+    first += 100;
+    bus->publish(keyed_range(first, first + 100, 10));
+    bus->wait_idle();
+    return std::ranges::ends_with(seen.entries(), ids_of(first, first + 100));
+  }));
 }
 
 CONFORMANCE("an exclusive group gives keyed events to one member and keeps their whole order") {

@@ -77,7 +77,8 @@ void RemoteMembers::open() {
 
 void RemoteMembers::on_message(members::Message& message, const std::string& sender) {
   const MutexLock lock(mutex_);
-  if (!is_open_) return;
+  if (!is_open_ || departed_.contains(message.session())) return;
+  if (message.has_goodbye()) departed_[message.session()] = Clock::now();
   if (message.has_hello()) on_hello(message, sender);
   const auto member = members_.find(message.session());
   if (member == members_.end()) return;
@@ -139,6 +140,8 @@ RemoteMembers::Members::iterator RemoteMembers::remove(Members::iterator member,
 void RemoteMembers::remove_silent() {
   const MutexLock lock(mutex_);
   const auto now = Clock::now();
+  std::erase_if(departed_,
+                [&](const auto& entry) { return now - entry.second > longest_silence_; });
   for (auto member = members_.begin(); member != members_.end();) {
     // While this leader is cut off, the silence says nothing about its followers.
     if (!term_.permit.is_valid()) member->second->heard_at = now;

@@ -48,6 +48,9 @@ class RemoteMembers {
   bool is_open_ GUARDED_BY(mutex_) = false;
   /// By session.
   Members members_ GUARDED_BY(mutex_);
+  /// When each session said goodbye. A Hello to the group and a Goodbye to the leader arrive on
+  /// different threads, so the Hello can come last, and must not add the member again.
+  std::map<std::string, Clock::time_point> departed_ GUARDED_BY(mutex_);
 };
 
 }  // namespace busway::nats
