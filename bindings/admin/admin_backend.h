@@ -3,6 +3,7 @@
 #include <busway/admin.h>
 
 #include "base/storage_codec.h"
+#include "bindings/admin/stored_history.h"
 #include "bus/delivery/group_dispatcher.h"
 
 namespace busway {
@@ -22,6 +23,10 @@ class AdminBackend {
   virtual std::uint64_t scheduled_count() = 0;
   virtual std::vector<std::string> channels_of(std::string_view name) = 0;
   virtual bool is_running(std::string_view name) = 0;
+  virtual std::map<std::string, std::size_t> members() = 0;
+  /// Only the groups of the second may be rewound.
+  virtual std::unique_ptr<StoredHistory> history_to_read() = 0;
+  virtual std::unique_ptr<StoredHistory> history_to_change() { return history_to_read(); }
   virtual std::optional<std::chrono::milliseconds> history() = 0;
   virtual void set_history(std::optional<std::chrono::milliseconds> history) = 0;
   virtual StorageCodec::Settings encoding() = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/pattern.h"
+#include "bindings/journal/backlog.h"
 #include "bus/delivery/log.h"
 #include "bus/encoding/encode.h"
 #include "bus/event/event_access.h"
@@ -370,7 +371,18 @@ std::uint64_t Member::unfinished() {
   return !std::ranges::all_of(group_->members, &Member::halted) && workers().is_busy() ? 1 : 0;
 }
 
-void Member::report(SubscriberStats& stats) {
+void Member::report(SubscriberStats& stats) { report_backlog(stats, journal::blocks_for_count); }
+
+bool Member::estimate(SubscriberStats& stats) {
+  try {
+    report_backlog(stats, journal::blocks_for_estimate);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void Member::report_backlog(SubscriberStats& stats, std::size_t most_blocks) {
   const ParkingSummary parked = group_->dispatcher.parking_summary();
   Router::Lock lock = router_->lock();
   if (left_unhandled_) return;
@@ -381,7 +393,7 @@ void Member::report(SubscriberStats& stats) {
   if (group_->unsettled() > 0) stats.oldest_age = Clock::now() - group_->oldest();
   const std::shared_ptr<journal::Feed> feed = group_->journal_feed;
   lock.unlock();
-  if (feed) feed->report(stats);
+  if (feed) feed->report(stats, most_blocks);
 }
 
 }  // namespace busway::inproc

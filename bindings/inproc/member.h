@@ -40,6 +40,8 @@ class Member final : public Subscriber {
   void finish_accepted(Deadline deadline) override;
   std::uint64_t unfinished() override;
   void report(SubscriberStats& stats) override;
+  bool estimate(SubscriberStats& stats) override;
+  void report_backlog(SubscriberStats& stats, std::size_t most_blocks);
 
   void check_may_join(const ConsumerGroup& group) const;
   /// Joins the journal's group, and returns the group's feed. The caller holds `membership_mutex`.

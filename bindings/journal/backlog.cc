@@ -7,8 +7,6 @@
 namespace busway::journal {
 namespace {
 
-constexpr std::size_t most_blocks_to_count = 20'000;
-
 void count_unread(const Block& block, const records::Group& group, Backlog& backlog) {
   if (!block.is_for(group.name())) return;
   if (!block.data.empty() && block.damage.empty() && is_partly_read(block, group)) {
@@ -30,14 +28,9 @@ void count_block(const Block& block, const records::Group& group, Backlog& backl
   count_unread(block, group, backlog);
   const records::BlockHeader& header = block.header;
   if (const std::size_t unfinished = count_unfinished(group, header.first(), header.last())) {
-    std::uint64_t events = 0;
-    std::uint64_t bytes = 0;
-    for (const auto& channel : header.channels()) {
-      events += channel.events();
-      bytes += channel.bytes();
-    }
     backlog.events += unfinished;
-    backlog.bytes += bytes * unfinished / std::max<std::uint64_t>(events, 1);
+    backlog.bytes +=
+        block.event_bytes() * unfinished / std::max<std::uint64_t>(block.event_count(), 1);
   }
   if (backlog.events > 0 && !backlog.oldest.is_set())
     backlog.oldest = from_unix_nanos(header.stored_unix_nanos());
@@ -62,12 +55,12 @@ bool is_partly_read(const Block& block, const records::Group& group) {
   });
 }
 
-Backlog measure_backlog(BlockStore& blocks, const records::Group& group) {
+Backlog measure_backlog(BlockStore& blocks, const records::Group& group, std::size_t most_blocks) {
   Backlog backlog;
   const std::uint64_t last = blocks.last();
   std::uint64_t first = first_pending(group);
   std::uint64_t next = first;
-  for (std::size_t counted = 0; next <= last && counted < most_blocks_to_count;) {
+  for (std::size_t counted = 0; next <= last && counted < most_blocks;) {
     const std::vector<BlockPtr> some = read_to_count(blocks, next, group);
     if (some.empty()) return backlog;
     if (counted == 0) first = std::max(first, some.front()->header.first());

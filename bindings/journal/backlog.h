@@ -14,8 +14,12 @@ struct Backlog {
   Time oldest{};
 };
 
-/// It is exact for up to 20,000 blocks, and an estimate beyond that. Throws Error.
-Backlog measure_backlog(BlockStore& blocks, const records::Group& group);
+inline constexpr std::size_t blocks_for_count = 20'000;
+inline constexpr std::size_t blocks_for_estimate = 256;
+
+/// It is exact for up to so many blocks, and an estimate beyond that. Throws Error.
+Backlog measure_backlog(BlockStore& blocks, const records::Group& group,
+                        std::size_t most_blocks = blocks_for_count);
 
 /// Whether some of the block's events on one of its channels are pending and others may not be.
 bool is_partly_read(const Block& block, const records::Group& group);

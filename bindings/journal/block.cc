@@ -17,6 +17,18 @@ std::string_view after_format(std::string_view data) {
 
 }  // namespace
 
+std::uint64_t Block::event_count() const {
+  std::uint64_t events = 0;
+  for (const auto& channel : header.channels()) events += channel.events();
+  return events;
+}
+
+std::uint64_t Block::event_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& channel : header.channels()) bytes += channel.bytes();
+  return bytes;
+}
+
 BlockWriter::BlockWriter(std::size_t expected_bytes) {
   block->data.reserve(expected_bytes);
   block->data += block_format;

@@ -22,6 +22,9 @@ struct Block {
   [[nodiscard]] bool is_for(std::string_view group) const {
     return header.recipient().empty() || header.recipient() == group;
   }
+  /// These two go by the header. The bytes are those before compression.
+  [[nodiscard]] std::uint64_t event_count() const;
+  [[nodiscard]] std::uint64_t event_bytes() const;
 };
 using BlockPtr = std::shared_ptr<const Block>;
 

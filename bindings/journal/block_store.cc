@@ -134,8 +134,7 @@ std::vector<BlockPtr> BlockStore::read_stored(std::uint64_t from, const NeedsDat
       if (!needs_data(block)) continue;
       sqlite::Rows row = sql.query("SELECT data FROM blocks WHERE last = ?", block.header.last());
       if (row.next()) block.data = row.view(0);
-      // The header has the sizes from before compression.
-      for (const auto& channel : block.header.channels()) bytes += channel.bytes();
+      bytes += block.event_bytes();
     }
   });
   for (const auto& block : blocks) {

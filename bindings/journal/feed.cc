@@ -147,9 +147,9 @@ std::uint64_t Feed::unfinished() const {
   return record.unfinished_size();
 }
 
-void Feed::report(SubscriberStats& stats) const {
+void Feed::report(SubscriberStats& stats, std::size_t most_blocks) const {
   if (!group_->is_stored) stats.gaps = cursor().gaps();
-  const Backlog backlog = measure_backlog(journal_->blocks, cursor().snapshot());
+  const Backlog backlog = measure_backlog(journal_->blocks, cursor().snapshot(), most_blocks);
   stats.backlog += backlog.events;
   if (backlog.events > 0)
     stats.oldest_age =

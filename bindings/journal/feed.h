@@ -32,7 +32,7 @@ class Feed {
   /// The events that this bus has accepted or begun, and no handler has finished.
   [[nodiscard]] std::uint64_t unfinished() const;
   /// Adds the backlog in the journal.
-  void report(SubscriberStats& stats) const;
+  void report(SubscriberStats& stats, std::size_t most_blocks) const;
 
   [[nodiscard]] Cursor& cursor() const { return group_->cursor; }
 

@@ -4,6 +4,7 @@
 
 #include "bindings/journal/backlog.h"
 #include "bindings/journal/journal.h"
+#include "bindings/journal/journal_history.h"
 #include "bus/delivery/service_hooks.h"
 
 namespace busway::journal {
@@ -24,7 +25,8 @@ NameStatus status_of(Journal& journal, Group& group) {
                     .channels = patterns_of(record),
                     .oldest = backlog.oldest,
                     .ordered = record.ordered() || record.exclusive(),
-                    .parked_events = group.parking.count()};
+                    .parked_events = group.parking.count(),
+                    .dead_letters = journal.dead_letters.count_of(group.name)};
   status.backlog = backlog.events + status.parked_events;
   status.stream_share = static_cast<double>(std::min(backlog.bytes, journal.blocks.bytes())) /
                         static_cast<double>(journal.storage.max_bytes());
@@ -123,6 +125,18 @@ class JournalAdmin final : public AdminBackend {
     const auto journal = Journal::find_open(folder_);
     return journal && journal->groups.is_running(name);
   }
+
+  std::map<std::string, std::size_t> members() override {
+    std::map<std::string, std::size_t> counts;
+    if (const auto journal = Journal::find_open(folder_)) {
+      for (const GroupPtr& group : journal->groups.stored())
+        counts[group->name] = group->cursor.members().size();
+    }
+    return counts;
+  }
+
+  std::unique_ptr<StoredHistory> history_to_read() override { return open_history(to_read()); }
+  std::unique_ptr<StoredHistory> history_to_change() override { return open_history(to_change()); }
 
   std::optional<std::chrono::milliseconds> history() override {
     const records::Settings stored = settings();

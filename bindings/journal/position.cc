@@ -72,4 +72,16 @@ void skip_to(records::Group& group, std::uint64_t sequence) {
                    std::lower_bound(unfinished.begin(), unfinished.end(), sequence));
 }
 
+void rewind_to(records::Group& group, std::uint64_t sequence) {
+  for (auto& listed : *group.mutable_channels()) {
+    listed.set_owed_from(std::min(listed.owed_from(), sequence));
+    listed.set_next(std::min(listed.next(), sequence));
+  }
+  auto& unfinished = *group.mutable_unfinished();
+  unfinished.erase(std::lower_bound(unfinished.begin(), unfinished.end(), sequence),
+                   unfinished.end());
+  group.clear_crashes();
+  group.clear_crashed_through();
+}
+
 }  // namespace busway::journal

@@ -27,5 +27,7 @@ bool add_channel(records::Group& group, const std::string& pattern, std::uint64_
 void drop_channel(records::Group& group, std::string_view pattern);
 /// No event before the sequence is pending any more.
 void skip_to(records::Group& group, std::uint64_t sequence);
+/// Every event of the group's channels is pending from the sequence on.
+void rewind_to(records::Group& group, std::uint64_t sequence);
 
 }  // namespace busway::journal

@@ -70,12 +70,6 @@ std::pair<std::uint64_t, std::uint64_t> settled_range(const records::Group& befo
   return {first, last};
 }
 
-std::uint64_t event_bytes(const Block& block) {
-  std::uint64_t bytes = 0;
-  for (const auto& channel : block.header.channels()) bytes += channel.bytes();
-  return bytes;
-}
-
 }  // namespace
 
 std::uint64_t Retention::examine(std::uint64_t from, const Snapshots& groups, const Stop& stop) {
@@ -104,7 +98,7 @@ std::uint64_t Retention::examine(std::uint64_t from, const Snapshots& groups, co
         rest = with_only_pending(*block, groups);
       }
       if (!rest) continue;
-      freed += event_bytes(*block) - event_bytes(*rest);
+      freed += block->event_bytes() - rest->event_bytes();
       changed.push_back(std::move(rest));
     }
     blocks_.replace(changed);

@@ -142,6 +142,12 @@ std::uint64_t StoredDeadLetters::count() {
       [](sqlite::Connection& sql) { return sql.number("SELECT count(*) FROM dead_letters"); });
 }
 
+std::uint64_t StoredDeadLetters::count_of(const std::string& subscriber) {
+  return storage_.database.read([&](sqlite::Connection& sql) {
+    return sql.number("SELECT count(*) FROM dead_letters WHERE subscriber = ?", subscriber);
+  });
+}
+
 bool StoredDeadLetters::contains(std::uint64_t id) {
   return storage_.database.read([&](sqlite::Connection& sql) {
     return sql.number("SELECT 1 FROM dead_letters WHERE id = ?", id) == 1;

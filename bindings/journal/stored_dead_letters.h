@@ -26,6 +26,7 @@ class StoredDeadLetters final : public DeadLetterStore {
   /// Removes what subscribers without a group have left behind by crashing.
   void remove_orphans();
   [[nodiscard]] std::uint64_t bytes();
+  [[nodiscard]] std::uint64_t count_of(const std::string& subscriber);
 
  private:
   void count_usage();

@@ -9,6 +9,7 @@
 #include "bindings/nats/namespace/encoding_settings.h"
 #include "bindings/nats/namespace/history_setting.h"
 #include "bindings/nats/namespace/stored_dead_letters.h"
+#include "bindings/nats/nats_history.h"
 #include "bindings/nats/retention/trimming.h"
 #include "bindings/nats/scheduling/stored_schedule.h"
 
@@ -29,6 +30,8 @@ class NatsAdmin final : public AdminBackend {
   std::uint64_t scheduled_count() override;
   std::vector<std::string> channels_of(std::string_view name) override;
   bool is_running(std::string_view name) override;
+  std::map<std::string, std::size_t> members() override;
+  std::unique_ptr<StoredHistory> history_to_read() override { return open_history(client_); }
   std::optional<std::chrono::milliseconds> history() override;
   void set_history(std::optional<std::chrono::milliseconds> history) override;
   StorageCodec::Settings encoding() override;
@@ -116,6 +119,10 @@ std::vector<NameStatus> NatsAdmin::names() {
   const auto stream = client_.api().find_stream(events);
   std::vector<NameStatus> names;
   if (!stream) return names;
+  const Layout& layout = client_.layout();
+  std::map<std::string, std::uint64_t> dead_letters;
+  if (client_.api().find_stream(layout.dead_stream))
+    dead_letters = client_.api().count_by_subject(layout.dead_stream, layout.dead_subject("*"));
   for (const jetstream::ConsumerInfo& consumer : all_consumers(client_, client_.api(), *stream)) {
     if (!consumer.config.durable) continue;
     const jetstream::Api api = client_.api();
@@ -125,7 +132,8 @@ std::vector<NameStatus> NatsAdmin::names() {
     NameStatus status{.name = unescape_group_name(consumer.config.name),
                       .foreign = !record,
                       .backlog = backlog.events,
-                      .oldest = backlog.oldest};
+                      .oldest = backlog.oldest,
+                      .dead_letters = dead_letters[layout.dead_subject(consumer.config.name)]};
     if (record) {
       status.tenant = record->tenant();
       status.exclusive = record->exclusive();
@@ -172,6 +180,17 @@ bool NatsAdmin::is_running(std::string_view name) {
   const auto consumer =
       client_.api().find_consumer(client_.layout().events_stream, escape_group_name(name));
   return consumer && consumer->open_pulls > 0;
+}
+
+std::map<std::string, std::size_t> NatsAdmin::members() {
+  std::map<std::string, std::size_t> members;
+  if (!client_.api().find_stream(client_.layout().state_stream)) return members;
+  std::vector<std::string> consumers;
+  for (const auto& [consumer, record] : ConsumerGroups(client_, client_.api()).all())
+    consumers.push_back(consumer);
+  for (std::size_t i = 0; const std::size_t count : peers_.count_members(consumers))
+    members[unescape_group_name(consumers[i++])] = count;
+  return members;
 }
 
 std::optional<std::chrono::milliseconds> NatsAdmin::history() {

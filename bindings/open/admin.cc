@@ -1,6 +1,7 @@
 #include <busway/admin.h>
 
 #include "base/fail.h"
+#include "bindings/admin/history_queries.h"
 #include "bindings/journal/journal_admin.h"
 #include "bindings/nats/nats_admin.h"
 #include "bus/delivery/binding.h"
@@ -66,6 +67,25 @@ std::vector<std::string> Admin::channels_of(std::string_view name) {
 }
 
 bool Admin::is_running(std::string_view name) { return backend_->is_running(name); }
+
+std::map<std::string, std::size_t> Admin::members() { return backend_->members(); }
+
+std::vector<FoundEvent> Admin::find(std::string_view id,
+                                    const std::function<void(double)>& on_progress) {
+  return find_event(*backend_, id, on_progress);
+}
+
+std::vector<StoredEvent> Admin::peek(std::string_view name, std::size_t limit) {
+  return peek_backlog(*backend_, name, limit);
+}
+
+std::uint64_t Admin::rewind(std::string_view name, const Start::Point& to) {
+  return rewind_group(*backend_, name, to, /*is_preview=*/false);
+}
+
+std::uint64_t Admin::preview_rewind(std::string_view name, const Start::Point& to) {
+  return rewind_group(*backend_, name, to, /*is_preview=*/true);
+}
 
 std::optional<std::chrono::milliseconds> Admin::history() { return backend_->history(); }
 

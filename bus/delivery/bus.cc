@@ -6,8 +6,10 @@
 #include "bus/delivery/binding.h"
 #include "bus/delivery/dead_letter_queue.h"
 #include "bus/delivery/log.h"
+#include "bus/delivery/metrics.h"
 #include "bus/delivery/publish_callbacks.h"
 #include "bus/delivery/subscriber.h"
+#include "bus/delivery/tracing.h"
 #include "bus/delivery/wait_graph.h"
 #include "bus/encoding/encode.h"
 #include "bus/encoding/logged_event.h"
@@ -30,13 +32,17 @@ std::string describe(const std::vector<PublishFailure>& failures) {
   throw PublishError({{ErrorCode::full, reason, {events.begin(), events.end()}}});
 }
 
+// One for `publish` and one for `publish_async`.
+constinit thread_local std::array<CallSampler, 2> publish_samplers{};
+
 class BoundBus final : public Bus {
  public:
   BoundBus(std::unique_ptr<Binding> binding, std::shared_ptr<const BusOptions> options)
       : options_(std::move(options)),
         binding_(std::move(binding)),
         tenant_budgets_(dead_letter_queue().tenant_budgets()),
-        callbacks_(options_) {}
+        callbacks_(options_),
+        has_publish_hook_(options_->hooks.on_publish) {}
   BoundBus(const BoundBus&) = delete;
   BoundBus& operator=(const BoundBus&) = delete;
   ~BoundBus() override;
@@ -44,18 +50,18 @@ class BoundBus final : public Bus {
   [[gnu::flatten]] void publish(const Envelope& envelope, const Payload& payload,
                                 const std::stop_token& stop) override {
     const Event& event = encode_event(envelope, payload, Destination::bus);
-    admit({&event, 1}, Confirm::now, stop);
+    send({&event, 1}, Confirm::now, stop);
   }
   void publish(std::span<const Event> events, const std::stop_token& stop) override {
-    admit(events, Confirm::now, stop);
+    send(events, Confirm::now, stop);
   }
   [[gnu::flatten]] void publish_async(const Envelope& envelope, const Payload& payload,
                                       const std::stop_token& stop) override {
     const Event& event = encode_event(envelope, payload, Destination::bus);
-    admit({&event, 1}, Confirm::at_flush, stop);
+    send({&event, 1}, Confirm::at_flush, stop);
   }
   void publish_async(std::span<const Event> events, const std::stop_token& stop) override {
-    admit(events, Confirm::at_flush, stop);
+    send(events, Confirm::at_flush, stop);
   }
   void publish_async(const Event& event, PublishCallback callback,
                      const std::stop_token& stop) override;
@@ -89,6 +95,7 @@ class BoundBus final : public Bus {
   }
   std::vector<DeadLetter> dead_letters(const DeadLetterQuery& query) override;
   std::size_t redrive(const DeadLetterQuery& query) override;
+  void redrive_corrected(std::uint64_t id, const Payload& payload) override;
   std::size_t purge_dead_letters(const DeadLetterQuery& query) override;
 
   [[nodiscard]] std::vector<ParkedKey> parked_keys(std::string_view group) override {
@@ -105,11 +112,29 @@ class BoundBus final : public Bus {
   }
 
   [[nodiscard]] ConnectionState state() const override { return binding_->state(); }
+  [[nodiscard]] std::string metrics() override;
 
  private:
   using Confirm = Binding::Confirm;
 
+  [[nodiscard]] bool is_traced() const { return has_publish_hook_ || is_handling_traced_event(); }
+  /// Calls `publish` with the events, to which the trace and the hook may have added metadata.
+  void trace(std::span<const Event> events, const auto& publish) {
+    if (!is_traced()) {
+      publish(events);
+      return;
+    }
+    OpenHooks hooks(*options_);
+    const std::vector<Event> traced = hooks.begin_publishing(events);
+    hooks.end_after([&] { publish(traced); });
+  }
+  void send(std::span<const Event> events, Confirm confirm, const std::stop_token& stop);
+  [[gnu::noinline]] void send_observed(std::span<const Event> events, Confirm confirm,
+                                       const std::stop_token& stop, std::uint32_t calls);
   void admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop);
+  void admit_with_callback(const Event& event, PublishCallback callback,
+                           const std::stop_token& stop);
+  void remove_ended_subscribers() REQUIRES(mutex_);
   void schedule(std::span<const Event> events, const DueTime& due, const std::stop_token& stop);
   void require_open() const;
   [[nodiscard]] std::vector<std::shared_ptr<Subscriber>> subscribers();
@@ -120,14 +145,34 @@ class BoundBus final : public Bus {
   const std::unique_ptr<Binding> binding_;
   TenantBudgets& tenant_budgets_;
   PublishCallbacks callbacks_;
+  const bool has_publish_hook_;
   std::atomic<bool> closing_ = false;
   /// Counts whatever gives subscribers more to do while `drain` waits, such as a handler's publish.
   std::atomic<std::uint64_t> follow_ups_ = 0;
   Mutex mutex_;
   std::vector<std::shared_ptr<Subscriber>> subscribers_ GUARDED_BY(mutex_);
+  /// The counts of the subscribers that are no longer in that list, by group.
+  std::map<std::string, GroupMetrics> ended_counts_ GUARDED_BY(mutex_);
   Mutex close_mutex_;
   std::optional<Unfinished> closed_ GUARDED_BY(close_mutex_);
+  /// By Confirm.
+  std::array<DurationHistogram, 2> publish_times_;
 };
+
+void BoundBus::send(std::span<const Event> events, Confirm confirm, const std::stop_token& stop) {
+  CallSampler& sampler = publish_samplers.at(std::to_underlying(confirm));
+  if (const bool traced = is_traced(); traced || sampler.is_due()) [[unlikely]] {
+    send_observed(events, confirm, stop, traced ? 1 : sampler.take());
+  } else {
+    admit(events, confirm, stop);
+  }
+}
+
+void BoundBus::send_observed(std::span<const Event> events, Confirm confirm,
+                             const std::stop_token& stop, std::uint32_t calls) {
+  const TimedCall timed(publish_times_.at(std::to_underlying(confirm)), calls);
+  trace(events, [&](std::span<const Event> traced) { admit(traced, confirm, stop); });
+}
 
 void BoundBus::admit(std::span<const Event> events, Confirm confirm, const std::stop_token& stop) {
   for (const Event& event : events) {
@@ -148,6 +193,14 @@ void BoundBus::admit(std::span<const Event> events, Confirm confirm, const std::
 void BoundBus::publish_async(const Event& event, PublishCallback callback,
                              const std::stop_token& stop) {
   if (!callback) refuse("the callback of publish_async is empty");
+  const TimedCall timed(publish_times_.at(std::to_underlying(Confirm::at_flush)), 1);
+  trace({&event, 1}, [&](std::span<const Event> traced) {
+    admit_with_callback(traced[0], std::move(callback), stop);
+  });
+}
+
+void BoundBus::admit_with_callback(const Event& event, PublishCallback callback,
+                                   const std::stop_token& stop) {
   check_for_bus(event, *options_);
   const PublishCallback done = callbacks_.defer(std::move(callback));
   try {
@@ -193,8 +246,10 @@ void BoundBus::publish_after(std::chrono::milliseconds delay, std::span<const Ev
 
 void BoundBus::schedule(std::span<const Event> events, const DueTime& due,
                         const std::stop_token& stop) {
-  for (const Event& event : events) check_for_bus(event, *options_);
-  binding_->schedule().add(events, due, stop);
+  trace(events, [&](std::span<const Event> traced) {
+    for (const Event& event : traced) check_for_bus(event, *options_);
+    binding_->schedule().add(traced, due, stop);
+  });
 }
 
 Subscription BoundBus::subscribe(SubscribeOptions options, std::vector<Handler> handlers) {
@@ -206,9 +261,26 @@ Subscription BoundBus::subscribe(SubscribeOptions options, std::vector<Handler> 
   if (closing_) subscriber->halt();
   subscriber->start();
   require_open();
-  std::erase_if(subscribers_, [](const auto& known) { return known->ended(); });
+  remove_ended_subscribers();
   subscribers_.push_back(subscriber);
   return subscription;
+}
+
+void BoundBus::remove_ended_subscribers() {
+  const auto ended = std::ranges::stable_partition(subscribers_, std::not_fn(&Subscriber::ended));
+  for (const auto& subscriber : ended)
+    ended_counts_[subscriber->config().options.name] += subscriber->metrics();
+  subscribers_.erase(ended.begin(), ended.end());
+}
+
+std::string BoundBus::metrics() {
+  MutexLock lock(mutex_);
+  BusMetrics all{ended_counts_, publish_times_[0].counts(), publish_times_[1].counts()};
+  const auto present = subscribers_;
+  lock.unlock();
+  for (const auto& subscriber : present)
+    all.groups[subscriber->config().options.name] += subscriber->metrics();
+  return to_prometheus_text(all);
 }
 
 void BoundBus::wait_idle(std::chrono::milliseconds timeout) {
@@ -303,6 +375,25 @@ std::size_t BoundBus::redrive(const DeadLetterQuery& query) {
          refused);
   }
   return redriven;
+}
+
+void BoundBus::redrive_corrected(std::uint64_t id, const Payload& payload) {
+  require_open();
+  std::vector<DeadLetter> found = dead_letters({.id = id});
+  if (found.empty()) fail(ErrorCode::not_found, "there is no dead letter {}", id);
+  DeadLetter corrected = found[0];
+  if (!corrected.event)
+    refuse("the dead letter {} holds no event whose payload could be replaced", id);
+  if (corrected.subscriber == relay_name) {
+    refuse("the dead letter {} has reached no subscriber yet; publish a corrected event instead",
+           id);
+  }
+  const Event event(corrected.event->envelope(), payload);
+  check_for_bus(event, *options_);
+  corrected.event = is_logged(*corrected.event) ? as_relayed(event) : event;
+  binding_->resend(corrected);
+  ++follow_ups_;
+  dead_letter_queue().store().remove(found[0]);
 }
 
 std::size_t BoundBus::purge_dead_letters(const DeadLetterQuery& query) {

@@ -58,10 +58,11 @@ std::size_t for_each_dead_letter(DeadLetterStore& store, const DeadLetterQuery& 
                                  Function visit) {
   const std::uint64_t last = query.id ? *query.id : store.last_id();
   std::uint64_t after = std::max(query.after, query.id && last > 0 ? last - 1 : 0);
+  const std::uint64_t through = std::min(last, query.through.value_or(last));
   std::size_t count = 0;
-  while (after < last && count != query.limit) {
+  while (after < through && count != query.limit) {
     std::optional<DeadLetter> dead_letter = store.next(after, query.subscriber);
-    if (!dead_letter || dead_letter->id > last) break;
+    if (!dead_letter || dead_letter->id > through) break;
     after = dead_letter->id;
     if (visit(std::move(*dead_letter))) ++count;
   }

@@ -25,16 +25,19 @@ Clock::time_point coarse_now() {
                            std::chrono::nanoseconds(time.tv_nsec));
 }
 
-void count(HandlerRunner::HandledCount& handled, std::uint64_t events) {
-  handled.value.store(handled.value.load(std::memory_order_relaxed) + events,
-                      std::memory_order_release);
+void count_handled(HandlerRunner::WorkerCounts& counts, std::uint64_t events) {
+  counts.handled.store(counts.handled.load(std::memory_order_relaxed) + events,
+                       std::memory_order_release);
 }
 
 }  // namespace
 
 HandlerRunner::HandlerRunner(const SubscriberConfig& config, DeadLetterQueue& dead_letter_queue,
                              std::stop_token stop)
-    : config_(config), dead_letter_queue_(dead_letter_queue), stop_(std::move(stop)) {
+    : config_(config),
+      dead_letter_queue_(dead_letter_queue),
+      stop_(std::move(stop)),
+      has_hook_(config.bus->hooks.on_handle) {
   if (config.options.repeats != Repeats::deliver) {
     repeats_.emplace(config.options.repeats, config.options.repeat_window);
   }
@@ -72,8 +75,50 @@ bool HandlerRunner::wait_for_permit(const Assignment& assignment) const {
   return true;
 }
 
+// What a handler publishes for several events belongs to none of their traces.
+[[gnu::always_inline]] inline void HandlerRunner::call(const Handler& handler,
+                                                       std::span<const Event> events,
+                                                       const Delivery& delivery) {
+  if (events.size() > 1) {
+    handler.many(events, delivery);
+    return;
+  }
+  const HandlingScope scope(events[0]);
+  if (handler.one) {
+    handler.one(events[0], delivery);
+  } else {
+    handler.many(events, delivery);
+  }
+}
+
+void HandlerRunner::call_observed(const Handler& handler, std::span<const Event> events,
+                                  const Delivery& delivery, std::uint32_t calls) {
+  OpenHooks hooks(*config_.bus);
+  hooks.begin_handling(events, config_.options.name, delivery.attempt);
+  hooks.end_after([&] {
+    const TimedCall timed(handler_time_, calls);
+    call(handler, events, delivery);
+  });
+}
+
+void HandlerRunner::call_asynchronous(const Handler& handler, const Event& event,
+                                      const Delivery& delivery, std::optional<OpenCall>& open) {
+  open = OpenCall{std::make_shared<Completion::State>(event, delivery)};
+  if (has_hook_) {
+    open->hooks = std::make_shared<OpenHooks>(*config_.bus);
+    open->hooks->begin_handling({&open->state->event, 1}, config_.options.name, delivery.attempt);
+  }
+  const HandlingScope scope(event);
+  handler.asynchronous(open->state->event, Completion(open->state));
+}
+
+void HandlerRunner::end_call(const OpenCall& call, const Completion::State::Outcome& failure) {
+  handler_time_.add(Clock::now() - call.started, 1);
+  if (call.hooks) call.hooks->end(failure ? std::optional(failure->reason) : std::nullopt);
+}
+
 [[gnu::always_inline]] inline bool HandlerRunner::run_one(Assignment& assignment, std::size_t index,
-                                                          Delivery& delivery, HandledCount& handled,
+                                                          Delivery& delivery, WorkerCounts& counts,
                                                           std::optional<OpenCall>& open) {
   const Event& event = assignment.batch->events[index];
   delivery.attempt = 1;
@@ -87,31 +132,31 @@ bool HandlerRunner::wait_for_permit(const Assignment& assignment) const {
   try {
     const Handler& handler =
         config_.handlers.size() == 1 ? config_.handlers[0] : handler_for(event);
-    if (handler.one) {
-      handler.one(event, delivery);
-    } else if (handler.many) {
-      handler.many({&event, 1}, delivery);
-    } else {
-      open = OpenCall{std::make_shared<Completion::State>(event, delivery), {}};
-      handler.asynchronous(open->state->event, Completion(open->state));
+    if (handler.asynchronous) {
+      call_asynchronous(handler, event, delivery, open);
       return false;
     }
+    if (has_hook_ || counts.sampler.is_due()) [[unlikely]] {
+      call_observed(handler, {&event, 1}, delivery, has_hook_ ? 1 : counts.sampler.take());
+    } else {
+      call(handler, {&event, 1}, delivery);
+    }
   } catch (...) {
-    if (!open) return conclude(assignment, index, current_failure(), handled);
+    if (!open) return conclude(assignment, index, current_failure(), counts);
     open->thrown = current_failure();
     return false;
   }
-  count(handled, 1);
+  count_handled(counts, 1);
   assignment.batch->settle(index);
   return true;
 }
 
 std::optional<HandlerRunner::OpenCall> HandlerRunner::run(Assignment& assignment, std::size_t limit,
-                                                          HandledCount& handled) {
+                                                          WorkerCounts& counts) {
   std::optional<OpenCall> open;
   const auto start = Clock::now();
   const bool is_keyed = !assignment.keys.empty();
-  if (config_.handlers[0].many && run_together(assignment, limit, handled)) return open;
+  if (config_.handlers[0].many && run_together(assignment, limit, counts)) return open;
   Delivery delivery{1, stop_, assignment.fencing_token};
   std::unordered_set<std::uint32_t> waiting_keys;
   std::size_t started = 0;
@@ -121,7 +166,7 @@ std::optional<HandlerRunner::OpenCall> HandlerRunner::run(Assignment& assignment
     if (!may_start(assignment)) break;
     if (is_keyed && started > 0 && coarse_now() > start + longest_assignment) break;
     ++started;
-    if (run_one(assignment, i, delivery, handled, open)) continue;
+    if (run_one(assignment, i, delivery, counts, open)) continue;
     if (!is_keyed) break;
     waiting_keys.insert(assignment.keys[i]);
   }
@@ -129,7 +174,7 @@ std::optional<HandlerRunner::OpenCall> HandlerRunner::run(Assignment& assignment
   return open;
 }
 
-bool HandlerRunner::run_together(Assignment& assignment, std::size_t limit, HandledCount& handled) {
+bool HandlerRunner::run_together(Assignment& assignment, std::size_t limit, WorkerCounts& counts) {
   Batch& batch = *assignment.batch;
   if (!assignment.histories.empty() || assignment.last - assignment.first < 2 ||
       !may_start(assignment)) {
@@ -149,20 +194,20 @@ bool HandlerRunner::run_together(Assignment& assignment, std::size_t limit, Hand
   }
   const auto start = Clock::now();
   try {
-    config_.handlers[0].many(events, Delivery{1, stop_, assignment.fencing_token});
+    call_observed(config_.handlers[0], events, Delivery{1, stop_, assignment.fencing_token}, 1);
   } catch (...) {
-    return conclude_together(assignment, chosen, current_failure(), handled);
+    return conclude_together(assignment, chosen, current_failure(), counts);
   }
   assignment.time_per_event = (Clock::now() - start) / chosen.size() + 1ns;
-  count(handled, chosen.size());
+  count_handled(counts, chosen.size());
   for (const std::size_t i : chosen) batch.settle(i);
   return true;
 }
 
 bool HandlerRunner::conclude_together(Assignment& assignment, std::span<const std::size_t> indexes,
-                                      const Failure& failure, HandledCount& handled) {
+                                      const Failure& failure, WorkerCounts& counts) {
   if (indexes.size() == 1) {
-    conclude(assignment, indexes[0], failure, handled);
+    conclude(assignment, indexes[0], failure, counts);
     return true;
   }
   set_last_error(failure.reason);
@@ -187,9 +232,9 @@ bool HandlerRunner::drops_repeat(Assignment& assignment, std::size_t index) {
 }
 
 bool HandlerRunner::conclude(Assignment& assignment, std::size_t index,
-                             const Completion::State::Outcome& failure, HandledCount& handled) {
+                             const Completion::State::Outcome& failure, WorkerCounts& counts) {
   if (!failure) {
-    count(handled, 1);
+    count_handled(counts, 1);
     assignment.batch->settle(index);
     return true;
   }

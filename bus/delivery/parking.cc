@@ -1,7 +1,9 @@
 #include "bus/delivery/parking.h"
 
 #include <algorithm>
+#include <utility>
 
+#include <busway/error.h>
 #include <busway/options.h>
 
 namespace busway {

@@ -150,6 +150,15 @@ SubscriberStats Subscriber::stats() {
   return stats;
 }
 
+GroupMetrics Subscriber::metrics() {
+  GroupMetrics metrics{.handler_time = workers_.runner().handler_time(),
+                       .members = ended_ ? 0U : 1U};
+  metrics.has_backlog = metrics.members > 0 && estimate(metrics.stats);
+  workers_.report(metrics.stats);
+  metrics.stats.publishers_blocked = std::chrono::nanoseconds(blocked_nanos_);
+  return metrics;
+}
+
 bool in_handler_of(const BusOptions& bus) {
   return current_subscriber() != nullptr && current_subscriber()->config().bus.get() == &bus;
 }

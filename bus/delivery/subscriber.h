@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/mutex.h"
+#include "bus/delivery/metrics.h"
 #include "bus/delivery/subscriber_config.h"
 #include "bus/delivery/worker_pool.h"
 
@@ -46,6 +47,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   /// that handler has returned.
   [[nodiscard]] bool shares_group_with_caller() const;
   [[nodiscard]] SubscriberStats stats();
+  /// As `stats`, but it is cheap, and the backlog may be an estimate.
+  [[nodiscard]] GroupMetrics metrics();
   void count_blocked(std::chrono::nanoseconds time) { blocked_nanos_ += time.count(); }
   [[nodiscard]] WorkerPool& workers() { return workers_; }
 
@@ -83,6 +86,8 @@ class Subscriber : public std::enable_shared_from_this<Subscriber> {
   virtual std::uint64_t unfinished() = 0;
   /// Fills in what only the binding knows.
   virtual void report(SubscriberStats& stats) = 0;
+  /// A cheap form of `report`. Returns false if this member does not know the group's backlog.
+  virtual bool estimate(SubscriberStats& /*stats*/) { return false; }
 
   void work();
   void run_feeder(const std::stop_token& stop);

@@ -21,14 +21,14 @@ WorkerPool::WorkerPool(const SubscriberConfig& config, DeadLetterQueue& dead_let
                        const std::function<void()>& on_thread_start)
     : config_(config),
       runner_(config, dead_letter_queue, stop_.get_token()),
-      handled_(config.options.workers),
+      counts_(config.options.workers),
       allowance_(config.options.stop_after.value_or(std::numeric_limits<std::uint64_t>::max())) {
   if (config.options.stop_after == 0) halt();
-  for (std::size_t i = 1; i < handled_.size(); ++i) {
+  for (std::size_t i = 1; i < counts_.size(); ++i) {
     threads_.push_back(
         start_thread("busway-worker", [this, i, on_thread_start](const std::stop_token& stop) {
           on_thread_start();
-          while (!stop.stop_requested()) run_next(no_deadline, handled_[i], stop);
+          while (!stop.stop_requested()) run_next(no_deadline, counts_[i], stop);
         }));
   }
 }
@@ -46,9 +46,9 @@ void WorkerPool::interrupt() {
   changed_.notify_all();
 }
 
-void WorkerPool::run_next(Deadline deadline, HandlerRunner::HandledCount& handled,
+void WorkerPool::run_next(Deadline deadline, HandlerRunner::WorkerCounts& counts,
                           const std::stop_token& stop) {
-  const bool is_first_worker = &handled == handled_.data();
+  const bool is_first_worker = &counts == counts_.data();
   MutexLock lock(mutex_);
   const auto can_start = [&]() REQUIRES(mutex_) {
     return !queued_.empty() && allowance_ > 0 && !halted();
@@ -66,7 +66,8 @@ void WorkerPool::run_next(Deadline deadline, HandlerRunner::HandledCount& handle
     const auto job = completed_.front();
     completed_.pop_front();
     lock.unlock();
-    runner_.conclude(*job->assignment, job->assignment->first, job->outcome, handled);
+    runner_.end_call(*job->open_call, job->outcome);
+    runner_.conclude(*job->assignment, job->assignment->first, job->outcome, counts);
     end(job);
   } else if (can_start()) {
     const auto job = queued_.begin();
@@ -80,19 +81,19 @@ void WorkerPool::run_next(Deadline deadline, HandlerRunner::HandledCount& handle
       allowance_ -= job->claimed;
     }
     lock.unlock();
-    run(job, handled);
+    run(job, counts);
   }
 }
 
-void WorkerPool::run(Jobs::iterator job, HandlerRunner::HandledCount& handled) {
-  auto open = runner_.run(*job->assignment, job->claimed, handled);
+void WorkerPool::run(Jobs::iterator job, HandlerRunner::WorkerCounts& counts) {
+  auto open = runner_.run(*job->assignment, job->claimed, counts);
   if (!open) {
     end(job);
     return;
   }
   {
     const MutexLock lock(mutex_);
-    job->open_call = open->state;
+    job->open_call = open;
   }
   // A worker draws the conclusion, because storing a dead letter must not block the user's thread.
   open->state->end_call(std::move(open->thrown), [this, job](Completion::State::Outcome outcome) {
@@ -106,6 +107,8 @@ void WorkerPool::run(Jobs::iterator job, HandlerRunner::HandledCount& handled) {
 void WorkerPool::end(Jobs::iterator job) {
   MutexLock lock(mutex_);
   const std::shared_ptr<Assignment> assignment = std::move(job->assignment);
+  // A hook that is still open ends when this is destroyed, which must not be under the lock.
+  const auto open_call = std::move(job->open_call);
   if (config_.options.stop_after) {
     const std::size_t settled = job->unsettled - count_unsettled(*assignment);
     const std::uint64_t dropped =
@@ -136,7 +139,7 @@ void WorkerPool::cancel_completions() {
   {
     const MutexLock lock(mutex_);
     for (auto job = running_.begin(); job != running_.end(); ++job) {
-      if (job->open_call) open.emplace_back(job, job->open_call);
+      if (job->open_call) open.emplace_back(job, job->open_call->state);
     }
   }
   for (const auto& [job, call] : open) {
@@ -148,12 +151,12 @@ void WorkerPool::finish(const std::atomic<Deadline>& give_up_at) {
   threads_.clear();
   while (is_busy()) {
     if (Clock::now() >= give_up_at.load()) cancel_completions();
-    run_next(deadline_after(std::chrono::milliseconds(5)), handled_[0], {});
+    run_next(deadline_after(std::chrono::milliseconds(5)), counts_[0], {});
   }
 }
 
 void WorkerPool::report(SubscriberStats& stats) const {
-  for (const auto& count : handled_) stats.handled += count.value;
+  for (const auto& count : counts_) stats.handled += count.handled;
   runner_.report(stats);
 }
 

@@ -24,7 +24,7 @@ class WorkerPool final : public Executor {
   void start(std::shared_ptr<Assignment> assignment) override;
 
   /// Runs one assignment. When there is none, it waits until the deadline or `interrupt`.
-  void run_next(Deadline deadline) { run_next(deadline, handled_[0], stop_.get_token()); }
+  void run_next(Deadline deadline) { run_next(deadline, counts_[0], stop_.get_token()); }
   void interrupt();
   [[nodiscard]] bool has_queued() const { return queued_count_ > 0; }
 
@@ -53,20 +53,20 @@ class WorkerPool final : public Executor {
     /// How much of `stop_after` it has taken, and how much of it was unsettled then.
     std::size_t claimed = 0;
     std::size_t unsettled = 0;
-    std::shared_ptr<Completion::State> open_call{};
+    std::optional<HandlerRunner::OpenCall> open_call{};
     Completion::State::Outcome outcome{};
   };
   using Jobs = std::list<Job>;
 
-  void run_next(Deadline deadline, HandlerRunner::HandledCount& handled,
+  void run_next(Deadline deadline, HandlerRunner::WorkerCounts& counts,
                 const std::stop_token& stop);
-  void run(Jobs::iterator job, HandlerRunner::HandledCount& handled);
+  void run(Jobs::iterator job, HandlerRunner::WorkerCounts& counts);
   void end(Jobs::iterator job);
 
   const SubscriberConfig& config_;
   std::stop_source stop_;
   HandlerRunner runner_;
-  std::vector<HandlerRunner::HandledCount> handled_;
+  std::vector<HandlerRunner::WorkerCounts> counts_;
 
   mutable Mutex mutex_;
   std::condition_variable_any changed_;

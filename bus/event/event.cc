@@ -38,6 +38,14 @@ std::string_view EventAccess::rare_text(const Event& event, EventField field) {
   return text;
 }
 
+bool EventAccess::has_metadata(const Event& event, std::string_view name) {
+  bool is_found = false;
+  for_each_rare(event, text_key(metadata_field), [&](WireReader& reader) {
+    is_found = reader.map_entry().first == name || is_found;
+  });
+  return is_found;
+}
+
 std::uint32_t EventAccess::stated_version(const Event& event) {
   std::uint32_t version = 0;
   for_each_rare(event, integer_key(version_field), [&](WireReader& reader) {

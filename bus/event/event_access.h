@@ -74,6 +74,8 @@ class EventAccess {
     return event.wire_.substr(event.rare_fields_offset_);
   }
   static std::string_view rare_text(const Event& event, EventField field);
+  /// It allocates nothing.
+  static bool has_metadata(const Event& event, std::string_view name);
   /// The schema version, or 0 if the publisher gave none.
   static std::uint32_t stated_version(const Event& event);
 

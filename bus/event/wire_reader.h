@@ -71,7 +71,7 @@ class WireReader {
     return time_in_any_layout(bytes);
   }
 
-  void map_entry(TextMap& map) {
+  std::pair<std::string_view, std::string_view> map_entry() {
     std::string_view name;
     std::string_view value;
     for (WireReader entry(text()); !entry.at_end();) {
@@ -81,6 +81,11 @@ class WireReader {
         default: entry.skip(key);
       }
     }
+    return {name, value};
+  }
+
+  void map_entry(TextMap& map) {
+    const auto [name, value] = map_entry();
     map.insert_or_assign(std::string(name), value);
   }
 

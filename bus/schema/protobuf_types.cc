@@ -84,6 +84,7 @@ bool ProtobufTypes::has(const std::string& message) const {
 }
 
 std::string ProtobufTypes::first_violation(const Event& event, const std::string& message) const {
+  if (!has(message)) return fmt::format("the descriptor set has no message {}", quote(message));
   const std::string_view content_type = event.content_type();
   if (content_type.empty()) {
     std::string bytes;
@@ -114,8 +115,7 @@ std::string ProtobufTypes::first_violation(const Event& event, const std::string
 
 std::optional<Event> ProtobufTypes::with_json_payload(const Event& event,
                                                       const std::string& message) const {
-  if (event.content_type().empty() || !has(message) || !first_violation(event, message).empty())
-    return {};
+  if (event.content_type().empty() || !first_violation(event, message).empty()) return {};
   protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   std::string json;

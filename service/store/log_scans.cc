@@ -33,9 +33,11 @@ std::vector<EntryPtr> LogScans::read(std::uint64_t from, PageSize size) {
     return {};
   }
   std::vector<EntryPtr> entries;
-  for (const jetstream::Message& message : scan->read(size.items, size.bytes))
+  for (const jetstream::Delivered& next : scan->read(size.items, size.bytes, 500ms)) {
+    if (next.stamp.sequence != from + entries.size()) break;
     entries.push_back(
-        streams_.read_entry(stream_, from + entries.size(), std::string(message.data())));
+        streams_.read_entry(stream_, next.stamp.sequence, std::string(next.message.data())));
+  }
   lock.lock();
   if (!entries.empty()) cached->scan = std::move(scan);
   return entries;

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,6 +50,38 @@ struct NameStatus {
   std::uint64_t parked_events = 0;
   /// The most recent failure of a parked event.
   std::string last_error{};
+  std::uint64_t dead_letters = 0;
+};
+
+/// An event that a bus has stored.
+struct StoredEvent {
+  Event event;
+  /// Its position in the stream, which on JetStream the events of one frame share. It is 0 for an
+  /// event that is only parked or a dead letter, and the time is then unset.
+  std::uint64_t sequence = 0;
+  Time stored{};
+};
+
+/// Where an event stands with one consumer group.
+struct GroupOutcome {
+  /// `done` includes an event that an operator has skipped, or whose dead letter was purged.
+  /// `corrected` means that its dead letter was redriven with another payload.
+  enum class State : std::uint8_t { done, corrected, waiting, parked, dead };
+
+  std::string group;
+  State state = State::done;
+  /// These two are known for an event that is parked or dead.
+  int attempts = 0;
+  std::string last_error{};
+  /// The ID of its dead letter, or 0.
+  std::uint64_t dead_letter = 0;
+};
+
+struct FoundEvent : StoredEvent {
+  /// For the event of a corrected dead letter, the only group that gets it.
+  std::string corrected_for{};
+  /// One for each group that receives the event.
+  std::vector<GroupOutcome> groups{};
 };
 
 /// Looks at and changes what a bus keeps in JetStream or in a folder. Thread-safe. Every call
@@ -81,6 +115,23 @@ class Admin {
   [[nodiscard]] std::vector<std::string> channels_of(std::string_view name);
   /// Whether any member of the group is connected now. It can take a third of a second.
   [[nodiscard]] bool is_running(std::string_view name);
+  /// How many members each group has now. It takes a third of a second on JetStream. In a folder,
+  /// it counts only the members in this process.
+  [[nodiscard]] std::map<std::string, std::size_t> members();
+
+  /// Searches the history, the parked events and the dead letters for the events that have this ID
+  /// or `unique_id`. Copies that are equal count as one. `on_progress` is told which share of the
+  /// history has been read.
+  [[nodiscard]] std::vector<FoundEvent> find(std::string_view id,
+                                             const std::function<void(double)>& on_progress = {});
+  /// The first events that a group has yet to handle, the parked ones first. It changes nothing.
+  [[nodiscard]] std::vector<StoredEvent> peek(std::string_view name, std::size_t limit = 100);
+  /// Makes a group handle its channels again from a time, a sequence or the oldest event, and
+  /// returns how many events that adds to its backlog. It refuses while a member is running, and a
+  /// point that has been trimmed. Parked events and dead letters stay.
+  std::uint64_t rewind(std::string_view name, const Start::Point& to);
+  /// Returns what `rewind` would, and changes nothing. It also works while the group runs.
+  [[nodiscard]] std::uint64_t preview_rewind(std::string_view name, const Start::Point& to);
 
   /// How long the namespace keeps events that are in no group's backlog. Empty when age is no
   /// limit.

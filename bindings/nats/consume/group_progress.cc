@@ -1,5 +1,7 @@
 #include "bindings/nats/consume/group_progress.h"
 
+#include <cmath>
+
 #include "bindings/nats/group_state/parked_keys.h"
 #include "jetstream/stream_search.h"
 
@@ -59,6 +61,25 @@ Backlog GroupProgress::backlog(std::uint64_t through, std::uint64_t waiting,
     query.group = &group;
     const auto consumer = api.find_consumer(client.layout().events_stream, membership_.consumer());
     return consumer ? measure_backlog(client, api, *consumer, query) : held;
+  } catch (const Error&) {
+    return held;
+  }
+}
+
+Backlog GroupProgress::estimate_backlog(std::uint64_t waiting) {
+  NamespaceClient& client = session_.client;
+  const Backlog open = open_frames_.count_unsettled();
+  const Backlog held{open.events + waiting, open.oldest};
+  const std::uint64_t open_frames = open_frames_.frame_count();
+  if (!client.connection().connected()) return held;
+  try {
+    const auto consumer =
+        client.api(1s).find_consumer(client.layout().events_stream, membership_.consumer());
+    if (!consumer) return held;
+    const std::uint64_t owed = consumer->undelivered + consumer->unacknowledged;
+    const auto other_frames = static_cast<double>(owed - std::min(owed, open_frames));
+    return {open.events + std::llround(other_frames * open_frames_.events_per_frame()),
+            open.oldest};
   } catch (const Error&) {
     return held;
   }

@@ -25,6 +25,9 @@ class GroupProgress {
   /// The events up to the sequence that are not settled. While the server cannot be asked, they are
   /// those that this member holds, of which `waiting` are not in open frames.
   Backlog backlog(std::uint64_t through, std::uint64_t waiting, std::chrono::milliseconds timeout);
+  /// For the leader: the whole backlog, with one request. The frames that are not open count
+  /// as large as the recent ones.
+  Backlog estimate_backlog(std::uint64_t waiting);
   /// Empty while the server cannot be asked.
   std::optional<ParkingSummary> stored_parking(std::chrono::milliseconds timeout);
 

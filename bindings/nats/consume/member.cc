@@ -7,6 +7,19 @@ namespace busway::nats {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+void describe_backlog(const Backlog& owed, const ParkingSummary& parked, SubscriberStats& stats) {
+  stats.backlog = owed.events + parked.events;
+  stats.parked_keys = parked.keys;
+  stats.parked_events = parked.events;
+  stats.last_error = parked.last_error;
+  if (owed.oldest.is_set())
+    stats.oldest_age = std::max(Time::now().to_chrono() - owed.oldest.to_chrono(), 0ns);
+}
+
+}  // namespace
+
 Member::Member(SubscriberConfig subscriber_config, std::shared_ptr<Session> session)
     : Subscriber(std::move(subscriber_config), session->dead_letter_queue, /*drops_in_feed=*/true),
       session_(std::move(session)),
@@ -194,13 +207,15 @@ void Member::report(SubscriberStats& stats) {
   const auto leading = leader();
   const Backlog owed = progress_.backlog(std::numeric_limits<std::uint64_t>::max(),
                                          leading ? leading->waiting_events() : 0, 5s);
-  const ParkingSummary parked = parking_summary(5s).value_or(ParkingSummary());
-  stats.backlog = owed.events + parked.events;
-  stats.parked_keys = parked.keys;
-  stats.parked_events = parked.events;
-  stats.last_error = parked.last_error;
-  if (owed.oldest.is_set())
-    stats.oldest_age = std::max(Time::now().to_chrono() - owed.oldest.to_chrono(), 0ns);
+  describe_backlog(owed, parking_summary(5s).value_or(ParkingSummary()), stats);
+}
+
+bool Member::estimate(SubscriberStats& stats) {
+  const auto leading = leader();
+  if (!leading || !leading->has_begun()) return false;
+  describe_backlog(progress_.estimate_backlog(leading->waiting_events()),
+                   leading->dispatcher().parking_summary(), stats);
+  return true;
 }
 
 }  // namespace busway::nats

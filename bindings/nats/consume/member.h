@@ -33,6 +33,7 @@ class Member final : public Subscriber {
   void finish_accepted(Deadline deadline) override;
   std::uint64_t unfinished() override;
   void report(SubscriberStats& stats) override;
+  bool estimate(SubscriberStats& stats) override;
 
   void stop_for(const MissingKey& error);
   void begin_term(std::shared_ptr<const Term> term);

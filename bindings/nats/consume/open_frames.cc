@@ -7,7 +7,11 @@ namespace busway::nats {
 using namespace std::chrono_literals;
 
 FrameBatch& OpenFrames::add(std::list<FrameBatch>& batch) {
+  constexpr double decay = 0.95;
   bytes_ += batch.front().bytes();
+  recent_events_ = decay * recent_events_ + static_cast<double>(batch.front().size());
+  recent_frames_ = decay * recent_frames_ + static_cast<double>(batch.front().frames.size());
+  events_per_frame_.store(recent_events_ / recent_frames_, std::memory_order_relaxed);
   const MutexLock lock(mutex_);
   batches_.splice(batches_.end(), batch);
   return batches_.back();
@@ -115,6 +119,13 @@ void OpenFrames::give_back_all() {
     }
   }
   if (keeps_checkpoints_) puller_.give_back_all(deadline_after(reaches_server ? 3s : 0s));
+}
+
+std::uint64_t OpenFrames::frame_count() const {
+  std::uint64_t frames = 0;
+  const MutexLock lock(mutex_);
+  for (const FrameBatch& open : batches_) frames += open.frames.size();
+  return frames;
 }
 
 Backlog OpenFrames::count_unsettled(BacklogQuery* query) const {

@@ -52,6 +52,9 @@ class OpenFrames {
   void checkpoint_slow_batches();
   /// Counts the unsettled events, and adds the settled ones to `query`.
   Backlog count_unsettled(BacklogQuery* query = nullptr) const;
+  [[nodiscard]] std::uint64_t frame_count() const;
+  /// About how many events the recent frames had, on average.
+  [[nodiscard]] double events_per_frame() const { return events_per_frame_; }
   /// The sequence of the frame that was acknowledged last.
   [[nodiscard]] std::uint64_t last_acknowledged() const { return last_acknowledged_; }
 
@@ -65,6 +68,10 @@ class OpenFrames {
   bool has_old_checkpoints_ = false;
   Deadline next_erasure_;
   std::atomic<std::uint64_t> last_acknowledged_ = 0;
+  /// Sums in which earlier batches count less and less.
+  double recent_events_ = 0;
+  double recent_frames_ = 0;
+  std::atomic<double> events_per_frame_ = 1;
   /// It also guards the frames' checkpoints.
   mutable Mutex mutex_;
   std::list<FrameBatch> batches_ GUARDED_BY(mutex_);

@@ -134,6 +134,7 @@ JoinedGroup ConsumerGroups::join(const SubscriberConfig& config,
     // A member that was running before knows better than `start` where the group had got to.
     if (floor_is_later || (is_new && known_floor.unix_nanos() != 0)) {
       *group.mutable_resume_after() = known_floor;
+      if (is_new) group.clear_began_after();
     }
     return Change::restart;
   });
@@ -174,6 +175,8 @@ records::ConsumerGroup ConsumerGroups::new_group(const SubscriberConfig& config,
     }
     widen(group, taken, {});
     *group.mutable_resume_after() = position_at(state.consumer->floor, state.stream);
+  } else {
+    *group.mutable_began_after() = group.resume_after();
   }
   return group;
 }
@@ -340,6 +343,23 @@ void ConsumerGroups::skip_through(const std::string& consumer, std::uint64_t seq
     if (!state.group) refuse_unknown(consumer);
     if (state.consumer && state.consumer->floor >= sequence) return Change::none;
     *state.group->mutable_resume_after() = position_at(sequence, state.stream);
+    return Change::restart;
+  });
+}
+
+void ConsumerGroups::rewind_to(const std::string& consumer, std::uint64_t sequence) {
+  change(consumer, [&](State& state) {
+    if (!state.group) refuse_unknown(consumer);
+    records::ConsumerGroup& group = *state.group;
+    const records::StreamPosition start = position_at(sequence - 1, state.stream);
+    const auto move_back = [&](records::StreamPosition& position) {
+      if (sequence_after(position, state.stream) > sequence) position = start;
+    };
+    for (auto& channel : *group.mutable_channels()) move_back(*channel.mutable_after());
+    move_back(*group.mutable_began_after());
+    *group.mutable_resume_after() = start;
+    // This makes its checkpoints void.
+    group.set_incarnation(random_token());
     return Change::restart;
   });
 }

@@ -51,6 +51,8 @@ class ConsumerGroups {
   void drop_channel(const std::string& consumer, std::string_view pattern);
   /// Moves the group past everything up to the sequence.
   void skip_through(const std::string& consumer, std::uint64_t sequence);
+  /// Makes the group owed every event of its channels from the sequence on, and none before it.
+  void rewind_to(const std::string& consumer, std::uint64_t sequence);
   void set_has_parked_events(const std::string& consumer, bool has_some);
   void remove(const std::string& consumer);
 

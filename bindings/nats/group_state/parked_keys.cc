@@ -30,16 +30,21 @@ ParkingSummary ParkedKeys::summary(const jetstream::Api& api) const {
   return summary;
 }
 
-std::map<std::uint64_t, ParkedKeys::Entry> ParkedKeys::read_all(const Selector& selects) {
-  std::map<std::uint64_t, Entry> entries;
+void ParkedKeys::scan(const std::function<void(ParkedEvent)>& visit) {
   const auto stored = client_.records(client_.api()).get(state_subject_);
-  if (!stored) return entries;
+  if (!stored) return;
   auto state = decode_record<records::ParkingState>(*stored);
   // While this reads, the leader may replace an event that is still ahead with a newer message.
   for (auto& [writer, through] : *state.mutable_committed_through()) {
     through = std::numeric_limits<std::uint64_t>::max();
   }
-  messages_.scan(state, [&](ParkedEvent parked, const std::string& /*writer*/) {
+  messages_.scan(
+      state, [&](ParkedEvent parked, const std::string& /*writer*/) { visit(std::move(parked)); });
+}
+
+std::map<std::uint64_t, ParkedKeys::Entry> ParkedKeys::read_all(const Selector& selects) {
+  std::map<std::uint64_t, Entry> entries;
+  scan([&](ParkedEvent parked) {
     Entry& entry = entries[parked.order];
     entry.ids.push_back(parked.id);
     entry.key = {std::move(parked.key), 1, parked.history.attempts, std::move(parked.history.error),

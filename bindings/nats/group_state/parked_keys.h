@@ -29,6 +29,9 @@ class ParkedKeys {
   void take_requests(const jetstream::Api& api,
                      const std::function<void(std::string_view key, ParkedKeyAction)>& act) const;
 
+  /// As ParkingStore::scan.
+  void scan(const std::function<void(ParkedEvent)>& visit);
+
   using Selector = std::function<bool(const Event&)>;
   std::uint64_t count(const Selector& selects);
   /// Deletes the selected events. A running leader finds them gone when their turn comes.

@@ -1,10 +1,13 @@
 #include "bindings/nats/group_state/peer_discovery.h"
 
 #include "base/text.h"
+#include "jetstream/inbox.h"
 
 namespace busway::nats {
 
 using namespace std::chrono_literals;
+
+constexpr auto time_to_answer = 300ms;
 
 PeerDiscovery::PeerDiscovery(NamespaceClient& client)
     : client_(client),
@@ -27,7 +30,28 @@ void PeerDiscovery::leave(const Peer& peer) {
 }
 
 bool PeerDiscovery::anyone_runs(const std::string& consumer) {
-  return client_.connection().request({prefix_ + consumer + ".anyone"}, 300ms).message.has_value();
+  return client_.connection()
+      .request({prefix_ + consumer + ".anyone"}, time_to_answer)
+      .message.has_value();
+}
+
+std::vector<std::size_t> PeerDiscovery::count_members(const std::vector<std::string>& consumers) {
+  std::vector<std::size_t> counts(consumers.size());
+  jetstream::Inbox inbox(client_.connection());
+  inbox.open();
+  for (std::size_t i = 0; i < consumers.size(); ++i) {
+    client_.connection().publish(
+        {prefix_ + consumers[i] + ".anyone", {}, {}, inbox.prefix() + std::to_string(i)});
+  }
+  client_.connection().flush(1s);
+  for (const Deadline end = deadline_after(time_to_answer);;) {
+    const jetstream::Reply reply = inbox.next(10ms);
+    if (!reply.message && Clock::now() >= end) return counts;
+    if (!reply.message || reply.message->data().empty()) continue;
+    const auto index =
+        parse_number<std::size_t>(reply.message->subject().substr(inbox.prefix().size()));
+    if (index && *index < counts.size()) ++counts[*index];
+  }
 }
 
 void PeerDiscovery::announce_change(const std::string& consumer) {

@@ -29,6 +29,8 @@ class PeerDiscovery {
 
   /// Whether any member of the group is running, a standby included. It waits for an answer.
   [[nodiscard]] bool anyone_runs(const std::string& consumer);
+  /// How many members of each group answer within the same wait.
+  [[nodiscard]] std::vector<std::size_t> count_members(const std::vector<std::string>& consumers);
 
   void announce_change(const std::string& consumer);
   void announce_gap(const std::string& consumer, std::uint64_t before);

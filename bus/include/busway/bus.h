@@ -186,10 +186,18 @@ class Bus {
   /// A dead letter that cannot be delivered now stays, and after the others have gone the call
   /// throws: `not_found` when its subscriber no longer takes its channel.
   virtual std::size_t redrive(const DeadLetterQuery& query = {}) = 0;
+  /// Redrives one dead letter with another payload, which is checked as in `publish`. The event
+  /// keeps its ID and its other fields, and only the dead letter's own subscriber gets it. Throws
+  /// `not_found` when there is no such dead letter.
+  virtual void redrive_corrected(std::uint64_t id, const Payload& payload) = 0;
   /// Discards dead letters, and returns how many.
   virtual std::size_t purge_dead_letters(const DeadLetterQuery& query = {}) = 0;
 
   [[nodiscard]] virtual ConnectionState state() const = 0;
+
+  /// This bus's metrics in Prometheus's text format. On JetStream it makes one small request for
+  /// each group that this bus leads. docs/monitoring.md lists the metrics.
+  [[nodiscard]] virtual std::string metrics() = 0;
 
  protected:
   Bus() = default;

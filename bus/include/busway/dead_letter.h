@@ -32,6 +32,8 @@ struct DeadLetterQuery {
   std::uint64_t after = 0;
   /// The most to take, oldest first.
   std::optional<std::size_t> limit{};
+  /// Only letters up to the one with this ID.
+  std::optional<std::uint64_t> through{};
 };
 
 /// The rule for giving up. A maximum of 0 means never.

@@ -13,6 +13,7 @@
 
 #include <busway/credentials.h>
 #include <busway/event.h>
+#include <busway/hooks.h>
 
 namespace busway {
 
@@ -165,6 +166,8 @@ struct BusOptions {
   /// while you hand out the keys, before Admin::encrypt. A namespace that this bus creates is then
   /// clear.
   bool allow_clear_text = false;
+
+  Hooks hooks{};
 };
 
 }  // namespace busway

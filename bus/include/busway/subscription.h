@@ -80,8 +80,8 @@ class [[nodiscard]] Subscription {
   /// The name of the consumer group, or a generated name for a subscriber that has no group.
   [[nodiscard]] std::string name() const;
 
-  /// On JetStream this asks the server for the backlog. While that fails, the backlog is only what
-  /// the subscriber has received.
+  /// On JetStream this has the server count the backlog, so use Bus::metrics to monitor a program.
+  /// While the server cannot be asked, the backlog is only what the subscriber has received.
   [[nodiscard]] SubscriberStats stats() const;
 
  private:
