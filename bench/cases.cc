@@ -30,6 +30,8 @@ Cases all_cases(const Settings& settings) {
   add_tenant_cases(settings, cases);
   add_neighbour_cases(settings, cases);
   add_width_cases(settings, cases);
+  // These keep their services until the program ends, so they come last.
+  add_lookup_cases(settings, cases);
   return cases;
 }
 

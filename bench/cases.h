@@ -42,6 +42,7 @@ void add_pull_cases(const Settings& settings, Cases& cases);
 void add_tenant_cases(const Settings& settings, Cases& cases);
 void add_neighbour_cases(const Settings& settings, Cases& cases);
 void add_width_cases(const Settings& settings, Cases& cases);
+void add_lookup_cases(const Settings& settings, Cases& cases);
 void add_custom_cases(const Settings& settings, Cases& cases);
 
 }  // namespace busway::bench

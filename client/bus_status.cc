@@ -19,6 +19,7 @@ json::array to_json(const std::vector<NameStatus>& groups) {
         {"ordered", group.ordered},
         {"parked_keys", group.parked_keys},
         {"parked_events", group.parked_events},
+        {"dead_letters", group.dead_letters},
         {"last_error", group.last_error}});
   }
   return list;

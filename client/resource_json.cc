@@ -46,6 +46,14 @@ void convert(const json::value& from, Receipt& to) {
   to.status = static_cast<Receipt::Status>(status - receipt_statuses.begin());
 }
 
+void convert(const json::value& from, Attempt& to) {
+  read(from, "at", to.at);
+  read(from, "duration_ms", to.duration_ms);
+  read(from, "status", to.status);
+  read(from, "error", to.error);
+  if (from.as_object().contains("reply")) read(from, "reply", to.reply);
+}
+
 void convert(const json::value& from, SubscriptionStatus& to) {
   read(from, "id", to.id);
   read(from, "name", to.name);
@@ -84,6 +92,7 @@ void convert(const json::value& from, NameStatus& to) {
   read(from, "ordered", to.ordered);
   read(from, "parked_keys", to.parked_keys);
   read(from, "parked_events", to.parked_events);
+  read(from, "dead_letters", to.dead_letters);
   read(from, "last_error", to.last_error);
 }
 
@@ -170,6 +179,10 @@ std::string body_of(const SubscriptionRequest& request) {
       .text();
 }
 
+std::string body_of(const SecretRotation& request) {
+  return BodyWriter().add("secret", request.secret).add("keep_old_ms", request.keep_old_ms).text();
+}
+
 std::string body_of(const DeadLetterFilter& filter, bool dry_run) {
   BodyWriter body;
   body.object = {{"subscription", filter.subscription},
@@ -230,6 +243,9 @@ void decode(const json::value& from, ReplayRange& to) {
 void decode(const json::value& from, Delivery& to) {
   read(from, "id", to.id);
   read(from, "subscription", to.subscription);
+  read_if_present(from, "subscription_name", to.subscription_name);
+  read_if_present(from, "replay", to.replay);
+  read_if_present(from, "history", to.history);
   read(from, "event_seq", to.event_seq);
   read(from, "event_type", to.event_type);
   read(from, "event_id", to.event_id);

@@ -17,6 +17,7 @@ namespace busway::client {
 std::string body_of(const KeyRequest& request);
 std::string body_of(const SchemaRequest& request);
 std::string body_of(const SubscriptionRequest& request);
+std::string body_of(const SecretRotation& request);
 std::string body_of(const DeadLetterFilter& filter, bool dry_run);
 
 /// Each throws a std::exception if the JSON does not have the expected shape.

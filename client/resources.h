@@ -108,6 +108,11 @@ struct SubscriptionSecret : Resource {
   std::string secret;
 };
 
+struct SecretRotation {
+  std::optional<std::string> secret{};
+  std::optional<std::int64_t> keep_old_ms{};
+};
+
 struct TestResult : Resource {
   bool delivered = false;
   std::string error;
@@ -133,9 +138,26 @@ struct SkippedRange : Resource {
   std::uint64_t events = 0;
 };
 
+struct Attempt {
+  Time at;
+  std::uint64_t duration_ms = 0;
+  std::uint64_t status = 0;
+  std::string error;
+  std::string reply;
+};
+
+/// An event of the log. Its `json` is the envelope as the service wrote it.
+struct LoggedEvent : Resource {
+  std::uint64_t seq = 0;
+};
+
 struct Delivery : Resource {
   std::string id;
   std::string subscription;
+  /// These three are set only in the deliveries of one event.
+  std::string subscription_name;
+  std::uint64_t replay = 0;
+  std::vector<Attempt> history;
   std::uint64_t event_seq = 0;
   std::string event_type;
   std::string event_id;

@@ -119,6 +119,32 @@ void ServiceClient::read_events(const std::vector<std::string>& channels, EventS
       http_.follow({"GET", path}, [&](std::string_view part) { return stream.parse(part); }));
 }
 
+// With one event on a page, its text can be taken as it is, so its numbers stay as they were.
+std::vector<LoggedEvent> ServiceClient::find_events(
+    std::string_view id, const std::function<void(double)>& on_progress) {
+  std::vector<LoggedEvent> events;
+  std::string cursor;
+  for (bool has_more = true; has_more;) {
+    const std::string body = response_body(
+        http_, {"GET", eventing_route("/events?id={}&limit=1&cursor={}", id, cursor)});
+    double done = 0;
+    read_body(body, [&](const json::value& page) {
+      if (const json::array& items = page.at("items").as_array(); !items.empty()) {
+        const std::string array = json_member_text("the response", body, "items");
+        events.push_back(
+            {{array.substr(1, array.size() - 2)}, items[0].at("Seq").to_number<std::uint64_t>()});
+      }
+      has_more = page.at("has_more").as_bool();
+      cursor = page.at("cursor").as_string();
+      const auto first = page.at("log").at("first_seq").to_number<double>();
+      done = (page.at("next_seq").to_number<double>() - first) /
+             (page.at("log").at("last_seq").to_number<double>() + 1 - first);
+    });
+    if (has_more) on_progress(done);
+  }
+  return events;
+}
+
 ServiceStatus ServiceClient::status() { return fetch<ServiceStatus>(http_, {"GET", "/v1/status"}); }
 
 std::vector<Tenant> ServiceClient::tenants() { return fetch_list<Tenant>(http_, "/v1/tenants"); }
@@ -210,9 +236,7 @@ void ServiceClient::delete_subscription(std::string_view id) {
 SubscriptionSecret ServiceClient::rotate_secret(std::string_view id,
                                                 const std::optional<std::string>& secret,
                                                 std::chrono::milliseconds keep_old) {
-  json::object rotation{{"keep_old_ms", keep_old.count()}};
-  if (secret) rotation["secret"] = *secret;
-  const std::string body = json::serialize(rotation);
+  const std::string body = body_of(SecretRotation{secret, keep_old.count()});
   return fetch<SubscriptionSecret>(
       http_, {"POST", eventing_route("/subscriptions/{}/rotate-secret", id), {}, body});
 }
@@ -240,6 +264,11 @@ std::vector<Delivery> ServiceClient::deliveries(std::string_view subscription_id
                                                 std::string_view status) {
   return fetch_list<Delivery>(
       http_, eventing_route("/deliveries?subscription={}&status={}", subscription_id, status));
+}
+
+std::vector<Delivery> ServiceClient::deliveries_of_event(std::uint64_t seq) {
+  return fetch_list<Delivery>(http_,
+                              eventing_route("/deliveries?event_seq={}", std::to_string(seq)));
 }
 
 std::vector<SkippedRange> ServiceClient::gaps(std::string_view subscription_id) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <string>
@@ -37,6 +38,10 @@ class ServiceClient {
   /// Reads the log over one connection, from where `stream` stopped. Returns when the stream's
   /// listener asks to stop or the service closes the connection.
   void read_events(const std::vector<std::string>& channels, EventStream& stream);
+  /// Searches the whole log. `on_progress` is told which share is done, if one request is not
+  /// enough.
+  std::vector<LoggedEvent> find_events(std::string_view id,
+                                       const std::function<void(double)>& on_progress);
 
   ServiceStatus status();
 
@@ -74,6 +79,8 @@ class ServiceClient {
 
   /// An empty status means every status.
   std::vector<Delivery> deliveries(std::string_view subscription_id, std::string_view status);
+  /// What each subscription has done with one event.
+  std::vector<Delivery> deliveries_of_event(std::uint64_t seq);
   std::vector<SkippedRange> gaps(std::string_view subscription_id);
   Delivery redeliver(std::string_view delivery_id);
 

@@ -10,7 +10,7 @@ add_library(busway::service ALIAS busway_service)
 
 busway_part(common IN busway_service USES base bus http EXPORTS *.h)
 busway_part(store IN busway_service USES service/common bindings jetstream
-  EXPORTS backup.h codec.h entry.h overflow_store.h store.h store_lock.h)
+  EXPORTS backup.h codec.h entry.h history_store.h overflow_store.h store.h store_lock.h)
 busway_part(config IN busway_service USES service/store EXPORTS *.h)
 busway_part(log IN busway_service USES service/config EXPORTS *.h)
 busway_part(jobs IN busway_service USES service/log EXPORTS *.h)

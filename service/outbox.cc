@@ -14,7 +14,6 @@
 namespace busway {
 namespace {
 
-namespace sqlite = sqlite;
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t row_format = 1;

@@ -94,11 +94,12 @@ struct Service::State {
     for (const std::vector<Route>& group :
          {event_routes(logs), event_stream_route(config, authenticator, logs, feeders),
           status_route(*store, monitor), access_routes(config, tenants),
-          metrics_route(config, *store, counters, monitor),
+          metrics_route(config, *store, counters, monitor, bus),
           subscription_routes(config, cipher, guard, logs, store->progress(), capture),
           replay_and_test_routes(config, logs, store->progress(), sender),
           delivery_routes(config, logs, store->progress()),
-          pull_routes(config, authenticator, pulls), schema_routes(config)}) {
+          pull_routes(config, authenticator, pulls), schema_routes(config),
+          bus_routes(bus, groups_admin)}) {
       all.insert(all.end(), group.begin(), group.end());
     }
     return all;
@@ -117,7 +118,7 @@ struct Service::State {
   service::ConfigCache config{*store, cipher};
   service::Counters counters;
   service::RequestMemory request_memory;
-  service::TenantLogs logs{*store, options};
+  service::TenantLogs logs{*store, cipher, options};
   /// Null for `inproc://`.
   const std::unique_ptr<Admin> bus_admin = Admin::of(bus);
   /// For the journal that such a bus keeps in the data folder.
@@ -125,8 +126,8 @@ struct Service::State {
       bus_admin || options.data.empty()
           ? nullptr
           : std::make_unique<Admin>("file://" + std::filesystem::absolute(options.data).string());
-  service::BusBackpressure backpressure{bus_admin ? bus_admin.get() : journal_admin.get(), config,
-                                        options.logger};
+  Admin* const groups_admin = bus_admin ? bus_admin.get() : journal_admin.get();
+  service::BusBackpressure backpressure{groups_admin, config, options.logger};
   service::EventIntake intake{logs, backpressure, counters};
   service::Sender sender{options, guard};
   service::TenantManager tenants{*store, config, logs, options.max_tenants, options.logger};

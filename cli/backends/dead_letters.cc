@@ -6,7 +6,10 @@
 #include <busway/busway.h>
 
 #include "base/text.h"
+#include "base/text_file.h"
 #include "bus/encoding/json_envelope.h"
+#include "bus/event/json_text.h"
+#include "cli/common/input.h"
 #include "cli/common/output.h"
 #include "cli/common/usage_error.h"
 
@@ -15,14 +18,25 @@ namespace {
 
 DeadLetterQuery query_of(const Target& target, const DlqArguments& arguments) {
   const auto id = parse_number<std::uint64_t>(arguments.id);
-  if (!id && !arguments.id.empty()) throw UsageError("--id must be a whole number");
+  if (!id && !arguments.id.empty())
+    throw UsageError(
+        "--id must be a whole number: the dead letter's ID in the list, not the event's");
   if (arguments.denied) throw UsageError("--denied needs --server");
   if (!target.tenant.empty()) {
     throw UsageError(
         "--tenant and BUSWAY_TENANT need --server, because a bus has one dead-letter queue for all "
         "tenants");
   }
+  if (!arguments.payload_file.empty() && !id)
+    throw UsageError("--payload needs --id, because it corrects one dead letter");
   return {.subscriber = arguments.subscriber, .id = id, .limit = arguments.limit};
+}
+
+bool is_envelope(std::string_view json) {
+  return trim(json).starts_with('{') &&
+         std::ranges::none_of(std::array{"ID", "Type", "Payload"}, [&](const char* key) {
+           return json_member_text("Payload", json, key).empty();
+         });
 }
 
 class BusDeadLetters final : public DeadLetters {
@@ -46,6 +60,7 @@ class BusDeadLetters final : public DeadLetters {
   BusDeadLetters(const Target& target, const DlqArguments& arguments)
       : protobuf_types_(target.protobuf_types()),
         query_(query_of(target, arguments)),
+        payload_file_(arguments.payload_file),
         target_(target),
         admin_(target.bus_address(), target.bus_options()),
         exists_(!admin_.streams().empty()) {
@@ -97,7 +112,22 @@ class BusDeadLetters final : public DeadLetters {
     return count;
   }
 
-  std::uint64_t redrive() override { return open_bus()->redrive(query_); }
+  std::uint64_t redrive() override {
+    if (payload_file_.empty()) return open_bus()->redrive(query_);
+    const std::vector<DeadLetter> found = admin_.dead_letters(query_);
+    if (found.empty()) return 0;
+    const DeadLetter& dead = found[0];
+    const std::string_view type = dead.event ? dead.event->content_type() : "";
+    const std::string file = payload_file_ == "-" ? "/dev/stdin" : payload_file_;
+    check_readable({file});
+    const std::string payload = type.empty() ? read_text_file(file) : read_binary_file(file);
+    if (type.empty() && is_envelope(payload)) {
+      throw std::runtime_error(printable(payload_file_) +
+                               " has a whole event; give only the value of its Payload");
+    }
+    open_bus()->redrive_corrected(dead.id, Bytes{type, payload});
+    return 1;
+  }
 
  private:
   // Opening the namespace would create it. An empty in-process bus gives the same answers.
@@ -107,6 +137,7 @@ class BusDeadLetters final : public DeadLetters {
 
   const std::unique_ptr<const ProtobufTypes> protobuf_types_;
   const DeadLetterQuery query_;
+  const std::string payload_file_;
   const Target target_;
   Admin admin_;
   const bool exists_;
@@ -119,6 +150,8 @@ class ServiceDeadLetters final : public DeadLetters {
       : arguments_(arguments),
         service_(target.service_client()),
         filter_{.denied = arguments.denied} {
+    if (!arguments.payload_file.empty())
+      throw UsageError("--payload is for a bus; a webhook always gets the event that was logged");
     if (!arguments.subscriber.empty())
       filter_.subscription = service_.find_subscription(arguments.subscriber);
   }
@@ -173,12 +206,17 @@ class ServiceDeadLetters final : public DeadLetters {
       return selection;
     }
     const client::ServiceStatus status = service_.status();
+    // The status has no counts for some subscriptions, and the service decides about those.
+    std::vector<std::string> ids = status.withheld;
     for (const client::SubscriptionStatus& subscription : status.own.subscriptions) {
-      if ((filter_.denied ? subscription.denied : subscription.dead) == 0) continue;
-      if (!filter_.subscription.empty() && subscription.id != filter_.subscription) continue;
-      const client::DryRun found = service_.dry_run(action, {subscription.id, filter_.denied});
+      if ((filter_.denied ? subscription.denied : subscription.dead) > 0)
+        ids.push_back(subscription.id);
+    }
+    for (const std::string& id : ids) {
+      if (!filter_.subscription.empty() && id != filter_.subscription) continue;
+      const client::DryRun found = service_.dry_run(action, {id, filter_.denied});
       selection.count += found.count;
-      selection.filters.push_back({subscription.id, filter_.denied, found.through});
+      selection.filters.push_back({id, filter_.denied, found.through});
     }
     return selection;
   }

@@ -19,6 +19,8 @@ struct DlqArguments {
   std::string id;
   std::optional<std::size_t> limit;
   bool denied = false;
+  /// For a redrive: a file that has the corrected payload.
+  std::string payload_file;
 };
 
 /// What the table of `dlq` shows of a dead letter.

@@ -62,7 +62,17 @@ void refuse_narrower_channels(const Target& target, const SubscribeOptions& opti
   if (options.channels.empty()) return;
   client::ServiceClient service = target.service_client();
   if (!options.tenant.empty()) service.set_tenant(options.tenant);
-  for (const client::Subscription& existing : service.subscriptions()) {
+  std::vector<client::Subscription> subscriptions;
+  try {
+    subscriptions = service.subscriptions();
+  } catch (const http::Refusal& refusal) {
+    if (refusal.status() != 403) throw;
+    throw std::runtime_error(
+        "this key cannot check the channels against the subscription; leave them out to take all "
+        "of "
+        "its events");
+  }
+  for (const client::Subscription& existing : subscriptions) {
     if (existing.name != options.name || !existing.endpoint.empty()) continue;
     for (const std::string& channel :
          existing.event_types.empty() ? std::vector<std::string>{">"} : existing.event_types) {

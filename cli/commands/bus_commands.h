@@ -10,8 +10,8 @@
 #include "cli/common/bus_or_service.h"
 #include "cli/common/output.h"
 
-// The commands that work on a bus. `pub`, `sub`, `status` and `dlq` work on a service too. Each is
-// in the file of its name, and throws on failure.
+// The commands that work on a bus. `pub`, `sub`, `find`, `status` and `dlq` work on a service too.
+// Each is in the file of its name, and throws on failure.
 namespace busway::cli {
 
 void demo(const Target& target);
@@ -45,6 +45,19 @@ struct SubArguments {
 };
 void sub(const Target& target, const SubArguments& arguments);
 
+struct FindArguments {
+  std::string id;
+  /// If this is set, `id` is that of a CloudEvent from this source.
+  std::string source;
+};
+void find(const Target& target, const FindArguments& arguments, const OutputOptions& output);
+
+struct PeekArguments {
+  std::string group;
+  std::size_t count = 10;
+};
+void peek(const Target& target, const PeekArguments& arguments);
+
 struct StatusArguments {
   std::optional<std::uint64_t> resize;
   std::optional<std::uint64_t> resize_dead;
@@ -63,6 +76,14 @@ void list_groups(const Target& target, const OutputOptions& output);
 void delete_group(const Target& target, const std::string& group, const OutputOptions& output);
 void skip_backlog(const Target& target, const std::string& group, const OutputOptions& output);
 void drop_channel(const Target& target, const std::string& group, const std::string& channel,
+                  const OutputOptions& output);
+struct RewindArguments {
+  std::string group;
+  /// A time, a sequence or "oldest".
+  std::string to;
+  bool dry_run = false;
+};
+void rewind_group(const Target& target, const RewindArguments& arguments,
                   const OutputOptions& output);
 
 // busway subscribers parked, retry and dead-letter, in parked_keys.cc

@@ -36,11 +36,16 @@ void print_resource(const client::Resource& resource, const OutputOptions& outpu
 void print_fields(const boost::json::object& fields);
 
 template <class Resource>
-void print_json_array(const std::vector<Resource>& resources) {
+std::string json_array_of(const std::vector<Resource>& resources) {
   std::string text = "[";
   for (const Resource& resource : resources)
     text.append(text.size() > 1 ? "," : "") += resource.json;
-  write_out(text + "]\n");
+  return text + ']';
+}
+
+template <class Resource>
+void print_json_array(const std::vector<Resource>& resources) {
+  write_out(json_array_of(resources) + '\n');
 }
 
 /// Prints resources as a JSON array, or as a table with one row for each.

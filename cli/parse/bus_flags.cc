@@ -20,6 +20,8 @@ class BusFlags {
     add_pub(app);
     add_cancel(app);
     add_sub(app);
+    add_find(app);
+    add_peek(app);
     add_status(app);
     add_subscribers(app);
     add_dlq(app);
@@ -34,7 +36,8 @@ class BusFlags {
     command.add_option("FILE", pub_.files, "Standard input by default");
     command.add_option("--type", pub_.defaults.type,
                        "Read bare payloads, and publish them on this channel");
-    command.add_option("--tenant", pub_.defaults.tenant, "The tenant of events that have none");
+    command.add_option("--tenant", pub_.defaults.tenant, "The tenant of events that have none")
+        ->envname("BUSWAY_TENANT");
     command.add_option("--source", pub_.defaults.source, "The source of events that have none");
     auto* at =
         command.add_option("--at", pub_.at, "Schedule them for this time, as 2030-01-31T09:00:00Z")
@@ -77,7 +80,8 @@ class BusFlags {
   void add_cancel(CLI::App& app) {
     CLI::App& command = shared_.add_report(app, "cancel", "Cancel scheduled events");
     command.add_option("ID", cancel_.ids, "As pub printed them")->required();
-    command.add_option("--tenant", cancel_.tenant, "The tenant of the events");
+    command.add_option("--tenant", cancel_.tenant, "The tenant of the events")
+        ->envname("BUSWAY_TENANT");
     command.callback([this] { cancel(target_, cancel_, output_); });
   }
 
@@ -87,7 +91,8 @@ class BusFlags {
                        "Channels or patterns; by default those of the consumer group, or all");
     auto* name = command.add_option("--name", sub_.group,
                                     "Read as this consumer group, and resume where it stopped");
-    command.add_option("--tenant", sub_.tenant, "Only this tenant's events");
+    command.add_option("--tenant", sub_.tenant, "Only this tenant's events")
+        ->envname("BUSWAY_TENANT");
     command.add_option("--count", sub_.count, "Stop after this many")->check(whole_number());
     auto* from = command.add_option("--from", sub_.from, "Begin at: now, a sequence or a time");
     command
@@ -106,6 +111,38 @@ class BusFlags {
     add_descriptor_set(command);
     shared_.add_server_options(command);
     command.callback([this] { sub(target_, sub_); });
+  }
+
+  void add_find(CLI::App& app) {
+    CLI::App& command =
+        shared_.add_report(app, "find", "Show an event, and what has happened to it");
+    command.add_option("ID", find_.id, "The event's ID")->required();
+    command.add_option("--source", find_.source, "For a CloudEvent: its source");
+    add_descriptor_set(command);
+    shared_.add_server_options(command);
+    shared_.add_tenant_option(command);
+    command.callback([this] { find(target_, find_, output_); });
+  }
+
+  void add_peek(CLI::App& app) {
+    CLI::App& command = shared_.add_bus_command(
+        app, "peek", "Print the events that a consumer group has yet to handle, and take none");
+    command.add_option("NAME", peek_.group, "The consumer group")->required();
+    command.add_option("--count", peek_.count, "At most this many")
+        ->capture_default_str()
+        ->check(whole_number());
+    add_descriptor_set(command);
+    command.callback([this] { peek(target_, peek_); });
+  }
+
+  void add_rewind(CLI::App& subscribers) {
+    CLI::App& action = shared_.add_discarding_action(
+        subscribers, "rewind", "Make a stopped consumer group handle earlier events again");
+    action.add_option("NAME", rewind_.group)->required();
+    action.add_option("--to", rewind_.to, "A time, as 2030-01-31T09:00:00Z, a sequence, or oldest")
+        ->required();
+    action.add_flag("--dry-run", rewind_.dry_run, "Only say how many events that is");
+    action.callback([this] { rewind_group(target_, rewind_, output_); });
   }
 
   void add_status(CLI::App& app) {
@@ -175,6 +212,7 @@ class BusFlags {
         .callback([this] { drop_channel(target_, group_, channel_, output_); })
         ->add_option("CHANNEL", channel_)
         ->required();
+    add_rewind(command);
     list_by_default(command, [this] { list_groups(target_, output_); });
   }
 
@@ -190,7 +228,10 @@ class BusFlags {
     add_descriptor_set(command);
     command.add_flag("--denied", dlq_.denied, "With --server: denied deliveries instead");
     add_action(command, "redrive", "Deliver them again to the subscribers that failed them")
-        .callback([this] { redrive_dead_letters(target_, dlq_, output_); });
+        .callback([this] { redrive_dead_letters(target_, dlq_, output_); })
+        ->add_option("--payload", dlq_.payload_file,
+                     "With --id, on a bus: a new payload for the event, or - for standard input")
+        ->type_name("FILE");
     shared_.add_discarding_action(command, "purge", "Discard them").callback([this] {
       purge_dead_letters(target_, dlq_, output_);
     });
@@ -231,6 +272,9 @@ class BusFlags {
   PubArguments pub_;
   CancelArguments cancel_;
   SubArguments sub_;
+  FindArguments find_;
+  PeekArguments peek_;
+  RewindArguments rewind_;
   StatusArguments status_;
   DlqArguments dlq_;
   CatalogArguments catalog_;

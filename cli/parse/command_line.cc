@@ -21,6 +21,17 @@ void read_only_own_variables(CLI::App& app) {
   }
 }
 
+// A shell variable that is not set gives an empty value. For these flags, that would otherwise
+// choose everything, or another tenant.
+// NOLINTNEXTLINE(misc-no-recursion): commands nest two deep
+void refuse_empty_selections(CLI::App& command) {
+  for (const char* flag : {"--id", "--subscription", "--tenant", "--to", "--payload"}) {
+    if (CLI::Option* option = command.get_option_no_throw(flag))
+      option->check([](const std::string& value) { return value.empty() ? "it is empty" : ""; });
+  }
+  for (CLI::App* inner : command.get_subcommands({})) refuse_empty_selections(*inner);
+}
+
 std::string describe_parse_error(const CLI::App& app, const CLI::ParseError& error,
                                  std::string_view first_argument) {
   if (app.get_subcommands().empty()) return quote(first_argument) + " is not a command; see --help";
@@ -42,6 +53,7 @@ int parse_and_run(int argc, char** argv) {
   const auto bus_arguments = add_bus_commands(app, shared);
   const auto service_arguments = add_service_commands(app, shared);
   read_only_own_variables(app);
+  refuse_empty_selections(app);
   try {
     app.parse(argc, argv);
     return 0;

@@ -260,7 +260,8 @@ class ServiceFlags {
     replay.add_flag("--dry-run", action_.replay.dry_run, "Only say how many events it would send");
     bind(add_action(command, "deliveries", "List its failed deliveries and latest successes"), "ID",
          list_deliveries)
-        .add_option("--status", action_.delivery_status, "queued, delivered, dead or denied");
+        .add_option("--status", action_.delivery_status,
+                    "waiting, queued, delivered, dead or denied");
     bind(add_action(command, "gaps", "List the ranges of Seq that it has skipped"), "ID",
          list_gaps);
     bind(add_action(command, "redeliver", "Send one delivery again"), "DELIVERY", redeliver);
@@ -291,7 +292,7 @@ class ServiceFlags {
           "The least role that may receive the channel");
     add.add_flag_callback(
         "--durable", [this] { action_.schema.durable = true; },
-        "Keep the channel off the bus, and remember its IDs for good");
+        "Keep the channel off the bus, and remember each ID while the log has its event");
     field(add, "--version", action_.schema.version, "1 by default");
     field(bind(add_action(command, "show", "Show one"), "CHANNEL", show_schema), "--version",
           action_.schema.version, "The latest by default");

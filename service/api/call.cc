@@ -46,6 +46,14 @@ std::optional<std::uint64_t> Call::number(std::string_view name) const {
   return number;
 }
 
+std::optional<Millis> Call::time(std::string_view name) const {
+  std::string value = text(name);
+  if (value.empty()) return {};
+  // A + that was not percent-encoded has become a space.
+  if (value.size() > 6 && *(value.end() - 6) == ' ') *(value.end() - 6) = '+';
+  return read_time(name, value);
+}
+
 std::size_t Call::limit() const {
   const std::uint64_t limit = number("limit").value_or(100);
   if (limit == 0) refuse("limit must be at least 1");
@@ -69,6 +77,13 @@ http::Response list_reply(json::array items, const std::string& cursor) {
   body["has_more"] = !cursor.empty();
   body["cursor"] = cursor;
   return reply(body);
+}
+
+http::Response list_reply_with(std::string_view items, const json::object& rest) {
+  http::Response response = reply(rest);
+  response.body =
+      fmt::format(R"({{"items":[{}],{})", items, std::string_view(response.body).substr(1));
+  return response;
 }
 
 json::value time_json(Millis millis) {

@@ -26,6 +26,7 @@ class Call {
   /// Empty when absent.
   [[nodiscard]] std::string text(std::string_view name) const;
   [[nodiscard]] std::optional<std::uint64_t> number(std::string_view name) const;
+  [[nodiscard]] std::optional<Millis> time(std::string_view name) const;
   /// The size of a page, from 1 to 1000.
   [[nodiscard]] std::size_t limit() const;
 
@@ -43,6 +44,8 @@ inline constexpr std::uint64_t max_seq = (std::uint64_t{1} << 40U) - 1;
 RequestCredentials credentials_of(const http::Request& request);
 http::Response reply(const json::value& body, int status = 200);
 http::Response list_reply(json::array items, const std::string& cursor = {});
+/// For items that are JSON text already, separated by commas. `rest` must not be empty.
+http::Response list_reply_with(std::string_view items, const json::object& rest);
 
 /// Formats a time, or returns null for 0.
 json::value time_json(Millis millis);

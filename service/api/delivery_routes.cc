@@ -1,3 +1,5 @@
+#include "service/api/delivery_json.h"
+#include "service/api/event_deliveries.h"
 #include "service/api/routes.h"
 #include "service/api/visibility.h"
 #include "service/jobs/job.h"
@@ -6,26 +8,8 @@
 namespace busway::service {
 namespace {
 
-/// The values of DeliveryState, and then the successes that a subscription's progress remembers.
-constexpr std::array<std::string_view, 4> status_names{"queued", "dead", "denied", "delivered"};
+/// Only the latest successes are listed, which a subscription's progress remembers.
 constexpr std::uint32_t delivered_status = 3;
-
-json::value describe_delivery(const std::string& subscription, std::uint32_t status,
-                              const stored::Delivery& delivery) {
-  return json::object{
-      {"id", DeliveryId{subscription, delivery.seq(), delivery.replay()}.to_string()},
-      {"subscription", subscription},
-      {"event_id", delivery.event_id()},
-      {"event_type", delivery.event_type()},
-      {"event_seq", delivery.seq()},
-      {"status", status_names.at(status)},
-      {"attempts", delivery.attempts()},
-      {"last_status", delivery.status()},
-      {"last_error", delivery.error()},
-      {"first_failure_at", time_json(delivery.first_failure())},
-      {"last_attempt_at", time_json(delivery.last_attempt())},
-      {"next_attempt_at", time_json(status == 0 ? delivery.next_attempt() : 0)}};
-}
 
 // Lists deliveries by subscription, then status, then position. A cursor has those three values of
 // the last item of the previous page.
@@ -84,7 +68,8 @@ class DeliveryList {
     if (!may_see_delivery(call_.caller, {delivery.event_type(), source})) return;
     has_more_ = items_.size() == limit_;
     if (has_more_) return;
-    items_.push_back(describe_delivery(cursor.subscription, cursor.status, delivery));
+    items_.push_back(
+        describe_delivery(cursor.subscription, status_names.at(cursor.status), delivery));
     last_ = std::move(cursor);
   }
 
@@ -167,6 +152,10 @@ DeliveryId delivery_in_path(const Call& call) {
 }
 
 http::Response list_deliveries(const Call& call, TenantLogs& logs, KeyValueStore& progress_store) {
+  if (!call.text("event_id").empty() || call.number("event_seq"))
+    return list_deliveries_of_event(call, *logs.of(call.tenant()), progress_store);
+  if (call.text("status") == "waiting")
+    return list_waiting_deliveries(call, *logs.of(call.tenant()), progress_store);
   return DeliveryList(call, logs, progress_store).page(call.text("status"));
 }
 
@@ -186,7 +175,7 @@ http::Response redeliver_one(const Call& call, ConfigCache& config, TenantLogs& 
     delivery.clear_event_id();
     delivery.clear_event_type();
   }
-  return reply(describe_delivery(id.subscription, 0, delivery));
+  return reply(describe_delivery(id.subscription, "queued", delivery));
 }
 
 http::Response redrive_dead_letters(const Call& call, ConfigCache& config, TenantLogs& logs) {
@@ -213,8 +202,8 @@ std::vector<Route> delivery_routes(ConfigCache& config, TenantLogs& logs,
   using enum Access;
   return {
       {"GET", "/v1/m/eventing/deliveries", viewer, handler(list_deliveries, logs, progress_store),
-       "List failed deliveries and the latest successes", "", "Delivery[]", 200,
-       "subscription status limit cursor"},
+       "List failed deliveries and the latest successes, waiting ones, or those of one event", "",
+       "Delivery[]", 200, "subscription status event_id event_seq limit cursor"},
       {"POST", "/v1/m/eventing/deliveries/{id}/redeliver", admin,
        handler(redeliver_one, config, logs),
        "Queue one delivery again, at the start of the retry ladder", "", "Delivery"},

@@ -28,7 +28,7 @@ json::value content_of(std::string_view schema) {
 json::array parameters_of(const Route& route) {
   json::array list;
   const auto add = [&](std::string_view name, std::string_view location) {
-    const bool is_number = name == "limit" || name == "since_seq" || name == "version";
+    const bool is_number = name == "limit" || name.ends_with("_seq") || name == "version";
     list.push_back(json::object{{"name", name},
                                 {"in", location},
                                 {"required", location == "path"},

@@ -1,5 +1,5 @@
 #include "bus/encoding/json_envelope.h"
-#include "service/api/event_reader.h"
+#include "service/api/event_search.h"
 #include "service/api/routes.h"
 #include "service/config/config_cache.h"
 
@@ -25,13 +25,14 @@ class EventFeed final : public http::Feed,
         feeders_(feeders),
         tenant_id_(call.tenant().id),
         credentials_(credentials_of(call.request)),
-        reader_(call, logs, from) {}
+        reader_(logs.of(call.tenant()), EventFilter(call),
+                first_seq_to_read(*logs.of(call.tenant()), from), UINT64_MAX) {}
 
   /// Starts watching the log. Returns what a client needs in order to resume, even if no event
   /// comes.
   std::string open() {
     reader_.event_log().watch(weak_from_this());
-    return fmt::format("retry: 1000\nid: {}\n\n", reader_.next() - 1);
+    return fmt::format("retry: 1000\nid: {}\n\n", reader_.from - 1);
   }
 
   void next(Send send) override {
@@ -82,7 +83,7 @@ class EventFeed final : public http::Feed,
     const Caller before = authenticator_.authenticate(config_.current(), credentials_);
     // A tenant that was created again under the same name has another log.
     if (logs_.of(*before.tenant).get() != &reader_.event_log()) return {};
-    const EventReader::Found found = reader_.read(before, part_size, deadline_after(50ms));
+    const EventSearch::Found found = reader_.read_forward(before, part_size, deadline_after(50ms));
     const Caller caller = authenticator_.authenticate(config_.current(), credentials_);
     std::string text;
     if (found.gap) text = fmt::format("event: gap\ndata: {}\n\n", json::serialize(*found.gap));
@@ -107,7 +108,7 @@ class EventFeed final : public http::Feed,
   FairPool& feeders_;
   const std::string tenant_id_;
   const RequestCredentials credentials_;
-  EventReader reader_;
+  EventSearch reader_;
   Clock::time_point last_part_at_ = Clock::now();
 
   Mutex mutex_;

@@ -79,7 +79,11 @@ std::optional<std::vector<std::string>> Fields::patterns(std::string_view name) 
 std::optional<Millis> Fields::time(std::string_view name) const {
   const std::optional<std::string> text = label(name);
   if (!text) return {};
-  const std::optional<Time> parsed = try_parse_time(*text);
+  return read_time(name, *text);
+}
+
+Millis read_time(std::string_view name, std::string_view text) {
+  const std::optional<Time> parsed = try_parse_time(text);
   if (!parsed) refuse("{} must be a time such as 2026-06-01T12:00:00Z", name);
   return parsed->to_chrono<std::chrono::milliseconds>().time_since_epoch().count();
 }

@@ -46,6 +46,9 @@ class Fields {
   json::object object_;
 };
 
+/// Throws an Error that has the name, unless the text is a time.
+Millis read_time(std::string_view name, std::string_view text);
+
 /// The index of the value among the choices. Throws Error.
 std::uint32_t choose(std::string_view name, std::string_view value,
                      std::span<const std::string_view> choices);

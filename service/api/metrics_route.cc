@@ -149,21 +149,21 @@ bool add_shared_metrics(Metrics& metrics, ConfigCache& config, Monitor& monitor)
 }
 
 http::Response get_metrics(const Call& /*call*/, ConfigCache& config, const Store& store,
-                           const Counters& counters, Monitor& monitor) {
+                           const Counters& counters, Monitor& monitor, Bus& bus) {
   Metrics metrics;
   add_node_metrics(metrics, counters);
   const bool is_up = add_shared_metrics(metrics, config, monitor) && store.is_writable();
   metrics.add("store_up", "Whether the store can be read and written", is_up ? 1 : 0);
-  return {200, metrics.take_text(), "text/plain; version=0.0.4; charset=utf-8"};
+  return {200, metrics.take_text() + bus.metrics(), "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace
 
 std::vector<Route> metrics_route(ConfigCache& config, const Store& store, const Counters& counters,
-                                 Monitor& monitor) {
+                                 Monitor& monitor, Bus& bus) {
   using enum Access;
   return {
-      {"GET", metrics_path, admin_key, handler(get_metrics, config, store, counters, monitor),
+      {"GET", metrics_path, admin_key, handler(get_metrics, config, store, counters, monitor, bus),
        "Metrics in Prometheus's text format", "", ""},
   };
 }

@@ -1,6 +1,6 @@
 // The routes that replay part of the log to a subscription, or send it a test event.
 
-#include "service/api/event_reader.h"
+#include "service/api/event_search.h"
 #include "service/api/routes.h"
 #include "service/config/subscription_filter.h"
 #include "service/jobs/job_ownership.h"
@@ -18,23 +18,6 @@ void drop_finished_replays(Webhook& webhook, const stored::Progress& progress) {
   webhook.mutable_replays()->DeleteSubrange(0, webhook.replays_size() - unfinished);
 }
 
-// The first Seq that was logged at that time or later, or else the next one to be logged.
-std::uint64_t first_logged_since(EventLog& log, Millis time) {
-  const LogStats stats = log.stats();
-  std::uint64_t low = std::max<std::uint64_t>(stats.first, 1);
-  for (std::uint64_t high = stats.last + 1; low < high;) {
-    const std::uint64_t middle = low + (high - low) / 2;
-    const EventLog::Page page = log.read(middle, {1, 1});
-    // An entry that has just been trimmed counts as earlier.
-    if (page.from > middle || page.entries.empty() || page.entries.front()->logged() < time) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
 /// The first and the last Seq that the request asks for.
 std::pair<std::uint64_t, std::uint64_t> range_to_replay(const Fields& fields, EventLog& log) {
   const std::optional<Millis> from_time = fields.time("from_time");
@@ -44,8 +27,13 @@ std::pair<std::uint64_t, std::uint64_t> range_to_replay(const Fields& fields, Ev
   if (from.has_value() == from_time.has_value()) refuse("give one of from_seq and from_time");
   if (to && to_time) refuse("give only one of to_seq and to_time");
   if (from_time && to_time && *to_time < *from_time) refuse("to_time is before from_time");
-  return {from ? *from : first_logged_since(log, *from_time),
-          to_time ? first_logged_since(log, *to_time + 1) - 1 : to.value_or(max_seq)};
+  std::uint64_t first = from ? *from : log.first_logged_since(*from_time);
+  // A time before the oldest kept event reaches into what was trimmed, so the answer has a gap.
+  if (from_time && first == log.stats().first && first > 1 &&
+      log.first_logged_since(*from_time + 1) == first) {
+    first = 1;
+  }
+  return {first, to_time ? log.first_logged_since(*to_time + 1) - 1 : to.value_or(max_seq)};
 }
 
 // Adds how many events of the replay the subscription would get.
@@ -85,7 +73,8 @@ http::Response replay_subscription(const Call& call, ConfigCache& config, Tenant
   const auto answer = [&] {
     const std::uint64_t first = first_kept();
     json::object range{{"from_seq", std::max(asked, first)}, {"to_seq", replay.to_seq()}};
-    if (asked != 0 && asked < first) range["gap"] = gap_json(asked, std::min(first - 1, until) + 1);
+    if (asked != 0 && asked < first && asked <= until)
+      range["gap"] = gap_json(asked, std::min(first - 1, until) + 1);
     add_count(call.tenant(), subscription, replay, *event_log, range);
     return reply(range);
   };

@@ -8,6 +8,11 @@
 #include "service/api/call.h"
 #include "service/common/fair_pool.h"
 
+namespace busway {
+class Admin;
+class Bus;
+}  // namespace busway
+
 namespace busway::service {
 
 class AddressGuard;
@@ -62,7 +67,7 @@ std::vector<Route> event_stream_route(ConfigCache& config, const Authenticator& 
 std::vector<Route> status_route(const Store& store, Monitor& monitor);
 std::vector<Route> access_routes(ConfigCache& config, TenantManager& tenants);
 std::vector<Route> metrics_route(ConfigCache& config, const Store& store, const Counters& counters,
-                                 Monitor& monitor);
+                                 Monitor& monitor, Bus& bus);
 std::vector<Route> subscription_routes(ConfigCache& config, const SecretCipher& cipher,
                                        const AddressGuard& guard, TenantLogs& logs,
                                        KeyValueStore& progress_store, Capture& capture);
@@ -72,6 +77,8 @@ std::vector<Route> delivery_routes(ConfigCache& config, TenantLogs& logs,
                                    KeyValueStore& progress_store);
 std::vector<Route> pull_routes(const ConfigCache& config, const Authenticator& authenticator,
                                PullRouter& router);
+/// `admin` is null if the bus stores no consumer groups.
+std::vector<Route> bus_routes(Bus& bus, Admin* admin);
 std::vector<Route> schema_routes(ConfigCache& config);
 std::vector<Route> document_routes(const std::vector<Route>& routes);
 

@@ -1,5 +1,7 @@
 #include "service/api/visibility.h"
 
+#include <ranges>
+
 #include <busway/catalog.h>
 
 #include "base/pattern.h"
@@ -9,10 +11,13 @@
 namespace busway::service {
 namespace {
 
-bool hides_from(const Caller& caller, const stored::Policy& policy) {
-  return caller.role < Role::admin && policy.permission() != publish_permission &&
-         policy.subscription().empty() &&
+bool limits_reading_by(const Caller& caller, const stored::Policy& policy) {
+  return policy.permission() != publish_permission && policy.subscription().empty() &&
          (policy.role().empty() || policy.role() == name_of(caller.role));
+}
+
+bool hides_from(const Caller& caller, const stored::Policy& policy) {
+  return caller.role < Role::admin && limits_reading_by(caller, policy);
 }
 
 // Whether some event can both pass the filter and meet the policy's conditions.
@@ -34,6 +39,20 @@ bool can_apply_to(const stored::Policy& policy, const Filter& filter) {
 }
 
 }  // namespace
+
+bool may_miss_events(const Caller& caller, const std::vector<std::string>& channels) {
+  const auto is_above_role = [&](std::string_view channel) {
+    return (channels.empty() || matches_any(channels, channel)) &&
+           caller.role < least_role_for(*caller.tenant, channel);
+  };
+  Filter filter;
+  filter.mutable_types()->Add(channels.begin(), channels.end());
+  return std::ranges::any_of(catalog(), is_above_role, &ChannelSpec::name) ||
+         std::ranges::any_of(caller.tenant->types | std::views::keys, is_above_role) ||
+         std::ranges::any_of(caller.tenant->policies, [&](const auto& entry) {
+           return limits_reading_by(caller, *entry.second) && can_apply_to(*entry.second, filter);
+         });
+}
 
 bool can_receive_hidden_events(const Caller& caller, const Webhook& webhook) {
   return std::ranges::any_of(caller.tenant->policies, [&](const auto& entry) {

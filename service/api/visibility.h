@@ -15,6 +15,9 @@ bool may_see_delivery(const Caller& caller, const EventAttributes& event);
 /// Whether `may_see_delivery` can depend on the event's source.
 bool is_restricted_by_source(const Caller& caller);
 
+/// Whether the caller's role or a policy can hide events on these channels, or with none on any.
+bool may_miss_events(const Caller& caller, const std::vector<std::string>& channels);
+
 /// Whether the subscription can receive events which a policy hides from the caller.
 bool can_receive_hidden_events(const Caller& caller, const Webhook& webhook);
 /// Removes from the report each subscription that can receive events which a policy hides from the

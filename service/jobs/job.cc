@@ -66,6 +66,7 @@ Deadline Job::try_step() {
   }
   if (!leaving_) return work(*tenant);
   if (!wind_down(*tenant)) return deadline_after(20ms);
+  before_save();
   ownership_.release(progress);
   return end();
 }

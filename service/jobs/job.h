@@ -44,13 +44,17 @@ class Job : public Task {
   virtual Deadline work(const Tenant& tenant) = 0;
   /// Brings `progress` up to date before the job ends. Returns false while work is still in flight.
   virtual bool wind_down(const Tenant& /*tenant*/) { return true; }
+  /// Called just before `progress` is stored.
+  virtual void before_save() {}
 
   /// Whether new work may be begun. Any thread may ask.
   [[nodiscard]] bool is_active() const {
     return !leaving_ && !ended_ && membership_.is_in_term(term_);
   }
   /// Stores `progress`, unless the last save was within the interval. Returns when to call again.
-  Deadline save(std::chrono::milliseconds interval) { return ownership_.save(progress, interval); }
+  Deadline save(std::chrono::milliseconds interval) {
+    return ownership_.save(progress, interval, [this] { before_save(); });
+  }
   /// For a subscription's job: the first Seq, from this one on, that the subscription may match in
   /// the live log. The argument must not decrease from call to call.
   std::uint64_t skip_unmatched(std::uint64_t from) { return matcher_->skip_unmatched(name_, from); }

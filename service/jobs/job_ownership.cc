@@ -37,8 +37,10 @@ std::optional<stored::Progress> JobOwnership::try_claim() {
   return progress;
 }
 
-Deadline JobOwnership::save(const stored::Progress& progress, std::chrono::milliseconds interval) {
+Deadline JobOwnership::save(const stored::Progress& progress, std::chrono::milliseconds interval,
+                            const std::function<void()>& before_saving) {
   if (clock_() < saved_at_ + interval) return saved_at_ + interval;
+  if (before_saving) before_saving();
   Record next{record_.key, record_.revision, encode_record(progress)};
   if (next.value == record_.value) return no_deadline;
   const std::optional<std::uint64_t> revision = store_.compare_and_set(next);

@@ -31,7 +31,8 @@ class JobOwnership {
   std::optional<stored::Progress> try_claim();
   /// Stores the progress, unless the last save was within the interval. Returns when to call again,
   /// which is no_deadline once it is stored. Throws `conflict` if another node has taken over.
-  Deadline save(const stored::Progress& progress, std::chrono::milliseconds interval = 0ms);
+  Deadline save(const stored::Progress& progress, std::chrono::milliseconds interval = 0ms,
+                const std::function<void()>& before_saving = {});
   /// Stores the progress without an owner, so that another node can claim the job at once.
   void release(stored::Progress progress);
 

@@ -8,6 +8,7 @@ namespace {
 
 constexpr auto check_interval = 100ms;
 constexpr auto sweep_interval = 5min;
+constexpr auto history_trim_interval = 10s;
 constexpr auto release_interval = 500ms;
 constexpr PageSize most_per_round{20'000, 8 * mebibyte};
 
@@ -48,6 +49,7 @@ class Retention final : public Job {
           overflow_writer_.maintain(jobs_) ? next_poll_ : deadline_after(release_interval);
     }
     LogStats log = event_log->stats();
+    trim_history(log);
     // The estimate lacks the bytes that other nodes have appended.
     if (std::exchange(seen_last_, log.last) != log.last && event_log->is_nearly_full())
       log = event_log->refresh();
@@ -55,6 +57,15 @@ class Retention final : public Job {
       return tenant.overflow && !overflow_writer_.is_empty() ? next_release_ : no_deadline;
     if (trim(log)) next_poll_ = {};
     return next_poll_;
+  }
+
+  // A trim of the log is followed by two of the history, since JetStream keeps it a little longer.
+  void trim_history(const LogStats& log) {
+    if (std::exchange(seen_first_, log.first) != log.first) history_trims_left_ = 2;
+    if (history_trims_left_ == 0 || Clock::now() < next_history_trim_) return;
+    --history_trims_left_;
+    next_history_trim_ = deadline_after(history_trim_interval);
+    event_log->history().trim();
   }
 
   // Trimming starts at 90% of the limit and goes down to 85%, so that the intake seldom waits.
@@ -160,6 +171,9 @@ class Retention final : public Job {
   Deadline next_poll_;
   Deadline next_release_;
   Deadline next_sweep_ = deadline_after(30s);
+  Deadline next_history_trim_;
+  int history_trims_left_ = 0;
+  std::uint64_t seen_first_ = 1;
   std::uint64_t seen_last_ = 0;
   bool is_shrinking_ = false;
   /// Whether the last trim had an event that a subscription was owed.

@@ -125,6 +125,22 @@ EventLog::Page EventLog::read(std::uint64_t from, PageSize size) {
   }
 }
 
+std::uint64_t EventLog::first_logged_since(Millis time) {
+  const LogStats log = stats();
+  std::uint64_t low = std::max<std::uint64_t>(log.first, 1);
+  for (std::uint64_t high = log.last + 1; low < high;) {
+    const std::uint64_t middle = low + (high - low) / 2;
+    const Page page = read(middle, {1, 1});
+    // An entry that has just been trimmed counts as earlier.
+    if (page.from > middle || page.entries.empty() || page.entries.front()->logged() < time) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
 std::vector<EntryPtr> EventLog::read_cached(std::uint64_t from, PageSize size) const {
   std::vector<EntryPtr> entries;
   std::size_t bytes = 0;

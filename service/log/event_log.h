@@ -10,6 +10,7 @@
 
 #include "base/mutex.h"
 #include "base/thread_pool.h"
+#include "service/log/delivery_history.h"
 #include "service/log/overflow.h"
 #include "service/log/rate.h"
 #include "service/store/store.h"
@@ -40,9 +41,11 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   };
 
   EventLog(std::unique_ptr<TenantStore> store, std::unique_ptr<Overflow> overflow,
-           ThreadPool& writers, std::uint64_t max_durable_events)
+           std::unique_ptr<DeliveryHistory> history, ThreadPool& writers,
+           std::uint64_t max_durable_events)
       : store_(std::move(store)),
         overflow_(std::move(overflow)),
+        history_(std::move(history)),
         writers_(writers),
         max_durable_events_(max_durable_events) {}
 
@@ -50,6 +53,8 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
   void append(std::vector<NewEntry> entries, Done done);
   /// Returns an empty page past the last Seq that this node knows of.
   Page read(std::uint64_t from, PageSize size = {});
+  /// The first Seq that was logged at the time or later, or else the next one to be logged.
+  std::uint64_t first_logged_since(Millis time);
 
   /// Reads the statistics from the store.
   LogStats refresh();
@@ -70,6 +75,7 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
 
   [[nodiscard]] TenantStore& store() { return *store_; }
   [[nodiscard]] Overflow& overflow() { return *overflow_; }
+  [[nodiscard]] DeliveryHistory& history() { return *history_; }
   /// Calls TenantStore::update_deliveries, and keeps `stats` up to date.
   void update_deliveries(const std::string& subscription, std::span<const DeliveryRecord> added,
                          std::span<const std::uint64_t> removed);
@@ -91,6 +97,7 @@ class EventLog : public std::enable_shared_from_this<EventLog> {
 
   const std::unique_ptr<TenantStore> store_;
   const std::unique_ptr<Overflow> overflow_;
+  const std::unique_ptr<DeliveryHistory> history_;
   ThreadPool& writers_;
   const std::uint64_t max_durable_events_;
 

@@ -2,8 +2,8 @@
 
 namespace busway::service {
 
-TenantLogs::TenantLogs(Store& store, const ServiceOptions& options)
-    : store_(store), options_(options) {
+TenantLogs::TenantLogs(Store& store, const SecretCipher& cipher, const ServiceOptions& options)
+    : store_(store), cipher_(cipher), options_(options) {
   store.on_append([this](const std::string& tenant, std::uint64_t last) {
     MutexLock lock(mutex_);
     const auto found = logs_.find(tenant);
@@ -24,6 +24,8 @@ std::shared_ptr<EventLog> TenantLogs::of(const Tenant& tenant) {
         store_.open_tenant(tenant.id, limit_of(tenant.id)),
         std::make_unique<Overflow>(store_, tenant.id, limit_of(tenant.id),
                                    options_.overflow_factor),
+        std::make_unique<DeliveryHistory>(store_, tenant.id, limit_of(tenant.id), cipher_,
+                                          options_.logger),
         writers_, options_.max_durable_events);
   }
   return event_log;

@@ -15,7 +15,7 @@ namespace busway::service {
 class TenantLogs {
  public:
   /// Takes the limits on logs from the options.
-  TenantLogs(Store& store, const ServiceOptions& options);
+  TenantLogs(Store& store, const SecretCipher& cipher, const ServiceOptions& options);
   TenantLogs(const TenantLogs&) = delete;
   TenantLogs& operator=(const TenantLogs&) = delete;
   /// Closes the store, which ends its notifications and makes the remaining appends give up.
@@ -38,6 +38,7 @@ class TenantLogs {
   }
 
   Store& store_;
+  const SecretCipher& cipher_;
   const ServiceOptions& options_;
   Mutex mutex_;
   /// By tenant ID.

@@ -4,8 +4,8 @@
 
 #include "service/store/jetstream_append.h"
 
-#include "base/crypto.h"
 #include "service/store/duplicates.h"
+#include "service/store/log_subjects.h"
 
 namespace busway::service {
 namespace {
@@ -25,8 +25,7 @@ class AppendBatch {
     const bool encrypts = streams.codec->encrypts();
     undecided_.reserve(entries.size());
     for (std::size_t i = 0; i < entries.size(); ++i) {
-      undecided_.push_back(
-          {entries[i].get(), &results[i], hex(sha256(entries[i]->event().id()).substr(0, 16))});
+      undecided_.push_back({entries[i].get(), &results[i], hash_of_id(entries[i]->event().id())});
       if (encrypts)
         undecided_.back().encrypted =
             streams.codec->encrypt(std::string(entries[i]->bytes()), log.name);
@@ -73,7 +72,8 @@ class AppendBatch {
   };
 
   [[nodiscard]] std::string subject_of(const Item& item) const {
-    return log_.prefix + (item.entry->has(Entry::durable) ? item.hash : "live");
+    return log_.prefix +
+           (item.entry->has(Entry::durable) ? item.hash : shared_subject_of(item.hash));
   }
 
   void reserve() {

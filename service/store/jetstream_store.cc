@@ -3,6 +3,7 @@
 
 #include "jetstream/records.h"
 #include "service/store/growing_stream.h"
+#include "service/store/jetstream_history.h"
 #include "service/store/jetstream_overflow.h"
 #include "service/store/node_messages.h"
 
@@ -118,8 +119,13 @@ class JetStreamStore final : public Store {
     return open_jetstream_overflow(streams_, tenant);
   }
 
+  std::unique_ptr<HistoryStore> open_history(const std::string& tenant,
+                                             std::uint64_t budget) override {
+    return open_jetstream_history(streams_, tenant, budget);
+  }
+
   void erase_tenant(const std::string& tenant) override {
-    for (const char* kind : {"log", "letters", "overflow"})
+    for (const char* kind : {"log", "letters", "overflow", "history"})
       streams_.api().delete_stream(streams_.locate(kind, tenant).name);
   }
 

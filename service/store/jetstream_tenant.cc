@@ -5,10 +5,12 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <ranges>
 
 #include "service/store/codec.h"
 #include "service/store/jetstream_append.h"
 #include "service/store/log_scans.h"
+#include "service/store/log_subjects.h"
 
 namespace busway::service {
 namespace {
@@ -53,15 +55,29 @@ class JetStreamTenant final : public TenantStore {
     return entries;
   }
 
+  // Each subject gets a scan of its own. With several filters, nats-server 2.10 is many times
+  // slower.
+  IdSearch find(std::string_view id, std::uint64_t from, Deadline deadline) override {
+    const std::string hash = hash_of_id(id);
+    IdSearch search;
+    for (const std::string& subject :
+         {hash, shared_subject_of(hash), std::string(oldest_shared_subject)}) {
+      search_subject(log_.prefix + subject, id, from, deadline, search);
+    }
+    std::erase_if(search.entries, [&](const EntryPtr& entry) {
+      return search.next != 0 && entry->seq >= search.next;
+    });
+    std::ranges::sort(search.entries, {}, &Entry::seq);
+    return search;
+  }
+
   LogStats stats() override {
     const jetstream::Api api = streams_.api();
     const jetstream::StreamInfo log = api.stream(log_.name);
     const jetstream::StreamInfo deliveries = api.stream(deliveries_.name);
     return {.first = std::max<std::uint64_t>(log.first, 1),
             .last = log.last,
-            // Each durable event has its own subject, and all others share one. Finding out exactly
-            // whether that one is in use would take another request.
-            .durable_events = log.subjects == log.messages ? log.subjects : log.subjects - 1,
+            .durable_events = count_durable(api, log),
             .bytes = log.bytes,
             .delivery_bytes = deliveries.bytes,
             .limit = limit_,
@@ -126,6 +142,46 @@ class JetStreamTenant final : public TenantStore {
   }
 
  private:
+  // Adds to the search, and lowers its `next` if it stops early.
+  void search_subject(const std::string& subject, std::string_view id, std::uint64_t from,
+                      Deadline deadline, IdSearch& search) {
+    // Creating the consumer may take long, so a search that is late still reads some messages.
+    constexpr int least_messages = 20'000;
+    const jetstream::Api api = streams_.api();
+    const auto newest = api.last_message(log_.name, subject);
+    if (!newest || newest->sequence < from) return;
+    int messages = 0;
+    jetstream::scan_messages(
+        api, log_.name, {subject}, from, [&](const jetstream::Delivered& next) {
+          const std::uint64_t seq = next.stamp.sequence;
+          if (search.next != 0 && seq >= search.next) return false;
+          if (++messages > least_messages && Clock::now() >= deadline) {
+            search.next = seq;
+            return false;
+          }
+          EntryPtr entry = streams_.read_entry(log_.name, seq, std::string(next.message.data()));
+          if (entry->event().id() == id) search.entries.push_back(std::move(entry));
+          return seq < newest->sequence;
+        });
+  }
+
+  // Each durable event has its own subject, so the others' subjects are subtracted. Those are
+  // counted again only when they may have changed.
+  std::uint64_t count_durable(const jetstream::Api& api, const jetstream::StreamInfo& log) {
+    const std::pair state(log.first, log.subjects);
+    if (const MutexLock lock(counted_mutex_); counted_for_ == state) return durable_events_;
+    const auto shared =
+        api.count_by_subject(log_.name, log_.prefix + std::string(all_shared_subjects));
+    const std::uint64_t shared_messages =
+        std::ranges::fold_left(shared | std::views::values, 0UL, std::plus());
+    std::uint64_t durable = log.subjects - std::min(log.subjects, shared.size());
+    // Any messages that are left over are on the one subject of version 0.1.
+    if (durable > 0 && log.messages > shared_messages + durable) --durable;
+    const MutexLock lock(counted_mutex_);
+    counted_for_ = state;
+    return durable_events_ = durable;
+  }
+
   void store_records(std::vector<jetstream::Outgoing> unstored) {
     for (const CallContext context = streams_.context(); !unstored.empty();) {
       if (context.spent())
@@ -193,6 +249,10 @@ class JetStreamTenant final : public TenantStore {
   GrowingStream deliveries_;
   const std::uint64_t limit_;
   LogScans scans_{streams_, log_.name};
+  Mutex counted_mutex_;
+  /// The log's first sequence and its number of subjects when its durable events were counted.
+  std::pair<std::uint64_t, std::uint64_t> counted_for_ GUARDED_BY(counted_mutex_);
+  std::uint64_t durable_events_ GUARDED_BY(counted_mutex_) = 0;
 };
 
 }  // namespace

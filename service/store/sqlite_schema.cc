@@ -39,6 +39,13 @@ constexpr const char* changes_of_format_2 = R"(
   CREATE INDEX overflow_in_order ON overflow(log, kind);
 )";
 
+// The table `history` holds the blocks of a HistoryStore.
+constexpr const char* changes_of_format_3 = R"(
+  ALTER TABLE logs ADD COLUMN history_bytes INTEGER DEFAULT 0;
+  CREATE TABLE history(position INTEGER PRIMARY KEY, log INTEGER, bucket INTEGER, data BLOB);
+  CREATE INDEX history_by_bucket ON history(log, bucket);
+)";
+
 }  // namespace
 
 const sqlite::Schema& node_schema() {
@@ -49,7 +56,7 @@ const sqlite::Schema& node_schema() {
       .pragmas = pragmas,
       .trial_insert = "INSERT INTO records(space, key, value) VALUES('trial', '', zeroblob(?))",
       .trial_delete = "DELETE FROM records WHERE space = 'trial'",
-      .migrations = {tables, changes_of_format_2}};
+      .migrations = {tables, changes_of_format_2, changes_of_format_3}};
   return schema;
 }
 

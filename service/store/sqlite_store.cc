@@ -1,4 +1,5 @@
 #include "service/store/duplicates.h"
+#include "service/store/sqlite_history.h"
 #include "service/store/sqlite_overflow.h"
 #include "service/store/sqlite_schema.h"
 #include "service/store/sqlite_sizes.h"
@@ -141,6 +142,14 @@ class SqliteTenant final : public TenantStore {
     return entries;
   }
 
+  IdSearch find(std::string_view id, std::uint64_t from, Deadline /*deadline*/) override {
+    return database_.read([&](Sql& sql) {
+      const Log log = require(sql);
+      const EntryPtr entry = entry_with_id(sql, log, id);
+      return entry && entry->seq >= from ? IdSearch{{entry}} : IdSearch();
+    });
+  }
+
   LogStats stats() override {
     return database_.read([&](Sql& sql) -> LogStats { return require(sql); });
   }
@@ -230,7 +239,7 @@ class SqliteTenant final : public TenantStore {
     }
   };
 
-  std::optional<Log> find(Sql& sql) const {
+  std::optional<Log> find_log(Sql& sql) const {
     Rows rows = sql.query(
         "SELECT first, last, durable, bytes, letter_bytes, log FROM logs WHERE tenant = ?",
         tenant_);
@@ -245,7 +254,7 @@ class SqliteTenant final : public TenantStore {
   }
 
   Log require(Sql& sql) const {
-    const std::optional<Log> log = find(sql);
+    const std::optional<Log> log = find_log(sql);
     if (!log) fail_as_erased();
     return *log;
   }
@@ -255,7 +264,7 @@ class SqliteTenant final : public TenantStore {
   void write(const std::function<void(Sql&, Log&)>& work) {
     std::optional<Log> log;
     database_.write([&](Sql& sql) {
-      log = find(sql);
+      log = find_log(sql);
       if (!log) return;
       work(sql, *log);
       sql.change(
@@ -277,12 +286,17 @@ class SqliteTenant final : public TenantStore {
       log.bytes += entry.bytes().size() + overhead;
       return {++log.last};
     }
-    Rows rows =
-        sql.query("SELECT place, data FROM entries WHERE log = ? AND id = ?", log.number, id);
-    if (!rows.next())
+    const EntryPtr earlier = entry_with_id(sql, log, id.bytes);
+    if (!earlier)
       fail(ErrorCode::unavailable, "the database is damaged: its log runs past its end");
-    const std::uint64_t seq = rows.number(0) - log.row_id(0);
-    return compare_with_earlier(Entry(seq, rows.bytes(1)), entry);
+    return compare_with_earlier(*earlier, entry);
+  }
+
+  static EntryPtr entry_with_id(Sql& sql, const Log& log, std::string_view id) {
+    Rows rows =
+        sql.query("SELECT place, data FROM entries WHERE log = ? AND id = ?", log.number, Blob{id});
+    if (!rows.next()) return nullptr;
+    return std::make_shared<Entry>(rows.number(0) - log.row_id(0), rows.bytes(1));
   }
 
   Database& database_;
@@ -316,13 +330,18 @@ class SqliteStore final : public Store {
     return open_sqlite_overflow(database_, tenant);
   }
 
+  std::unique_ptr<HistoryStore> open_history(const std::string& tenant,
+                                             std::uint64_t budget) override {
+    return open_sqlite_history(database_, tenant, budget);
+  }
+
   void erase_tenant(const std::string& tenant) override {
     const std::uint64_t log = number_of(tenant);
     // Deleting in small transactions lets other tenants write in between.
     for (bool more = log != 0; more;) {
       database_.write([&](Sql& sql) {
         more = erase_some_entries(sql, log) || erase_some_records(sql, log) ||
-               erase_some_overflow(sql, log);
+               erase_some_overflow(sql, log) || erase_some_history(sql, log);
         if (!more) sql.change("DELETE FROM logs WHERE log = ?", log);
       });
     }

@@ -12,6 +12,7 @@
 
 #include <busway/service.h>
 
+#include "base/clock.h"
 #include "base/storage_codec.h"
 #include "service/store/entry.h"
 
@@ -106,6 +107,14 @@ struct PageSize {
   std::size_t bytes = 2 * mebibyte;
 };
 
+/// The outcome of looking for an event ID in a log.
+struct IdSearch {
+  /// In the order of their Seq. An ID can be stored again once its repeat is no longer detected.
+  std::vector<EntryPtr> entries{};
+  /// The Seq at which the search must go on, or 0 if it has reached the end of the log.
+  std::uint64_t next = 0;
+};
+
 /// One tenant's event log and delivery records.
 class TenantStore {
  public:
@@ -117,6 +126,8 @@ class TenantStore {
   /// Reads consecutive entries from `from`, which must not be past the end of the log. Returns none
   /// if that entry was trimmed.
   virtual std::vector<EntryPtr> read(std::uint64_t from, PageSize size) = 0;
+  /// Finds the entries from the Seq on that have the ID. It may stop early at the deadline.
+  virtual IdSearch find(std::string_view id, std::uint64_t from, Deadline deadline) = 0;
   virtual LogStats stats() = 0;
   /// Discards the entries before this Seq.
   virtual void trim(std::uint64_t before) = 0;
@@ -133,6 +144,7 @@ class TenantStore {
   virtual DeliveryRecordCounts count_deliveries() = 0;
 };
 
+class HistoryStore;
 class OverflowStore;
 
 class Store {
@@ -156,6 +168,9 @@ class Store {
                                                    std::uint64_t limit) = 0;
   /// Does not block.
   virtual std::unique_ptr<OverflowStore> open_overflow(const std::string& tenant) = 0;
+  /// Does not block.
+  virtual std::unique_ptr<HistoryStore> open_history(const std::string& tenant,
+                                                     std::uint64_t budget) = 0;
   virtual void erase_tenant(const std::string& tenant) = 0;
 
   /// The listener is called when another node has appended to a log, but a notification can be

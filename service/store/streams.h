@@ -28,8 +28,8 @@ class Streams {
   Streams(nats::Address address, const ServiceOptions& options,
           std::shared_ptr<const StorageCodec> storage_codec);
 
-  /// `kind` is "config", "progress", "log", "letters" or "overflow". The last three belong to a
-  /// tenant, and "letters" is the stored name of its stream of delivery records.
+  /// `kind` is "config", "progress", "log", "letters", "overflow" or "history". The last four
+  /// belong to a tenant, and "letters" is the stored name of its stream of delivery records.
   [[nodiscard]] Stream locate(std::string_view kind, std::string_view tenant = {}) const;
   /// Creates the stream with this size. If the server lacks the space, a tenant's stream throws
   /// `full`. Any other stream is made smaller with a warning, and is enlarged later if possible.

@@ -9,6 +9,7 @@ namespace busway::service {
 namespace {
 
 constexpr std::size_t most_reply_bytes = std::size_t{64} * 1024;
+constexpr std::size_t kept_reply_bytes = 1024;
 constexpr std::chrono::seconds longest_retry_after = 8h;
 
 // 0 for a header that cannot be read.
@@ -82,7 +83,8 @@ Transfer::Transfer(const TransferSettings& settings) : settings_(settings) {
         return static_cast<Transfer*>(self)->accept_bytes(size) ? size : 0;
       });
   set(
-      CURLOPT_WRITEFUNCTION, +[](char*, std::size_t, std::size_t size, void* self) {
+      CURLOPT_WRITEFUNCTION, +[](char* part, std::size_t, std::size_t size, void* self) {
+        static_cast<Transfer*>(self)->read_body({part, size});
         return static_cast<Transfer*>(self)->accept_bytes(size) ? size : 0;
       });
 }
@@ -131,6 +133,10 @@ void Transfer::read_header(std::string_view line) {
     outcome_.retry_after = read_retry_after(line);
 }
 
+void Transfer::read_body(std::string_view part) {
+  outcome_.reply += part.substr(0, kept_reply_bytes - outcome_.reply.size());
+}
+
 bool Transfer::accept_bytes(std::size_t size) { return (reply_bytes_ += size) <= most_reply_bytes; }
 
 void Transfer::finish(CURLcode result) {
@@ -141,6 +147,7 @@ void Transfer::finish(CURLcode result) {
   outcome_.took = std::chrono::microseconds(micros);
   // The status decides, however the rest of the reply ends.
   outcome_.status = status >= 200 ? static_cast<int>(status) : 0;
+  if (outcome_.succeeded()) outcome_.reply.clear();
   outcome_.blocked = outcome_.status == 0 && !dialled_ && guard_refused_;
   outcome_.reused_connection_closed =
       request_started_ && !dialled_ && reply_bytes_ == 0 && result != CURLE_OPERATION_TIMEDOUT;

@@ -37,6 +37,7 @@ class Transfer {
  private:
   curl_socket_t open_socket(const curl_sockaddr& address);
   void read_header(std::string_view line);
+  void read_body(std::string_view part);
   /// Returns false once the response has exceeded its size limit.
   bool accept_bytes(std::size_t size);
 

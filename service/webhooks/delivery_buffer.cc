@@ -95,6 +95,7 @@ std::optional<WebhookRequest> DeliveryBuffer::next_request(Throttle throttle) {
     } catch (const Error& error) {
       pending->next_state = DeliveryState::dead;
       pending->delivery.set_error(error.what());
+      pending->note_attempt({}).set_is_unsent(true);
       finish_unsent(*std::move(pending));
     }
   }
@@ -107,6 +108,8 @@ void DeliveryBuffer::record_attempt(PendingDelivery pending, const AttemptResult
   Deadline wake_time;
   MutexLock lock(outlet_mutex);
   pending.next_state = policy_.note_outcome(pending.delivery, outcome, Clock::now(), now_millis());
+  stored::Attempt& attempt = pending.note_attempt(outcome.took);
+  if (!outcome.reply.empty()) attempt.set_reply(outcome.reply);
   if (outcome.reused_connection_closed) {
     // A new connection cannot fail in the same way, so this happens at most once between two waits.
     pending.needs_new_connection = true;

@@ -58,6 +58,7 @@ PendingDelivery DeliveryOutlet::pop_and_authorize(const Tenant& tenant, const We
   pending.delivery.set_error(decision == AccessDecision::above_role
                                  ? "the subscription's role may not receive the channel"
                                  : "a policy denies it");
+  pending.note_attempt({}).set_is_unsent(true);
   return pending;
 }
 

@@ -10,6 +10,21 @@ void PendingDelivery::convert_payload(const Tenant& tenant) {
   converted = with_json;
 }
 
+stored::Attempt& PendingDelivery::note_attempt(std::chrono::microseconds duration) {
+  constexpr std::array outcomes{stored::Attempt::QUEUED, stored::Attempt::DEAD,
+                                stored::Attempt::DENIED};
+  stored::Attempt& attempt = unrecorded.emplace_back();
+  attempt.set_seq(entry->seq);
+  attempt.set_replay(delivery.replay());
+  attempt.set_at(now_millis() - duration / 1ms);
+  attempt.set_micros(duration.count());
+  attempt.set_status(delivery.status());
+  if (!next_state) return attempt;
+  attempt.set_error(delivery.error());
+  attempt.set_outcome(outcomes.at(std::to_underlying(*next_state)));
+  return attempt;
+}
+
 void describe_event(stored::Delivery& delivery, const Entry& entry) {
   delivery.set_seq(entry.seq);
   delivery.set_event_id(std::string(entry.event().id()));

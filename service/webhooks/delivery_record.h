@@ -22,7 +22,11 @@ struct PendingDelivery {
   bool gets_record = false;
   /// The entry with its Protocol Buffers payload as JSON. Null if it is delivered as it is.
   EntryPtr converted{};
+  /// The attempts that are not in the history yet.
+  std::vector<stored::Attempt> unrecorded{};
 
+  /// Adds to `unrecorded` the attempt whose outcome `delivery` and `next_state` now have.
+  stored::Attempt& note_attempt(std::chrono::microseconds duration);
   /// Sets `converted`. This can be slow, so it belongs in a step of the delivery worker, whose
   /// threads the tenants share fairly.
   void convert_payload(const Tenant& tenant);

@@ -119,6 +119,13 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
     return is_quiet;
   }
 
+  // The history is never behind the progress or the delivery records, so whoever reads those first
+  // finds every attempt that they reflect.
+  void before_save() override { flush_history(); }
+  void flush_history() {
+    if (std::exchange(has_unflushed_attempts_, false)) event_log->history().flush();
+  }
+
   void note_memory() { is_memory_short_ = !buffer_->note_memory(order_ ? order_->bytes() : 0); }
 
   void choose_replay(const Webhook& webhook) {
@@ -259,7 +266,9 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
   }
 
   void add_result(PendingDelivery pending) {
-    has_unsaved_results_ = true;
+    has_unsaved_results_ = has_unflushed_attempts_ = true;
+    if (event_log->history().add(id_, pending.unrecorded)) flush_history();
+    pending.unrecorded.clear();
     if (pending.next_state) {
       ++counters_.failed_by_state.at(static_cast<std::size_t>(*pending.next_state));
       progress.set_failed(progress.failed() + 1);
@@ -363,7 +372,10 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
       if (pending.next_state == DeliveryState::queued) retries_.expect_new_records();
       if (pending.record_position != 0) removed.push_back(pending.record_position);
     }
-    if (!added.empty() || !removed.empty()) event_log->update_deliveries(id_, added, removed);
+    if (!added.empty() || !removed.empty()) {
+      flush_history();
+      event_log->update_deliveries(id_, added, removed);
+    }
     for (const PendingDelivery& pending : ready) {
       if (pending.record_position == 0)
         (pending.delivery.replay() == 0 ? live_ : replay_).unsettled.erase(pending.entry->seq);
@@ -426,6 +438,7 @@ class DeliveryWorker final : public Job, public DeliveryOutlet::Owner {
   std::uint64_t seen_requeues_ = 0;
   Millis seen_resumed_ = 0;
   bool has_unsaved_results_ = false;
+  bool has_unflushed_attempts_ = false;
   std::uint64_t saved_before_ = 0;
   Deadline quiet_until_;
 };

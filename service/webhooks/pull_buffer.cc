@@ -136,7 +136,7 @@ std::vector<PullBuffer::Grant> PullBuffer::grant(const Tenant& tenant, const Web
     tenant_memory_->leased += size;
     grants.push_back({++last_lease_, pending.entry_to_deliver(), pending.delivery.replay(),
                       pending.delivery.attempts() + 1});
-    leases_.emplace(last_lease_, Lease{std::move(pending), expires});
+    leases_.emplace(last_lease_, Lease{std::move(pending), now, expires});
     first_expiry_ = std::min(first_expiry_, expires);
   }
   return grants;
@@ -207,10 +207,10 @@ PendingDelivery PullBuffer::end_lease(Leases::iterator lease) {
   return pending;
 }
 
-// A consumer that names its own delay also decides when to give up, so that uses no step of the
-// retry ladder.
 void PullBuffer::finish(Leases::iterator lease, const pull::Settlement::Item& outcome) {
   ++context_.counters.attempts;
+  const auto duration =
+      std::chrono::duration_cast<std::chrono::microseconds>(Clock::now() - lease->second.began);
   PendingDelivery& pending = finished_.emplace_back(end_lease(lease));
   stored::Delivery& delivery = pending.delivery;
   delivery.set_seq(pending.entry->seq);
@@ -218,7 +218,15 @@ void PullBuffer::finish(Leases::iterator lease, const pull::Settlement::Item& ou
   delivery.set_last_attempt(now_millis());
   delivery.clear_next_attempt();
   delivery.clear_error();
-  if (outcome.action() == pull::Settlement::ACK) return;
+  if (outcome.action() != pull::Settlement::ACK) note_failure(pending, outcome);
+  pending.note_attempt(duration);
+}
+
+// A consumer that names its own delay also decides when to give up, so that uses no step of the
+// retry ladder.
+void PullBuffer::note_failure(PendingDelivery& pending,
+                              const pull::Settlement::Item& outcome) const {
+  stored::Delivery& delivery = pending.delivery;
   const bool is_rejected = outcome.action() == pull::Settlement::REJECT;
   const char* usual_error =
       is_rejected ? "the consumer rejected it" : "the consumer asked for a retry";

@@ -59,6 +59,7 @@ class PullBuffer final : public DeliveryOutlet {
   };
   struct Lease {
     PendingDelivery pending;
+    Clock::time_point began;
     Deadline expires;
   };
   /// What a consumer is told of a new lease.
@@ -76,6 +77,7 @@ class PullBuffer final : public DeliveryOutlet {
                            const pull::Request& request) REQUIRES(outlet_mutex);
   [[nodiscard]] bool may_lease_more(const Webhook& webhook) const REQUIRES(outlet_mutex);
   pull::Reply describe(const Webhook& webhook, std::span<const Grant> grants);
+  void note_failure(PendingDelivery& pending, const pull::Settlement::Item& outcome) const;
   void expire_leases() REQUIRES(outlet_mutex);
   PendingDelivery end_lease(Leases::iterator lease) REQUIRES(outlet_mutex);
   /// Ends the lease with the outcome of an attempt.

@@ -28,6 +28,8 @@ struct AttemptResult {
   bool reused_connection_closed = false;
   std::chrono::milliseconds retry_after{};
   std::chrono::microseconds took{};
+  /// The first KiB of the response's body, if the attempt failed.
+  std::string reply{};
 
   [[nodiscard]] bool succeeded() const { return status >= 200 && status < 300; }
 };

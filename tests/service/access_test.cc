@@ -99,6 +99,24 @@ http::Response try_row(const User& user, const Row& row) {
                   : nullptr);
 }
 
+// Their effects need a consumer group, and are tested in bus_routes_test.cc.
+void check_bus_routes(const Site& site, const std::vector<User>& users,
+                      std::set<std::string>& covered) {
+  for (const auto& [method, path] : {std::pair("GET", "groups"),
+                                     {"GET", "parked-keys"},
+                                     {"POST", "parked-keys/retry"},
+                                     {"POST", "parked-keys/dead-letter"},
+                                     {"GET", "dead-letters"},
+                                     {"POST", "dead-letters/redrive"},
+                                     {"POST", "dead-letters/purge"}}) {
+    const std::string route = std::string("/v1/bus/") + path;
+    covered.insert(lower_case(method) + route);
+    CHECK(users[anyone].call(method, route).status == 401);
+    CHECK(users[admin_key - 1].call(method, route).status == 403);
+    CHECK(site.admin.call(method, route).status <= 400);
+  }
+}
+
 SERVICE_TEST("every route answers every role, no key and another tenant's key as it should") {
   const Site site(mode);
   const Receiver receiver(400);
@@ -129,6 +147,7 @@ SERVICE_TEST("every route answers every role, no key and another tenant's key as
                                      {"body", json::parse(response.body)}});
     }
   }
+  check_bus_routes(site, users, covered);
   const json::value document = site.admin.get("/openapi.json");
   for (const auto& [path, operations] : document.at("paths").as_object()) {
     for (const auto& operation : operations.as_object())

@@ -48,10 +48,10 @@ struct StoredSite {
     return {site.store() + "/busway.db", SQLITE_OPEN_READWRITE};
   }
 
-  /// Checks that the database is in format 2, and that its totals match its rows.
+  /// Checks that the database is in format 3, and that its totals match its rows.
   void check_database() const {
     sqlite::Connection sql = database();
-    CHECK(sql.number("PRAGMA user_version") == 2);
+    CHECK(sql.number("PRAGMA user_version") == 3);
     CHECK(sql.number("SELECT integrity_check = 'ok' FROM pragma_integrity_check") == 1);
     CHECK(sql.number("SELECT sum(bytes) FROM logs") ==
           sql.number("SELECT sum(length(data) + overhead) FROM entries"));
@@ -206,6 +206,19 @@ SERVICE_TEST("fixture: a paused subscription gets the events in its overflow, an
   CHECK(delivered == std::set<std::uint64_t>{5, 6});
 }
 
+SERVICE_TEST("fixture: an event is found with its attempts and the stored reply") {
+  StoredSite stored(mode);
+  if (mode == Mode::nats) {
+    stored.start_on_streams(Dump("service-history.jsonl"));
+  } else {
+    stored.start_on_folder("data-format-3");
+  }
+  const json::value delivery = stored.site.admin.items("deliveries?event_id=order-17").at(0);
+  CHECK(delivery.at("status") == "delivered");
+  CHECK(delivery.at_pointer("/history/0/reply") == "try later");
+  CHECK(delivery.at_pointer("/history/1/status") == 200);
+}
+
 TEST_CASE("fixture: a single node goes on from a database of format 2, and refuses a newer one") {
   StoredSite stored(Mode::single_node);
   stored.start_on_folder("data-format-2");
@@ -229,6 +242,8 @@ TEST_CASE("fixture: a node goes on from the service's streams") {
   const User acme{stored.site,
                   "bwk_a4ad1b72f6f70eb4_18cd0c88d4949a06edff_"
                   "c820065b7e59dd6af5a3013870eac227db178c9c2a54dfa9"};
+  // That version had one subject for all events that are not durable.
+  for (const std::string& id : acme.logged()) CHECK(acme.logged("id=" + id) == Strings{id});
   check_stored_rules(stored.site, acme);
   check_stored_deliveries(stored.proxy, acme);
 }

@@ -230,6 +230,7 @@ SERVICE_TEST("roles, policies and formats apply to pulls, and a key can be limit
     check_refused(limited.call(method, path), 403, {"may only pull"});
   }
   check_refused(site.admin.with_role("editor").call("POST", "subscriptions/secret/pull"), 403);
+  check_fails(limited.run({"sub", "--name", "jobs", "test.*"}), 1, {"leave them out"});
 
   auto waiting = std::async(std::launch::async, [&] {
     return limited.call("POST", "subscriptions/jobs/pull", R"({"wait_ms":20000})");

@@ -23,6 +23,8 @@ SERVICE_TEST(
   CHECK(site.admin.get("events?since_seq=2").at("next_seq") == 7);
   CHECK(!site.admin.get("events").as_object().contains("gap"));
   CHECK(site.admin.post("subscriptions/" + id + "/replay", {{"from_seq", 2}}).at("gap") == gap);
+  CHECK(site.admin.post("subscriptions/" + id + "/replay", {{"from_time", "2000-01-01T00:00:00Z"}})
+            .at_pointer("/gap/to_seq") == 6);
 
   site.admin.patch(id, {{"enabled", true}});
   REQUIRE(receiver.reaches(5));
