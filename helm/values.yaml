@@ -90,6 +90,9 @@ monitoring:
   enabled: false
   # The labels by which your Prometheus selects them.
   labels: {}
+  # The labels by which your Grafana finds the ConfigMap that has the dashboard.
+  dashboardLabels:
+    grafana_dashboard: "1"
   interval: 30s
   # Alert when a subscription's oldest undelivered event is older than this.
   backlogSeconds: 900

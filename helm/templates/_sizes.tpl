@@ -35,19 +35,20 @@ budget by the size of the log.
 {{- $log := include "busway.mib" (first .) -}}
 {{- $logAndLetters := add (div (add (mul $log 7) 3) 4) 48 -}}
 {{- $overflow := add (mul $log (add (last .) 1)) 32 -}}
-{{ add $logAndLetters $overflow }}
+{{- $history := add (div (add (mul $log 5) 15) 16) 4 -}}
+{{ add $logAndLetters $overflow $history }}
 {{- end -}}
 
 {{/* The size of the service's two streams of records. */}}
 {{- define "busway.recordsDisk" -}}128{{- end -}}
 
-{{/* The size of the records and of all tenants. A tenant's streams start at 4 MiB together. */}}
+{{/* The size of the records and of all tenants. A tenant's streams start at 6 MiB together. */}}
 {{- define "busway.serviceDisk" -}}
 {{- with .Values.limits -}}
 {{- $full := min .maxTenants (.fullTenants | default .maxTenants) -}}
 {{- $default := include "busway.tenantDisk" (list .logSize .overflowFactor) -}}
 {{- $other := include "busway.tenantDisk" (list .tenantLogSize .overflowFactor) -}}
-{{ add (include "busway.recordsDisk" .) $default (mul (sub $full 1) $other) (mul (sub .maxTenants $full) 4) }}
+{{ add (include "busway.recordsDisk" .) $default (mul (sub $full 1) $other) (mul (sub .maxTenants $full) 6) }}
 {{- end -}}
 {{- end -}}
 

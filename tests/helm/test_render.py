@@ -111,7 +111,7 @@ class Rendering(unittest.TestCase):
 
     def test_tenants_that_are_not_full_count_at_their_first_size(self):
         many = self.needed_mib("cluster", maxTenants=300, fullTenants=10)
-        self.assertEqual(many - self.needed_mib("cluster"), 290 * 4)
+        self.assertEqual(many - self.needed_mib("cluster"), 290 * 6)
         self.assertEqual(self.needed_mib("cluster", fullTenants=11), self.needed_mib("cluster"))
 
     def test_the_manuals_values_for_a_volume_of_20_gib_fit(self):
@@ -172,6 +172,24 @@ class Rendering(unittest.TestCase):
         source = (ROOT / "service/api/metrics_route.cc").read_text()
         used = re.findall(r"busway_(\w+)", (CHART / "files/alerts.yaml").read_text())
         self.assertLessEqual(set(used), set(re.findall(r'metrics\.add\(\s*"(\w+)"', source)))
+
+    def test_the_dashboard_has_valid_queries_for_metrics_that_exist(self):
+        config_map = render({"monitoring": {"enabled": True}})["ConfigMap/busway-dashboard"]
+        self.assertEqual(config_map["metadata"]["labels"]["grafana_dashboard"], "1")
+        panels = json.loads(config_map["data"]["busway.json"])["panels"]
+        queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+        sources = "service/api/metrics_route.cc", "bus/delivery/metrics.cc"
+        known = re.findall(r'"(\w+)"', "".join((ROOT / name).read_text() for name in sources))
+        used = re.findall(r"busway_(\w+?)(?:_bucket)?\{", "".join(queries))
+        self.assertLessEqual(set(used), set(known))
+        rules = [
+            {"record": f"query_{i}", "expr": query.replace("$__rate_interval", "2m")}
+            for i, query in enumerate(queries)
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            groups = {"groups": [{"name": "dashboard", "rules": rules}]}
+            Path(folder, "rules.yaml").write_text(json.dumps(groups))
+            run(os.environ["PROMTOOL"], "check", "rules", "rules.yaml", cwd=folder)
 
     def test_no_alert_assumes_the_volume_of_an_external_nats(self):
         for form, values in FORMS.items():
