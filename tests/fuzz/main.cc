@@ -17,8 +17,9 @@ namespace {
 const Target* chosen = nullptr;
 
 const Target& choose(std::string_view flag) {
-  const std::array targets{&envelopes, &frames, &cloud_events, &times,
-                           &patterns,  &names,  &signatures};
+  const std::array targets{&envelopes,   &frames,      &cloud_events,  &times,
+                           &patterns,    &names,       &signatures,    &schemas,
+                           &descriptors, &stored_data, &journal_blocks};
   for (const Target* target : targets) {
     if (flag == fmt::format("--{}", target->name)) return *target;
   }

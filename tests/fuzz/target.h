@@ -19,7 +19,8 @@ struct Target {
   Seeds (*seeds)();
 };
 
-extern const Target envelopes, frames, cloud_events, times, patterns, names, signatures;
+extern const Target envelopes, frames, cloud_events, times, patterns, names, signatures, schemas,
+    descriptors, stored_data, journal_blocks;
 
 /// Ends the run with a finding unless the property holds.
 void expect(bool holds, std::source_location location = std::source_location::current());
