@@ -4,6 +4,9 @@ target_link_libraries(busway_example_billing PRIVATE busway::busway)
 busway_program(busway_example_reminder reminder.cc)
 target_link_libraries(busway_example_reminder PRIVATE busway::busway)
 
+busway_program(busway_example_payouts payouts.cc)
+target_link_libraries(busway_example_payouts PRIVATE busway::busway)
+
 busway_program(busway_example_coroutines coroutines.cc)
 target_link_libraries(busway_example_coroutines PRIVATE busway::busway)
 
@@ -17,3 +20,4 @@ endif()
 
 get_directory_property(examples BUILDSYSTEM_TARGETS)
 busway_unoptimized(${examples})
+add_custom_target(busway_examples DEPENDS ${examples})

@@ -163,6 +163,40 @@ TEST_CASE("the manual's sample and commands work on a bus in a folder") {
                                {"journal_events", "No dead letters", "backed up"});
 }
 
+TEST_CASE("the manual's hooks record spans") {
+  struct Span {
+    [[nodiscard]] std::string traceparent() const { return name; }
+    void end(std::optional<std::string_view> failure) const {
+      ended->add(name + std::string(failure.value_or("")));
+    }
+    std::string name;
+    Record* ended;
+  };
+  struct Tracer {
+    Span start(const std::string& kind, std::string_view what, const std::string& parent) {
+      return {parent + '/' + kind + ' ' + std::string(what), &ended};
+    }
+    Record ended;
+  } tracer;
+  const std::string address = "inproc://";
+  busway::Hooks hooks;
+  hooks.on_publish = [&](const busway::Event& event, busway::TextMap& metadata) -> busway::HookEnd {
+    auto span = tracer.start("publish", event.type(), metadata["traceparent"]);
+    metadata["traceparent"] = span.traceparent();
+    return [span = std::move(span)](auto failure) mutable { span.end(failure); };
+  };
+  hooks.on_handle = [&](const busway::Event& event, std::string_view group,
+                        int) -> busway::HookEnd {
+    auto span = tracer.start("handle", group, event.metadata()["traceparent"]);
+    return [span = std::move(span)](auto failure) mutable { span.end(failure); };
+  };
+  const auto bus = busway::open(address, {.hooks = hooks});
+  const auto member = bus->subscribe({.name = "n"}, [](const busway::Event&) {});
+  bus->publish(busway::Event({.type = "a"}));
+  bus->wait_idle();
+  CHECK(tracer.ended.sorted() == Strings{"/publish a", "/publish a/handle n"});
+}
+
 TEST_CASE("the manual's sample schedules and cancels an event") {
   const auto bus = busway::open("inproc://");
   const busway::Event reminder({.id = "unpaid-17", .type = "order.unpaid", .subject = "order-17"});
