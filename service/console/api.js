@@ -3,9 +3,13 @@
 import { session } from "./session.js";
 
 /** @import { List } from "./types.js" */
-/** @typedef {{method?: string, body?: object, signal?: AbortSignal, key?: string}} Options */
+/**
+ * @typedef {{method?: string, body?: object, signal?: AbortSignal, key?: string,
+ *   isStream?: boolean}} Options
+ */
 
 const timeoutMs = 30_000;
+const retryMs = 1000;
 
 export class ApiError extends Error {
   /**
@@ -16,6 +20,19 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
   }
+}
+
+/**
+ * Whether the same request may succeed later, as after an outage, a timeout or overload.
+ * @param {unknown} error
+ */
+export function isTemporary(error) {
+  const status = error instanceof ApiError ? error.status : 0;
+  return status < 400 || status >= 500 || status === 408 || status === 429;
+}
+
+export function waitToRetry() {
+  return new Promise((resolve) => setTimeout(resolve, retryMs));
 }
 
 /**
@@ -32,7 +49,11 @@ function headerValue(text) {
  * @param {string} path Under /v1/m/eventing, unless it begins with a slash.
  * @param {Options} options
  */
-export async function send(path, { method = "GET", body, signal, key = session.key } = {}) {
+export async function send(
+  path,
+  { method = "GET", body, signal, key = session.key, isStream } = {},
+) {
+  const limits = [session.signal, signal, !isStream && AbortSignal.timeout(timeoutMs)];
   const headers = new Headers({ Authorization: `Bearer ${headerValue(key)}` });
   if (session.tenant) headers.set("X-Olivares-Tenant", headerValue(session.tenant));
   if (body) headers.set("Content-Type", "application/json");
@@ -40,7 +61,7 @@ export async function send(path, { method = "GET", body, signal, key = session.k
     method,
     headers,
     body: JSON.stringify(body),
-    signal: AbortSignal.any([session.signal, signal ?? AbortSignal.timeout(timeoutMs)]),
+    signal: AbortSignal.any(limits.filter((limit) => limit instanceof AbortSignal)),
     cache: "no-store",
   }).catch(() => {
     throw new ApiError(0, "The service cannot be reached.");

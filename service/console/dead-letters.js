@@ -114,6 +114,7 @@ function bySubscription(subscriptions, shelf) {
 export function deadLettersPage({ query, signal }) {
   const only = query.get("subscription") ?? "";
   const deliveries = new Deliveries(["dead", "denied"], only);
+  if (query.get("status") === "denied") deliveries.status = "denied";
   return [
     pageHeader(
       "Dead letters",
@@ -124,8 +125,8 @@ export function deadLettersPage({ query, signal }) {
       /** @type {Subscription[]} */
       const all = await listAll("subscriptions");
       const chosen = all.filter(({ id }) => !only || id === only);
-      const shelf = deliveries.status === "denied" ? "denied" : "dead";
-      return [bySubscription(chosen, shelf), await deliveries.view("Letters", chosen, refresh)];
+      const list = await deliveries.view("Letters", chosen, refresh);
+      return [bySubscription(chosen, deliveries.status === "denied" ? "denied" : "dead"), list];
     }),
   ];
 }

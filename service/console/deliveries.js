@@ -1,25 +1,63 @@
 // A list of deliveries, by status and a page at a time.
 
 import { call } from "./api.js";
-import { deliveryActions, outcomeOf, showDelivery, statusBadge, statusNames } from "./delivery.js";
+import { deliveryActions, outcomeOf, showDelivery, statusBadge, statuses } from "./delivery.js";
 import { h } from "./dom.js";
-import { subscriptionLink } from "./progress.js";
-import { actions, button, card, emptyState, moment, muted, table } from "./widgets.js";
+import { count } from "./format.js";
+import { Pager } from "./pager.js";
+import { isWithheld, progressOf, subscriptionLink, total } from "./progress.js";
+import { may } from "./status.js";
+import { button, card, emptyState, moment, notice, table } from "./widgets.js";
 
 /** @import { Delivery, List, Subscription } from "./types.js" */
-/** @typedef {Delivery["status"] | ""} Choice Empty means all. */
+/** @typedef {"" | "waiting" | "queued" | "dead" | "denied" | "delivered"} Choice Empty means all but waiting. */
 
 /** As many successes as the service remembers, so that the newest are on their first page. */
 const pageSize = 100;
 
 /** @type {Record<Choice, [string, string]>} */
 const emptyStates = {
-  "": ["No deliveries yet", "Failed deliveries and the latest successes appear here."],
+  "": ["No recent deliveries", "Failed deliveries and the latest successes appear here."],
+  waiting: ["Nothing is waiting", "An event waits here until its first attempt has ended."],
   queued: ["Nothing is being retried", "A delivery waits here between its attempts."],
   dead: ["No dead letters", "A delivery ends here when it is refused for good, or out of retries."],
   denied: ["No denied deliveries", "A delivery ends here when a role or a policy forbids it."],
   delivered: ["Nothing was delivered yet", "The latest successes appear here."],
 };
+
+/**
+ * How many the status counts. That can be more than the key may list.
+ * @param {Subscription[]} subscriptions
+ * @param {Choice} choice
+ */
+function countOf(subscriptions, choice) {
+  const all = subscriptions.map(progressOf);
+  const queued = total(all, "retrying");
+  if (choice === "queued") return queued;
+  if (choice === "waiting") return total(all, "backlog") - queued;
+  if (choice) return total(all, choice);
+  return queued + total(all, "dead") + total(all, "denied") + total(all, "delivered");
+}
+
+/**
+ * Says why a whole list is shorter than the count that is shown with it.
+ * @param {Subscription[]} subscriptions
+ * @param {Choice} choice
+ * @param {number} listed
+ */
+function shortfall(subscriptions, choice, listed) {
+  const counted = countOf(subscriptions, choice);
+  const hidden = "Deliveries of events that your key may not read are not listed.";
+  if (subscriptions.some(isWithheld)) return hidden;
+  // The other counts change too quickly to be compared, or cover more than is ever listed.
+  const isComparable = listed === 0 || choice === "dead" || choice === "denied";
+  if (counted <= listed || !isComparable) return "";
+  const reasons = [
+    !may("owner") && hidden,
+    choice === "waiting" && "Events in the overflow, and those of a replay, are not listed.",
+  ].filter(Boolean);
+  return [`The latest count was ${count(counted)}.`, ...reasons].join(" ");
+}
 
 /**
  * @param {Delivery[]} deliveries
@@ -37,7 +75,11 @@ function deliveryTable(deliveries, subscriptions, isMixed) {
   /** @param {Delivery} row */
   const event = (row) => [
     button(row.event_type, () => showDelivery(row), "link mono"),
-    h("small", { class: "clip muted" }, `Seq ${row.event_seq}`),
+    h(
+      "small",
+      { class: "clip muted", title: row.event_id },
+      `Seq ${row.event_seq} · ${row.event_id}`,
+    ),
   ];
   /** @param {Delivery} row */
   const timing = (row) => [
@@ -58,11 +100,8 @@ function deliveryTable(deliveries, subscriptions, isMixed) {
 export class Deliveries {
   #choices;
   #subscription;
-  /**
-   * The cursor of each page up to the one that is shown, except the first page.
-   * @type {string[]}
-   */
-  #cursors = [];
+  /** @type {Pager<Delivery>} */
+  #pager = new Pager();
 
   /**
    * @param {Choice[]} choices
@@ -80,29 +119,30 @@ export class Deliveries {
    * @param {() => unknown} refresh Called when the user chooses another status or page.
    */
   async view(title, subscriptions, refresh) {
-    const { items, cursor } = await this.#load();
-    const content =
-      items.length === 0
-        ? emptyState(...emptyStates[this.status])
-        : deliveryTable(items, subscriptions, !this.#subscription);
-    return card(title, [content, this.#pager(cursor, refresh)], this.#tabs(refresh));
+    const page = await this.#pager.load((cursor) => {
+      const query = { subscription: this.#subscription, status: this.status, cursor };
+      return call(`deliveries?${new URLSearchParams({ ...query, limit: String(pageSize) })}`);
+    });
+    const content = [this.#content(page, subscriptions), this.#pager.controls(page, refresh)];
+    return card(title, content, this.#tabs(refresh));
   }
 
-  /** @returns {Promise<List<Delivery>>} */
-  async #load() {
-    const cursors = this.#cursors;
-    const query = new URLSearchParams({
-      subscription: this.#subscription,
-      status: this.status,
-      limit: String(pageSize),
-      cursor: cursors.at(-1) ?? "",
-    });
-    /** @type {List<Delivery>} */
-    const page = await call(`deliveries?${query}`);
-    // The user may have chosen another page or status meanwhile.
-    if (cursors !== this.#cursors) return this.#load();
-    // A later page can empty while it is shown.
-    return page.items.length === 0 && this.#cursors.pop() ? this.#load() : page;
+  /**
+   * @param {List<Delivery>} page
+   * @param {Subscription[]} subscriptions
+   */
+  #content({ items, has_more }, subscriptions) {
+    const isWhole = !has_more && this.#pager.isOnFirstPage;
+    const caveat = isWhole && shortfall(subscriptions, this.status, items.length);
+    if (items.length > 0) {
+      const list = deliveryTable(items, subscriptions, !this.#subscription);
+      return [
+        caveat && !may("owner") && h("div", { "data-key": "caveat" }, notice(caveat, "info")),
+        list,
+      ];
+    }
+    if (has_more) return emptyState("None found so far", "Next searches more of the log.");
+    return caveat ? emptyState("None to list", caveat) : emptyState(...emptyStates[this.status]);
   }
 
   /** @param {() => unknown} refresh */
@@ -110,7 +150,7 @@ export class Deliveries {
     const tabs = this.#choices.map((choice) => {
       const onclick = () => {
         this.status = choice;
-        this.#cursors = [];
+        this.#pager.rewind();
         refresh();
       };
       const attributes = {
@@ -118,32 +158,8 @@ export class Deliveries {
         "aria-pressed": String(choice === this.status),
         onclick,
       };
-      return h("button", attributes, choice ? statusNames[choice] : "All");
+      return h("button", attributes, choice ? statuses[choice].name : "Recent");
     });
     return h("div", { class: "tabs", role: "group", "aria-label": "Status" }, tabs);
-  }
-
-  /**
-   * @param {string} next
-   * @param {() => unknown} refresh
-   */
-  #pager(next, refresh) {
-    const cursors = this.#cursors;
-    if (!next && cursors.length === 0) return null;
-    /** @type {(label: string, to: string[] | false) => HTMLElement} */
-    const turn = (label, to) => {
-      const onclick = () => {
-        this.#cursors = to || cursors;
-        refresh();
-      };
-      return h(
-        "button",
-        { type: "button", class: "small", "aria-disabled": String(!to), onclick },
-        label,
-      );
-    };
-    const previous = turn("Previous", cursors.length > 0 && cursors.slice(0, -1));
-    const turns = actions(previous, turn("Next", next !== "" && [...cursors, next]));
-    return h("footer", {}, muted(`Page ${cursors.length + 1}`), turns);
   }
 }

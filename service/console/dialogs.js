@@ -45,7 +45,7 @@ export function show(title, content) {
 
 /**
  * Asks before a change, and stays open with the reason if it is refused. With no field to fill
- * in, focus begins on Cancel.
+ * in, focus begins on Cancel. If `change` returns a function, that runs once the dialog has closed.
  * @param {{title: string, content: Child, verb: string, discards?: boolean}} question
  * @param {(values: Values, initial: Values) => Promise<unknown>} change
  */
@@ -53,8 +53,10 @@ export function ask({ title, content, verb, discards }, change) {
   openDialog(title, (close) => {
     const submit = h("button", { class: discards ? "danger" : "primary" }, verb);
     return form(content, [button("Cancel", close), submit], async (values, initial) => {
-      await change(values, initial);
+      const nextStep = await change(values, initial);
+      const wasOpen = submit.closest("dialog")?.open;
       close();
+      if (wasOpen && typeof nextStep === "function") nextStep();
       monitor.poll();
     });
   });

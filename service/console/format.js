@@ -44,6 +44,16 @@ export function fromNow(time) {
   return seconds < 0 ? `${duration(-seconds)} ago` : `in ${duration(seconds)}`;
 }
 
+/**
+ * The date and time in the browser's time zone, as 2026-06-01 14:00:00.000.
+ * @param {string} time
+ */
+export function localTime(time) {
+  const date = new Date(time);
+  const shifted = new Date(date.getTime() - date.getTimezoneOffset() * 60_000);
+  return shifted.toJSON()?.slice(0, -1).replace("T", " ") ?? time;
+}
+
 /** @param {unknown} error */
 export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);

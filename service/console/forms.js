@@ -1,7 +1,7 @@
 // Labelled controls, and forms that show why they were refused.
 
 import { h, render } from "./dom.js";
-import { messageOf } from "./format.js";
+import { localTime, messageOf } from "./format.js";
 import { notice, toast, whileBusy } from "./widgets.js";
 
 /** @import { Attributes } from "./dom.js" */
@@ -29,6 +29,25 @@ export function input(name, attributes) {
 }
 
 /**
+ * Takes a time in the browser's time zone, to the second.
+ * @param {string} name
+ * @param {string} time
+ */
+export function timeInput(name, time = "") {
+  const value = localTime(time).slice(0, 19).replace(" ", "T");
+  return input(name, { type: "datetime-local", step: 1, max: "9999-12-31T00:00", value });
+}
+
+/**
+ * The start or the end of the second that a time input holds, as the API takes it.
+ * @param {string} value
+ * @param {"start" | "end"} edge
+ */
+export function timeIn(value, edge) {
+  return value ? new Date(Date.parse(value) + (edge === "end" ? 999 : 0)).toJSON() : undefined;
+}
+
+/**
  * @param {string[]} choices
  * @param {string} [chosen]
  */
@@ -48,6 +67,22 @@ function valuesOf(element) {
 }
 
 /**
+ * The error's message, with the label of a control in place of its name in the API. A name that is
+ * also an ordinary word is replaced only at the start, and quoted text is left alone.
+ * @param {HTMLFormElement} element
+ * @param {unknown} error
+ */
+export function labelledMessage(element, error) {
+  const names = /"(?:[^"\\]|\\.)*"|^(?!each of )[a-z]+\b|\b[a-z]+(?:_[a-z]+)+\b/g;
+  return messageOf(error).replace(names, (name) => {
+    const label = element.querySelector(`label[for="field-${CSS.escape(name)}"]`);
+    // The field may be folded away.
+    label?.closest("details")?.setAttribute("open", "");
+    return label ? `“${label.textContent}”` : name;
+  });
+}
+
+/**
  * @param {Child} fields
  * @param {Child} buttons One of them submits.
  * @param {(values: Values, initial: Values) => unknown} submit What it throws is shown above the
@@ -61,9 +96,10 @@ export function form(fields, buttons, submit) {
     event.preventDefault();
     render(refusal, null);
     whileBusy(element, () => submit(valuesOf(element), initial)).catch((error) => {
+      const message = labelledMessage(element, error);
       // Its dialog may have been closed meanwhile.
-      if (!element.isConnected) toast(messageOf(error), "bad");
-      render(refusal, notice(messageOf(error), "bad"));
+      if (!element.isConnected) toast(message, "bad");
+      render(refusal, notice(message, "bad"));
       refusal.scrollIntoView({ block: "nearest" });
     });
   };

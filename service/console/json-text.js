@@ -32,6 +32,23 @@ export function memberOf(object, name, mostLength = Infinity) {
 }
 
 /**
+ * The text of each element of an array.
+ * @param {string} array
+ */
+export function elementsOf(array) {
+  const elements = [];
+  let depth = 0;
+  let start = 0;
+  for (const { 0: token, index } of array.matchAll(tokens)) {
+    const endsOne = depth === 1 && (token === "," || token === "]");
+    if (endsOne) elements.push(array.slice(start, index).trim());
+    if (endsOne || depth === 0) start = index + 1;
+    depth += depthChange(token);
+  }
+  return elements;
+}
+
+/**
  * The tokens, with the spaces that indent them.
  * @param {string} json
  */

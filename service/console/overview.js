@@ -6,6 +6,8 @@ import { bytes, count, counted } from "./format.js";
 import { live } from "./live.js";
 import {
   deadLetterLink,
+  deniedLink,
+  groupLink,
   lastError,
   oldestAge,
   stateBadge,
@@ -15,7 +17,7 @@ import {
 } from "./progress.js";
 import { session } from "./session.js";
 import { currentStatus } from "./status.js";
-import { createButton } from "./subscription-form.js";
+import { createButtons } from "./subscription-form.js";
 import {
   button,
   card,
@@ -33,8 +35,8 @@ import {
 /** @param {Progress[]} subscriptions */
 function backlogs(subscriptions) {
   if (subscriptions.length === 0) {
-    const explanation = "A subscription sends events to an endpoint, as signed webhooks.";
-    return emptyState("No subscriptions yet", explanation, createButton());
+    const explanation = "A subscription sends events as signed webhooks, or consumers pull them.";
+    return emptyState("No subscriptions yet", explanation, createButtons());
   }
   return table(subscriptions, (row) => row.id, [
     ["Subscription", subscriptionLink, "lead"],
@@ -47,6 +49,7 @@ function backlogs(subscriptions) {
     ["Oldest", oldestAge, "number"],
     ["Delivered", (row) => figure(row.delivered), "number"],
     ["Dead letters", deadLetterLink, "number"],
+    total(subscriptions, "denied") > 0 && ["Denied", deniedLink, "number"],
     ["Last error", lastError, "prose"],
   ]);
 }
@@ -82,13 +85,13 @@ function storage({ log, subscriptions }) {
 function busSubscribers({ subscribers, dead_letters }) {
   if (subscribers.length === 0 && dead_letters === 0) return null;
   const list = table(subscribers, (row) => row.name, [
-    ["Name", (row) => row.name, "lead"],
+    ["Group", (row) => groupLink(row.name), "lead"],
     ["Channels", (row) => chips(row.channels, "All")],
     ["Backlog", (row) => figure(row.backlog), "number"],
     ["Oldest", (row) => moment(row.oldest), "number"],
   ]);
-  const letters = muted(`${counted(dead_letters, "dead letter")} on the bus`);
-  return card("Subscribers on the bus", subscribers.length > 0 && list, letters);
+  const letters = h("a", { href: "#/bus" }, `${counted(dead_letters, "dead letter")} on the bus`);
+  return card("Consumer groups", subscribers.length > 0 && list, letters);
 }
 
 /** @param {TenantStatus[]} tenants */

@@ -1,10 +1,11 @@
 // The pages, and which of them the address names.
 
+import { busPage } from "./bus.js";
 import { catalogPage } from "./catalog.js";
 import { deadLettersPage } from "./dead-letters.js";
+import { eventsPage } from "./events.js";
 import { overviewPage } from "./overview.js";
 import { subscriptionsPage } from "./subscriptions.js";
-import { tailPage } from "./tail.js";
 
 /** Each icon is a path in a square of 20 units. */
 export const pages = [
@@ -14,7 +15,7 @@ export const pages = [
     open: overviewPage,
     icon: "M2 10h3.5l3-6.5 3 13 3-6.5H18",
   },
-  { name: "events", title: "Events", open: tailPage, icon: "M3 5h14M3 10h14M3 15h9" },
+  { name: "events", title: "Events", open: eventsPage, icon: "M3 5h14M3 10h14M3 15h9" },
   {
     name: "subscriptions",
     title: "Subscriptions",
@@ -27,6 +28,7 @@ export const pages = [
     open: deadLettersPage,
     icon: "M10 3l8 14H2zM10 8.5v3.5M10 14.5h0",
   },
+  { name: "bus", title: "Bus", open: busPage, icon: "M2 10h16M6 10V4M14 10V4M10 10v6" },
   {
     name: "catalog",
     title: "Catalog",

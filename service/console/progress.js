@@ -1,11 +1,14 @@
 // How a subscription is doing, as several pages show it.
 
 import { h } from "./dom.js";
-import { count, duration, nameOf } from "./format.js";
+import { count, duration, fromNow, nameOf } from "./format.js";
 import { currentStatus } from "./status.js";
 import { badge, moment, muted, notice } from "./widgets.js";
 
 /** @import { Progress, Subscription } from "./types.js" */
+
+/** A backlog that is older than this is not being worked off. */
+const behindSeconds = 300;
 
 /**
  * A subscription that is newer than the status has done nothing yet.
@@ -17,7 +20,7 @@ export function progressOf({ id, name, enabled, state }) {
   const nothing = { ...counts, oldest_age_seconds: 0, last_error: "", last_error_at: null };
   const overflow = { overflow_bytes: 0, overflow_limit_bytes: 0, skipped: 0 };
   const known = currentStatus().subscriptions.find((progress) => progress.id === id);
-  return { ...nothing, ...overflow, ...known, id, name, enabled, state };
+  return { ...nothing, ...overflow, failing_since: null, ...known, id, name, enabled, state };
 }
 
 /**
@@ -36,7 +39,7 @@ export function withheldNotice(whose) {
 
 /**
  * @param {Progress[]} subscriptions
- * @param {"backlog" | "dead" | "denied"} name
+ * @param {"backlog" | "retrying" | "delivered" | "dead" | "denied"} name
  */
 export function total(subscriptions, name) {
   return subscriptions.reduce((sum, progress) => sum + progress[name], 0);
@@ -45,6 +48,11 @@ export function total(subscriptions, name) {
 /** @param {{id: string, name: string}} subscription */
 export function subscriptionLink(subscription) {
   return h("a", { href: `#/subscriptions/${subscription.id}` }, nameOf(subscription));
+}
+
+/** @param {string} group */
+export function groupLink(group) {
+  return h("a", { href: `#/bus?${new URLSearchParams({ group })}` }, group);
 }
 
 /** @param {Progress} progress */
@@ -58,7 +66,11 @@ function isFull({ overflow_bytes, overflow_limit_bytes }) {
  */
 export function troubleNotices(subscription) {
   const { state, suspended_because, when_full } = subscription;
-  const failing = "Its endpoint is failing. It gets probes, and catches up when one succeeds.";
+  const progress = progressOf(subscription);
+  const since = progress.failing_since
+    ? ` The outage began ${fromNow(progress.failing_since)}.`
+    : "";
+  const failing = `Its endpoint is failing.${since} It gets probes, and catches up when one succeeds.`;
   const suspended = `Suspended, because ${suspended_because}. Its events wait until you resume.`;
   const effect =
     when_full === "skip"
@@ -68,26 +80,40 @@ export function troubleNotices(subscription) {
   return [
     state === "failing" && notice(failing, "warn"),
     state === "suspended" && notice(suspended, "bad"),
-    isFull(progressOf(subscription)) && notice(full, "bad"),
+    isFull(progress) && notice(full, "bad"),
   ];
 }
 
 /** @param {Progress} progress */
 export function stateBadge(progress) {
-  const { id, state, retrying } = progress;
+  const { id, state, retrying, delivered, failed, dead, denied } = progress;
   const full = isFull(progress) ? ", full" : "";
   if (state === "paused") return badge(`Paused${full}`, full ? "bad" : "plain");
   if (state === "suspended") return badge(`Suspended${full}`, "bad");
   if (state === "failing") return badge(`Failing${full}`, "bad");
   if (full) return badge("Full", "bad");
   if (isWithheld({ id })) return badge("Enabled", "plain");
-  return retrying > 0 ? badge("Retrying", "warn") : badge("Active", "good");
+  // The API calls these active too, since the service is still making attempts.
+  if (delivered === 0 && (dead > 0 || (failed > 0 && retrying === 0)))
+    return badge("None delivered", "bad");
+  if (retrying > 0) return badge("Retrying", "warn");
+  if (dead > 0) return badge("Has dead letters", "warn");
+  if (delivered === 0 && denied > 0) return badge("All denied", "warn");
+  if (progress.backlog > 0 && progress.oldest_age_seconds > behindSeconds)
+    return badge("Behind", "warn");
+  return badge("Active", "good");
 }
 
 /** @param {Progress} progress */
 export function deadLetterLink({ id, dead }) {
   if (dead === 0) return muted("0");
   return h("a", { class: "alarm", href: `#/dead-letters?subscription=${id}` }, count(dead));
+}
+
+/** @param {Progress} progress */
+export function deniedLink({ id, denied }) {
+  if (denied === 0) return muted("0");
+  return h("a", { href: `#/dead-letters?subscription=${id}&status=denied` }, count(denied));
 }
 
 /** @param {Progress} progress */

@@ -14,16 +14,24 @@ import { badge, button, notice } from "./widgets.js";
 /** @import { Status } from "./types.js" */
 
 function links() {
-  const dead = total(monitor.status?.subscriptions ?? [], "dead");
-  return pages.map((page) =>
-    h(
-      "a",
-      { href: `#/${page.name}`, "aria-current": page === currentRoute().page && "page" },
-      svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d: page.icon })),
-      page.title,
-      page.name === "dead-letters" && dead > 0 && badge(rate(dead), "bad"),
-    ),
-  );
+  const { subscriptions = [], bus } = monitor.status ?? {};
+  /** @type {Record<string, number | undefined>} */
+  const dead = { "dead-letters": total(subscriptions, "dead"), bus: bus?.dead_letters };
+  return pages
+    .filter(({ name }) => name !== "bus" || bus)
+    .map((page) =>
+      h(
+        "a",
+        {
+          href: `#/${page.name}`,
+          "data-key": page.name,
+          "aria-current": page === currentRoute().page && "page",
+        },
+        svg("svg", { viewBox: "0 0 20 20", "aria-hidden": "true" }, svg("path", { d: page.icon })),
+        page.title,
+        Boolean(dead[page.name]) && badge(rate(dead[page.name] ?? 0), "bad"),
+      ),
+    );
 }
 
 /** @param {Status} status */

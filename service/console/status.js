@@ -12,6 +12,8 @@ import { session } from "./session.js";
  */
 
 const pollMs = 2000;
+/** The service spends up to two seconds on counting backlogs. */
+const overdueMs = 8000;
 export const historyMs = 120_000;
 /** @type {Role[]} */
 export const roles = ["viewer", "editor", "admin", "owner"];
@@ -48,11 +50,13 @@ export const monitor = new (class extends EventTarget {
   /** @type {Status | undefined} */
   #sampled;
   #timer = 0;
+  #overdueTimer = 0;
   #turn = 0;
 
   /** Stops polling, and forgets what it saw. */
   reset() {
     clearTimeout(this.#timer);
+    this.#stopWaiting();
     this.#turn += 1;
     this.status = this.#sampled = undefined;
     this.trouble = "";
@@ -64,6 +68,10 @@ export const monitor = new (class extends EventTarget {
     clearTimeout(this.#timer);
     const turn = ++this.#turn;
     if (!session.key) return;
+    this.#overdueTimer ||= setTimeout(() => {
+      this.trouble ||= "The service is not answering.";
+      this.dispatchEvent(new Event("update"));
+    }, overdueMs);
     try {
       /** @type {Status} */
       const status = await call("/v1/status");
@@ -83,8 +91,14 @@ export const monitor = new (class extends EventTarget {
       }
       this.trouble = messageOf(error);
     }
+    this.#stopWaiting();
     if (!document.hidden) this.#timer = setTimeout(() => this.poll(), pollMs);
     this.dispatchEvent(new Event("update"));
+  }
+
+  #stopWaiting() {
+    clearTimeout(this.#overdueTimer);
+    this.#overdueTimer = 0;
   }
 
   /** @param {Status} status */

@@ -1,20 +1,16 @@
 // Follows the event stream. EventSource cannot send a key, so this reads it with fetch.
 
-import { ApiError, call, send } from "./api.js";
-import { memberOf } from "./json-text.js";
+import { ApiError, isTemporary, send, waitToRetry } from "./api.js";
+import { elementsOf, memberOf } from "./json-text.js";
 
-/** @import { Gap, Status } from "./types.js" */
+/** @import { Gap, LoggedEvent } from "./types.js" */
 /**
  * @typedef {object} Listener
- * @property {(seq: number, json: string) => void} event
+ * @property {(event: LoggedEvent) => void} event
  * @property {(gap: Gap) => void} gap
- * @property {() => void} restart The events so far are no longer those of the log.
  * @property {(isConnected: boolean) => void} connection
  */
 
-const retryMs = 1000;
-/** The statuses that are retried: a timeout, a log that was just restored, and overload. */
-const passingRefusals = [408, 409, 429];
 // The service writes to a quiet stream every 15 seconds.
 const longestSilenceMs = 45_000;
 
@@ -30,7 +26,10 @@ async function readMessages(path, signal, opened, take) {
   const watch = () => setTimeout(() => silence.abort(), longestSilenceMs);
   let timer = watch();
   try {
-    const { body } = await send(path, { signal: AbortSignal.any([signal, silence.signal]) });
+    const { body } = await send(path, {
+      signal: AbortSignal.any([signal, silence.signal]),
+      isStream: true,
+    });
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
     opened();
     let rest = "";
@@ -55,45 +54,35 @@ function fieldIn(line) {
 /**
  * Whether the stream can go on after this event. It cannot when the log has another event at that
  * Seq, or none yet, as after a restore from a backup.
- * @param {{seq: number, json: string}} last
+ * @param {LoggedEvent} last
  */
 async function canResumeAfter({ seq, json }) {
   const page = await (await send(`events?since_seq=${seq}&limit=1`)).text();
   // If retention has dropped the event, the stream itself reports what was missed.
-  return memberOf(page, "items") === `[${json}]` || memberOf(page, "gap") !== "";
-}
-
-/** @param {number} lookBack */
-async function startOfNewest(lookBack) {
-  /** @type {Status} */
-  const { log } = await call("/v1/status");
-  return Math.max(log.first_seq, log.last_seq + 1 - lookBack);
+  return elementsOf(memberOf(page, "items"))[0] === json || memberOf(page, "gap") !== "";
 }
 
 /**
- * Begins `lookBack` events before the end of the log. Reconnects, and resumes after the last event,
- * until the signal is aborted. Throws when the service refuses the request itself.
- * @param {{types: string[], lookBack: number, signal: AbortSignal}} request
+ * Begins at the Seq `from`, and after a lost connection resumes where it stopped. Returns if the log
+ * is no longer the one that had `newest` and the events since. Throws when the service refuses the
+ * request itself, or the signal is aborted.
+ * @param {{types: string[][], from: number, newest?: LoggedEvent, signal: AbortSignal}} request
  * @param {Listener} listener
  */
-export async function follow({ types, lookBack, signal }, listener) {
-  const query = new URLSearchParams(types.map((type) => ["type", type]));
-  /** @type {{seq: number, json: string} | undefined} */
-  let last;
+export async function follow({ types, from, newest, signal }, listener) {
   /** @param {Record<string, string>} fields */
   const take = ({ event, id, data }) => {
     if (event === "gap") listener.gap(JSON.parse(data));
     if (event || !id || !data) return;
-    last = { seq: Number(id), json: data };
-    listener.event(last.seq, last.json);
+    newest = { seq: Number(id), json: data };
+    from = newest.seq + 1;
+    listener.event(newest);
   };
-  while (!signal.aborted) {
+  for (let isFirst = true; ; isFirst = false) {
+    signal.throwIfAborted();
     try {
-      if (last && !(await canResumeAfter(last))) {
-        last = undefined;
-        listener.restart();
-      }
-      query.set("since_seq", String(last ? last.seq + 1 : await startOfNewest(lookBack)));
+      if (!isFirst && newest && !(await canResumeAfter(newest))) return;
+      const query = new URLSearchParams([...types, ["since_seq", String(from)]]);
       await readMessages(
         `/v1/events/stream?${query}`,
         signal,
@@ -101,10 +90,11 @@ export async function follow({ types, lookBack, signal }, listener) {
         take,
       );
     } catch (error) {
-      const status = error instanceof ApiError ? error.status : 0;
-      if (status >= 400 && status < 500 && !passingRefusals.includes(status)) throw error;
+      // The log ends before that Seq.
+      if (error instanceof ApiError && error.status === 409) return;
+      if (!isTemporary(error)) throw error;
     }
     listener.connection(false);
-    await new Promise((resolve) => setTimeout(resolve, retryMs));
+    await waitToRetry();
   }
 }

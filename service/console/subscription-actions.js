@@ -6,12 +6,21 @@ import { h } from "./dom.js";
 import { counted, nameOf } from "./format.js";
 import { field, input } from "./forms.js";
 import { progressOf } from "./progress.js";
+import { replay } from "./replay.js";
 import { showSecret } from "./secret.js";
-import { currentStatus, may, monitor } from "./status.js";
+import { may, monitor } from "./status.js";
 import { edit } from "./subscription-form.js";
 import { button, toast } from "./widgets.js";
 
-/** @import { Gap, Subscription } from "./types.js" */
+/** @import { Subscription } from "./types.js" */
+
+const hoursForOldSecret = {
+  "Not at all": 0,
+  "1 hour": 1,
+  "1 day": 24,
+  "7 days": 168,
+  "30 days": 720,
+};
 
 /** @param {Subscription} subscription */
 async function test({ id }) {
@@ -30,46 +39,29 @@ async function togglePause({ id, enabled }) {
 
 /** @param {Subscription} subscription */
 function rotate({ id }) {
+  const periods = Object.entries(hoursForOldSecret).map(([label, hours]) =>
+    h("option", { value: hours * 3_600_000 }, label),
+  );
   const content = [
-    h("p", {}, "The present secret stops being used at once, for waiting retries too."),
+    h("p", {}, "The new secret signs at once, for waiting retries too."),
     field(
       "New secret",
       input("secret"),
       "One that the receiver already knows, or empty to have one made.",
+    ),
+    field(
+      "Keep the old secret",
+      h("select", { name: "keep_old_ms" }, periods),
+      "For that long, each request has a signature by both secrets.",
     ),
   ];
   ask({ title: "Rotate the secret", content, verb: "Rotate" }, async (values) => {
     /** @type {{secret: string}} */
     const { secret } = await post(`subscriptions/${id}/rotate-secret`, {
       secret: values.secret || undefined,
+      keep_old_ms: Number(values.keep_old_ms),
     });
     showSecret(secret);
-  });
-}
-
-/** @param {Subscription} subscription */
-function replay({ id }) {
-  const { first_seq, last_seq } = currentStatus().log;
-  const kept = last_seq < first_seq ? "is empty" : `holds Seq ${first_seq} to ${last_seq}`;
-  const content = [
-    h("p", {}, `Sends the matching events of a range again, with the same IDs. The log ${kept}.`),
-    h(
-      "div",
-      { class: "pairs" },
-      field("From Seq", input("from", { type: "number", min: 1, required: true })),
-      field("To Seq", input("to", { type: "number", min: 1, placeholder: "The newest" })),
-    ),
-  ];
-  ask({ title: "Replay events", content, verb: "Replay" }, async ({ from, to }) => {
-    const range = { from_seq: Number(from), to_seq: to ? Number(to) : undefined };
-    /** @type {Gap & {gap?: Gap, events: number, count_is_complete: boolean}} */
-    const answer = await post(`subscriptions/${id}/replay`, range);
-    const { from_seq, to_seq, gap } = answer;
-    const count = `${answer.count_is_complete ? "" : "at least "}${answer.events}`;
-    if (from_seq > to_seq) throw new Error("The log holds no events in that range.");
-    const lost = gap ? ` Seq ${gap.from_seq} to ${gap.to_seq} had already left the log.` : "";
-    const text = `Replaying Seq ${from_seq} to ${to_seq}. Events to send: ${count}.${lost}`;
-    toast(text, gap ? "warn" : "good");
   });
 }
 

@@ -7,7 +7,7 @@ import { itemsIn, nameOf } from "./format.js";
 import { field, input, options } from "./forms.js";
 import { showSecret } from "./secret.js";
 import { may, roles } from "./status.js";
-import { button, toast } from "./widgets.js";
+import { actions, button, toast } from "./widgets.js";
 
 /** @import { Values } from "./forms.js" */
 /** @import { Subscription } from "./types.js" */
@@ -39,10 +39,16 @@ function headerRemovals(names) {
   return names.length > 0 && h("div", { class: "actions" }, boxes);
 }
 
-/** @param {Subscription} [present] */
-function rareFields(present) {
+/**
+ * @param {boolean} isPull
+ * @param {Subscription} [present]
+ */
+function rareFields(isPull, present) {
   const sources = textarea("match_sources", present?.match_sources.join("\n"));
-  const inFlight = input("max_in_flight", { type: "number", value: present?.max_in_flight ?? 16 });
+  const inFlight = input("max_in_flight", {
+    type: "number",
+    value: present?.max_in_flight ?? (isPull ? 10_000 : 16),
+  });
   const rate = input("max_per_second", { type: "number", value: present?.max_per_second ?? 0 });
   const kept = present?.header_names.length ? " Those that you do not name stay as they are." : "";
   return [
@@ -57,27 +63,32 @@ function rareFields(present) {
           present?.role,
         ),
       ),
-      field("Requests in flight", inFlight),
-      field("Requests a second", rate, "0 sets no limit."),
+      field(isPull ? "Events leased at once" : "Requests in flight", inFlight),
+      field(isPull ? "Events a second" : "Requests a second", rate, "0 sets no limit."),
       field("When full", select("when_full", ["refuse", "skip"], present?.when_full)),
       field("Format", select("format", ["envelope", "cloudevents"], present?.format)),
       // Changing it would need a new secret too.
-      !present && field("Signing", select("signing", ["olivares", "standard-webhooks"])),
+      !present && !isPull && field("Signing", select("signing", ["olivares", "standard-webhooks"])),
     ),
     field("Sources", sources, "One to a line. Empty means any source."),
-    present?.endpoint !== "" &&
+    !isPull &&
       field(
         "Headers",
         textarea("headers"),
         `Name: value, one to a line. They are never shown again.${kept}`,
       ),
     headerRemovals(present?.header_names ?? []),
-    !present && field("Your own secret", input("secret"), "Leave it empty to have one made."),
+    !present &&
+      !isPull &&
+      field("Your own secret", input("secret"), "Leave it empty to have one made."),
   ];
 }
 
-/** @param {Subscription} [present] */
-function fields(present) {
+/**
+ * @param {boolean} isPull
+ * @param {Subscription} [present]
+ */
+function fields(isPull, present) {
   const endpoint = input("endpoint", {
     type: "url",
     required: true,
@@ -89,15 +100,27 @@ function fields(present) {
     placeholder: "order.*, audit.recorded",
   });
   return [
-    field("Name", input("name", { value: present?.name })),
-    present?.endpoint !== "" &&
+    field(
+      "Name",
+      input("name", { value: present?.name, required: isPull, pattern: isPull && ".*\\S.*" }),
+      isPull ? "Consumers ask for its events by this name." : undefined,
+    ),
+    !isPull &&
       field("Endpoint", endpoint, "HTTPS on a public address, unless the service allows others."),
     field("Channels", types, "Names or patterns. Empty means all that its role may receive."),
+    isPull &&
+      !present &&
+      h(
+        "label",
+        {},
+        input("ordered", { type: "checkbox", checked: true }),
+        "Keep each subject's events in order",
+      ),
     h(
       "details",
       {},
       h("summary", {}, "More settings"),
-      h("div", { class: "form" }, rareFields(present)),
+      h("div", { class: "form" }, rareFields(isPull, present)),
     ),
   ];
 }
@@ -136,6 +159,7 @@ function settingsIn(values) {
     match_sources: itemsIn(values.match_sources, "\n"),
     max_in_flight: Number(values.max_in_flight),
     max_per_second: Number(values.max_per_second),
+    ordered: values.ordered ? true : undefined,
     headers: headersIn(values),
     secret: values.secret || undefined,
   };
@@ -164,28 +188,43 @@ async function save(opened, initial, values) {
   const changedByOthers = namesThatDiffer({ ...opened }, await call(path));
   const conflicts = edited.filter((name) => changedByOthers.includes(name));
   if (conflicts.length > 0) {
-    throw new Error(`Someone else has changed ${conflicts.join(", ")}. Cancel, and edit again.`);
+    // The form puts its label in place of the name.
+    throw new Error(`${conflicts[0]} was changed by someone else. Cancel, and edit again.`);
   }
   const body = Object.fromEntries(edited.map((name) => [name, settings[name]]));
   await send(path, { method: "PATCH", body });
 }
 
-function create() {
-  ask({ title: "New subscription", content: fields(), verb: "Create" }, async (values) => {
+function createWebhook() {
+  ask({ title: "New webhook", content: fields(false), verb: "Create" }, async (values) => {
     /** @type {{secret: string}} */
     const { secret } = await post("subscriptions", settingsIn(values));
     showSecret(secret);
   });
 }
 
-export function createButton() {
-  return may("editor") && button("New subscription", create, "primary");
+function createPull() {
+  ask({ title: "New pull subscription", content: fields(true), verb: "Create" }, async (values) => {
+    /** @type {Subscription} */
+    const { id } = await post("subscriptions", settingsIn(values));
+    location.hash = `#/subscriptions/${id}`;
+  });
+}
+
+export function createButtons() {
+  return (
+    may("editor") &&
+    actions(
+      button("New pull subscription", createPull),
+      button("New webhook", createWebhook, "primary"),
+    )
+  );
 }
 
 /** @param {Subscription} subscription */
 export function edit(subscription) {
   const title = `Edit ${nameOf(subscription)}`;
-  const content = fields(subscription);
+  const content = fields(subscription.endpoint === "", subscription);
   const more = /** @type {HTMLElement} */ (content.at(-1));
   ask({ title, content, verb: "Save" }, async (values, initial) => {
     await save(subscription, initial, values).catch((error) => {

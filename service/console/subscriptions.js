@@ -1,23 +1,26 @@
 // The list of subscriptions, and the page of one.
 
 import { call, listAll } from "./api.js";
+import { commandLine } from "./command-line.js";
 import { Deliveries } from "./deliveries.js";
 import { h } from "./dom.js";
 import { bytes, nameOf } from "./format.js";
 import { live } from "./live.js";
 import {
   deadLetterLink,
+  deniedLink,
   isWithheld,
   lastError,
   oldestAge,
   progressOf,
   stateBadge,
   subscriptionLink,
+  total,
   troubleNotices,
   withheldNotice,
 } from "./progress.js";
 import { allActions, quickActions } from "./subscription-actions.js";
-import { createButton } from "./subscription-form.js";
+import { createButtons } from "./subscription-form.js";
 import {
   actions,
   card,
@@ -52,6 +55,11 @@ function subscriptionTable(subscriptions) {
     ["State", stateBadge],
     ["Backlog", (row) => (isWithheld(row) ? muted("Hidden") : figure(row.backlog)), "number"],
     ["Dead letters", (row) => (isWithheld(row) ? muted("Hidden") : deadLetterLink(row)), "number"],
+    total(rows, "denied") > 0 && [
+      "Denied",
+      (row) => (isWithheld(row) ? muted("Hidden") : deniedLink(row)),
+      "number",
+    ],
     ["Actions", (row) => actions(quickActions(row, "small")), "controls"],
   ]);
 }
@@ -74,17 +82,23 @@ function summary(subscription) {
     Delivered: figure(progress.delivered),
     "Failed attempts": figure(progress.failed),
     "Dead letters": deadLetterLink(progress),
+    Denied: deniedLink(progress),
   });
+  const isPull = subscription.endpoint === "";
   const settings = facts({
     Channels: chips(subscription.event_types, "All"),
     Sources: chips(subscription.match_sources, "Any"),
     Role: subscription.role,
     Format: subscription.format,
-    Signing: subscription.endpoint !== "" && subscription.signing,
-    Headers: subscription.endpoint !== "" && chips(subscription.header_names, "None"),
-    Order: subscription.ordered && "by subject",
-    "Requests in flight": `up to ${subscription.max_in_flight}`,
-    "Requests a second": subscription.max_per_second > 0 && `up to ${subscription.max_per_second}`,
+    Signing: !isPull && subscription.signing,
+    "Old secret expires":
+      subscription.old_secret_until !== null && moment(subscription.old_secret_until),
+    Headers: !isPull && chips(subscription.header_names, "None"),
+    Order: isPull && (subscription.ordered ? "by subject" : "none"),
+    [isPull ? "Events leased at once" : "Requests in flight"]:
+      `up to ${subscription.max_in_flight}`,
+    [isPull ? "Events a second" : "Requests a second"]:
+      subscription.max_per_second > 0 && `up to ${subscription.max_per_second}`,
     "When full": subscription.when_full,
     Created: moment(subscription.created_at),
     "Last error": !isWithheld(subscription) && lastError(progress),
@@ -100,12 +114,19 @@ function summary(subscription) {
       ? withheldNotice("this subscription")
       : h("div", { class: "card figures" }, figures),
     card("Settings", settings, h("small", { class: "mono muted" }, subscription.id)),
+    isPull &&
+      h(
+        "p",
+        { class: "muted" },
+        "To consume it from a shell: ",
+        h("code", {}, commandLine("sub", "--name", subscription.name)),
+      ),
   ];
 }
 
 /** @param {Visit} visit */
 function subscriptionPage({ id, signal }) {
-  const deliveries = new Deliveries(["", "queued", "dead", "denied", "delivered"], id);
+  const deliveries = new Deliveries(["", "waiting", "queued", "dead", "denied", "delivered"], id);
   return [
     h("a", { class: "back", href: "#/subscriptions" }, "← All subscriptions"),
     live(signal, async (refresh) => {
@@ -123,7 +144,7 @@ export function subscriptionsPage(visit) {
     pageHeader(
       "Subscriptions",
       "Events go out as signed webhooks, or consumers pull them.",
-      createButton(),
+      createButtons(),
     ),
     live(visit.signal, async () =>
       h("div", { class: "card" }, subscriptionTable(await listAll("subscriptions"))),

@@ -1,191 +1,194 @@
-// The live tail of events.
+// The newest events, and each new one as it enters the log.
 
-import { show } from "./dialogs.js";
+import { call, isTemporary, waitToRetry } from "./api.js";
+import { commandLine } from "./command-line.js";
 import { h, render } from "./dom.js";
+import { eventTable, pageLink, searchNotices, searchProgress } from "./event-list.js";
+import { EventSearch, pageSize } from "./event-search.js";
 import { count, counted, itemsIn, messageOf } from "./format.js";
-import { input } from "./forms.js";
-import { jsonBlock, memberOf } from "./json-text.js";
-import { session } from "./session.js";
+import { monitor } from "./status.js";
 import { follow } from "./stream.js";
-import { actions, badge, button, emptyState, muted, notice, pageHeader, table } from "./widgets.js";
+import { badge, button, emptyState, muted, notice } from "./widgets.js";
 
-/** @import { Gap, Visit } from "./types.js" */
-/** @typedef {{seq: number, json: string, summary?: ReturnType<typeof summarise>}} Row */
+/** @import { Gap, LoggedEvent, Status, Visit } from "./types.js" */
 
-const mostRows = 200;
-/** How far back a filtered tail looks for its first rows. */
-const filteredLookBack = 10_000;
 const drawMs = 250;
-const previewLength = 200;
 const restartNotice =
   "The log no longer has the events that were shown, as after a restore from a backup. The list has started over.";
-
-/** @param {string} json */
-function summarise(json) {
-  /** @type {(name: string) => string} */
-  const text = (name) => JSON.parse(memberOf(json, name) || '""');
-  const preview = memberOf(json, "Payload", previewLength);
-  return { time: text("Time"), type: text("Type"), source: text("Source"), preview };
-}
-
-/** @param {string} time */
-function clock(time) {
-  const date = new Date(time);
-  const millis = String(date.getMilliseconds()).padStart(3, "0");
-  return h("time", { datetime: time, title: time }, `${date.toTimeString().slice(0, 8)}.${millis}`);
-}
-
-/** @param {Row[]} rows */
-function eventTable(rows) {
-  // Only events that get drawn are read, so a fast stream costs little.
-  const events = rows.map((row) => ({ ...row, ...(row.summary ??= summarise(row.json)) }));
-  /** @param {Row} row */
-  const opener = ({ seq, json }) =>
-    button(String(seq), () => show(`Event ${seq}`, jsonBlock(json)), "link covers-row");
-  return table(events.reverse(), (row) => row.seq, [
-    ["Seq", opener, "seq"],
-    ["Time", (row) => clock(row.time), "time"],
-    ["Channel", (row) => row.type, "channel"],
-    ["Source", (row) => row.source, "source"],
-    ["Payload", (row) => row.preview, "payload"],
-  ]);
-}
 
 class Tail {
   controls = h("div", { class: "actions" });
   list = h("div");
-  /** @type {Row[]} */
-  #rows = [];
+  #query;
+  #types;
+  /** Finds the first rows. The stream begins where it began. */
+  #search = new EventSearch();
   /**
-   * What is shown while paused.
-   * @type {{rows: Row[], received: number} | undefined}
+   * The newest events that the stream has brought since the rows last changed, oldest first.
+   * @type {LoggedEvent[]}
    */
-  #frozen;
+  #arrivals = [];
+  #arrivalCount = 0;
+  /** @type {LoggedEvent[]} */
+  #rows = [];
   /** @type {Gap | undefined} */
   #gap;
-  #state = badge("Connecting", "plain");
-  #refusal = "";
+  /** @type {boolean | undefined} */
+  #isConnected;
+  #isPaused = false;
+  #isPointedAt = false;
   #hasRestarted = false;
-  #received = 0;
+  #refusal = "";
   #timer = 0;
-  #isFiltered;
 
-  /** @param {boolean} isFiltered */
-  constructor(isFiltered) {
-    this.#isFiltered = isFiltered;
+  /** @param {URLSearchParams} query */
+  constructor(query) {
+    this.#query = query;
+    this.#types = itemsIn(query.get("type") ?? "").map((type) => ["type", type]);
+    this.list.onpointerenter = this.list.onpointerleave = ({ type }) => {
+      this.#isPointedAt = type === "pointerenter";
+      this.drawSoon();
+    };
+    this.list.addEventListener("focusout", () => this.drawSoon());
     this.#draw();
   }
 
-  /**
-   * @param {number} seq
-   * @param {string} json
-   */
-  event(seq, json) {
-    if (this.#rows.push({ seq, json }) > mostRows) this.#rows.shift();
-    this.#received += 1;
-    this.#drawSoon();
+  /** @param {AbortSignal} signal */
+  async run(signal) {
+    for (;;) {
+      const from = (await this.#lastSeq(signal)) + 1;
+      const criteria = new URLSearchParams([...this.#types, ["before_seq", String(from)]]);
+      await this.#search.run(criteria, signal, () => {
+        this.#rows = this.#search.events;
+        this.#draw();
+      });
+      await follow({ types: this.#types, from, newest: this.#rows.at(0), signal }, this);
+      this.#search = new EventSearch();
+      this.#rows = [];
+      this.#arrivals = [];
+      this.#arrivalCount = 0;
+      this.#gap = undefined;
+      this.#hasRestarted = true;
+      this.#draw();
+    }
+  }
+
+  /** @param {AbortSignal} signal */
+  async #lastSeq(signal) {
+    for (; ; await waitToRetry()) {
+      signal.throwIfAborted();
+      try {
+        return /** @type {Status} */ (await call("/v1/status")).log.last_seq;
+      } catch (error) {
+        if (!isTemporary(error)) throw error;
+        this.#search.trouble = messageOf(error);
+        this.#draw();
+      }
+    }
+  }
+
+  /** @param {LoggedEvent} event */
+  event(event) {
+    if (this.#arrivals.push(event) > pageSize) this.#arrivals.shift();
+    this.#arrivalCount += 1;
+    this.drawSoon();
   }
 
   /** @param {Gap} gap */
   gap(gap) {
     this.#gap = gap;
-    this.#drawSoon();
-  }
-
-  restart() {
-    this.#rows = [];
-    this.#received = 0;
-    this.#frozen = this.#gap = undefined;
-    this.#hasRestarted = true;
-    this.#draw();
+    this.drawSoon();
   }
 
   /** @param {boolean} isConnected */
   connection(isConnected) {
-    this.#state = isConnected ? badge("Live", "good") : badge("Reconnecting", "warn");
-    this.#drawSoon();
+    this.#isConnected = isConnected;
+    this.drawSoon();
   }
 
-  /** @param {unknown} error */
-  refused(error) {
-    this.#refusal = messageOf(error);
+  /** @param {string} reason */
+  refused(reason) {
+    this.#refusal = reason;
     this.#draw();
   }
 
-  #togglePause() {
-    this.#frozen = this.#frozen ? undefined : { rows: [...this.#rows], received: this.#received };
-    this.#draw();
-  }
-
-  #drawSoon() {
+  drawSoon() {
     this.#timer ||= setTimeout(() => this.#draw(), drawMs);
+  }
+
+  /** Rows stay in place under the pointer and the keyboard's focus, so that one can be opened. */
+  #isHeld() {
+    const isInUse = this.#isPointedAt || this.list.querySelector(":focus-visible") !== null;
+    return this.#isPaused || (isInUse && this.#rows.length > 0);
   }
 
   #draw() {
     clearTimeout(this.#timer);
     this.#timer = 0;
-    const frozen = this.#frozen;
+    if (!this.#isHeld() && this.#arrivalCount > 0) {
+      this.#rows = [...this.#arrivals.reverse(), ...this.#rows].slice(0, pageSize);
+      this.#arrivals = [];
+      this.#arrivalCount = 0;
+    }
+    const togglePause = () => {
+      this.#isPaused = !this.#isPaused;
+      this.#draw();
+    };
     render(
       this.controls,
-      !this.#refusal && [
-        frozen
-          ? badge(`Paused, ${count(this.#received - frozen.received)} new`, "plain")
-          : this.#state.cloneNode(true),
-        button(frozen ? "Resume" : "Pause", () => this.#togglePause()),
-      ],
+      !this.#refusal && [this.#state(), button(this.#isPaused ? "Resume" : "Pause", togglePause)],
     );
-    const gap = this.#gap;
-    render(this.list, [
-      this.#hasRestarted && notice(restartNotice, "warn"),
-      gap && notice(`Seq ${gap.from_seq} to ${gap.to_seq} had already left the log.`, "warn"),
-      this.#content(frozen?.rows ?? this.#rows),
-    ]);
+    render(this.list, this.#refusal ? notice(this.#refusal, "bad") : this.#content());
   }
 
-  /** @param {Row[]} rows */
-  #content(rows) {
-    if (this.#refusal) return notice(this.#refusal, "bad");
-    if (rows.length > 0) {
-      const summary = `The newest ${counted(rows.length, "event")} of ${count(this.#received)} read`;
-      return [eventTable(rows), h("footer", {}, muted(summary))];
+  #state() {
+    // A stream can stay open, and silent, while the service cannot reach its store.
+    if (monitor.trouble || this.#search.trouble || this.#isConnected === false) {
+      return badge("Reconnecting", "warn");
     }
-    if (this.#isFiltered) {
-      const scope = `None of the last ${count(filteredLookBack)} events matches. New ones appear here.`;
-      return emptyState("Waiting for a matching event", scope);
+    if (!this.#search.isDone) return badge("Searching", "plain");
+    if (!this.#isConnected) return badge("Connecting", "plain");
+    const waiting = `${count(this.#arrivalCount)} new`;
+    if (this.#isPaused) return badge(`Paused, ${waiting}`, "plain");
+    if (this.#arrivalCount === 0) return badge("Live", "good");
+    return badge(`Paused while you are in the list, ${waiting}`, "plain");
+  }
+
+  #content() {
+    const [search, rows, gap] = [this.#search, this.#rows, this.#gap];
+    const beforeOldest = (rows.at(-1)?.seq ?? 0) - 1;
+    const older =
+      rows.length === pageSize && pageLink("Older", this.#query, { seq: `${beforeOldest}` });
+    return [
+      this.#hasRestarted && notice(restartNotice, "warn"),
+      gap && notice(`Seq ${gap.from_seq} to ${gap.to_seq} had already left the log.`, "warn"),
+      searchNotices(search),
+      rows.length > 0 ? eventTable(rows) : search.isDone && this.#nothingYet(),
+      search.isDone
+        ? rows.length > 0 && h("footer", {}, muted(counted(rows.length, "event")), older)
+        : searchProgress(search),
+    ];
+  }
+
+  #nothingYet() {
+    const restricted = this.#search.page?.restricted;
+    if (this.#types.length === 0 && !restricted) {
+      const publish = `echo '{"order":1}' | ${commandLine("pub", "--type", "order.paid")}`;
+      const example = h("code", {}, publish);
+      return emptyState("Waiting for events", "With a key in BUSWAY_KEY, publish one:", example);
     }
-    const tenant = session.tenant && ` --tenant '${session.tenant.replaceAll("'", "'\\''")}'`;
-    const command = `busway pub --server ${location.origin}${tenant} --type order.paid`;
-    const example = h("code", {}, `echo '{"order":1}' | ${command}`);
-    return emptyState("Waiting for events", "With a key in BUSWAY_KEY, publish one:", example);
+    const title = restricted ? "No match that your key may read" : "Waiting for a matching event";
+    return emptyState(title, "The whole log was searched when this list was opened.");
   }
 }
 
-/** @param {Visit} visit */
-export function tailPage({ query, signal }) {
-  const types = itemsIn(query.get("type") ?? "");
-  const lookBack = types.length > 0 ? filteredLookBack : mostRows;
-  const tail = new Tail(types.length > 0);
-  follow({ types, lookBack, signal }, tail).catch((error) => tail.refused(error));
-
-  const filter = input("type", {
-    id: "channels",
-    type: "search",
-    value: types.join(", "),
-    placeholder: "Channels, such as order.*, audit.>",
-    "aria-label": "Channels",
-  });
-  /** @param {Event} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    location.hash = `#/events?${new URLSearchParams({ type: filter.value })}`;
-  };
-  const search = h(
-    "form",
-    { role: "search", onsubmit },
-    actions(filter, h("button", {}, "Filter")),
-  );
-  return [
-    pageHeader("Events", "The log as it grows, newest first. Open an event to see all of it."),
-    h("section", { class: "card tail" }, h("header", {}, search, tail.controls), tail.list),
-  ];
+/**
+ * @param {Visit} visit
+ * @param {(error: unknown) => string} explain
+ */
+export function liveTail({ query, signal }, explain) {
+  const tail = new Tail(query);
+  monitor.addEventListener("update", () => tail.drawSoon(), { signal });
+  tail.run(signal).catch((error) => tail.refused(explain(error)));
+  return [h("header", {}, h("h2", {}, "Newest events"), tail.controls), tail.list];
 }

@@ -9,6 +9,7 @@ export interface Progress {
   name: string;
   enabled: boolean;
   state: State;
+  failing_since: string | null;
   backlog: number;
   overflow_bytes: number;
   overflow_limit_bytes: number;
@@ -75,6 +76,7 @@ export interface Subscription {
   when_full: string;
   format: string;
   signing: string;
+  old_secret_until: string | null;
   created_at: string;
 }
 
@@ -84,13 +86,121 @@ export interface Delivery {
   event_id: string;
   event_type: string;
   event_seq: number;
-  status: "queued" | "delivered" | "dead" | "denied";
+  status:
+    | "waiting"
+    | "queued"
+    | "delivered"
+    | "dead"
+    | "denied"
+    | "filtered"
+    | "discarded"
+    | "skipped"
+    | "unknown";
   attempts: number;
   last_status: number;
   last_error: string;
   first_failure_at: string | null;
   last_attempt_at: string | null;
   next_attempt_at: string | null;
+}
+
+export interface Attempt {
+  at: string;
+  duration_ms: number;
+  status: number;
+  error: string;
+  /** For admins and owners only. */
+  reply?: string;
+}
+
+/** What became of an event in one subscription. */
+export interface Fate extends Delivery {
+  subscription_name: string;
+  /** 0 for the original delivery. */
+  replay: number;
+  history: Attempt[];
+}
+
+export interface Envelope {
+  ID: string;
+  Type: string;
+  Time: string;
+  Seq: number;
+  Source?: string;
+  Subject?: string;
+}
+
+/** An event is kept as text, since JSON.parse would change its payload. */
+export interface LoggedEvent {
+  seq: number;
+  json: string;
+}
+
+export interface EventPage extends List<Envelope> {
+  log: { first_seq: number; last_seq: number };
+  next_seq: number;
+  /** The key's role or a policy may hide events that match. */
+  restricted?: boolean;
+  unreadable_types?: string[];
+}
+
+export interface Group {
+  name: string;
+  tenant: string;
+  channels: string[];
+  members: number;
+  backlog: number;
+  oldest_age_seconds: number;
+  parked_keys: number;
+  parked_events: number;
+  dead_letters: number;
+  last_error: string;
+  exclusive: boolean;
+  ordered: boolean;
+  foreign: boolean;
+}
+
+export interface ParkedKey {
+  key: string;
+  events: number;
+  attempts: number;
+  last_error: string;
+  next_attempt_at: string | null;
+}
+
+export interface BusDeadLetter {
+  id: number;
+  subscriber: string;
+  reason: string;
+  attempts: number;
+  first_failure: string | null;
+  last_failure: string | null;
+  /** Absent when it cannot be read. */
+  event?: Envelope;
+}
+
+export interface JsonSchema {
+  $ref?: string;
+  type?: string | string[];
+  format?: string;
+  description?: string;
+  enum?: unknown[];
+  const?: unknown;
+  required?: string[];
+  properties?: Record<string, JsonSchema>;
+  items?: JsonSchema;
+  allOf?: JsonSchema[];
+  anyOf?: JsonSchema[];
+  oneOf?: JsonSchema[];
+}
+
+export interface PayloadField {
+  name: string;
+  types: string[];
+  required: boolean;
+  /** The values that the schema lists. */
+  values: string[];
+  description: string;
 }
 
 export interface Channel {
@@ -100,7 +210,7 @@ export interface Channel {
   stability: string;
   permission: string;
   least_role: Role;
-  schema: object;
+  schema: JsonSchema;
 }
 
 export interface Schema {
@@ -112,6 +222,10 @@ export interface Schema {
   compatibility: string;
   least_role: Role;
   durable: boolean;
+  json_schema: JsonSchema | null;
+  /** Both are empty unless the payload is a Protocol Buffers message. */
+  message: string;
+  descriptor_set: string;
 }
 
 export interface List<Item> {

@@ -147,13 +147,14 @@ export function facts(entries) {
 }
 
 /**
- * A column is its title, its cell, and the classes of both.
+ * A column is its title, its cell, and the classes of both. One that is false is left out.
  * @template Row
  * @param {Row[]} rows
  * @param {(row: Row) => string | number} keyOf
- * @param {[title: string, cell: (row: Row) => Child, style?: string][]} columns
+ * @param {([title: string, cell: (row: Row) => Child, style?: string] | false)[]} choices
  */
-export function table(rows, keyOf, columns) {
+export function table(rows, keyOf, choices) {
+  const columns = choices.filter((column) => column !== false);
   const titles = columns.map(([title, , style]) =>
     h("th", { scope: "col", class: style }, h("span", {}, title)),
   );
