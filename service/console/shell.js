@@ -43,9 +43,12 @@ function tenantField({ tenant, tenants }) {
     history.replaceState(null, "", `#/${currentRoute().page.name}`);
     session.begin(session.key, select.value);
     // Arrow keys choose at once, and must be able to go on through the list.
-    monitor.addEventListener("update", () => document.getElementById(select.id)?.focus(), {
-      once: true,
-    });
+    const refocus = () => {
+      if (!monitor.status) return;
+      monitor.removeEventListener("update", refocus);
+      document.getElementById(select.id)?.focus();
+    };
+    monitor.addEventListener("update", refocus, { signal: session.signal });
   };
   return field("Tenant", select);
 }

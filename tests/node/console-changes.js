@@ -12,13 +12,16 @@ import {
   excuse,
   fill,
   go,
+  link,
   main,
   page,
   press,
   publish,
   receiver,
+  rows,
   run,
   see,
+  seeToast,
   signIn,
   subscribe,
   takeSecret,
@@ -38,7 +41,8 @@ async function editSettings(path) {
   await api("PATCH", path, { event_types: ["order.*"], max_in_flight: 1 });
   await fill("Name", "invoices");
   await confirm("Save");
-  assert.deepEqual(changes.at(-1).postDataJSON(), { name: "invoices" });
+  const { name, max_in_flight } = await api("GET", path);
+  assert.deepEqual([name, max_in_flight], ["invoices", 1]);
 
   await main.getByRole("heading", { name: "invoices" }).waitFor();
   await openEditor();
@@ -51,7 +55,7 @@ async function editSettings(path) {
   await api("PATCH", path, { event_types: ["order.*", "user.*"] });
   await fill("Channels", "order.*, refund.*");
   await press("Save", dialog);
-  await see("Someone else has changed event_types", dialog);
+  await see("“Channels” was changed by someone else", dialog);
   await confirm("Cancel");
 }
 
@@ -104,7 +108,7 @@ async function doubleClick(control, effect) {
 
 async function actOnce() {
   const isIdle = () => main.locator("[aria-busy]").waitFor({ state: "detached" });
-  await doubleClick(button("Test"), () => see("was delivered").then(isIdle));
+  await doubleClick(button("Test"), () => seeToast("was delivered").then(isIdle));
   await doubleClick(button("Pause"), () => button("Resume").waitFor().then(isIdle));
   await page.keyboard.down("Enter");
   await button("Pause").waitFor().then(isIdle);
@@ -131,7 +135,7 @@ async function discardOnlyThoseCounted(id) {
   await publish("order.late", 3);
   await awaitDead(6);
   await confirm("Discard");
-  await see("Discarded 3 dead letters.");
+  await seeToast("Discarded 3 dead letters.");
   const { items } = await api("GET", "dead-letters");
   assert.deepEqual(
     items.map((item) => item.event_type),
@@ -155,23 +159,53 @@ async function change() {
   await discardOnlyThoseCounted(id);
 }
 
-async function ownEvents() {
-  const { id } = await api("POST", "subscriptions", { name: "jobs", ordered: true });
-  await signIn(adminKey);
-  await go("Events");
-  await press("1");
-  await see('"item": "tea"', dialog);
-  await confirm("Close");
-
+async function pullSubscription() {
   await go("Subscriptions");
-  await main.getByRole("link", { name: "jobs" }).click();
+  await press("New pull subscription");
+  await fill("Name", "jobs");
+  await confirm("Create");
   await see("by subject");
   await see("Pulled by consumers");
+  await see("--name jobs");
   assert.equal((await button("Test").count()) + (await button("Rotate secret").count()), 0);
   await openEditor();
-  await fill("Channels", "order");
+  await fill("Channels", "job.*");
+  await fill("Events leased at once", "0");
+  await press("Save", dialog);
+  await see("“Events leased at once” must be", dialog);
+  excuse(/status of 400/);
+  await fill("Events leased at once", "5");
   await confirm("Save");
-  assert.deepEqual((await api("GET", `subscriptions/${id}`)).event_types, ["order"]);
+  const [{ event_types, max_in_flight }] = (await api("GET", "subscriptions")).items;
+  assert.deepEqual([event_types, max_in_flight], [["job.*"], 5]);
+
+  const [{ id }] = (await publish("job.due")).results;
+  await press("Waiting");
+  await see(id, rows);
+  const { items } = await api("POST", "subscriptions/jobs/pull", {
+    wait_ms: 60_000,
+    lease_ms: 600_000,
+  });
+  await api("POST", "subscriptions/jobs/settle", { ack: [items[0].lease] });
+  await see("Nothing is waiting");
+  await press("Delivered");
+  await see("Acknowledged", rows.filter({ hasText: id }));
+}
+
+async function ownEvents() {
+  await signIn(adminKey);
+  await go("Events");
+  await link("1").click();
+  await see('"item": "tea"', main);
+
+  await go("Catalog");
+  await press("order");
+  await see("shop.Order", dialog);
+  const cells = await dialog.locator("td:nth-child(-n + 2)").allTextContents();
+  assert.deepEqual(cells, ["number", "int64", "item", "string"]);
+  await confirm("Close");
+
+  await pullSubscription();
 }
 
 await run({ change, ownEvents });

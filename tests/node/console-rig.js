@@ -1,14 +1,16 @@
 // The fixtures of the console's tests: a browser, a webhook receiver, and a TCP proxy to the
 // service.
 import { execFileSync } from "node:child_process";
+import { X509Certificate, createHash } from "node:crypto";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import http from "node:http";
 import net from "node:net";
 import { text } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
-const patienceMs = 20_000;
+const patienceMs = 60_000;
 
 export async function until(what, holds) {
   for (const deadline = Date.now() + patienceMs; !(await holds()); await pause(25)) {
@@ -21,13 +23,13 @@ async function listen(server) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-/** Answers with its `status`, and keeps what it accepted. */
+/** Answers with its `status` and `reply`, and keeps what it accepted. */
 export async function startReceiver() {
-  const receiver = { status: 200, accepted: [] };
+  const receiver = { status: 200, reply: "", accepted: [] };
   const server = http.createServer(async (request, response) => {
     const body = await text(request);
     if (receiver.status === 200) receiver.accepted.push({ headers: request.headers, body });
-    response.writeHead(receiver.status, { Connection: "close" }).end();
+    response.writeHead(receiver.status, { Connection: "close" }).end(receiver.reply);
   });
   return Object.assign(receiver, { url: await listen(server) });
 }
@@ -56,7 +58,7 @@ export async function startCable(service) {
     }
   });
   return {
-    url: await listen(server),
+    url: (await listen(server)).replace("http:", new URL(service).protocol),
     cut() {
       isCut = true;
       for (const socket of sockets) socket.destroy();
@@ -82,13 +84,44 @@ export function apiOf(service, key) {
   };
 }
 
-/** `problems` collects errors, policy violations, and requests to any other origin. */
-export async function startBrowser(origin) {
-  const browser = await chromium.launch({
-    executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
-    args: ["--disable-gpu", "--disable-quic"],
+function pathOf(program) {
+  return execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
+}
+
+/** Chromium accepts the certificate in that file, and no other that it does not already trust. */
+function launchChromium(certificate) {
+  const args = ["--disable-gpu", "--disable-quic"];
+  if (certificate) {
+    const { publicKey } = new X509Certificate(readFileSync(certificate));
+    const hash = createHash("sha256").update(publicKey.export({ type: "spki", format: "der" }));
+    args.push(`--ignore-certificate-errors-spki-list=${hash.digest("base64")}`);
+  }
+  return chromium.launch({ executablePath: pathOf("chromium"), args });
+}
+
+/** This channel drives an unmodified Firefox, by WebDriver BiDi. */
+async function launchFirefox() {
+  const browser = await firefox.launch({
+    channel: "moz-firefox",
+    executablePath: pathOf("firefox-esr"),
   });
-  const context = await browser.newContext({ baseURL: origin, colorScheme: "light" });
+  // Playwright sets the color scheme of each new context, by a command that Firefox ESR 153 lacks.
+  // No public option turns that off.
+  const session = browser._connection.toImpl(browser)._browserSession;
+  const send = session.send.bind(session);
+  session.send = async (command, parameters) =>
+    command === "emulation.setMediaFeaturesOverride" ? {} : send(command, parameters);
+  return browser;
+}
+
+/** `problems` collects errors, policy violations, and requests to any other origin. */
+export async function startBrowser(origin, options) {
+  const browser = await (options.firefox ? launchFirefox() : launchChromium(options.certificate));
+  // The zone is 5.5 hours ahead of UTC all year, so a time that is not converted shows.
+  const context = await browser.newContext({
+    baseURL: origin,
+    timezoneId: "Asia/Kolkata",
+  });
   context.setDefaultTimeout(patienceMs);
   const problems = [];
   context.on("weberror", (error) => problems.push(error.error().stack));

@@ -5,12 +5,13 @@ import { apiOf } from "./console-rig.js";
 import {
   adminKey,
   api,
-  button,
   cable,
   dialog,
   excuse,
   go,
+  link,
   main,
+  moreArguments,
   page,
   press,
   publish,
@@ -18,11 +19,12 @@ import {
   rows,
   run,
   see,
+  seeBadge,
   signIn,
   subscribe,
 } from "./console-steps.js";
 
-const restored = process.argv[5];
+const restored = moreArguments[0];
 const tenant = page.getByLabel("Tenant", { exact: true });
 const channels = () => rows.locator("td.channel").allTextContents();
 
@@ -55,15 +57,17 @@ async function dropLateAnswers() {
 async function forgetDeletedTenant() {
   await tenant.selectOption("acme");
   await go("Events");
-  await press("1");
-  await see("order.private", dialog);
+  await link("1").click();
+  await see("order.private", main);
   cable.cut();
   await api("DELETE", "/v1/tenants/acme");
   await api("POST", "/v1/tenants", { name: "acme" });
   await publish("order.fresh", 2, { tenant: "acme" });
   cable.mend();
-  await dialog.waitFor({ state: "detached" });
-  await button("2").waitFor();
+  await see("order.fresh", main);
+  assert.doesNotMatch(await page.content(), /order\.private/);
+  await go("Events");
+  await link("2").waitFor();
   assert.deepEqual(await channels(), ["order.fresh", "order.fresh"]);
   excuse(/net::ERR_/);
 }
@@ -71,21 +75,23 @@ async function forgetDeletedTenant() {
 async function startOverAfterRestore() {
   await tenant.selectOption("default");
   await publish("order.lost", 2);
-  await see("order.lost", rows.filter({ has: button("4", page) }));
+  await see("order.lost", rows.filter({ has: link("4", page) }));
+  await seeBadge("Live");
   cable.cut();
   // The restored log grows past the Seq that the tail has reached.
   await apiOf(restored, adminKey)("POST", "/v1/events", `{"Type":"order.new"}\n`.repeat(3));
   cable.mend(restored);
-  await button("5").waitFor();
+  await link("5").waitFor();
   assert.deepEqual(await channels(), [...Array(3).fill("order.new"), "backed.up", "backed.up"]);
   await see("restore from a backup", main);
 
   // The first service's log ends before that Seq.
+  await seeBadge("Live");
   cable.cut();
   cable.mend();
   await see("order.lost", rows);
   assert.deepEqual(await channels(), ["order.lost", "order.lost", "backed.up", "backed.up"]);
-  await see("Live", main);
+  await seeBadge("Live");
   excuse(/net::ERR_/);
 }
 

@@ -1,20 +1,38 @@
-// The steps that the console's stories share. It reads STORY SERVICE_URL ADMIN_KEY from the
-// command line, and starts the browser.
+// The steps that the console's stories share. It starts the browser, and reads the command line:
+// STORY SERVICE_URL ADMIN_KEY [MORE...] [--firefox] [--ca FILE --certificate FILE]
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { setDefaultCACertificates } from "node:tls";
+import { parseArgs } from "node:util";
 import { apiOf, startBrowser, startCable, startReceiver, until } from "./console-rig.js";
 
-const [story, service, adminKey] = process.argv.slice(2);
+const { positionals, values: options } = parseArgs({
+  allowPositionals: true,
+  options: {
+    firefox: { type: "boolean" },
+    ca: { type: "string" },
+    certificate: { type: "string" },
+  },
+});
+const [story, service, adminKey, ...moreArguments] = positionals;
+if (options.ca) setDefaultCACertificates([readFileSync(options.ca, "utf8")]);
 export const api = apiOf(service, adminKey);
 export const receiver = await startReceiver();
 export const cable = await startCable(service);
-const { browser, page, problems } = await startBrowser(cable.url);
-export { adminKey, page };
+const { browser, page, problems } = await startBrowser(cable.url, options);
+export { adminKey, moreArguments, page };
+export const isFirefox = options.firefox;
+const expectedFailures = [];
 
 export const main = page.getByRole("main");
 export const dialog = page.locator("dialog[open]");
 export const rows = main.locator("tbody tr");
 export const see = (text, scope = page) => scope.getByText(text).first().waitFor();
 export const button = (name, scope = main) => scope.getByRole("button", { name, exact: true });
+export const link = (name, scope = main) => scope.getByRole("link", { name, exact: true });
+export const region = (name) => main.getByRole("region", { name, exact: true });
+export const seeBadge = (text, scope = main) =>
+  scope.locator(".badge").getByText(text, { exact: true }).first().waitFor();
 export const press = (name, scope) => button(name, scope).first().click();
 export const fill = (label, text) => page.getByLabel(label, { exact: true }).fill(text);
 export const isFocused = (locator) =>
@@ -47,6 +65,32 @@ export async function confirm(verb) {
   await dialog.waitFor({ state: "detached" });
 }
 
+/** A toast leaves by itself, perhaps before a busy machine has let the test look. */
+function recordToasts() {
+  window.toasts = [];
+  new MutationObserver((changes) => {
+    const added = changes.flatMap(({ target, addedNodes }) =>
+      target.id === "toasts" ? [...addedNodes] : [],
+    );
+    window.toasts.push(...added.map((toast) => toast.textContent));
+  }).observe(document, { childList: true, subtree: true });
+}
+
+export async function seeToast(part) {
+  const isShown = () =>
+    page.evaluate((text) => window.toasts.some((toast) => toast.includes(text)), part);
+  await until(`a toast said "${part}"`, isShown);
+}
+
+export async function tabTo(locator) {
+  const isAfterFocus = (element) =>
+    document.activeElement.compareDocumentPosition(element) & Node.DOCUMENT_POSITION_FOLLOWING;
+  for (let presses = 0; !(await isFocused(locator)); ++presses) {
+    assert(presses < 60, `Tab does not reach ${locator}`);
+    await page.keyboard.press((await locator.evaluate(isAfterFocus)) ? "Tab" : "Shift+Tab");
+  }
+}
+
 export async function takeSecret() {
   const secret = await dialog.getByLabel("Secret", { exact: true }).inputValue();
   await confirm("Done");
@@ -54,22 +98,28 @@ export async function takeSecret() {
   return secret;
 }
 
-/** Chromium logs each failed request. These are the ones that a step provoked. */
+/**
+ * Chromium logs each failed request. This names those that a step provokes. It holds for the rest
+ * of the story, because the log of a request can come at any time after the step.
+ */
 export function excuse(failure) {
-  const others = problems.filter((problem) => !failure.test(problem));
-  assert.deepEqual(others, []);
-  problems.length = 0;
+  expectedFailures.push(failure);
 }
 
 /** Runs the story that the command line names. */
 export async function run(stories) {
   try {
+    await page.addInitScript(recordToasts);
     const response = await page.goto("/");
     const policy = response.headers()["content-security-policy"];
     assert.match(policy, /^default-src 'none'; .*require-trusted-types-for/);
     assert.doesNotMatch(policy, /unsafe/);
     await stories[story]();
-    assert.deepEqual(problems, []);
+    const isExpected = (problem) => expectedFailures.some((failure) => failure.test(problem));
+    assert.deepEqual(
+      problems.filter((problem) => !isExpected(problem)),
+      [],
+    );
     console.log("passed");
   } catch (error) {
     console.error(problems, await page.locator("body").innerText());

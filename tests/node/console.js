@@ -1,4 +1,4 @@
-// Usage: console.js STORY SERVICE_URL ADMIN_KEY. Uses the console in Chromium, as a person would.
+// Usage: console.js STORY SERVICE_URL ADMIN_KEY. Uses the console in a browser, as a person would.
 import assert from "node:assert/strict";
 import { until } from "./console-rig.js";
 import {
@@ -12,17 +12,23 @@ import {
   excuse,
   fill,
   go,
+  isFirefox,
   isFocused,
+  link,
   main,
   page,
   press,
   publish,
   receiver,
+  region,
   rows,
   run,
   see,
+  seeBadge,
+  seeToast,
   signIn,
   subscribe,
+  tabTo,
   takeSecret,
 } from "./console-steps.js";
 import { verify } from "./verify-webhook.js";
@@ -30,25 +36,18 @@ import { verify } from "./verify-webhook.js";
 const hostile = `<img src=/x onerror=alert(1)><script>alert(1)</script>`;
 const payload = `{"z":9007199254740993,"10":1.50,"2":[],"note":"${hostile} \\"}, \\\\"}`;
 
-async function tabTo(locator) {
-  for (let presses = 0; !(await isFocused(locator)); ++presses) {
-    assert(presses < 30, `Tab does not reach ${locator}`);
-    await page.keyboard.press("Tab");
-  }
-}
-
 function assertSigned(secret, { headers, body }) {
   assert(verify(secret, headers["x-olivares-signature"], body));
 }
 
 async function createSubscription() {
   await go("Subscriptions");
-  await press("New subscription");
+  await press("New webhook");
   await fill("Name", "billing");
   await fill("Endpoint", receiver.url);
   await fill("Channels", "order..paid");
   await press("Create", dialog);
-  await see("event_types", dialog.getByRole("alert"));
+  await see("“Channels”: the pattern", dialog.getByRole("alert"));
   excuse(/status of 400/);
   await fill("Channels", "order.*");
   await dialog.getByText("More settings").click();
@@ -60,21 +59,25 @@ async function createSubscription() {
 async function failAndRedrive(secret) {
   receiver.status = 500;
   await press("Test");
-  await see(/The test event failed.*500/);
+  await seeToast("The test event failed: the endpoint answered 500");
   await publish("order.paid", 4, { body: payload });
   await awaitDead(4);
   await go("Dead letters");
   const letters = main.getByRole("region", { name: "Letters" }).locator("tbody tr");
   await letters.nth(3).waitFor();
+  await see(/^4$/, region("By subscription"));
+  await seeBadge("None delivered");
   assert.match(await letters.first().innerText(), /billing\s.*500.*\s3\s/s);
   await press("order.paid");
   await see('"z": 9007199254740993', dialog);
+  assert.equal(await dialog.locator("tbody tr").count(), 3);
   await confirm("Close");
 
   await press("Discard", letters.filter({ hasText: "Seq 4" }));
   await see("Discard 1 dead letter?");
   await confirm("Discard");
   await letters.nth(3).waitFor({ state: "detached" });
+  await see(/^3$/, region("By subscription"));
   receiver.status = 200;
   await press("Redrive", letters.first());
   await until("one arrived", () => receiver.accepted.length === 1);
@@ -101,6 +104,8 @@ async function manageSubscription() {
   const secret = await takeSecret();
   await press("Replay");
   await fill("From Seq", "4");
+  await press("Count", dialog);
+  await see("Replay 1 event?", dialog);
   await confirm("Replay");
   await until("the replay arrived", () => receiver.accepted.length === 4);
   assertSigned(secret, receiver.accepted[3]);
@@ -130,18 +135,27 @@ async function recover() {
 async function readHostileEvent() {
   await publish("order.paid", 1, { source: hostile, body: payload });
   await see(hostile, rows);
-  await tabTo(button("1"));
+  await tabTo(link("1"));
+  await publish("order.paid");
+  await seeBadge("Paused while you are in the list, 1 new");
   await page.keyboard.press("Enter");
-  const shown = await dialog.locator("pre").textContent();
+  const shown = await region("Event").locator("pre").textContent();
   assert(
     shown.replace(/\n */g, "").replaceAll('": ', '":').endsWith(`"Payload":${payload}}`),
     shown,
   );
-  assert.equal(await page.locator("main img, dialog img, body script").count(), 0);
-  await page.keyboard.press("Escape");
-  await publish("order.paid");
+  assert.equal(await page.locator("main img, body script").count(), 0);
+  await page.goBack();
   await rows.nth(1).waitFor();
-  assert(await isFocused(button("1")), "focus comes back from a dialog, and outlasts new rows");
+}
+
+async function clickUnderTraffic() {
+  await rows.nth(4).hover();
+  await publish("order.paid", 500);
+  await seeBadge("Paused while you are in the list, 500 new");
+  await page.mouse.down();
+  await page.mouse.up();
+  await main.getByRole("heading", { name: "Event 10002" }).waitFor();
 }
 
 async function filterAndReconnect() {
@@ -155,21 +169,50 @@ async function filterAndReconnect() {
   await publish("user.joined");
   await rows.first().waitFor();
   cable.cut();
-  await see("Reconnecting");
+  await seeBadge("Reconnecting");
   await see("The service cannot be reached");
   await publish("order.paid");
   await publish("user.left", 2);
   cable.mend();
-  await button("6").waitFor();
-  assert.deepEqual(await rows.getByRole("button").allTextContents(), ["6", "5", "3"]);
+  await link("6").waitFor();
+  assert.deepEqual(await rows.getByRole("link").allTextContents(), ["6", "5", "3"]);
   await page.getByRole("alert").waitFor({ state: "detached" });
   excuse(/net::ERR_/);
+}
+
+async function searchCatalog() {
+  const line = { properties: { sku: { type: "string", description: hostile } }, required: ["sku"] };
+  const properties = {
+    lines: { type: "array", items: { $ref: "#/$defs/line" } },
+    parent: { $ref: "#" },
+  };
+  await api("POST", "schemas", {
+    type: "order.sent",
+    json_schema: { type: "object", properties, $defs: { line } },
+  });
+  await go("Catalog");
+  for (const [search, channel, cells] of [
+    ["SKU", "order.sent", ["lines[].sku", "string", "yes", hostile]],
+    [
+      "costmicro model",
+      "cost.sampled",
+      ["SessionRef", "string", "no", "The session that used it."],
+    ],
+  ]) {
+    await fill("Search the catalog", search);
+    await see("No channel matches");
+    assert.deepEqual(await rows.getByRole("button").allTextContents(), [channel]);
+    await press(channel);
+    const row = dialog.locator("tbody tr").filter({ hasText: cells[0] });
+    await row.waitFor();
+    assert.deepEqual(await row.locator("td").allTextContents(), cells);
+    await confirm("Close");
+  }
 }
 
 async function watch() {
   await signIn(adminKey);
   await see("No subscriptions yet");
-  await page.keyboard.press("Shift+Tab");
   await tabTo(page.getByRole("link", { name: "Events" }));
   await page.keyboard.press("Enter");
   await see("Waiting for events");
@@ -178,29 +221,22 @@ async function watch() {
 
   await subscribe({ name: hostile, enabled: false });
   await go("Events");
-  await button("6").waitFor();
+  await link("4").waitFor();
+  await seeBadge("Live");
   await press("Pause");
   await publish("order.paid", 10_000);
   await see("Paused, 10,000 new");
   assert.equal(await rows.count(), 6);
   await press("Resume");
   await see("10006", rows.first());
-  assert.equal(await rows.count(), 200);
+  assert.equal(await rows.count(), 100);
+  await clickUnderTraffic();
 
   await go("Overview");
-  await rows.filter({ hasText: hostile }).filter({ hasText: "10,000" }).waitFor();
+  await rows.filter({ hasText: hostile }).filter({ hasText: "10,500" }).waitFor();
   await see(/peak [1-9]/, main.getByRole("region", { name: "Events in" }));
   await see("peak 0", main.getByRole("region", { name: "Deliveries out" }));
-  await api("POST", "schemas", `{"type":"order.sent","json_schema":{"type":"object"}}`);
-  await go("Catalog");
-  for (const [channel, part] of [
-    ["order.sent", '"type": "object"'],
-    ["cost.sampled", "CostSample"],
-  ]) {
-    await press(channel);
-    await see(part, dialog);
-    await confirm("Close");
-  }
+  await searchCatalog();
 }
 
 async function switchTenantAndDiscard() {
@@ -220,19 +256,24 @@ async function switchTenantAndDiscard() {
   await dialog.waitFor({ state: "detached" });
   await press("Discard all");
   await confirm("Discard");
-  await see("Discarded 110 dead letters.");
+  await seeToast("Discarded 110 dead letters.");
   await see("No dead letters");
 }
 
 async function checkLooks() {
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
-  await page.emulateMedia({ colorScheme: "dark" });
-  assert.notEqual(await background(), light);
-  await page.getByLabel("Theme").selectOption("Light");
+  await page.getByLabel("Theme").selectOption("Dark");
   await page.reload();
   await see("No dead letters");
+  const dark = await background();
+  assert.notEqual(dark, light);
+  await page.getByLabel("Theme").selectOption("System");
   assert.equal(await background(), light);
+  if (!isFirefox) {
+    await page.emulateMedia({ colorScheme: "dark" });
+    assert.equal(await background(), dark);
+  }
   await page.setViewportSize({ width: 375, height: 700 });
   for (const [name, part] of [
     ["Overview", "partner"],

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "tests/common/certificates.h"
 #include "tests/common/shop_schema.h"
 #include "tests/service/site.h"
 
@@ -28,6 +29,31 @@ SERVICE_TEST("the console offers a key only what its role and tenant allow") {
 
 TEST_CASE("single node: the console changes only what was edited, counted or clicked") {
   check_in_browser(Mode::single_node, "change", "console-changes.js");
+}
+
+TEST_CASE("single node: the console searches the whole log, and shows an event's fate") {
+  check_in_browser(Mode::single_node, "history", "console-history.js");
+}
+
+TEST_CASE("single node: the console says what is failing, hidden or out of reach") {
+  check_in_browser(Mode::single_node, "trouble", "console-trouble.js");
+}
+
+TEST_CASE("single node: the console works by keyboard alone, over HTTPS") {
+  TestAuthority authority;
+  const TestAuthority::Issued issued = authority.issue("console", "IP:127.0.0.1");
+  const Site site(Mode::single_node, {"--tls-cert", issued.certificate, "--tls-key", issued.key});
+  const std::string url = "https://127.0.0.1:" + std::to_string(site.nodes[0].port);
+  CHECK(output_of(node("console-keyboard.js",
+                       {"keyboard", url, rig::admin_key, "--ca", authority.certificate(),
+                        "--certificate", issued.certificate})) == "passed\n");
+}
+
+TEST_CASE("nats: the console releases a group's parked keys, and redrives its dead letters") {
+  const Site site(Mode::nats);
+  CHECK(output_of(node("console-bus.js", {"bus", site.url(), rig::admin_key,
+                                          built("busway_test_member"), site.server->address()})) ==
+        "passed\n");
 }
 
 TEST_CASE("single node: the console shows a Protocol Buffers payload and a pull subscription") {
