@@ -49,7 +49,9 @@ function deadLettersOf({ dead_letters }) {
 /** @param {Group[]} groups */
 function groupTable(groups) {
   if (groups.length === 0) {
-    return emptyState("No consumer groups", "A subscriber with a name makes one.");
+    return currentStatus().mode === "nats"
+      ? emptyState("No consumer groups", "A subscriber with a name makes one.")
+      : emptyState("None to list", "The groups of a bus in process are not listed.");
   }
   return table(groups, (row) => row.name, [
     ["Group", (row) => groupLink(row.name), "lead"],
@@ -101,7 +103,7 @@ function groupPage(name, signal) {
       const group = groups.find((each) => each.name === name);
       return [
         // Dead letters outlast a group, and the relay has some without being one.
-        group ? summary(group) : pageHeader(name, "The bus has no consumer group of this name."),
+        group ? summary(group) : pageHeader(name, "The bus lists no consumer group of this name."),
         group && !group.foreign && (await parkedKeys.view(group, refresh)),
         await deadLetters.view(refresh),
       ];

@@ -54,7 +54,7 @@ function shortfall(subscriptions, choice, listed) {
   if (counted <= listed || !isComparable) return "";
   const reasons = [
     !may("owner") && hidden,
-    choice === "waiting" && "Events in the overflow, and those of a replay, are not listed.",
+    choice === "waiting" && "Events that have moved to the overflow are not listed.",
   ].filter(Boolean);
   return [`The latest count was ${count(counted)}.`, ...reasons].join(" ");
 }
@@ -119,12 +119,24 @@ export class Deliveries {
    * @param {() => unknown} refresh Called when the user chooses another status or page.
    */
   async view(title, subscriptions, refresh) {
-    const page = await this.#pager.load((cursor) => {
-      const query = { subscription: this.#subscription, status: this.status, cursor };
-      return call(`deliveries?${new URLSearchParams({ ...query, limit: String(pageSize) })}`);
-    });
+    const page = await this.#pager.load((cursor) => this.#read(cursor));
     const content = [this.#content(page, subscriptions), this.#pager.controls(page, refresh)];
     return card(title, content, this.#tabs(refresh));
+  }
+
+  /**
+   * @param {string} cursor
+   * @returns {Promise<List<Delivery>>}
+   */
+  async #read(cursor) {
+    const query = { subscription: this.#subscription, status: this.status, cursor };
+    /** @type {List<Delivery>} */
+    const page = await call(
+      `deliveries?${new URLSearchParams({ ...query, limit: `${pageSize}` })}`,
+    );
+    // A search for waiting deliveries can run out of time before it finds one.
+    const goesOn = page.items.length === 0 && page.has_more && query.status === this.status;
+    return goesOn ? this.#read(page.cursor) : page;
   }
 
   /**
@@ -141,7 +153,6 @@ export class Deliveries {
         list,
       ];
     }
-    if (has_more) return emptyState("None found so far", "Next searches more of the log.");
     return caveat ? emptyState("None to list", caveat) : emptyState(...emptyStates[this.status]);
   }
 

@@ -42,15 +42,17 @@ function nothingFound({ page }, query) {
  */
 function results(search, query) {
   const { isDone, hasMore } = search;
-  const isForward = query.has("after");
-  const events = isForward ? search.events.toReversed() : search.events;
-  const position = Number(query.get("after") ?? query.get("seq"));
-  const newest = events.at(0)?.seq ?? position;
-  const beforeOldest = isForward ? position : (events.at(-1)?.seq ?? 0) - 1;
+  const events = search.events.toSorted((a, b) => b.seq - a.seq);
+  const [seq, after] = [query.get("seq"), query.get("after")];
+  // The service looks for an ID from the oldest event onward.
+  const isForward = after !== null || query.has("id");
+  const newest = events.at(0)?.seq ?? Number(seq);
+  const hasNewer = isForward ? hasMore : seq !== null && newest < (search.page?.log.last_seq ?? 0);
+  const older = isForward ? after : hasMore && String((events.at(-1)?.seq ?? 0) - 1);
   const links = actions(
-    (isForward || query.has("seq")) && pageLink("Newest", query),
-    (isForward ? hasMore : query.has("seq")) && pageLink("Newer", query, { after: `${newest}` }),
-    (isForward || hasMore) && pageLink("Older", query, { seq: `${beforeOldest}` }),
+    (seq ?? after) && pageLink("Newest", query),
+    hasNewer && pageLink("Newer", query, { after: String(newest) }),
+    older && pageLink("Older", query, { seq: older }),
   );
   return [
     searchNotices(search),

@@ -12,6 +12,7 @@ import {
   excuse,
   fill,
   go,
+  isFirefox,
   link,
   main,
   page,
@@ -95,11 +96,17 @@ async function keepSecret() {
 /** The second click comes when the first has had its effect, as it does on a quick service. */
 async function doubleClick(control, effect) {
   const before = changes.length;
-  await control.hover();
-  for (const clickCount of [1, 2]) {
-    await page.mouse.down({ clickCount });
-    await page.mouse.up({ clickCount });
+  if (isFirefox) {
+    // WebDriver BiDi cannot say which click of a series one is, so both are sent together.
+    await control.dblclick();
     await effect();
+  } else {
+    await control.hover();
+    for (const clickCount of [1, 2]) {
+      await page.mouse.down({ clickCount });
+      await page.mouse.up({ clickCount });
+      await effect();
+    }
   }
   // Any request that the second click made has started before this one ends.
   await page.evaluate(() => fetch("/healthz").then((response) => response.text()));
