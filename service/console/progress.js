@@ -94,11 +94,11 @@ export function stateBadge(progress) {
   if (full) return badge("Full", "bad");
   if (isWithheld({ id })) return badge("Enabled", "plain");
   // The API calls these active too, since the service is still making attempts.
-  if (delivered === 0 && (dead > 0 || (failed > 0 && retrying === 0)))
-    return badge("None delivered", "bad");
+  if (delivered === 0 && dead > 0) return badge("None delivered", "bad");
   if (retrying > 0) return badge("Retrying", "warn");
   if (dead > 0) return badge("Has dead letters", "warn");
   if (delivered === 0 && denied > 0) return badge("All denied", "warn");
+  if (delivered === 0 && failed > 0) return badge("None delivered", "bad");
   if (progress.backlog > 0 && progress.oldest_age_seconds > behindSeconds)
     return badge("Behind", "warn");
   return badge("Active", "good");
