@@ -132,7 +132,7 @@ export class BusDeadLetters {
    * @returns {Promise<List<Letter>>}
    */
   async #read(cursor) {
-    const query = new URLSearchParams({ group: this.#group, cursor });
+    const query = new URLSearchParams({ group: this.#group, cursor, limit: "50" });
     const answer = await (await send(`/v1/bus/dead-letters?${query}`)).text();
     /** @type {List<BusDeadLetter>} */
     const page = JSON.parse(answer);

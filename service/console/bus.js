@@ -37,8 +37,8 @@ function membersOf({ foreign, members }) {
 }
 
 /** @param {Group} group */
-function oldestOf({ backlog, oldest_age_seconds }) {
-  return backlog > 0 ? duration(oldest_age_seconds) : muted("–");
+function oldestOf({ oldest, oldest_age_seconds }) {
+  return oldest ? duration(oldest_age_seconds) : muted("–");
 }
 
 /** @param {Group} group */

@@ -77,7 +77,7 @@ function deliveryTable(deliveries, subscriptions, isMixed) {
     button(row.event_type, () => showDelivery(row), "link mono"),
     h(
       "small",
-      { class: "clip muted", title: row.event_id },
+      { class: "clip muted event-id", title: row.event_id },
       `Seq ${row.event_seq} · ${row.event_id}`,
     ),
   ];

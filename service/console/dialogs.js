@@ -40,7 +40,15 @@ export function closeDialogs() {
  * @param {Child} content
  */
 export function show(title, content) {
-  openDialog(title, (close) => [content, h("footer", {}, button("Close", close))], "wide");
+  const dialog = openDialog(
+    title,
+    (close) => [content, h("footer", {}, button("Close", close))],
+    "wide",
+  );
+  // The first control may be far down, and its focus would scroll the title out of view.
+  const heading = /** @type {HTMLElement} */ (dialog.firstElementChild);
+  heading.tabIndex = -1;
+  heading.focus();
 }
 
 /**

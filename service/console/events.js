@@ -57,6 +57,6 @@ export function eventsPage(visit) {
   return [
     pageHeader("Events", "The log, newest first. Open an event to see what became of it."),
     h("search", { class: "card" }, criteria),
-    h("section", { class: "card events" }, list),
+    h("section", { class: "card log" }, list),
   ];
 }

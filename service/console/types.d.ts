@@ -150,6 +150,8 @@ export interface Group {
   channels: string[];
   members: number;
   backlog: number;
+  /** Null if nothing waits, or only parked events do. */
+  oldest: string | null;
   oldest_age_seconds: number;
   parked_keys: number;
   parked_events: number;

@@ -169,7 +169,9 @@ async function history() {
   await api("POST", "policies", { subscription: outsider.id });
   Object.assign(receiver, { status: 422, reply });
   await api("POST", "/v1/events", order);
-  await publish("page.viewed", 10_100);
+  await publish("page.viewed", 10_000);
+  // The newest page is too large for one answer.
+  await publish("page.viewed", 100, { body: `"${"x".repeat(12_000)}"` });
   await awaitDead(1);
   await signIn(adminKey);
   await turnPages();

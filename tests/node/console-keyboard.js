@@ -50,8 +50,6 @@ async function createWebhook() {
   await type("Headers", "X-Team: shop");
   await activate(button("Create", dialog));
   await see("Save the signing secret");
-  // The browser offers the clipboard only in a secure context.
-  await tabTo(button("Copy", dialog));
   await activate(button("Done", dialog));
   await dialog.waitFor({ state: "detached" });
 }

@@ -34,11 +34,17 @@ export const region = (name) => main.getByRole("region", { name, exact: true });
 export const seeBadge = (text, scope = main) =>
   scope.locator(".badge").getByText(text, { exact: true }).first().waitFor();
 export const press = (name, scope) => button(name, scope).first().click();
-export const fill = (label, text) => page.getByLabel(label, { exact: true }).fill(text);
 export const isFocused = (locator) =>
   locator.evaluate((element) => element === document.activeElement);
 export const subscribe = (settings, tenant) =>
   api("POST", "subscriptions", { endpoint: receiver.url, ...settings }, tenant);
+
+export async function fill(label, text) {
+  const field = page.getByLabel(label, { exact: true });
+  // In Firefox, Playwright would append to what a number field holds.
+  if (isFirefox) await field.clear();
+  await field.fill(text);
+}
 
 export function publish(type, count = 1, { source = "shop", body = "{}", tenant } = {}) {
   const line = `{"Type":"${type}","Source":"${source}","Payload":${body}}\n`;

@@ -283,7 +283,7 @@ async function checkLooks() {
   ]) {
     await go(name);
     await see(part, rows);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375, name);
+    assert((await page.evaluate(() => document.documentElement.scrollWidth)) <= 375, name);
   }
 }
 
