@@ -7,7 +7,7 @@ import { count } from "./format.js";
 import { Pager } from "./pager.js";
 import { isWithheld, progressOf, subscriptionLink, total } from "./progress.js";
 import { may } from "./status.js";
-import { button, card, emptyState, moment, notice, table } from "./widgets.js";
+import { button, card, due, emptyState, moment, notice, table } from "./widgets.js";
 
 /** @import { Delivery, List, Subscription } from "./types.js" */
 /** @typedef {"" | "waiting" | "queued" | "dead" | "denied" | "delivered"} Choice Empty means all but waiting. */
@@ -84,8 +84,7 @@ function deliveryTable(deliveries, subscriptions, isMixed) {
   /** @param {Delivery} row */
   const timing = (row) => [
     moment(row.last_attempt_at),
-    row.next_attempt_at &&
-      h("small", { class: "clip muted" }, "next ", moment(row.next_attempt_at)),
+    row.next_attempt_at && h("small", { class: "clip muted" }, "next ", due(row.next_attempt_at)),
   ];
   return table(rows, (row) => `${row.id} ${row.status}`, [
     ["Event", event, "lead"],

@@ -5,10 +5,9 @@ import { attemptList } from "./attempts.js";
 import { ask, show } from "./dialogs.js";
 import { h } from "./dom.js";
 import { readEvent } from "./event-search.js";
-import { fromNow } from "./format.js";
 import { jsonBlock } from "./json-text.js";
 import { may, monitor } from "./status.js";
-import { actions, badge, button, facts, moment, notice, toast } from "./widgets.js";
+import { actions, badge, button, due, facts, moment, notice, toast } from "./widgets.js";
 
 /** @import { Delivery, Fate, List, Subscription } from "./types.js" */
 /** @import { Tone } from "./widgets.js" */
@@ -47,7 +46,7 @@ export function statusBadge({ status, attempts }) {
 
 /** @param {Delivery} delivery */
 export function statusMeaning({ status, next_attempt_at, last_error }) {
-  if (next_attempt_at) return `Next attempt: ${fromNow(next_attempt_at)}`;
+  if (next_attempt_at) return ["Next attempt ", due(next_attempt_at)];
   return statuses[status].meaning ?? (status === "dead" && last_error);
 }
 
@@ -87,7 +86,7 @@ export async function showDelivery(listed) {
       "Last outcome": outcomeOf(delivery),
       "First failure": moment(delivery.first_failure_at),
       "Last attempt": moment(delivery.last_attempt_at),
-      "Next attempt": moment(delivery.next_attempt_at),
+      "Next attempt": due(delivery.next_attempt_at),
       "Delivery ID": h("span", { class: "mono" }, delivery.id),
       "Event ID": h("span", { class: "mono" }, delivery.event_id),
       "Other subscriptions": Boolean(fate) && eventPage,

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { localTime } from "./format.js";
 import { memberOf } from "./json-text.js";
-import { muted, notice, table } from "./widgets.js";
+import { notice, table } from "./widgets.js";
 
 /** @import { EventSearch } from "./event-search.js" */
 /** @import { EventPage, LoggedEvent } from "./types.js" */
@@ -63,8 +63,10 @@ export function searchNotices({ page, trouble }) {
 
 /** @param {EventSearch} search */
 export function searchProgress({ page }) {
-  const position = page && ` It has reached Seq ${page.next_seq}. ${logRange(page.log)}`;
-  return h("p", { class: "loading", role: "status" }, muted(["The search is not over.", position]));
+  const text = page
+    ? `Searching, now at Seq ${page.next_seq}. ${logRange(page.log)}`
+    : "Searching…";
+  return h("p", { class: "loading muted", role: "status" }, text);
 }
 
 /**

@@ -69,7 +69,7 @@ function fateOf(fate, subscription) {
  */
 function fateList(fates, subscriptions) {
   if (fates.length === 0) {
-    return emptyState("No deliveries to list", "There is no subscription that your key may see.");
+    return emptyState("No deliveries", "The tenant has no subscriptions.");
   }
   const byId = new Map(subscriptions.map((each) => [each.id, each]));
   const items = fates

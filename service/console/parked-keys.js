@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { count, counted } from "./format.js";
 import { Pager } from "./pager.js";
 import { monitor } from "./status.js";
-import { actions, button, card, emptyState, moment, muted, table, toast } from "./widgets.js";
+import { actions, button, card, due, emptyState, muted, table, toast } from "./widgets.js";
 
 /** @import { Group, ParkedKey } from "./types.js" */
 
@@ -57,7 +57,7 @@ function keyTable(group, keys) {
     ["Last error", (row) => row.last_error, "prose"],
     ["Events", (row) => count(row.events), "number"],
     ["Attempts", (row) => count(row.attempts), "number"],
-    ["Next attempt", (row) => moment(row.next_attempt_at)],
+    ["Next attempt", (row) => due(row.next_attempt_at)],
     ["Actions", controls, "controls"],
   ]);
 }

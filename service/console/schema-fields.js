@@ -6,6 +6,15 @@
 const mostDepth = 8;
 const mostSteps = 5000;
 
+/**
+ * Null or "" only marks a field as optional, and JSON.parse may have rounded a large number.
+ * @param {unknown} value
+ */
+function isWorthListing(value) {
+  if (typeof value === "number") return Math.abs(value) <= Number.MAX_SAFE_INTEGER;
+  return typeof value === "boolean" || (typeof value === "string" && value !== "");
+}
+
 class Reader {
   /** @type {Map<string, PayloadField>} */
   fields = new Map();
@@ -80,10 +89,7 @@ class Reader {
     const types = parts.flatMap(({ type = [], format }) =>
       [type].flat().map((each) => (format ? `${each} (${format})` : each)),
     );
-    // JSON.parse may have rounded a number, and null or "" only marks a field as optional.
-    const values = parts
-      .flatMap((part) => part.enum ?? [part.const])
-      .filter((value) => (typeof value === "string" && value) || Number.isSafeInteger(value));
+    const values = parts.flatMap((part) => part.enum ?? [part.const]).filter(isWorthListing);
     const known = this.fields.get(name);
     this.fields.set(name, {
       name,

@@ -96,6 +96,14 @@ export function moment(time) {
 }
 
 /**
+ * The time of a next attempt. It can have passed, as it does during an outage.
+ * @param {string | null} time
+ */
+export function due(time) {
+  return time && Date.parse(time) <= Date.now() ? "due now" : moment(time);
+}
+
+/**
  * @param {string[]} names
  * @param {string} whenNone
  */
