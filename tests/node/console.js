@@ -62,6 +62,11 @@ async function failAndRedrive(secret) {
   await seeToast("The test event failed: the endpoint answered 500");
   await publish("order.paid", 4, { body: payload });
   await awaitDead(4);
+  // The history is stored after the dead letter, and a dialog reads it only once.
+  for (const seq of [1, 2, 3, 4]) {
+    const attempts = async () => (await api("GET", `deliveries?event_seq=${seq}`)).items[0].history;
+    await until("its attempts were recorded", async () => (await attempts()).length === 3);
+  }
   await go("Dead letters");
   const letters = main.getByRole("region", { name: "Letters" }).locator("tbody tr");
   await letters.nth(3).waitFor();
