@@ -170,8 +170,9 @@ async function history() {
   Object.assign(receiver, { status: 422, reply });
   await api("POST", "/v1/events", order);
   await publish("page.viewed", 10_000);
-  // The newest page is too large for one answer.
-  await publish("page.viewed", 100, { body: `"${"x".repeat(12_000)}"` });
+  // The newest page is too large for one answer, and for one request through nginx.
+  for (const count of [50, 50])
+    await publish("page.viewed", count, { body: `"${"x".repeat(12_000)}"` });
   await awaitDead(1);
   await signIn(adminKey);
   await turnPages();
