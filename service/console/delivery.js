@@ -34,7 +34,6 @@ export const statuses = {
     tone: "plain",
     meaning: "It was dead or denied, and was purged.",
   },
-  skipped: { name: "Skipped", tone: "warn", meaning: "The subscription was full." },
   unknown: { name: "Finished", tone: "plain", meaning: "Its outcome is no longer on record." },
 };
 

@@ -87,15 +87,7 @@ export interface Delivery {
   event_type: string;
   event_seq: number;
   status:
-    | "waiting"
-    | "queued"
-    | "delivered"
-    | "dead"
-    | "denied"
-    | "filtered"
-    | "discarded"
-    | "skipped"
-    | "unknown";
+    "waiting" | "queued" | "delivered" | "dead" | "denied" | "filtered" | "discarded" | "unknown";
   attempts: number;
   last_status: number;
   last_error: string;
