@@ -1,26 +1,13 @@
 #include "bindings/journal/stored_parking.h"
 
 #include "base/stored_record.h"
-#include "bus/encoding/encode.h"
-#include "bus/event/event_access.h"
+#include "bus/delivery/parked_record.h"
 
 namespace busway::journal {
 namespace {
 
 std::string to_record(const ParkedEvent& parked) {
-  records::ParkedEvent record;
-  record.set_event(std::string(parked.event.protobuf()));
-  record.set_key(parked.key);
-  record.set_attempts(parked.history.attempts);
-  record.set_first_failure_unix_nanos(unix_nanos(parked.history.first_failure));
-  record.set_error(parked.history.error);
-  record.set_give_up(parked.history.give_up);
-  if (parked.due.is_set()) {
-    record.set_due_unix_millis(
-        parked.due.to_chrono<std::chrono::milliseconds>().time_since_epoch().count());
-  }
-  record.set_strikes(parked.strikes);
-  return encode_record(std::move(record));
+  return encode_record(to_parked_record<records::ParkedEvent>(parked));
 }
 
 }  // namespace
@@ -30,19 +17,11 @@ std::string StoredParking::place_of(std::uint64_t order) const {
 }
 
 ParkedEvent StoredParking::decode_row(const sqlite::Rows& row) const {
-  using Millis = std::chrono::milliseconds;
-  const auto record = decode_record<records::ParkedEvent>(
-      storage_.codec->decode(row.bytes(2), place_of(row.number(1))));
-  return {.id = row.number(0),
-          .order = row.number(1),
-          .event = owned_copy(EventAccess::view(record.event())),
-          .key = record.key(),
-          .history = {record.attempts(), from_unix_nanos(record.first_failure_unix_nanos()),
-                      record.error(), record.give_up()},
-          .due = record.due_unix_millis() == 0
-                     ? Time()
-                     : Time(std::chrono::sys_time<Millis>(Millis(record.due_unix_millis()))),
-          .strikes = static_cast<std::uint8_t>(record.strikes())};
+  ParkedEvent parked = from_parked_record(decode_record<records::ParkedEvent>(
+      storage_.codec->decode(row.bytes(2), place_of(row.number(1)))));
+  parked.id = row.number(0);
+  parked.order = row.number(1);
+  return parked;
 }
 
 // It reads a page at a time, so that `visit` runs without the database's lock.

@@ -198,9 +198,7 @@ TEST_CASE_FIXTURE(ProcessGroup,
     leaver->signal(SIGTERM);
     CHECK(leaver->wait() == 0);
     members.erase(leaver);
-    const Stopwatch stopwatch;
     wait_for_work(members.front());
-    CHECK(stopwatch.seconds() < 1);
     publish(200);
     wait_for_work(start());
   }

@@ -13,19 +13,19 @@ void check_in_browser(Mode mode, const std::string& story,
   CHECK(output_of(node(script, {story, site.url(), rig::admin_key})) == "passed\n");
 }
 
-SERVICE_TEST("the console redrives failed deliveries to a mended receiver") {
-  check_in_browser(mode, "recover");
-}
-
-SERVICE_TEST("the console shows events as text, through a flood and a lost connection") {
-  check_in_browser(mode, "watch");
-}
-
 SERVICE_TEST("the console offers a key only what its role and tenant allow") {
   check_in_browser(mode, "access");
 }
 
-// What the console does in these stories does not depend on the store.
+// These stories take long, so only `./dev browsers` runs them on NATS too.
+
+TEST_CASE("single node: the console redrives failed deliveries to a mended receiver") {
+  check_in_browser(Mode::single_node, "recover");
+}
+
+TEST_CASE("single node: the console shows events as text, through a flood and a lost connection") {
+  check_in_browser(Mode::single_node, "watch");
+}
 
 TEST_CASE("single node: the console changes only what was edited, counted or clicked") {
   check_in_browser(Mode::single_node, "change", "console-changes.js");

@@ -5,46 +5,23 @@
 
 #include "base/fail.h"
 #include "bindings/nats/namespace/record_codec.h"
+#include "bus/delivery/parked_record.h"
 #include "bus/event/event_access.h"
 
 namespace busway::nats {
 namespace {
 
 std::string encode_parked(const ParkedEvent& parked, const std::string& writer) {
-  records::ParkedEvent record;
+  auto record = to_parked_record<records::ParkedEvent>(parked);
   record.set_writer(writer);
   record.set_order(parked.order);
-  *record.mutable_event() = parked.event.protobuf();
-  record.set_key(parked.key);
-  record.set_attempts(parked.history.attempts);
-  record.set_first_failure_unix_nanos(unix_nanos(parked.history.first_failure));
-  record.set_error(parked.history.error);
-  record.set_give_up(parked.history.give_up);
-  if (parked.due.is_set()) {
-    record.set_due_unix_millis(
-        parked.due.to_chrono<std::chrono::milliseconds>().time_since_epoch().count());
-  }
-  record.set_strikes(parked.strikes);
   return encode_record(std::move(record));
 }
 
 ParkedEvent parked_from(std::uint64_t id, const records::ParkedEvent& record) {
-  const Event borrowed = EventAccess::view(record.event());
-  ParkedEvent parked{.id = id,
-                     .order = record.order(),
-                     .event = borrowed,
-                     .key = record.key(),
-                     .history = {.attempts = record.attempts(),
-                                 .error = record.error(),
-                                 .give_up = record.give_up()},
-                     .strikes = static_cast<std::uint8_t>(record.strikes())};
-  if (record.first_failure_unix_nanos() != 0) {
-    parked.history.first_failure = from_unix_nanos(record.first_failure_unix_nanos());
-  }
-  if (record.due_unix_millis() != 0) {
-    using std::chrono::milliseconds;
-    parked.due = std::chrono::sys_time<milliseconds>(milliseconds(record.due_unix_millis()));
-  }
+  ParkedEvent parked = from_parked_record(record);
+  parked.id = id;
+  parked.order = record.order();
   return parked;
 }
 
