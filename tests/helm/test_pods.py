@@ -187,7 +187,7 @@ class Running(unittest.TestCase):
     def test_the_servers_have_room_for_every_tenant_and_applications_cannot_take_it(self):
         with self.cluster("space"):
             # The smallest volume that the chart accepts for its default limits.
-            self.install({"storage": {"size": "46130Mi"}})
+            self.install({"storage": {"size": "47880Mi"}})
             api = Api(self.space)
             application, state = self.log_in("application"), self.log_in("state")
             # The bus's account has 1,984 MiB left for its streams to grow.
@@ -210,7 +210,7 @@ class Running(unittest.TestCase):
         with self.cluster("growing"):
             self.install({})
             Api(self.space).call("/v1/tenants", {"name": "acme"})
-            limits = {"streamSize": "5Gi", "logSize": "2176Mi", "tenantLogSize": "272Mi"}
+            limits = {"streamSize": "5Gi", "logSize": "2112Mi", "tenantLogSize": "264Mi"}
             self.space.deploy("upgrade", {"limits": limits}, *WAIT)
             self.service_pod().execute("busway", "status", "--resize", "5GiB")
             events = self.log_in("application").streams()["busway_events"]
@@ -220,7 +220,7 @@ class Running(unittest.TestCase):
                 tenants = Api(self.space).call("/v1/status")["tenants"]
                 return {tenant["tenant"]: tenant["log"]["limit_bytes"] >> 20 for tenant in tenants}
 
-            wait_for("larger logs", lambda: log_limits() == {"default": 2176, "acme": 272}, 30)
+            wait_for("larger logs", lambda: log_limits() == {"default": 2112, "acme": 264}, 30)
 
     def test_with_tls_and_as_the_external_nats_of_another_release(self):
         with self.cluster("tls"):
